@@ -1,0 +1,95 @@
+"""How kernels are compiled, cached and called.
+
+A kernel allocates nothing: its caller passes every array. That lets it run without reference
+counting and without the GIL, and load from the cache without most of numba.
+"""
+
+import functools
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.extending import intrinsic
+
+log = logging.getLogger(__name__)
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It may use helpers of the files in its folder."""
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
+        dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call, and that is inlined into them."""
+    compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return cast(Function, compiler(function))
+
+
+def unchecked(compiled: Function, *arguments: object) -> Function:
+    """Return a kernel's machine code for the types of `arguments`.
+
+    A call then costs 0.1 µs instead of 0.8, but nothing checks that later arguments have the
+    same dtype, rank and layout. Pass it only arrays that the caller built itself.
+    """
+    signature = tuple(map(numba.typeof, arguments))
+    return cast(Function, cast(Any, compiled).compile(signature))
+
+
+def _prefetch(_context: Any, array_type: Any, index_type: Any) -> Any:
+    """`prefetch(array, i)` asks the processor for `array[i]`, or row `i`, ahead of its use."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        array = context.make_array(array_type)(context, builder, arguments[0])
+        index = context.cast(builder, arguments[1], index_type, numba.intp)
+        offset = builder.mul(index, builder.extract_value(array.strides, 0))
+        address = cgutils.pointer_add(builder, array.data, offset, cgutils.voidptr_t)
+        int32 = ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [address, int32(0), int32(3), int32(1)])  # read, keep, data
+
+    return numba.void(array_type, index_type), generate
+
+
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+
+
+class _Cache(FunctionCache):
+    """numba's cache, made to notice edits in other files and to load quickly."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        folder = Path(self._py_func.__code__.co_filename).parent
+        stock = super()._index_key(signature, codegen)
+        return stock, _fingerprint(folder), numba.config.BOUNDSCHECK
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # The stock method first imports all of numba's library, which only compiling needs.
+        loaded = self._load_overload(signature, context)
+        if loaded is None:
+            _announce_compiling()
+        return loaded
+
+
+@functools.cache
+def _fingerprint(folder: Path) -> str:
+    sources = (path.read_bytes() for path in sorted({*folder.glob("*.py"), Path(__file__)}))
+    compiled = [source for source in sources if b"@kernel" in source or b"@helper" in source]
+    return hashlib.sha256(b"".join(compiled)).hexdigest()
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    log.info("Compiling for this machine. It takes a few seconds, the first time only.")

@@ -1,0 +1,169 @@
+"""Every setting, declared once: the flags, variables, TOML keys and keywords all come from here."""
+
+import difflib
+import math
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+from msgspec import Meta
+
+from stream_nb.errors import SettingsError
+
+TextVariant = Literal["adaptive", "multinomial", "bernoulli", "complement"]
+FeatureVariant = Literal["gaussian", "categorical", "aode", "multivariate-gaussian"]
+Format = Literal["json", "text", "email"]
+Given = Mapping[str, Any]
+"""The settings that a user stated, by name. A stored model or a default supplies the rest."""
+
+_Amount = Annotated[float, Meta(ge=0, le=1e12)]
+_Positive = Annotated[float, Meta(gt=0, le=1e12)]
+_Share = Annotated[float, Meta(ge=0, le=1)]
+_Count = Annotated[int, Meta(ge=1, le=2**40)]
+
+
+def about(description: str, metavar: str | None = None, *, secret: bool = False) -> Meta:
+    """Describe a setting for `--help`."""
+    return Meta(description=description, extra={"metavar": metavar, "secret": secret})
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """A group of settings that one part of the program needs."""
+
+    @classmethod
+    def pick(cls, given: Given) -> Self:
+        """Validate the settings of this group that are among `given`."""
+        own = {name: given[name] for name in cls.__struct_fields__ if name in given}
+        try:
+            return msgspec.convert(own, cls, strict=False)
+        except msgspec.ValidationError as error:
+            problem, _, path = str(error).partition(" - at `$.")
+            where = f"setting {path.rstrip('`')}: " if path else ""
+            raise SettingsError(where + problem) from None
+
+    def as_given(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
+
+
+class ModelSettings(Settings, frozen=True):
+    variant: Annotated[
+        Literal[TextVariant, FeatureVariant], about("The model. The last four take features.")
+    ] = "adaptive"
+    alpha: Annotated[
+        _Amount, about("Smooths the likelihoods. 0 is maximum likelihood.", "NUMBER")
+    ] = 1.0
+    prior_alpha: Annotated[_Amount, about("Smooths the class prior.", "NUMBER")] = 0.0
+    priors: Annotated[
+        dict[str, _Share], about("A class's fixed prior, in place of its share.", "LABEL=P")
+    ] = {}
+    ngrams: Annotated[
+        Annotated[int, Meta(ge=1, le=4)] | None,
+        about("The longest run of words that is a feature: 2 for adaptive, else 1.", "N"),
+    ] = None
+    stop_words: Annotated[tuple[str, ...], about("A word to pass over.", "WORD")] = ()
+    mail: Annotated[bool, about("Each text is a raw e-mail. --format email implies it.")] = False
+    max_tokens: Annotated[
+        _Count | None, about("The cap on the vocabulary: by default, what fits in 1 GB.", "N")
+    ] = None
+    half_life: Annotated[
+        _Count | None, about("Forget: halve the counts every so many labels.", "MESSAGES")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if math.fsum(self.priors.values()) > 1 + 1e-9:
+            raise SettingsError("priors add up to more than 1")
+        if self.variant == "adaptive" and not self.alpha:
+            raise SettingsError("adaptive needs alpha above 0; multinomial takes alpha=0")
+
+
+class DecisionSettings(Settings, frozen=True):
+    loss: Annotated[
+        dict[str, dict[str, _Amount]],
+        about("The cost of a mistake, in place of 1. The least costly label wins.", "TRUE:SAID=N"),
+    ] = {}
+    threshold: Annotated[
+        dict[str, _Positive],
+        about("Say a label only if it is this many times likelier than the rest.", "LABEL=RATIO"),
+    ] = {}
+    unsure_below: Annotated[
+        _Share, about("A verdict less probable than this is unsure.", "P")
+    ] = 0.9
+
+
+class InputSettings(Settings, frozen=True):
+    format: Annotated[
+        Format | None, about("What a record holds: json on Kafka, and as found in files.")
+    ] = None
+    text_field: Annotated[
+        tuple[str, ...], about("A field or column with text, such as payload.body.", "NAME")
+    ] = ()
+    label_field: Annotated[str | None, about("The field or column with the label.", "NAME")] = None
+    id_field: Annotated[str | None, about("The field or column with the id.", "NAME")] = None
+    label_header: Annotated[str | None, about("A Kafka header with the label.", "NAME")] = None
+    encoding: Annotated[str | None, about("The encoding of input files.", "NAME")] = None
+
+
+class OutputSettings(Settings, frozen=True):
+    explain: Annotated[bool, about("Add the words that weighed most to each answer.")] = False
+    copy_field: Annotated[
+        tuple[str, ...], about("An input field to copy into the answer.", "NAME")
+    ] = ()
+
+
+class StateSettings(Settings, frozen=True):
+    state: Annotated[
+        str | None, about("The folder for snapshots and recent messages.", "DIR")
+    ] = None
+    snapshot_every: Annotated[_Positive, about("The time between snapshots.", "SECONDS")] = 60.0
+    window_days: Annotated[
+        _Amount, about("How long a message can be labelled by id. 0 keeps no text.", "DAYS")
+    ] = 7.0
+    window_gb: Annotated[_Positive, about("The most room that kept messages take.", "GB")] = 10.0
+
+
+class ClusterSettings(Settings, frozen=True):
+    bootstrap: Annotated[str | None, about("Kafka brokers, comma-separated.", "HOST:PORT")] = None
+    client: Annotated[
+        Literal["kafka-python", "librdkafka"] | None,
+        about("The Kafka client: librdkafka, if it is installed."),
+    ] = None
+
+
+class StreamSettings(Settings, frozen=True):
+    input: Annotated[
+        str | None, about("The input topic or file; - is a pipe.", "TOPIC|FILE")
+    ] = None
+    output: Annotated[str | None, about("Where predictions go.", "TOPIC|FILE")] = None
+    errors: Annotated[
+        str | None, about("A file for unusable records, in place of stderr.", "FILE")
+    ] = None
+
+
+class AppSettings(Settings, frozen=True):
+    app: Annotated[
+        Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,200}$")] | None,
+        about("The name that workers share, and that the app's topics start with.", "NAME"),
+    ] = None
+    feedback: Annotated[str | None, about("A topic that carries late labels.", "TOPIC")] = None
+    start: Annotated[str, about("Where a new app begins.", "beginning|end|APP")] = "beginning"
+    until_end: Annotated[bool, about("Leave once everything is answered and learned.")] = False
+    skip_gaps: Annotated[bool, about("Go on even though unread records were deleted.")] = False
+    route: Annotated[
+        dict[str, str], about("Send a verdict, or `unsure`, to its own topic.", "LABEL=TOPIC")
+    ] = {}
+    copy_header: Annotated[
+        tuple[str, ...], about("A header to copy to the answer, such as traceparent.", "NAME")
+    ] = ()
+
+
+def refuse_unknown(names: Iterable[str], known: Iterable[str], where: str) -> None:
+    """Raise for the first name that is no setting, with the nearest one that is."""
+    known = list(known)
+    for name in names:
+        if name not in known:
+            hint = "".join(f"; did you mean {n}?" for n in difflib.get_close_matches(name, known, 1))
+            raise SettingsError(f"{where}: unknown setting {name}{hint}")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
