@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Kernels are cached apart when they check bounds, so this leaves the usual cache alone.
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder that holds `corpora/` and `as-saved/`."""
+    if "STREAM_NB_DATA" not in os.environ:
+        pytest.skip("STREAM_NB_DATA does not name a folder of corpora")
+    return Path(os.environ["STREAM_NB_DATA"]).resolve()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, a skipped test is a failed one."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"CI runs every test, but this one was skipped: {report.longrepr}"
+    return report
