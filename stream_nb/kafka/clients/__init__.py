@@ -1,0 +1,59 @@
+"""Thin adapters that make kafka-python and librdkafka behave alike."""
+
+from importlib.util import find_spec
+
+from stream_nb.errors import SettingsError
+from stream_nb.kafka.clients.base import (
+    MAX_VALUE_BYTES,
+    Admin,
+    Client,
+    Fetched,
+    Generation,
+    Headers,
+    Member,
+    NameTaken,
+    OutOfRange,
+    Reader,
+    Receipt,
+    Refused,
+    Topic,
+    Unavailable,
+    Writer,
+)
+from stream_nb.settings import ClusterSettings
+
+__all__ = [
+    "MAX_VALUE_BYTES",
+    "Admin",
+    "Client",
+    "Fetched",
+    "Generation",
+    "Headers",
+    "Member",
+    "NameTaken",
+    "OutOfRange",
+    "Reader",
+    "Receipt",
+    "Refused",
+    "Topic",
+    "Unavailable",
+    "Writer",
+    "connect",
+]
+
+
+def connect(settings: ClusterSettings) -> Client:
+    """Choose a client and check its settings. Nothing is sent yet."""
+    if not settings.bootstrap:
+        raise SettingsError("name the Kafka brokers with --bootstrap HOST:PORT")
+    if settings.client != "kafka-python" and find_spec("confluent_kafka"):
+        from stream_nb.kafka.clients.librdkafka import Librdkafka
+
+        return Librdkafka(settings)
+    if settings.client == "librdkafka":
+        raise SettingsError(
+            "librdkafka is not installed: install stream-nb[fast], or use --client kafka-python"
+        )
+    from stream_nb.kafka.clients.kafka_python import KafkaPython
+
+    return KafkaPython(settings)

@@ -1,0 +1,215 @@
+"""What a worker needs of a Kafka client. Every call has a deadline, and raises only these errors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from stream_nb.errors import StateError, StreamNBError
+
+MAX_VALUE_BYTES = 1_000_000
+"""The most that a writer is sure to take in one record: key, value and headers together."""
+
+Headers = list[tuple[str, bytes | None]]
+Edge = Literal["start", "end", "stable"]
+Offsets = Mapping[tuple[str, int], tuple[int, str]]
+"""For each topic and partition, the next offset to read and its metadata."""
+
+
+class Unavailable(StreamNBError):
+    """Starting again with new clients may mend this. A commit's result is then unknown."""
+
+
+class OutOfRange(StateError):
+    """The next offset to read is not in the log."""
+
+    def __init__(self, topic: str, partition: int) -> None:
+        super().__init__(f"the offset to read is no longer in partition {partition} of {topic}")
+        self.topic = topic
+        self.partition = partition
+
+
+class NameTaken(StateError):
+    """Another member has joined the group under this one's name."""
+
+
+class Refused(StateError):
+    """The cluster will say no again: to the credentials, a certificate, an action or a size."""
+
+
+@dataclass(frozen=True, slots=True)
+class Topic:
+    id: str
+    """Differs once the topic has been deleted and created again."""
+    partitions: int
+
+
+@dataclass(slots=True)
+class Fetched:
+    """One poll's records from one partition, as parallel columns. Never empty."""
+
+    topic: str
+    partition: int
+    offsets: Sequence[int]
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+    timestamps: Sequence[int]
+    headers: Sequence[Headers | None] | None = None
+    """Collected only by a member that was made with `headers=True`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Generation:
+    """A member's standing in its group, which the broker checks when offsets are sent."""
+
+    partitions: tuple[int, ...]
+    serial: int
+    """Changes at every new assignment, even of the same partitions."""
+    metadata: Any
+
+
+@dataclass(slots=True)
+class Receipt:
+    offset: int = -1
+    """Set once the writer has flushed."""
+
+
+class Connection(ABC):
+    @abstractmethod
+    def close(self) -> None:
+        """Let go, within a few seconds. Never raises, flushes or commits."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Admin(Connection):
+    @abstractmethod
+    def describe(self, topics: Iterable[str]) -> dict[str, Topic]:
+        """Those of the topics that exist."""
+
+    @abstractmethod
+    def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
+        """Create a topic unless it exists, with the default replication. Returns once usable."""
+
+    @abstractmethod
+    def grow(self, topic: str, partitions: int) -> None:
+        """See that a topic has at least this many partitions. Returns once they are usable."""
+
+    @abstractmethod
+    def trim(self, topic: str, before: dict[int, int]) -> None:
+        """Delete each partition's records before an offset."""
+
+    @abstractmethod
+    def offsets(self, topic: str, partitions: int, which: Edge) -> list[int]:
+        """Each partition's first offset, high watermark (`end`) or last stable offset."""
+
+    @abstractmethod
+    def max_record_bytes(self, topic: str) -> int:
+        """The topic's `max.message.bytes`."""
+
+
+class Consumer(Connection):
+    """Reads committed records only, and never resets or commits an offset."""
+
+    @abstractmethod
+    def poll(self, limit: int, timeout: float) -> list[Fetched]:
+        """Wait for a first record, then take all that are ready, up to `limit`."""
+
+    @abstractmethod
+    def position(self, topic: str, partition: int) -> int:
+        """The next offset to read, past markers and aborted records. Costs no round trip."""
+
+
+class Reader(Consumer):
+    """A consumer without a group."""
+
+    @abstractmethod
+    def follow(self, topic: str, partition: int, offset: int) -> None:
+        """Read a partition from this offset, whether or not it is being read already."""
+
+    @abstractmethod
+    def drop(self, topic: str, partition: int) -> None:
+        """Stop reading a partition."""
+
+
+class Member(Consumer):
+    """A static member of a group. After every rebalance, each partition waits for `resume`."""
+
+    @abstractmethod
+    def generation(self) -> Generation | None:
+        """To be read right after `poll`. None while the group is unstable, or after eviction."""
+
+    @abstractmethod
+    def resume(self, partition: int, offset: int) -> None:
+        """Deliver an assigned partition from this offset, dropping anything prefetched."""
+
+    @abstractmethod
+    def committed(self, partitions: Iterable[int]) -> dict[int, tuple[int, str]] | None:
+        """Offset and metadata, where there are any. None while a transaction has some pending."""
+
+
+class Writer(Connection):
+    """An idempotent producer, for one thread. After any error, close it."""
+
+    @abstractmethod
+    def begin(self) -> None:
+        """Open a transaction."""
+
+    @abstractmethod
+    def send_many(
+        self,
+        topic: str,
+        partition: int | None,
+        keys: Sequence[bytes | None],
+        values: Sequence[bytes | None],
+        headers: Sequence[Headers | None] | None = None,
+    ) -> None:
+        """Queue records, waiting for room. Without a partition, keys go where Java puts them."""
+
+    @abstractmethod
+    def send(
+        self, topic: str, partition: int | None, value: bytes | None, key: bytes | None = None
+    ) -> Receipt:
+        """Queue one record whose offset is wanted."""
+
+    @abstractmethod
+    def flush(self) -> None:
+        """Return only if every record so far was delivered."""
+
+    @abstractmethod
+    def send_offsets(self, offsets: Offsets, generation: Generation) -> None:
+        """Add the group's offsets to the transaction. Fails if the generation is stale."""
+
+    @abstractmethod
+    def commit(self) -> None:
+        """Flush, and commit the transaction."""
+
+
+class Client(ABC):
+    """One library's way to a cluster."""
+
+    @abstractmethod
+    def admin(self) -> Admin: ...
+
+    @abstractmethod
+    def reader(self) -> Reader: ...
+
+    @abstractmethod
+    def member(
+        self,
+        group: str,
+        name: str,
+        topic: str,
+        *,
+        session_timeout: float,
+        poll_interval: float,
+        headers: bool,
+    ) -> Member: ...
+
+    @abstractmethod
+    def writer(self, transactional_id: str | None, *, timeout: float) -> Writer:
+        """With an id, this fences the id's earlier writer, and `timeout` bounds a transaction."""

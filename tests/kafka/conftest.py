@@ -1,0 +1,34 @@
+import uuid
+import warnings
+
+import pytest
+
+from tests.kafka.broker import Cluster, missing_tools
+
+
+@pytest.fixture(scope="session")
+def java():
+    """Ask for this before starting a cluster of your own."""
+    if missing := missing_tools():
+        reason = f"THE KAFKA TESTS DID NOT RUN: install Java 17 and Maven (no {missing[0]} found)"
+        warnings.warn(reason, stacklevel=1)
+        pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def broker(java):
+    """One node that all tests share, so none may stop it."""
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(params=["librdkafka", "kafka-python"])
+def client(request):
+    """Each client's name, as `--client` takes it."""
+    return request.param
+
+
+@pytest.fixture
+def name():
+    """A name that no other test uses, for topics, groups and apps."""
+    return f"t{uuid.uuid4().hex[:12]}"
