@@ -1,0 +1,150 @@
+"""A file or pipe as blocks of bytes: unpacked, and in UTF-8 on request."""
+
+import codecs
+import io
+import os
+import stat
+import sys
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import PurePath
+from typing import Any, Self
+
+from xopen import xopen
+
+from stream_nb.errors import InputError, SettingsError, StreamNBError
+
+BLOCK_BYTES = 1 << 20
+_PACKED = {".gz", ".bz2", ".xz", ".zst", ".zip"}
+# Nobody saves a table in these, and leaving ASCII out makes UTF-8 the reading of a plain start.
+_UNLIKELY_ENCODINGS = ("ascii", "utf-7", "hz")
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    suffix: str
+    """In lower case, and without that of the compression."""
+    head: bytes
+    """The first block, by which the content is recognised."""
+    rest: Iterator[bytes]
+    progress: Callable[[], float | None]
+    encoding: str = "utf-8"
+
+    def blocks(self) -> Iterator[bytes]:
+        return chain([self.head], self.rest)
+
+    def in_utf8(self, encoding: str | None) -> Self:
+        """Recode from the stated or detected encoding. Bytes that it lacks stay invalid."""
+        encoding = _checked(encoding) if encoding else self._detected()
+        if encoding in ("utf-8", "utf-8-sig"):
+            return replace(self, head=self.head.removeprefix(codecs.BOM_UTF8))
+        blocks = self._recoded(encoding)
+        head = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+        return replace(self, head=head, rest=blocks, encoding=encoding)
+
+    def _detected(self) -> str:
+        import chardet
+
+        found = chardet.detect(
+            self.head, max_bytes=BLOCK_BYTES, prefer_superset=True,
+            exclude_encodings=_UNLIKELY_ENCODINGS,
+        )  # fmt: skip
+        if not found["encoding"]:
+            raise InputError(
+                f"{self.name} is not text ({found['mime_type']}): unpack it, "
+                "save it as CSV, xlsx or JSON Lines, or name its --encoding"
+            )
+        return _checked(found["encoding"])
+
+    def _recoded(self, encoding: str) -> Iterator[bytes]:
+        try:
+            for text in codecs.iterdecode(self.blocks(), encoding, "surrogateescape"):
+                yield text.encode(errors="surrogateescape")
+        except UnicodeError as error:
+            raise InputError(f"{self.name} is not {encoding} ({error}): try --encoding") from None
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Report a failure to read. Every unpacking library has error classes of its own."""
+    try:
+        yield
+    except StreamNBError:
+        raise
+    except Exception as error:
+        reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+        raise InputError(f"cannot read {name}: {reason}") from None
+
+
+def open_file(name: str, resources: ExitStack) -> io.BufferedReader:
+    with reading(name):
+        file: Any = sys.stdin.buffer if name == "-" else resources.enter_context(open(name, "rb"))  # noqa: PTH123, SIM115
+    return file if isinstance(file, io.BufferedReader) else io.BufferedReader(file)
+
+
+def open_archive(name: str, file: io.BufferedReader) -> zipfile.ZipFile | None:
+    with reading(name):
+        if not file.peek(4).startswith(b"PK\x03\x04"):
+            return None
+        if not file.seekable():
+            raise InputError(f"{name}: a zip or xlsx cannot be read from a pipe; name the file")
+        return zipfile.ZipFile(file)
+
+
+def open_stream(
+    name: str, file: io.BufferedReader, archive: zipfile.ZipFile | None = None, *, wait: bool = True
+) -> Stream:
+    """Unless told to `wait`, take from a pipe only what has arrived."""
+    size = _size(file)
+    with reading(name):
+        inner = _only_member(name, archive) if archive else name
+        unpacked: Any = archive.open(inner) if archive else xopen(file, "rb", threads=0)
+    blocks = _blocks(name, unpacked.read if size or wait else unpacked.read1)
+    head = bytearray()
+    for block in blocks:
+        head += block
+        if b"\n" in block or len(head) >= BLOCK_BYTES:
+            break
+    suffix = PurePath(unpacked_name(inner)).suffix.lower()
+    return Stream(name, suffix, bytes(head), blocks, lambda: file.tell() / size if size else None)
+
+
+def unpacked_name(name: str) -> str:
+    path = PurePath(name)
+    return path.stem if path.suffix.lower() in _PACKED else path.name
+
+
+def _blocks(name: str, read: Callable[[int], bytes]) -> Iterator[bytes]:
+    with reading(name):
+        while block := read(BLOCK_BYTES):
+            yield block
+
+
+def _size(file: io.BufferedReader) -> int | None:
+    try:
+        status = os.fstat(file.fileno())
+    except io.UnsupportedOperation:
+        return None
+    return status.st_size if stat.S_ISREG(status.st_mode) else None
+
+
+def _only_member(name: str, archive: zipfile.ZipFile) -> str:
+    members = [m for m in archive.namelist() if m[-1:] != "/" and PurePath(m).name[:1] != "."]
+    if len(members) != 1:
+        raise InputError(
+            f"{name} holds {len(members)} files ({', '.join(members[:5])}): "
+            "unpack it and name the one to read, or save it as CSV or xlsx"
+        )
+    return members[0]
+
+
+def _checked(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise SettingsError(f"--encoding: {encoding} is unknown; try utf-8 or cp1252") from None
+    return codecs.lookup(encoding).name
