@@ -10,7 +10,7 @@ from stream_nb.messages import MAX_RECORD_BYTES, Records
 
 def line_blocks(stream: Stream) -> Iterator[list[bytes]]:
     """The lines that each block completes. One over the limit is cut, but stays over it."""
-    end = b"\r" if b"\r" in stream.head and b"\n" not in stream.head else b"\n"
+    end = b"\r" if stream.head.count(b"\r") > 2 * stream.head.count(b"\n") + 1 else b"\n"
     begun = bytearray()
     for block in stream.blocks():
         lines = block.split(end)

@@ -18,7 +18,7 @@ from stream_nb.files.reading.source import TOO_LONG, Item, Request, Source, batc
 from stream_nb.files.reading.streams import Stream
 from stream_nb.messages import MAX_RECORD_BYTES, Records
 
-_LINE_SUFFIXES = frozenset({".jsonl", ".ndjson"})
+_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson"})
 _SAMPLE = 100
 _BETWEEN_VALUES = re.compile(r"[\s,\[\]]*")
 _OBJECT = re.compile(rb'\{\s*("|\}|$)')
@@ -27,9 +27,9 @@ _OBJECT = re.compile(rb'\{\s*("|\}|$)')
 def is_document(stream: Stream) -> bool:
     """Whether JSON is laid out as an array, or as objects that span lines."""
     lines = _first_lines(stream)
-    if not lines or stream.suffix in _LINE_SUFFIXES:
+    if not lines:
         return False
-    if re.match(rb'\s*\[\s*(\{\s*"|"|\]\s*$)', stream.head):
+    if re.match(rb'\[\s*(\{\s*"|"|\]\s*$)', b"".join(lines[:3])):
         return len(lines) == 1 or not lines[0].endswith(b"]")
     if len(lines) == 1:
         return stream.suffix == ".json" and lines[0].startswith(b"{")
@@ -40,8 +40,7 @@ def is_document(stream: Stream) -> bool:
 def is_lines(stream: Stream) -> bool:
     lines = _first_lines(stream)
     objects = [bool(_OBJECT.match(line)) for line in lines]
-    named = stream.suffix in _LINE_SUFFIXES or stream.suffix == ".json"
-    return named or not lines or objects[0] or 2 * sum(objects) >= len(lines)
+    return stream.suffix in _SUFFIXES or not lines or objects[0] or 2 * sum(objects) >= len(lines)
 
 
 def open_lines(request: Request, stream: Stream) -> Source:

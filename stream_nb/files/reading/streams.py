@@ -19,8 +19,8 @@ from stream_nb.errors import InputError, SettingsError, StreamNBError
 
 BLOCK_BYTES = 1 << 20
 _PACKED = {".gz", ".bz2", ".xz", ".zst", ".zip"}
-# Nobody saves a table in these, and leaving ASCII out makes UTF-8 the reading of a plain start.
-_UNLIKELY_ENCODINGS = ("ascii", "utf-7", "hz")
+# Plain text can pass for the first two, and the others are mostly Windows-1252 in disguise.
+_UNLIKELY_ENCODINGS = ("utf-7", "hz", "iso8859-1", "iso8859-15")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Stream:
     def in_utf8(self, encoding: str | None) -> Self:
         """Recode from the stated or detected encoding. Bytes that it lacks stay invalid."""
         encoding = _checked(encoding) if encoding else self._detected()
-        if encoding in ("utf-8", "utf-8-sig"):
+        if encoding in ("ascii", "utf-8", "utf-8-sig"):
             return replace(self, head=self.head.removeprefix(codecs.BOM_UTF8))
         blocks = self._recoded(encoding)
         head = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
@@ -50,9 +50,8 @@ class Stream:
         import chardet
 
         found = chardet.detect(
-            self.head, max_bytes=BLOCK_BYTES, prefer_superset=True,
-            exclude_encodings=_UNLIKELY_ENCODINGS,
-        )  # fmt: skip
+            self.head, max_bytes=BLOCK_BYTES, exclude_encodings=_UNLIKELY_ENCODINGS
+        )
         if not found["encoding"]:
             raise InputError(
                 f"{self.name} is not text ({found['mime_type']}): unpack it, "

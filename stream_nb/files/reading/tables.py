@@ -84,6 +84,8 @@ class Table:
             filled = ((name, cells[places[name]].strip()) for name in self.readers)
             values = ((name, self.readers[name](cell)) for name, cell in filled if cell)
             message["features"] = {name: value for name, value in values if value is not None}
+            if not message["features"]:
+                raise InputError("it has no value for any feature")
         elif roles.text:
             message["text"] = "\n".join([cells[places[name]].strip() for name in roles.text])
         if roles.label and (label := cells[places[roles.label]].strip()):
