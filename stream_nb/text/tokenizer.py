@@ -1,55 +1,84 @@
-"""Turn messages into the hashes of their features."""
+"""Which features each variant takes from a message."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
-from itertools import chain, pairwise
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh3_64_intdigest
 
-from stream_nb.errors import InputError
 from stream_nb.settings import ModelSettings
+from stream_nb.text.alphabet import random_bits
+from stream_nb.text.features import Recipe
+from stream_nb.text.mail_scanner import MailScanner
+from stream_nb.text.scanner import Scanner, Tokens
+from stream_nb.text.words import LETTER, LONGEST_WORD, PUNCTUATION, SYMBOL, UNSPACED
 
 FEATURES_VERSION = 1
+"""Hashes are a stored format: this goes up whenever a message's hashes change."""
 
-
-class Tokens(NamedTuple):
-    """The features of message `i` are `hashes[bounds[i] : bounds[i + 1]]`."""
-
-    hashes: NDArray[np.uint64]
-    bounds: NDArray[np.int64]
+_ALL = 1 << 62
+_STEM = 6
+_FIRST_PLACE = 0x110000  # past the code points, whose random bits are the letters' values
 
 
 class Tokenizer:
+    """Turns messages into the hashes of their features, for one thread at a time.
+
+    >>> tokenizer = Tokenizer(ModelSettings(variant="multinomial"))
+    >>> list(tokenizer.spell("Win £5 at www.example.com!").values())
+    ['Win', '£', '5', 'at', 'www', 'example.com', 'example', 'com']
+    """
+
     def __init__(self, settings: ModelSettings) -> None:
-        self._settings = settings
+        scanner = Scanner(_recipe(settings))
+        self._scanner = MailScanner(scanner) if settings.mail else scanner
 
     def scan(self, texts: Sequence[str | bytes]) -> Tokens:
-        found = [self._features(text) for text in texts]
-        hashes = np.array([_hash(feature) for feature in chain(*found)], np.uint64)
-        return Tokens(hashes, np.cumsum([0, *map(len, found)], dtype=np.int64))
+        """Hash a batch. Only raw mail may be bytes."""
+        return self._scanner.scan(texts)
 
     def scan_one(self, text: str | bytes) -> NDArray[np.uint64]:
-        return self.scan([text]).hashes
+        """Hash one message, into an array that is valid until the next call."""
+        return self._scanner.scan_one(text)
 
     def spell(self, text: str | bytes) -> dict[int, str]:
-        return {_hash(feature): feature for feature in self._features(text)}
-
-    def _features(self, text: str | bytes) -> list[str]:
-        if isinstance(text, bytes) and self._settings.mail:
-            text = text.decode(errors="replace")
-        if not isinstance(text, str):
-            raise InputError(f"a text must be a string, not {type(text).__name__}")
-        text = unicodedata.normalize("NFKC", text).casefold()
-        if self._settings.variant == "adaptive":
-            words = re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+|\S", text[:8000])
-            return list(dict.fromkeys(words + [" ".join(pair) for pair in pairwise(words)]))
-        words = re.findall(r"[\u3040-\u9fff$£]|[^\W\u3040-\u9fff]+", text)
-        return list(dict.fromkeys(words)) if self._settings.variant == "bernoulli" else words
+        """Map each feature's hash to the message's own words. Features may share their words."""
+        return self._scanner.spell(text)
 
 
-def _hash(feature: str) -> int:
-    return xxh3_64_intdigest(feature.encode(errors="surrogatepass")) or 1
+def _recipe(settings: ModelSettings) -> Recipe:
+    single_words = Recipe(
+        kept=LETTER | SYMBOL | UNSPACED | PUNCTUATION,
+        limit=_ALL,
+        stem=LONGEST_WORD,
+        ngrams=1,
+        phrased=_ALL,
+        opening=0,
+        digit_runs=False,
+        distinct=False,
+        weights=_weights(LONGEST_WORD),
+        stop_words=np.empty(0, np.uint64),
+    )
+    stop_words = np.sort(Scanner(single_words).scan(settings.stop_words).hashes)
+    if settings.variant == "adaptive":
+        return single_words._replace(
+            limit=8000,
+            stem=_STEM,
+            weights=_weights(_STEM),
+            ngrams=settings.ngrams or 2,
+            phrased=200,
+            opening=8,
+            digit_runs=True,
+            distinct=True,
+            stop_words=stop_words,
+        )
+    return single_words._replace(
+        kept=LETTER | SYMBOL | UNSPACED,
+        ngrams=settings.ngrams or 1,
+        distinct=settings.variant == "bernoulli",
+        stop_words=stop_words,
+    )
+
+
+def _weights(stem: int) -> NDArray[np.uint64]:
+    whole = [random_bits(_FIRST_PLACE + place) | 1 for place in range(LONGEST_WORD + 1)]
+    return np.array([whole[:stem] + [0] * (len(whole) - stem), whole], np.uint64)

@@ -1,0 +1,187 @@
+"""The first half of the compiled scanner: from code points to hashed words.
+
+Everything known about a character is in its row of the alphabet. A word's hash is
+`sum(value[letter] * weight[place])`, and a combining mark shares its letter's place. So the marks'
+order does not matter, and `value["é"] = value["e"] + value["´"]` makes both forms of é equal.
+
+Positions are unsigned, because numba checks every signed index for a negative value.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy import uint64
+from numpy.typing import NDArray
+
+from stream_nb.compiled import helper
+
+Array = NDArray[Any]
+
+# The kinds of character, as bits. A word's kind is the union of its letters'.
+LETTER = 1 << 0  # or digit: joins its neighbours
+PUNCTUATION = 1 << 1
+SYMBOL = 1 << 2
+UNSPACED = 1 << 3  # of a script that has no spaces between words
+BLANK = 1 << 4
+MARK = 1 << 5
+INVISIBLE = 1 << 6
+LIGATURE = 1 << 7  # stands for several characters, whose code points are packed in its value
+DIGIT = 1 << 8
+BEFORE_HOST = 1 << 9
+LATIN = 1 << 10
+SCRIPTS = (LATIN, LATIN << 1, LATIN << 2)  # Latin, Cyrillic and Greek, which have look-alikes
+
+LONGEST_LIGATURE = 3
+POINT_BITS = 21
+LONGEST_WORD = 64
+PADDING = 4
+"""Blanks after a text, so that looking ahead needs no check."""
+
+CHARACTER = np.dtype([("kind", "u4"), ("base", "u4"), ("value", "u8"), ("read_as", "u8", 3)])
+"""`base` is the plain letter under any marks; `read_as` is the value in each of the scripts."""
+WORD = np.dtype([("hash", "u8"), ("start", "u4"), ("end", "u4"), ("kind", "u4")])
+
+ONE = uint64(1)
+
+
+@helper
+def copy_printable(points: Array, letters: Array) -> bool:
+    """Copy a text at vector speed, and say whether it was all printable ASCII."""
+    unusual = False
+    for i in range(len(points)):
+        point = points[i]
+        letters[i] = point
+        unusual |= (point > 126) | (point < 9) | ((point > 13) & (point < 32))
+    return not unusual
+
+
+@helper
+def copy_visible(points: Array, alphabet: Array, letters: Array) -> int:
+    """Copy a text without its invisible characters, and with its ligatures written out.
+
+    Return the copy's length, or -1 if a character is not in the alphabet yet.
+    """
+    length = uint64(0)
+    for point in points:
+        kind = alphabet[point].kind
+        if kind == 0:
+            return -1
+        if kind & LIGATURE:
+            packed = alphabet[point].value
+            while packed:
+                letters[length] = packed & uint64((1 << POINT_BITS) - 1)
+                packed >>= uint64(POINT_BITS)
+                length += ONE
+        else:
+            letters[length] = point
+            length += uint64(kind != INVISIBLE)
+    return np.int64(length)  # type: ignore[return-value]
+
+
+@helper
+def split(letters: Array, alphabet: Array, recipe: Any, words: Array) -> tuple[Any, Any]:
+    """Hash the words of a text that ends in a blank. Return their number and joint kind.
+
+    Where a word ends cannot be predicted, so that takes no branch: each step writes the word so
+    far, and a mask decides whether the next step adds to it or starts another.
+    """
+    count = visible = total = weight = place = kind = joining = reading = seen = uint64(0)
+    weights, stem, kept = recipe.weights[0], uint64(recipe.stem), uint64(recipe.kept)
+    for i in range(len(letters)):
+        character = alphabet[letters[i]]
+        own = uint64(character.kind)
+        if own & uint64(MARK):
+            total += character.value * weight
+            continue
+        word = words[count]
+        word.hash, word.end, word.kind = total, i, kind
+        joined = joining & own
+        count += reading ^ joined
+        words[count + joined].start = i
+        same_word = uint64(0) - joined
+        place = (place + ONE) & same_word
+        weight = weights[min(place, stem)]
+        total = (total & same_word) + character.value * weight
+        kind = (kind & same_word) | own
+        seen |= own
+        joining, reading = own & uint64(LETTER), uint64(own & kept != 0)
+        visible += reading
+        if visible > uint64(recipe.limit):
+            return np.int64(count + joined), seen
+    return np.int64(count), seen
+
+
+@helper
+def is_mixed(kind: Any) -> bool:
+    scripts = np.int64(kind) & (SCRIPTS[0] | SCRIPTS[1] | SCRIPTS[2])
+    return bool(scripts & (scripts - 1))
+
+
+@helper
+def _likeliest_script(word: Array, kind: Any, alphabet: Array) -> int:
+    """Choose the script in which the fewest letters are out of place, then the most at home."""
+    best, best_fit = 0, -(1 << 62)
+    for script in range(len(SCRIPTS)):
+        fit = 0
+        for point in word:
+            character = alphabet[point]
+            if character.kind & SCRIPTS[script]:
+                fit += 1
+            elif character.read_as[script] == character.value:
+                fit -= len(word)
+        if kind & SCRIPTS[script] and fit > best_fit:
+            best, best_fit = script, fit
+    return best
+
+
+@helper
+def _hash_again(letters: Array, word: Any, alphabet: Array, weights: Array, stem: int) -> Any:
+    """Hash a word's first `stem` letters. If it mixes scripts, read it in the likeliest one."""
+    spelling = letters[word.start : word.end]
+    mixed = is_mixed(word.kind)
+    script = _likeliest_script(spelling, word.kind, alphabet) if mixed else 0
+    total, place = uint64(0), -1
+    for point in spelling:
+        character = alphabet[point]
+        place += character.kind != MARK
+        if place == stem:
+            break
+        total += (character.read_as[script] if mixed else character.value) * weights[place]
+    return total
+
+
+@helper
+def unmask(letters: Array, alphabet: Array, recipe: Any, words: Array) -> None:
+    """Undo look-alike letters, in the words that mix scripts and in no others."""
+    for word in words:
+        if is_mixed(word.kind):
+            word.hash = _hash_again(letters, word, alphabet, recipe.weights[0], recipe.stem)
+
+
+@helper
+def drop_stop_words(letters: Array, alphabet: Array, recipe: Any, words: Array) -> int:
+    """Close up the words that remain, and return their number."""
+    count = 0
+    for word in words:
+        whole = _hash_again(letters, word, alphabet, recipe.weights[1], LONGEST_WORD)
+        words[count] = word
+        count += not _holds(recipe.stop_words, finish(whole))
+    return count
+
+
+@helper
+def _holds(ascending: Array, value: Any) -> bool:
+    first, size = 0, len(ascending)
+    while size > 1:
+        half = size >> 1
+        first += half * (ascending[first + half] <= value)
+        size -= half
+    return bool(ascending[first] == value)
+
+
+@helper
+def finish(value: Any) -> Any:
+    """Make a feature's hash: well mixed, by the finaliser of SplitMix64, and never 0."""
+    value = (value ^ (value >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ (value >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return max(value ^ (value >> uint64(31)), ONE)
