@@ -29,8 +29,8 @@ class Tokenizer:
     """
 
     def __init__(self, settings: ModelSettings) -> None:
-        scanner = Scanner(_recipe(settings))
-        self._scanner = MailScanner(scanner) if settings.mail else scanner
+        recipe = _recipe(settings)
+        self._scanner = MailScanner(recipe) if settings.mail else Scanner(recipe)
 
     def scan(self, texts: Sequence[str | bytes]) -> Tokens:
         """Hash a batch. Only raw mail may be bytes."""

@@ -249,3 +249,10 @@ def test_anything_is_a_mail_and_batching_changes_nothing(batch):
 def test_what_is_no_mail_is_refused(reader):
     with pytest.raises(InputError, match="not NoneType"):
         reader.scan([b"fine", None])
+
+
+def test_only_subject_and_body_are_read_as_prose(reader):
+    assert words(reader, "Subject: a!\nTo: b, c\n\n") == {
+        *["subject: a", "subject: !", "subject: a!"],
+        *["to: b", "to: c"],
+    }

@@ -15,8 +15,9 @@ from tests.text import twin
 
 VARIANTS = ["adaptive", "multinomial", "bernoulli", "complement"]
 PIECES = [
-    *"abcopxBHK ABC  \n0123.,:/@-$£!ßﬁ½é²ＡаосрВНждёαοΩ免费のが한국นีनमस्ते👍🇩🇪",
-    *"\u0301\u0323\u200b\u200d\u2062\ufe0f\x00\u00a0\ud800\U0001f3fd\U0001d41b",
+    *"abcopxBHK ABC  \n0123.,:/@-$£!ßﬁ½é²ＡаосрВНждёαοΩ免费のが한국นีनमस👍🇩🇪",
+    *["e\u0301", "e\u0323\u0302", "é\u0323", "о\u0301", "か\u3099", "ते", "$\u0301"],
+    *"\u200b\u200d\u2062\ufe0f\x00\u00a0\ud800\U0001f3fd\U0001d41b",
     *["www.", "http://", "a.example", "the", "The ", "information", "informed", "2024"],
 ]
 tricky_texts = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
