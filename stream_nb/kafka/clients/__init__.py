@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 from stream_nb.errors import SettingsError
+from stream_nb.kafka.clients.access import Access
 from stream_nb.kafka.clients.base import (
     MAX_VALUE_BYTES,
     Admin,
@@ -44,16 +45,15 @@ __all__ = [
 
 def connect(settings: ClusterSettings) -> Client:
     """Choose a client and check its settings. Nothing is sent yet."""
-    if not settings.bootstrap:
-        raise SettingsError("name the Kafka brokers with --bootstrap HOST:PORT")
+    access = Access.of(settings)
     if settings.client != "kafka-python" and find_spec("confluent_kafka"):
         from stream_nb.kafka.clients.librdkafka import Librdkafka
 
-        return Librdkafka(settings)
+        return Librdkafka(access)
     if settings.client == "librdkafka":
         raise SettingsError(
             "librdkafka is not installed: install stream-nb[fast], or use --client kafka-python"
         )
     from stream_nb.kafka.clients.kafka_python import KafkaPython
 
-    return KafkaPython(settings)
+    return KafkaPython(access)

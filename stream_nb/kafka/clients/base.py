@@ -1,4 +1,4 @@
-"""What a worker needs of a Kafka client. Every call has a deadline, and raises only these errors."""
+"""What a worker needs of a Kafka client. No call waits for ever or raises a library's error."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -30,7 +30,16 @@ class OutOfRange(StateError):
 
 
 class NameTaken(StateError):
-    """Another member has joined the group under this one's name."""
+    """Another member has joined the group under this one's name.
+
+    Only a member's poll raises it. To a writer, the same answer may just mean a stale generation.
+    """
+
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"another worker has joined under the name {name}: "
+            "give each worker a --state folder of its own, and never a copy of another's"
+        )
 
 
 class Refused(StateError):
@@ -196,7 +205,8 @@ class Client(ABC):
     def admin(self) -> Admin: ...
 
     @abstractmethod
-    def reader(self) -> Reader: ...
+    def reader(self, group: str = "stream-nb") -> Reader:
+        """The group is never joined, but librdkafka looks one up, and brokers log a denial."""
 
     @abstractmethod
     def member(
@@ -208,8 +218,15 @@ class Client(ABC):
         session_timeout: float,
         poll_interval: float,
         headers: bool,
-    ) -> Member: ...
+    ) -> Member:
+        """It joins at its first poll. Until then `committed` disturbs no one."""
 
     @abstractmethod
-    def writer(self, transactional_id: str | None, *, timeout: float) -> Writer:
-        """With an id, this fences the id's earlier writer, and `timeout` bounds a transaction."""
+    def writer(
+        self, transactional_id: str | None, *, timeout: float, batch_bytes: int = MAX_VALUE_BYTES
+    ) -> Writer:
+        """With an id, this fences the id's earlier writer.
+
+        `timeout` bounds each wait, and a transaction. Brokers apply a topic's size limit to whole
+        batches, so `batch_bytes` must not exceed `max_record_bytes` of any topic written.
+        """

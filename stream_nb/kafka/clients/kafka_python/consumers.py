@@ -1,0 +1,175 @@
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from kafka import KafkaConsumer, TopicPartition, errors
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+
+from stream_nb.kafka.clients.base import (
+    Consumer,
+    Fetched,
+    Generation,
+    Member,
+    NameTaken,
+    OutOfRange,
+    Reader,
+)
+from stream_nb.kafka.clients.failures import Code, close_quietly, failure, ms
+from stream_nb.kafka.clients.kafka_python.link import Link, check_topic_name
+
+
+class _PyConsumer(Consumer):
+    def __init__(self, link: Link, own: dict[str, Any], headers: bool) -> None:
+        config = {
+            "isolation_level": "read_committed",
+            "enable_auto_commit": False,
+            "auto_offset_reset": "none",
+            # A partition that starts or seeks waits behind the fetch in flight.
+            "fetch_max_wait_ms": 100,
+            "fetch_max_bytes": 16 << 20,
+            "max_partition_fetch_bytes": 4 << 20,
+            "request_timeout_ms": 10_000,
+            "retry_backoff_ms": 50,
+        }
+        self._link = link
+        self._consumer = link.open(KafkaConsumer, config | own)
+        self._headers = headers
+
+    def poll(self, limit: int, timeout: float) -> list[Fetched]:
+        self._link.check()
+        if forbidden := self._link.network.cluster.unauthorized_topics:
+            raise failure(Code.TOPIC_DENIED, f"topic {', '.join(forbidden)}")
+        with self._link.translating("reading"):
+            try:
+                polled = self._consumer.poll(max(timeout, 0) * 1000, limit)
+            except errors.OffsetOutOfRangeError as error:
+                raise OutOfRange(*next(iter(error.args[0]))) from None
+            except errors.LogTruncationError as error:
+                raise OutOfRange(*next(iter(error.divergent_offsets))) from None
+        return [self._columns(place, records) for place, records in polled.items()]
+
+    def position(self, topic: str, partition: int) -> int:
+        # The public method may wait for a broker.
+        return int(self._consumer._subscription.position(TopicPartition(topic, partition)).offset)
+
+    def close(self) -> None:
+        close_quietly(lambda: self._consumer.close(autocommit=False))
+
+    def _columns(self, place: TopicPartition, records: list[Any]) -> Fetched:
+        return Fetched(
+            place.topic,
+            place.partition,
+            offsets=[record.offset for record in records],
+            keys=[record.key for record in records],
+            values=[record.value for record in records],
+            timestamps=[record.timestamp for record in records],
+            headers=[record.headers or None for record in records] if self._headers else None,
+        )
+
+
+class PyReader(_PyConsumer, Reader):
+    def __init__(self, link: Link) -> None:
+        super().__init__(link, {}, headers=False)
+
+    def follow(self, topic: str, partition: int, offset: int) -> None:
+        check_topic_name(topic)
+        place = TopicPartition(topic, partition)
+        self._consumer.assign(self._consumer.assignment() | {place})
+        self._consumer.seek(place, offset)
+
+    def drop(self, topic: str, partition: int) -> None:
+        self._consumer.assign(self._consumer.assignment() - {TopicPartition(topic, partition)})
+
+
+class PyMember(_PyConsumer, Member):
+    def __init__(
+        self,
+        link: Link,
+        group: str,
+        name: str,
+        topic: str,
+        session_timeout: float,
+        poll_interval: float,
+        headers: bool,
+    ) -> None:
+        check_topic_name(topic)
+        config = {
+            "group_id": group,
+            "group_instance_id": name,
+            "partition_assignment_strategy": [RangePartitionAssignor],
+            "session_timeout_ms": ms(session_timeout),
+            "heartbeat_interval_ms": ms(min(session_timeout / 4, 0.5)),
+            "max_poll_interval_ms": ms(poll_interval),
+        }
+        super().__init__(link, config, headers)
+        self._name = name
+        self._topic = topic
+        self._serial = 0
+        self._generation: Generation | None = None
+        self._joining: Any = None
+        self._coordinator = self._consumer._coordinator
+        self._coordinator.poll = self._stay_joined
+        self._consumer.subscribe([topic])
+
+    def generation(self) -> Generation | None:
+        return self._generation if self._coordinator.stable() else None
+
+    def resume(self, partition: int, offset: int) -> None:
+        place = TopicPartition(self._topic, partition)
+        self._consumer.seek(place, offset)
+        self._consumer.resume(place)
+
+    def committed(self, partitions: Iterable[int]) -> dict[int, tuple[int, str]] | None:
+        wanted = [TopicPartition(self._topic, partition) for partition in partitions]
+        # The library would return the late answer to an earlier call, however old.
+        self._coordinator._offset_fetch_futures.clear()
+        with self._link.translating(f"offsets of {self._topic}"):
+            try:
+                found = self._coordinator.fetch_committed_offsets(wanted, 1000)
+            except errors.KafkaTimeoutError:
+                return None
+        return {place.partition: (at.offset, at.metadata or "") for place, at in found.items()}
+
+    def _stay_joined(self, timeout_ms: float) -> bool:
+        """The group's step of a poll, which says whether to fetch.
+
+        The library's own step discards a join that ends between two polls, and starts another.
+        Here a join runs to its end on the I/O thread, however short the polls are.
+        """
+        network, coordinator = self._link.network, self._coordinator
+        if network.fenced:
+            raise NameTaken(self._name)
+        if self._joining is None and coordinator.need_rejoin():
+            self._generation = None
+            self._joining = network.call_soon(self._join)
+        if self._joining is not None:
+            with suppress(errors.KafkaError):
+                network.run(network.wait_for, self._joining, timeout_ms)
+            if not self._joining.is_done:
+                return False
+            self._finish_joining()
+        coordinator.poll_heartbeat()
+        return not coordinator.coordinator_unknown() or bool(
+            coordinator.ensure_coordinator_ready(timeout_ms)
+        )
+
+    async def _join(self) -> Any:
+        # A leader that does not know the topic's partitions yet would assign none.
+        with suppress(errors.RetriableError):
+            await self._link.network.cluster.request_update()
+        await self._coordinator.ensure_active_group_async()
+        return self._consumer.group_metadata()
+
+    def _finish_joining(self) -> None:
+        joined, self._joining = self._joining, None
+        if isinstance(joined.exception, errors.FencedInstanceIdError):
+            raise NameTaken(self._name)
+        if joined.exception:
+            raise joined.exception
+        assigned = self._consumer.assignment()
+        for place in assigned:
+            self._consumer.pause(place)
+            self._consumer.seek(place, 0)  # Without a position, poll would look for one.
+        self._serial += 1
+        partitions = tuple(sorted(place.partition for place in assigned))
+        self._generation = Generation(partitions, self._serial, joined.value)

@@ -1,0 +1,164 @@
+"""One kafka-python client's configuration, and what its connections would keep to themselves."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
+from kafka.protocol.consumer import HeartbeatRequest
+from kafka.util import ensure_valid_topic_name
+
+from stream_nb.errors import SettingsError, StreamNBError
+from stream_nb.kafka.clients.access import Access
+from stream_nb.kafka.clients.base import Refused
+from stream_nb.kafka.clients.failures import (
+    ANSWER_SECONDS,
+    Code,
+    client_logger,
+    close_quietly,
+    failure,
+    ms,
+    refusal,
+    unreachable,
+)
+from stream_nb.settings import refuse_unknown
+
+
+class Network(KafkaConnectionManager):
+    """The library only logs a refused connection or a fenced heartbeat. This remembers them."""
+
+    def __init__(self, net: NetworkSelector, **config: Any) -> None:
+        super().__init__(net, **config)
+        # The setting of this name never reaches the place that reads it.
+        self.cluster.config["allow_auto_create_topics"] = False
+        self.refusal: Refused | None = None
+        self.last_problem = "timed out"
+        self.fenced = False
+
+    def bootstrap(self, timeout_ms: int, refresh: bool = True) -> None:
+        # The library's own timeout leaves out the TLS handshake.
+        self.run(self.wait_for, self.bootstrap_async(timeout_ms, refresh), timeout_ms)
+
+    def get_connection(self, node_id: Any, **options: Any) -> Any:
+        if self.refusal and not self.bootstrapped:
+            raise self.refusal
+        return super().get_connection(node_id, **options)
+
+    def send(self, request: Any, *args: Any, **options: Any) -> Any:
+        future = super().send(request, *args, **options)
+        if isinstance(request, HeartbeatRequest):
+            future.add_callback(self._note_heartbeat)
+        return future
+
+    async def _connect(self, node: Any, connection: Any, **options: Any) -> None:
+        connection.init_future.add_errback(self._note_failure)
+        await super()._connect(node, connection, **options)
+
+    def _note_failure(self, error: Exception) -> None:
+        self.last_problem = str(error)
+        self.refusal = self.refusal or refusal(_code(error), str(error))
+
+    def _note_heartbeat(self, response: Any) -> None:
+        self.fenced |= response.error_code == Code.FENCED_INSTANCE
+
+
+class Link:
+    network: Network
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        client_logger()
+        # At debug level these log whole requests, with passwords and message text.
+        for name in ("kafka.net", "kafka.protocol", "kafka.producer"):
+            logging.getLogger(name).addFilter(_above_debug)
+
+    def open(self, kind: Any, own: dict[str, Any]) -> Any:
+        access = self._access
+        config = {
+            "bootstrap_servers": access.bootstrap,
+            "security_protocol": access.protocol,
+            "ssl_cafile": access.ca,
+            "ssl_certfile": access.cert,
+            "ssl_keyfile": access.key,
+            "ssl_password": access.key_password,
+            "sasl_mechanism": access.mechanism,
+            "sasl_plain_username": access.user,
+            "sasl_plain_password": access.password,
+            "client_id": "stream-nb",
+            "bootstrap_timeout_ms": ms(ANSWER_SECONDS),
+            "reconnect_backoff_max_ms": 1000,
+            "metadata_max_age_ms": 5000,
+            "metrics_enabled": False,
+            "kafka_client": self._connect,
+        }
+        config |= own | _typed(access.properties)
+        try:
+            return kind(**{name: config[name] for name in config if name in kind.DEFAULT_CONFIG})
+        except (errors.KafkaConfigurationError, TypeError, ValueError) as error:
+            problem: StreamNBError = SettingsError(f"--client-property: {error}")
+        except (errors.KafkaError, Refused):
+            problem = self.network.refusal or self.unreachable()
+        close_quietly(lambda: self._net_client.close())
+        raise problem
+
+    def check(self) -> None:
+        if self.network.refusal:
+            raise self.network.refusal
+
+    def failure(self, error: BaseException, subject: str) -> StreamNBError:
+        return self.network.refusal or failure(_code(error), f"{subject}: {error}")
+
+    def unreachable(self) -> StreamNBError:
+        return unreachable(self._access.bootstrap, self.network.last_problem)
+
+    @contextmanager
+    def translating(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        # A connection's failure reaches the requests on it as it is, and the library raises
+        # RuntimeError when the controller moves.
+        except (errors.KafkaError, OSError, RuntimeError) as error:
+            raise self.failure(error, subject) from None
+
+    def _connect(self, **config: Any) -> KafkaNetClient:
+        net = NetworkSelector(**config)
+        self.network = Network(net, **config)
+        self._net_client = KafkaNetClient(net, self.network)
+        return self._net_client
+
+
+def check_topic_name(topic: str) -> None:
+    try:
+        ensure_valid_topic_name(topic)
+    except ValueError as error:
+        raise failure(Code.INVALID_TOPIC, str(error)) from None
+
+
+def _code(error: BaseException) -> int | None:
+    return error.errno if isinstance(error, errors.BrokerResponseError) else None
+
+
+def _above_debug(record: logging.LogRecord) -> bool:
+    return record.levelno > logging.DEBUG
+
+
+def _typed(properties: dict[str, str]) -> dict[str, Any]:
+    """Properties under the library's names, as numbers and booleans where its defaults are."""
+    defaults = KafkaAdminClient.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG
+    defaults |= KafkaProducer.DEFAULT_CONFIG
+    typed: dict[str, Any] = {name.replace(".", "_"): text for name, text in properties.items()}
+    refuse_unknown(typed, defaults, "--client-property for kafka-python")
+    for name, text in typed.items():
+        if isinstance(default := defaults[name], int | float) or name.endswith("_bytes"):
+            try:
+                typed[name] = msgspec.convert(
+                    text, bool if isinstance(default, bool) else int, strict=False
+                )
+            except msgspec.ValidationError as error:
+                raise SettingsError(f"--client-property {name}: {error}") from None
+    return typed

@@ -1,0 +1,221 @@
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+import confluent_kafka
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from stream_nb.errors import StreamNBError
+from stream_nb.kafka.clients.base import (
+    Consumer,
+    Fetched,
+    Generation,
+    Member,
+    NameTaken,
+    OutOfRange,
+    Reader,
+)
+from stream_nb.kafka.clients.failures import Code, close_quietly, ms
+from stream_nb.kafka.clients.librdkafka.link import Link
+
+Place = tuple[str, int]
+
+
+class _RdConsumer(Consumer):
+    def __init__(self, link: Link, own: dict[str, Any], headers: bool) -> None:
+        config = {
+            "isolation.level": "read_committed",
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "auto.offset.reset": "error",
+            "check.crcs": True,
+            # A partition that starts or seeks waits behind the fetch in flight.
+            "fetch.wait.max.ms": 100,
+            "fetch.error.backoff.ms": 100,
+            "fetch.queue.backoff.ms": 5,
+            "fetch.max.bytes": 16 << 20,
+            "max.partition.fetch.bytes": 4 << 20,
+            "queued.max.messages.kbytes": 32 << 10,
+            "queued.min.messages": 150_000,
+        }
+        self._link = link
+        self._consumer = link.open(confluent_kafka.Consumer, config | own)
+        self._headers = headers
+        self._starts: dict[Place, int] = {}
+        # Errors come among records, which are returned first. A seek clears its partition's.
+        self._errors: dict[Place | None, StreamNBError] = {}
+
+    def poll(self, limit: int, timeout: float) -> list[Fetched]:
+        self._check()
+        with self._link.translating("reading"):
+            # consume() waits until it has all that it was asked for, so only one is waited for.
+            messages = self._consumer.consume(limit, 0)
+            if not messages and timeout > 0:
+                messages = self._consumer.consume(1, timeout)
+                if messages and limit > 1:
+                    messages += self._consumer.consume(limit - 1, 0)
+        if any(map(Message.error, messages)):
+            messages = [message for message in messages if not self._note_error(message)]
+        fetched = [self._columns(place, run) for place, run in self._sort(messages).items()]
+        if not fetched:
+            self._check()
+        return fetched
+
+    def position(self, topic: str, partition: int) -> int:
+        with self._link.translating(f"topic {topic}"):
+            [place] = self._consumer.position([TopicPartition(topic, partition)])
+        return int(place.offset) if place.offset >= 0 else self._starts[topic, partition]
+
+    def close(self) -> None:
+        close_quietly(self._consumer.close)
+
+    def _check(self) -> None:
+        self._link.check()
+        for error in self._errors.values():
+            raise error
+
+    def _started(self, place: Place, offset: int) -> None:
+        self._starts[place] = offset
+        self._errors.pop(place, None)
+        # This call queues behind the one that resets the library's position, and so waits for it.
+        self._consumer.assignment()
+
+    def _note_error(self, message: Any) -> bool:
+        if not (error := message.error()):
+            return False
+        place = message.topic(), message.partition()
+        if error.code() == KafkaError._AUTO_OFFSET_RESET:
+            self._errors[place] = OutOfRange(*place)
+        elif problem := self._problem(error, f"topic {place[0]}" if place[0] else "reading"):
+            self._errors[None] = problem
+        return True
+
+    def _problem(self, error: KafkaError, subject: str) -> StreamNBError | None:
+        return self._link.failure(error, subject)
+
+    def _sort(self, messages: list[Any]) -> dict[Place, list[Any]]:
+        """Records by partition, less those of an assignment that ended during the poll."""
+        if not messages or not self._starts:
+            return {}
+        if len(self._starts) == 1:
+            return dict.fromkeys(self._starts, messages)
+        runs: dict[Any, list[Any]] = defaultdict(list)
+        for topic, of_topic in groupby(messages, Message.topic):
+            for partition, run in groupby(of_topic, Message.partition):
+                runs[topic, partition] += run
+        return runs
+
+    def _columns(self, place: Place, run: list[Any]) -> Fetched:
+        span = range(run[0].offset(), run[-1].offset() + 1)
+        return Fetched(
+            *place,
+            offsets=span if len(span) == len(run) else [message.offset() for message in run],
+            keys=list(map(Message.key, run)),
+            values=list(map(Message.value, run)),
+            timestamps=[stamp for _, stamp in map(Message.timestamp, run)],
+            headers=[message.headers() or None for message in run] if self._headers else None,
+        )
+
+
+class RdReader(_RdConsumer, Reader):
+    def __init__(self, link: Link, group: str) -> None:
+        super().__init__(link, {"group.id": group}, headers=False)
+
+    def follow(self, topic: str, partition: int, offset: int) -> None:
+        # seek() fails on a partition that has not begun to fetch. Assigning it again never does.
+        self.drop(topic, partition)
+        with self._link.translating(f"topic {topic}"):
+            self._consumer.incremental_assign([TopicPartition(topic, partition, offset)])
+            self._started((topic, partition), offset)
+
+    def drop(self, topic: str, partition: int) -> None:
+        if self._starts.pop((topic, partition), None) is not None:
+            self._errors.pop((topic, partition), None)
+            with self._link.translating(f"topic {topic}"):
+                self._consumer.incremental_unassign([TopicPartition(topic, partition)])
+
+    def _problem(self, error: KafkaError, subject: str) -> StreamNBError | None:
+        return None if error.code() == Code.GROUP_DENIED else super()._problem(error, subject)
+
+
+class RdMember(_RdConsumer, Member):
+    """Of the partitions that the group assigns, the library is given only the resumed ones."""
+
+    def __init__(
+        self,
+        link: Link,
+        group: str,
+        name: str,
+        topic: str,
+        session_timeout: float,
+        poll_interval: float,
+        headers: bool,
+    ) -> None:
+        config = {
+            "group.id": group,
+            "group.instance.id": name,
+            "group.protocol": "classic",
+            "partition.assignment.strategy": "range",
+            "session.timeout.ms": ms(session_timeout),
+            "heartbeat.interval.ms": ms(min(session_timeout / 4, 0.5)),
+            "max.poll.interval.ms": ms(poll_interval),
+        }
+        super().__init__(link, config, headers)
+        self._name = name
+        self._topic = topic
+        self._subscribed = False
+        self._serial = 0
+        self._generation: Generation | None = None
+
+    def poll(self, limit: int, timeout: float) -> list[Fetched]:
+        if not self._subscribed:
+            with self._link.translating(f"topic {self._topic}"):
+                self._consumer.subscribe([self._topic], self._on_assign, self._on_revoke)
+            self._subscribed = True
+        return super().poll(limit, timeout)
+
+    def generation(self) -> Generation | None:
+        return self._generation
+
+    def resume(self, partition: int, offset: int) -> None:
+        # The eager protocol can only replace a whole assignment.
+        self._starts = {place: self.position(*place) for place in self._starts}
+        starts = self._starts | {(self._topic, partition): offset}
+        with self._link.translating(f"topic {self._topic}"):
+            self._consumer.assign([TopicPartition(*place, at) for place, at in starts.items()])
+            self._started((self._topic, partition), offset)
+
+    def committed(self, partitions: Iterable[int]) -> dict[int, tuple[int, str]] | None:
+        if not (wanted := [TopicPartition(self._topic, partition) for partition in partitions]):
+            return {}
+        try:
+            found = self._consumer.committed(wanted, 1.0)
+            errors = [place.error for place in found if place.error]
+        except KafkaException as error:
+            errors = [error.args[0]]
+        if not errors:
+            return {at.partition: (at.offset, at.metadata or "") for at in found if at.offset >= 0}
+        if errors[0].code() in (KafkaError._TIMED_OUT, KafkaError.UNSTABLE_OFFSET_COMMIT):
+            return None
+        raise self._link.failure(errors[0], f"offsets of {self._topic}")
+
+    def _on_assign(self, consumer: Any, assigned: list[TopicPartition]) -> None:
+        self._serial += 1
+        partitions = tuple(sorted(place.partition for place in assigned))
+        self._generation = Generation(partitions, self._serial, consumer.consumer_group_metadata())
+        consumer.assign([])
+
+    def _on_revoke(self, *_: object) -> None:
+        self._generation = None
+        for place in self._starts:
+            self._errors.pop(place, None)
+        self._starts = {}
+
+    def _problem(self, error: KafkaError, subject: str) -> StreamNBError | None:
+        if error.code() == KafkaError._MAX_POLL_EXCEEDED:
+            return None  # The partitions are revoked, and the library joins again.
+        # A fatal error keeps its cause only in words.
+        if KafkaError(Code.FENCED_INSTANCE).str() in error.str():
+            return NameTaken(self._name)
+        return super()._problem(error, subject)

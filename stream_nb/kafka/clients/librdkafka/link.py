@@ -1,0 +1,77 @@
+"""One librdkafka handle's configuration, and what it reports about its connections."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException
+
+from stream_nb.errors import SettingsError, StreamNBError
+from stream_nb.kafka.clients.access import Access
+from stream_nb.kafka.clients.base import Refused
+from stream_nb.kafka.clients.failures import Code, client_logger, failure, refusal, unreachable
+
+
+class Link:
+    """librdkafka retries a refused connection for ever, and says why only to a callback."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self._refusal: Refused | None = None
+        self._last_problem = "timed out"
+
+    def open(self, kind: Callable[[dict[str, Any]], Any], own: dict[str, Any]) -> Any:
+        access = self._access
+        config = {
+            "bootstrap.servers": access.bootstrap,
+            "security.protocol": access.protocol,
+            "ssl.ca.location": access.ca,
+            "ssl.certificate.location": access.cert,
+            "ssl.key.location": access.key,
+            "ssl.key.password": access.key_password,
+            "sasl.mechanism": access.mechanism,
+            "sasl.username": access.user,
+            "sasl.password": access.password,
+            "client.id": "stream-nb",
+            "allow.auto.create.topics": False,
+            "enable.metrics.push": False,
+            "socket.nagle.disable": True,
+            "socket.keepalive.enable": True,
+            "reconnect.backoff.max.ms": 1000,
+            "topic.metadata.refresh.interval.ms": 5000,
+            "error_cb": self._note,
+            "logger": client_logger().getChild("librdkafka"),
+        }
+        stated = {name: value for name, value in (config | own).items() if value is not None}
+        try:
+            return kind(stated | access.properties)
+        except KafkaException as error:
+            raise SettingsError(f"--client-property: {error.args[0].str()}") from None
+
+    def check(self) -> None:
+        if self._refusal:
+            raise self._refusal
+
+    def failure(self, error: KafkaError, subject: str) -> StreamNBError:
+        return self._refusal or failure(error.code(), f"{subject}: {error.str()}")
+
+    def unreachable(self) -> StreamNBError:
+        return self._refusal or unreachable(self._access.bootstrap, self._last_problem)
+
+    @contextmanager
+    def translating(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as error:
+            raise self.failure(error.args[0], subject) from None
+
+    def _note(self, error: KafkaError) -> None:
+        code, detail = error.code(), error.str()
+        if code == KafkaError._ALL_BROKERS_DOWN:
+            return
+        self._last_problem = detail
+        # A connection that breaks during the login is reported as a failed login, but a local one.
+        login_failed = code == KafkaError._AUTHENTICATION and "Local: " not in detail
+        self._refusal = self._refusal or refusal(
+            Code.LOGIN_FAILED if login_failed else None, detail
+        )

@@ -1,0 +1,179 @@
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
+
+from stream_nb.kafka.clients.base import Generation, Headers, Offsets, Receipt, Writer
+from stream_nb.kafka.clients.failures import CHANGE_SECONDS, close_quietly, failure, ms
+from stream_nb.kafka.clients.librdkafka.link import Link
+
+ANY_PARTITION = -1
+
+
+class RdWriter(Writer):
+    """A delivery report costs as much as sending does, so a transaction asks for few of them.
+
+    When a batch fails, the transaction's state shows it. When a whole topic does, the report on
+    the last record sent to it does. The library itself refuses to commit after either.
+    """
+
+    def __init__(
+        self, link: Link, transactional_id: str | None, timeout: float, batch_bytes: int
+    ) -> None:
+        self._link = link
+        self._timeout = timeout
+        self._in_transaction = False
+        self._outcomes: dict[KafkaError | None, Any] = {}
+        """A report for each kind of error, filled without running Python code. None is success."""
+        config = {
+            "enable.idempotence": True,
+            "acks": "all",
+            "partitioner": "murmur2_random",
+            "message.timeout.ms": ms(timeout),
+            "message.max.bytes": 1 << 20,
+            "batch.size": batch_bytes,
+            "batch.num.messages": 100_000,
+            "linger.ms": 5,
+            "queue.buffering.max.messages": 500_000,
+            "queue.buffering.max.kbytes": 64 << 10,
+            # A transaction that follows another closely is told to try again.
+            "retry.backoff.ms": 2,
+        }
+        if transactional_id is None:
+            config["on_delivery"] = self._outcomes.__setitem__
+        else:
+            config |= {"transactional.id": transactional_id, "transaction.timeout.ms": ms(timeout)}
+        self._producer = link.open(Producer, config)
+        if transactional_id is not None:
+            try:
+                self._claim(transactional_id)
+            except BaseException:
+                self.close()
+                raise
+
+    def begin(self) -> None:
+        with self._link.translating("beginning a transaction"):
+            self._producer.begin_transaction()
+        self._in_transaction = True
+
+    def send_many(
+        self,
+        topic: str,
+        partition: int | None,
+        keys: Sequence[bytes | None],
+        values: Sequence[bytes | None],
+        headers: Sequence[Headers | None] | None = None,
+    ) -> None:
+        if not values:
+            return
+        where = ANY_PARTITION if partition is None else partition
+        # produce_batch() needs a dict for each record and looks six names up in it.
+        produce = self._producer.produce
+        try:
+            if headers is None:
+                for key, value in zip(keys[:-1], values[:-1], strict=True):
+                    try:
+                        produce(topic, value, key, where)
+                    except BufferError:
+                        self._put(topic, value, key, where)
+            else:
+                for key, value, own in zip(keys[:-1], values[:-1], headers[:-1], strict=True):
+                    self._put(topic, value, key, where, headers=own)
+            report = self._outcomes.__setitem__
+            self._put(topic, values[-1], keys[-1], where, report, headers=headers and headers[-1])
+        except KafkaException as error:
+            self._rejected(topic, error.args[0])
+        if not self._in_transaction:
+            self._producer.poll(0)
+
+    def send(
+        self, topic: str, partition: int | None, value: bytes | None, key: bytes | None = None
+    ) -> Receipt:
+        receipt = Receipt()
+        where = ANY_PARTITION if partition is None else partition
+        try:
+            self._put(topic, value, key, where, partial(_sign, receipt, self._outcomes))
+        except KafkaException as error:
+            self._rejected(topic, error.args[0])
+        return receipt
+
+    def flush(self) -> None:
+        with self._link.translating("writing"):
+            waiting = self._producer.flush(self._timeout)
+        self._check()
+        if waiting:
+            raise failure(None, f"records were not delivered within {self._timeout:g} seconds")
+
+    def send_offsets(self, offsets: Offsets, generation: Generation) -> None:
+        places = [TopicPartition(*place, at, note) for place, (at, note) in offsets.items()]
+        with self._link.translating("sending offsets"):
+            self._producer.send_offsets_to_transaction(places, generation.metadata, self._timeout)
+
+    def commit(self) -> None:
+        self.flush()
+        with self._link.translating("committing"):
+            self._producer.commit_transaction(self._timeout)
+        self._in_transaction = False
+
+    def close(self) -> None:
+        def discard() -> None:
+            # Producer.close() would flush without a deadline. Dropping the handle does not.
+            self._producer.purge(blocking=False)
+            self._producer.poll(0)
+            del self._producer
+
+        close_quietly(discard)
+
+    def _claim(self, transactional_id: str) -> None:
+        deadline = time.monotonic() + CHANGE_SECONDS
+        while time.monotonic() < deadline:
+            try:
+                self._producer.init_transactions(0.25)
+                return
+            except KafkaException as error:
+                if not error.args[0].retriable():
+                    raise self._link.failure(error.args[0], transactional_id) from None
+            self._producer.poll(0)
+            self._link.check()
+        raise self._link.unreachable()
+
+    def _put(self, *record: Any, **options: Any) -> None:
+        """Queue a record. The wait for room ends, because queued records time out."""
+        while True:
+            try:
+                self._producer.produce(*record, **options)
+                return
+            except BufferError:
+                self._producer.poll(0.005)
+                self._check()
+
+    def _rejected(self, topic: str, error: KafkaError) -> None:
+        """Raise for a record that was not queued, and keep the rest from being committed."""
+        self._check()  # An earlier failure is the better explanation.
+        self._outcomes[error] = None
+        raise self._link.failure(error, f"topic {topic}") from None
+
+    def _check(self) -> None:
+        self._link.check()
+        if self._in_transaction:
+            try:
+                # Beginning again changes nothing, and is the only way to read the state.
+                self._producer.begin_transaction()
+            except KafkaException as raised:
+                if raised.args[0].txn_requires_abort() or raised.args[0].fatal():
+                    raise self._link.failure(raised.args[0], "writing") from None
+        for error, message in self._outcomes.items():
+            if error is not None:
+                raise self._link.failure(
+                    error, f"topic {message.topic()}" if message else "writing"
+                )
+
+
+def _sign(
+    receipt: Receipt, outcomes: dict[KafkaError | None, Any], error: KafkaError | None, message: Any
+) -> None:
+    outcomes[error] = message
+    if error is None:
+        receipt.offset = message.offset()
