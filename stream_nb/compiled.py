@@ -85,8 +85,10 @@ class _Cache(FunctionCache):
 
 @functools.cache
 def _fingerprint(folder: Path) -> str:
+    """A hash of the files that define kernels, helpers or the layouts that they share."""
     sources = (path.read_bytes() for path in sorted({*folder.glob("*.py"), Path(__file__)}))
-    compiled = [source for source in sources if b"@kernel" in source or b"@helper" in source]
+    marks = (b"@kernel", b"@helper", b"np.dtype(")
+    compiled = [source for source in sources if any(mark in source for mark in marks)]
     return hashlib.sha256(b"".join(compiled)).hexdigest()
 
 

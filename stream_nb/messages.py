@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from stream_nb.settings import InputSettings
-
 MAX_RECORD_BYTES = 32 << 20
 MAX_ID_LENGTH = 1024
 MAX_LABEL_LENGTH = 256
+MAX_CLASSES = 1000
+
+
+def class_key(label: object) -> str:
+    """What two labels share if, outside Python, they name the same class."""
+    return str(label).strip().casefold()
 
 
 @dataclass(slots=True)

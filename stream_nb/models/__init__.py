@@ -1,0 +1,1 @@
+"""The models: counters, the variants that score them, and river estimators."""

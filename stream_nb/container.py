@@ -1,0 +1,83 @@
+"""The byte layout of everything stored: snapshots, journal entries and recent messages.
+
+    magic (4) | format version (4) | header size (8) | JSON header | arrays | XXH3 checksum (8)
+
+Numbers are little-endian. The header and each array are padded to a multiple of 8 bytes.
+"""
+
+import math
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+import xxhash
+from numpy.typing import NDArray
+
+from stream_nb.errors import DamagedError, StateError
+
+FORMAT_VERSION = 1
+_MAGIC = b"SNB\x00"
+_PREAMBLE = struct.Struct("<4sIQ")
+_CHECKSUM_SIZE = 8
+
+Bytes = bytes | memoryview
+
+
+class Packet(NamedTuple):
+    meta: dict[str, Any]
+    arrays: dict[str, NDArray[Any]]
+
+
+def pack(packet: Packet) -> list[Bytes]:
+    """Lay a packet out, in pieces, so that large arrays are written without being copied."""
+    arrays = {name: np.ascontiguousarray(array) for name, array in packet.arrays.items()}
+    layout = {name: (array.dtype.str, array.shape) for name, array in arrays.items()}
+    header = orjson.dumps({"meta": packet.meta, "arrays": layout})
+    header += b" " * (-len(header) % 8)
+    pieces: list[Bytes] = [_PREAMBLE.pack(_MAGIC, FORMAT_VERSION, len(header)) + header]
+    for array in arrays.values():
+        pieces += [array.reshape(-1).view(np.uint8).data, bytes(-array.nbytes % 8)]
+    checksum = xxhash.xxh3_64()
+    for piece in pieces:
+        checksum.update(piece)
+    return [*pieces, checksum.digest()]
+
+
+def unpack(data: Bytes) -> Packet:
+    """Check and open packed bytes. The arrays are read-only views of them."""
+    view = memoryview(data)
+    if len(view) < _PREAMBLE.size + _CHECKSUM_SIZE or view[: len(_MAGIC)] != _MAGIC:
+        raise DamagedError("it was not written by stream-nb")
+    body = view[:-_CHECKSUM_SIZE]
+    if xxhash.xxh3_64_digest(body) != view[-_CHECKSUM_SIZE:]:
+        raise DamagedError("it fails its checksum")
+    _, version, header_size = _PREAMBLE.unpack_from(body)
+    if version != FORMAT_VERSION:
+        raise StateError(f"format version {version} needs a newer stream-nb: upgrade it")
+    with validating():
+        at = _PREAMBLE.size + header_size
+        header = orjson.loads(body[_PREAMBLE.size : at])
+        arrays = {}
+        for name, (dtype, shape) in header["arrays"].items():
+            require(np.dtype(dtype).kind in "uif" and min(shape, default=0) >= 0)
+            arrays[name] = np.frombuffer(body, dtype, math.prod(shape), at).reshape(shape)
+            at += arrays[name].nbytes + -arrays[name].nbytes % 8
+        require(at == len(body))
+        return Packet(dict(header["meta"]), arrays)
+
+
+@contextmanager
+def validating() -> Iterator[None]:
+    """Report as damage whatever goes wrong in making sense of a packet."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, SyntaxError, TypeError, ValueError) as e:
+        raise DamagedError(f"its contents make no sense ({e})") from e
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise DamagedError("its contents do not agree with each other")
