@@ -1,7 +1,7 @@
 """The counting model behind every text variant and the count estimators."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -104,13 +104,22 @@ class Model:
         return None
 
     def run(
-        self, tokens: Tokens, steps: Structs, labels: Sequence[Hashable], values: Floats = _ONES
+        self,
+        tokens: Tokens,
+        steps: Structs,
+        labels: Sequence[Hashable],
+        values: Floats = _ONES,
+        key: Callable[[Hashable], Hashable] = lambda label: label,
     ) -> list[Scores]:
-        """Take the steps in order, and set the weight of each that learns."""
+        """Take the steps in order, and set the weight of each that learns.
+
+        Labels with the same `key` are one class.
+        """
         found, first = [], 0
         while first < len(steps):
             classes = self.classes
-            columns = np.array([self._columns.get(label, -1) for label in labels], np.int64)
+            known = {key(label): column for column, label in enumerate(classes)}
+            columns = np.array([known.get(key(label), -1) for label in labels], np.int64)
             batch = Batch(tokens.hashes, tokens.bounds, values, steps, columns)
             proba, at = np.empty((len(steps) - first, len(classes))), first
             while at < len(steps) and classes is self.classes:
