@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from stream_nb.messages import class_key
 from stream_nb.settings import DecisionSettings
 
 Value = TypeVar("Value")
@@ -13,13 +14,9 @@ Value = TypeVar("Value")
 
 def by_column(named: Mapping[str, Value], classes: Sequence[object]) -> dict[int, Value]:
     """Give each class the setting that names it, whatever its type, case and padding."""
-    folded = {_fold(name): value for name, value in named.items()}
-    names = map(_fold, classes)
+    folded = {class_key(name): value for name, value in named.items()}
+    names = map(class_key, classes)
     return {column: folded[name] for column, name in enumerate(names) if name in folded}
-
-
-def _fold(label: object) -> str:
-    return str(label).strip().casefold()
 
 
 class Decider:
@@ -32,6 +29,7 @@ class Decider:
 
     def __init__(self, settings: DecisionSettings) -> None:
         self.settings = settings
+        self.weighs_costs = bool(settings.loss or settings.threshold)
         self._classes: list[object] = []
         self._surcharges: list[tuple[int, int, float]] = []
         self._ratios: dict[int, float] = {}
@@ -50,7 +48,7 @@ class Decider:
         """
         if len(classes) < 2:
             return np.full(len(proba), -1), np.ones(len(proba), np.bool_)
-        if self.settings.loss or self.settings.threshold:
+        if self.weighs_costs:
             merit = self._merit(classes, proba)
             winners = merit.argmax(axis=1)
             said = merit.max(axis=1) > -np.inf
