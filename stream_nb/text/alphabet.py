@@ -104,13 +104,9 @@ def shared_alphabet() -> Alphabet:
     return Alphabet()
 
 
-def random_bits(number: int) -> int:
-    """Return 64 bits that look random, and are the same on every machine."""
-    return xxh3_64_intdigest(number.to_bytes(4, "little"))
-
-
 def _value(parts: str) -> int:
-    return sum(map(random_bits, map(ord, parts))) % 2**64
+    """Add up 64 bits for each code point, which look random and are the same on every machine."""
+    return sum(xxh3_64_intdigest(ord(part).to_bytes(4, "little")) for part in parts) % 2**64
 
 
 def fold(text: str) -> str:

@@ -16,13 +16,15 @@ from stream_nb.text.words import (
     MARK,
     ONE,
     PADDING,
+    STEP,
     UNSPACED,
     Array,
     copy_printable,
     copy_visible,
+    cut,
     drop_stop_words,
     finish,
-    is_mixed,
+    shorten,
     split,
     unmask,
 )
@@ -44,8 +46,6 @@ class Recipe(NamedTuple):
     """This many first words count again, as part of the opening."""
     digit_runs: bool
     distinct: bool
-    weights: Array
-    """The weight of each place in a word: in row 0 up to the stem only, in row 1 throughout."""
     stop_words: Array
     """The features of whole words, ascending."""
 
@@ -62,7 +62,6 @@ class Buffers(NamedTuple):
 # What `scan` can lack: room in the buffer of that index, or a character's row in the alphabet.
 LETTERS, WORDS, SLOTS, HASHES, CHARACTERS, NOTHING = range(6)
 
-_STEP = uint64(0x9E3779B97F4A7C15)
 _OPENING, _DIGITS, _HOST = uint64(1), uint64(2), uint64(3)
 _AT, _COLON, _SLASH, _DOT, _DASH, _W, _SPACE = map(ord, "@:/.-w ")
 
@@ -121,21 +120,17 @@ def _scan_text(
     longest = length * LONGEST_LIGATURE + PADDING
     if len(letters) < longest:
         return LETTERS, longest
-    if not copy_printable(text, letters):
+    printable = copy_printable(text, letters)
+    if not printable:
         length = copy_visible(text, alphabet, letters)
         if length < 0:
             return CHARACTERS, 0
-    for i in range(PADDING):
-        letters[length + i] = _SPACE
-
+    if length > recipe.limit:
+        length = cut(letters[:length], alphabet, recipe.kept, recipe.limit)
     visible = min(length, recipe.limit)
     if len(buffers.words) < visible + 2:
         return WORDS, visible + 2
-    count, kinds = split(letters[: length + 1], alphabet, recipe, buffers.words)
-    if is_mixed(kinds):
-        unmask(letters, alphabet, recipe, buffers.words[:count])
-    if len(recipe.stop_words):
-        count = drop_stop_words(letters, alphabet, recipe, buffers.words[:count])
+    count = _find_words(alphabet, recipe, buffers, length, printable)
 
     # Each word ends some runs of words, and may lead to a host.
     most = count * (max(recipe.ngrams, 2) + 1) + recipe.opening + visible * recipe.digit_runs
@@ -151,21 +146,33 @@ def _scan_text(
 
 
 @helper
+def _find_words(
+    alphabet: Array, recipe: Recipe, buffers: Buffers, length: int, printable: bool
+) -> int:
+    letters, words = buffers.letters, buffers.words
+    for i in range(PADDING):
+        letters[length + i] = _SPACE
+    count = split(letters[: length + 1], alphabet, uint64(recipe.kept), words)
+    if not printable:
+        unmask(letters, alphabet, words[:count])
+    if len(recipe.stop_words):
+        count = drop_stop_words(recipe.stop_words, words[:count])
+    if recipe.stem < length:
+        shorten(letters, alphabet, recipe.stem, words[:count])
+    return count
+
+
+@helper
 def _put_features(alphabet: Array, recipe: Recipe, buffers: Buffers, count: int, at: int) -> int:
     words, letters = buffers.words, buffers.letters
     host_end = previous_kind = 0
     for k in range(count):
         word = words[k]
         kind = np.int64(word.kind)
-        phrase = word.hash
-        at = _put(buffers, at, phrase, word.start, word.end)
+        at = _put(buffers, at, word.hash, word.start, word.end)
         longest = recipe.ngrams if k < recipe.phrased else 1
-        if kind & previous_kind & UNSPACED:
-            longest = max(longest, 2)
-        for back in range(1, min(longest, k + 1)):
-            earlier = words[uint64(k - back)]
-            phrase = _chain(phrase, earlier.hash)
-            at = _put(buffers, at, phrase, earlier.start, word.end)
+        if k and (longest > 1 or kind & previous_kind & UNSPACED):
+            at = _put_phrases(buffers, k, longest, at)
         if k < recipe.opening:
             at = _put(buffers, at, _chain(word.hash, _OPENING), word.start, word.end)
         if recipe.digit_runs and kind & DIGIT:
@@ -173,6 +180,19 @@ def _put_features(alphabet: Array, recipe: Recipe, buffers: Buffers, count: int,
         if alphabet[letters[word.end]].kind & BEFORE_HOST and word.end > host_end:
             at, host_end = _put_host(alphabet, buffers, word, at)
         previous_kind = kind  # type: ignore[assignment]
+    return at
+
+
+@helper
+def _put_phrases(buffers: Buffers, last: int, longest: int, at: int) -> int:
+    """Put the pair that ends with word `last`, and any longer runs up to `longest`."""
+    word, earlier = buffers.words[uint64(last)], buffers.words[uint64(last - 1)]
+    phrase = _chain(word.hash, earlier.hash)
+    at = _put(buffers, at, phrase, earlier.start, word.end)
+    for back in range(2, min(longest, last + 1)):  # the usual pair is spared this loop's set-up
+        earlier = buffers.words[last - back]
+        phrase = _chain(phrase, earlier.hash)
+        at = _put(buffers, at, phrase, earlier.start, word.end)
     return at
 
 
@@ -203,7 +223,7 @@ def _put_host(alphabet: Array, buffers: Buffers, word: Any, at: int) -> tuple[in
         if character.kind & MARK:
             name += character.value
         elif character.kind & LETTER or (inner and alphabet[letters[end + 1]].kind & LETTER):
-            name = name * _STEP + character.value
+            name = name * STEP + character.value
             dotted |= character.base == _DOT
         else:
             break
@@ -243,7 +263,7 @@ def _put(buffers: Buffers, at: int, feature: Any, start: Any, end: Any) -> int:
 
 @helper
 def _chain(feature: Any, other: Any) -> Any:
-    return (feature ^ (feature >> uint64(29))) * _STEP + other
+    return (feature ^ (feature >> uint64(29))) * STEP + other
 
 
 @helper

@@ -8,7 +8,7 @@ from xxhash import xxh3_64_intdigest
 
 from stream_nb.text.features import Recipe
 from stream_nb.text.scanner import Scanner, Tokens, not_text
-from stream_nb.text.words import PUNCTUATION
+from stream_nb.text.words import PUNCTUATION, Array
 
 
 class MailScanner:
@@ -46,5 +46,5 @@ def _salt(field: str) -> int:
     return xxh3_64_intdigest(field.encode()) if field else 0
 
 
-def _join(arrays: list[NDArray[np.uint64]]) -> NDArray[np.uint64]:
+def _join(arrays: list[Array]) -> NDArray[np.uint64]:
     return np.concatenate([np.empty(0, np.uint64), *arrays])

@@ -6,18 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.settings import ModelSettings
-from stream_nb.text.alphabet import random_bits
 from stream_nb.text.features import Recipe
 from stream_nb.text.mail_scanner import MailScanner
 from stream_nb.text.scanner import Scanner, Tokens
-from stream_nb.text.words import LETTER, LONGEST_WORD, PUNCTUATION, SYMBOL, UNSPACED
+from stream_nb.text.words import LETTER, PUNCTUATION, SYMBOL, UNSPACED
 
 FEATURES_VERSION = 1
 """Hashes are a stored format: this goes up whenever a message's hashes change."""
 
 _ALL = 1 << 62
-_STEM = 6
-_FIRST_PLACE = 0x110000  # past the code points, whose random bits are the letters' values
 
 
 class Tokenizer:
@@ -49,21 +46,19 @@ def _recipe(settings: ModelSettings) -> Recipe:
     single_words = Recipe(
         kept=LETTER | SYMBOL | UNSPACED | PUNCTUATION,
         limit=_ALL,
-        stem=LONGEST_WORD,
+        stem=_ALL,
         ngrams=1,
         phrased=_ALL,
         opening=0,
         digit_runs=False,
         distinct=False,
-        weights=_weights(LONGEST_WORD),
         stop_words=np.empty(0, np.uint64),
     )
     stop_words = np.sort(Scanner(single_words).scan(settings.stop_words).hashes)
     if settings.variant == "adaptive":
         return single_words._replace(
             limit=8000,
-            stem=_STEM,
-            weights=_weights(_STEM),
+            stem=6,
             ngrams=settings.ngrams or 2,
             phrased=200,
             opening=8,
@@ -77,8 +72,3 @@ def _recipe(settings: ModelSettings) -> Recipe:
         distinct=settings.variant == "bernoulli",
         stop_words=stop_words,
     )
-
-
-def _weights(stem: int) -> NDArray[np.uint64]:
-    whole = [random_bits(_FIRST_PLACE + place) | 1 for place in range(LONGEST_WORD + 1)]
-    return np.array([whole[:stem] + [0] * (len(whole) - stem), whole], np.uint64)

@@ -1,8 +1,8 @@
 """The first half of the compiled scanner: from code points to hashed words.
 
-Everything known about a character is in its row of the alphabet. A word's hash is
-`sum(value[letter] * weight[place])`, and a combining mark shares its letter's place. So the marks'
-order does not matter, and `value["é"] = value["e"] + value["´"]` makes both forms of é equal.
+Everything known about a character is in its row of the alphabet. Each letter takes a word's hash
+to `hash * STEP + value`, and a combining mark only adds its value. So the marks' order does not
+matter, and `value["é"] = value["e"] + value["´"]` makes both forms of é equal.
 
 Positions are unsigned, because numba checks every signed index for a negative value.
 """
@@ -33,7 +33,6 @@ SCRIPTS = (LATIN, LATIN << 1, LATIN << 2)  # Latin, Cyrillic and Greek, which ha
 
 LONGEST_LIGATURE = 3
 POINT_BITS = 21
-LONGEST_WORD = 64
 PADDING = 4
 """Blanks after a text, so that looking ahead needs no check."""
 
@@ -42,6 +41,7 @@ CHARACTER = np.dtype([("kind", "u4"), ("base", "u4"), ("value", "u8"), ("read_as
 WORD = np.dtype([("hash", "u8"), ("start", "u4"), ("end", "u4"), ("kind", "u4")])
 
 ONE = uint64(1)
+STEP = uint64(0x9E3779B97F4A7C15)
 
 
 @helper
@@ -79,19 +79,28 @@ def copy_visible(points: Array, alphabet: Array, letters: Array) -> int:
 
 
 @helper
-def split(letters: Array, alphabet: Array, recipe: Any, words: Array) -> tuple[Any, Any]:
-    """Hash the words of a text that ends in a blank. Return their number and joint kind.
+def cut(letters: Array, alphabet: Array, kept: int, limit: int) -> int:
+    """Return the length of the text that holds the first `limit` characters of the kept kinds."""
+    for i in range(len(letters)):
+        limit -= alphabet[letters[i]].kind & kept != 0
+        if limit < 0:
+            return i
+    return len(letters)
+
+
+@helper
+def split(letters: Array, alphabet: Array, kept: Any, words: Array) -> int:
+    """Hash the words of a text that ends in a blank, and return their number.
 
     Where a word ends cannot be predicted, so that takes no branch: each step writes the word so
     far, and a mask decides whether the next step adds to it or starts another.
     """
-    count = visible = total = weight = place = kind = joining = reading = seen = uint64(0)
-    weights, stem, kept = recipe.weights[0], uint64(recipe.stem), uint64(recipe.kept)
+    count = total = kind = joining = reading = uint64(0)
     for i in range(len(letters)):
         character = alphabet[letters[i]]
         own = uint64(character.kind)
         if own & uint64(MARK):
-            total += character.value * weight
+            total += character.value
             continue
         word = words[count]
         word.hash, word.end, word.kind = total, i, kind
@@ -99,20 +108,14 @@ def split(letters: Array, alphabet: Array, recipe: Any, words: Array) -> tuple[A
         count += reading ^ joined
         words[count + joined].start = i
         same_word = uint64(0) - joined
-        place = (place + ONE) & same_word
-        weight = weights[min(place, stem)]
-        total = (total & same_word) + character.value * weight
+        total = total * (STEP & same_word) + character.value
         kind = (kind & same_word) | own
-        seen |= own
         joining, reading = own & uint64(LETTER), uint64(own & kept != 0)
-        visible += reading
-        if visible > uint64(recipe.limit):
-            return np.int64(count + joined), seen
-    return np.int64(count), seen
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @helper
-def is_mixed(kind: Any) -> bool:
+def _is_mixed(kind: Any) -> bool:
     scripts = np.int64(kind) & (SCRIPTS[0] | SCRIPTS[1] | SCRIPTS[2])
     return bool(scripts & (scripts - 1))
 
@@ -135,37 +138,45 @@ def _likeliest_script(word: Array, kind: Any, alphabet: Array) -> int:
 
 
 @helper
-def _hash_again(letters: Array, word: Any, alphabet: Array, weights: Array, stem: int) -> Any:
-    """Hash a word's first `stem` letters. If it mixes scripts, read it in the likeliest one."""
+def _hash_again(letters: Array, word: Any, alphabet: Array, length: int) -> Any:
+    """Hash a word's first letters. If it mixes scripts, read it in the likeliest one."""
     spelling = letters[word.start : word.end]
-    mixed = is_mixed(word.kind)
+    mixed = _is_mixed(word.kind)
     script = _likeliest_script(spelling, word.kind, alphabet) if mixed else 0
-    total, place = uint64(0), -1
-    for point in spelling:
-        character = alphabet[point]
-        place += character.kind != MARK
-        if place == stem:
-            break
-        total += (character.read_as[script] if mixed else character.value) * weights[place]
+    total = uint64(0)
+    for i in range(len(spelling)):
+        character = alphabet[spelling[i]]
+        if character.kind != MARK:
+            if not length:
+                break
+            total *= STEP
+            length -= 1
+        total += character.read_as[script] if mixed else character.value
     return total
 
 
 @helper
-def unmask(letters: Array, alphabet: Array, recipe: Any, words: Array) -> None:
+def unmask(letters: Array, alphabet: Array, words: Array) -> None:
     """Undo look-alike letters, in the words that mix scripts and in no others."""
     for word in words:
-        if is_mixed(word.kind):
-            word.hash = _hash_again(letters, word, alphabet, recipe.weights[0], recipe.stem)
+        if _is_mixed(word.kind):
+            word.hash = _hash_again(letters, word, alphabet, len(letters))
 
 
 @helper
-def drop_stop_words(letters: Array, alphabet: Array, recipe: Any, words: Array) -> int:
+def shorten(letters: Array, alphabet: Array, stem: int, words: Array) -> None:
+    for word in words:
+        if np.int64(word.end - word.start) > stem:
+            word.hash = _hash_again(letters, word, alphabet, stem)
+
+
+@helper
+def drop_stop_words(stop_words: Array, words: Array) -> int:
     """Close up the words that remain, and return their number."""
     count = 0
     for word in words:
-        whole = _hash_again(letters, word, alphabet, recipe.weights[1], LONGEST_WORD)
         words[count] = word
-        count += not _holds(recipe.stop_words, finish(whole))
+        count += not _holds(stop_words, finish(word.hash))
     return count
 
 
@@ -181,7 +192,6 @@ def _holds(ascending: Array, value: Any) -> bool:
 
 @helper
 def finish(value: Any) -> Any:
-    """Make a feature's hash: well mixed, by the finaliser of SplitMix64, and never 0."""
-    value = (value ^ (value >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
-    value = (value ^ (value >> uint64(27))) * uint64(0x94D049BB133111EB)
-    return max(value ^ (value >> uint64(31)), ONE)
+    """Make a feature's hash: one in which the high bits affect the low ones, and never 0."""
+    value = (value ^ (value >> uint64(32))) * uint64(0xBF58476D1CE4E5B9)
+    return max(value ^ (value >> uint64(32)), ONE)

@@ -55,13 +55,10 @@ def spelling(word):
 
 def words_of(letters, adaptive):
     """Return each word's start and end among the letters."""
-    found, visible = [], 0
+    found = []
     for i, letter in enumerate(letters):
         if letter.kind & words.BLANK or (letter.kind & words.PUNCTUATION and not adaptive):
             continue
-        visible += 1
-        if adaptive and visible > LIMIT:
-            break
         joined = letter.kind & letters[i - 1].kind & words.LETTER
         found.append((found.pop()[0] if joined else i, i + 1))
     return found
@@ -77,15 +74,17 @@ def host_after(shapes, start, end):
 def features(text, variant, ngrams=None, stop_words=()):
     adaptive = variant == "adaptive"
     ngrams = ngrams or (2 if adaptive else 1)
-    letters = [*letters_of(text), Letter(" ")]
+    letters = letters_of(text)
+    visible = [i for i, letter in enumerate(letters) if letter.kind != words.BLANK]
+    if adaptive and len(visible) > LIMIT:
+        del letters[visible[LIMIT] :]
+    letters.append(Letter(" "))
     shapes = "".join(
         c.base if c.base in "w@:/.-" else "a" if c.kind & words.LETTER else " " for c in letters
     )
     stopped = {spelling(letters_of(word)[1:]) for word in stop_words}
     spans = [s for s in words_of(letters, adaptive) if spelling(letters[slice(*s)]) not in stopped]
-    stems = [
-        spelling(letters[slice(*s)])[: STEM if adaptive else words.LONGEST_WORD] for s in spans
-    ]
+    stems = [spelling(letters[slice(*s)])[: STEM if adaptive else None] for s in spans]
     found, host_end = [], 0
     for k, (start, end) in enumerate(spans):
         longest = ngrams if k < PHRASED or not adaptive else 1
