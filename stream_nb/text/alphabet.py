@@ -113,6 +113,7 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
 
 
+@functools.lru_cache(maxsize=256)  # 11,172 Hangul syllables fold to the same 67 letters
 def kind_of(character: str) -> int:
     """Classify a character that is already folded."""
     category = unicodedata.category(character)

@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 
 MAX_TAGS = 20_000
 """Building a tree is quadratic in its depth, so later tags are only stripped."""
-_FEW_TAGS = 300
+_FEW_TAGS, _FEW_CHARACTERS = 300, 100_000
 
 _SPACE = r"\t\n\f\r "
 _VALUE = rf"""[{_SPACE}]*+=[{_SPACE}]*+(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+)"""
@@ -73,7 +73,8 @@ def read_html(html: str) -> Page:
         elif node.is_text_node:
             pieces.append((node.text_content or "") if look.legible else "")
         elif (tag := node.tag) not in _UNSHOWN and (own := _look(given := node.attributes, look)):
-            links += filter(None, map(given.get, ("href", "src")))
+            addresses = filter(None, map(given.get, ("href", "src")))
+            links += (address for address in addresses if not address.startswith("data:"))
             children = [(child, own) for child in node.iter(include_text=True)]
             gap = [(None, own)] if _BLOCK.fullmatch(tag or "") else []
             pending += gap + children[::-1] + gap
@@ -87,7 +88,7 @@ def _tame(html: str) -> tuple[str, str]:
     It also repeats unclosed formatting tags in every paragraph, unless they have another name.
     """
     matches = list(islice(_MARKUP.finditer(html), MAX_TAGS))
-    prefix = "x-" if len(matches) > _FEW_TAGS else ""
+    prefix = "x-" if len(matches) > _FEW_TAGS or len(html) > _FEW_CHARACTERS else ""
     pieces: list[str] = []
     end = roots = 0
     for match in matches:

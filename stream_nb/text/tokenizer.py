@@ -26,8 +26,12 @@ class Tokenizer:
     """
 
     def __init__(self, settings: ModelSettings) -> None:
-        recipe = _recipe(settings)
+        self._settings, recipe = settings, _recipe(settings)
         self._scanner = MailScanner(recipe) if settings.mail else Scanner(recipe)
+
+    def __reduce__(self) -> tuple[type["Tokenizer"], tuple[ModelSettings]]:
+        """Copy only the settings: machine code cannot be pickled, and the rest is scratch."""
+        return Tokenizer, (self._settings,)
 
     def scan(self, texts: Sequence[str | bytes]) -> Tokens:
         """Hash a batch. Only raw mail may be bytes."""

@@ -133,6 +133,7 @@ def test_attachments_give_their_name_and_type_only():
         "<script>if (a<b) decoy('\"')</script>",
         "<style>decoy {}</style>",
         "<title>decoy</title>",
+        '<img src="data:image/png;base64,AAAA">',
         "<div hidden><a href=decoy>decoy</a></div>",
         '<div style="DISPLAY: none !important"><p>decoy</p></div>',
         '<span style="visibility:hidden">decoy</span>',
@@ -174,6 +175,7 @@ def test_visible_content_is_read(html):
         pytest.param(
             "<p>" + "".join(f"<b id={i}>" for i in range(5000)) + "<p>." * 5000, id="open"
         ),
+        pytest.param(f"<p><b style='{'a:b;' * 2_000_000}'>" + "<p>." * 290, id="repeated"),
         pytest.param("<a" * 100_000 + ">", id="brackets"),
     ],
 )

@@ -1,5 +1,6 @@
 """The laws of the compiled scanner."""
 
+import pickle
 import tracemalloc
 import unicodedata
 
@@ -151,3 +152,9 @@ def test_what_is_no_text_is_refused(value):
     for call in (lambda v: reader.scan(["fine", v])), reader.scan_one, reader.spell:
         with pytest.raises(InputError, match=f"not {type(value).__name__}"):
             call(value)
+
+
+def test_a_copy_scans_alike():
+    reader = tokenizer("bernoulli", stop_words=("a",))
+    copy = pickle.loads(pickle.dumps(reader))
+    assert copy.spell("a prize") == reader.spell("prize")
