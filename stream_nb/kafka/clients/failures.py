@@ -4,13 +4,15 @@ import logging
 import re
 import threading
 import time
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from enum import IntEnum
 from typing import TypeVar
 
-from stream_nb.kafka.clients.base import Refused, Unavailable
+from stream_nb.errors import StreamNBError
+from stream_nb.kafka.clients.base import Refused, Unavailable, Writer
 
 T = TypeVar("T")
 
@@ -109,6 +111,26 @@ def unreachable(bootstrap: str, detail: str) -> Unavailable:
     )
 
 
+class StrictWriter(Writer):
+    """After one step fails all later ones do, so that no part of a transaction is committed."""
+
+    _error: StreamNBError | None = None
+
+    @contextmanager
+    def _step(self, subject: str) -> Iterator[None]:
+        if self._error:
+            raise self._error
+        try:
+            with self._translating(subject):
+                yield
+        except StreamNBError as error:
+            self._error = error
+            raise
+
+    @abstractmethod
+    def _translating(self, subject: str) -> AbstractContextManager[None]: ...
+
+
 def persist(attempt: Callable[[], T], seconds: float) -> T:
     """Try again while Kafka is unavailable, starting no attempt after `seconds`."""
     deadline = time.monotonic() + seconds
@@ -146,7 +168,7 @@ def client_logger() -> logging.Logger:
     """Both libraries log under `kafka`, which is silent until it is given a level."""
     logger = logging.getLogger("kafka")
     if logger.level == logging.NOTSET:
-        logger.setLevel(logging.CRITICAL)
+        logger.setLevel(logging.CRITICAL + 1)
     return logger
 
 

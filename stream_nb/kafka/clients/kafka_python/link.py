@@ -72,10 +72,9 @@ class Link:
 
     def __init__(self, access: Access) -> None:
         self._access = access
-        client_logger()
-        # At debug level these log whole requests, with passwords and message text.
-        for name in ("kafka.net", "kafka.protocol", "kafka.producer"):
-            logging.getLogger(name).addFilter(_above_debug)
+        # At debug level the library logs whole requests, with passwords and message text.
+        logger = client_logger()
+        logger.setLevel(max(logger.level, logging.INFO))
 
     def open(self, kind: Any, own: dict[str, Any]) -> Any:
         access = self._access
@@ -141,10 +140,6 @@ def check_topic_name(topic: str) -> None:
 
 def _code(error: BaseException) -> int | None:
     return error.errno if isinstance(error, errors.BrokerResponseError) else None
-
-
-def _above_debug(record: logging.LogRecord) -> bool:
-    return record.levelno > logging.DEBUG
 
 
 def _typed(properties: dict[str, str]) -> dict[str, Any]:

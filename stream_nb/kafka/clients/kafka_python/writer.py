@@ -10,16 +10,21 @@ from kafka.partitioner.default import murmur2
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 
-from stream_nb.errors import StreamNBError
-from stream_nb.kafka.clients.base import Generation, Headers, Offsets, Receipt, Writer
-from stream_nb.kafka.clients.failures import CHANGE_SECONDS, close_quietly, failure, ms
+from stream_nb.kafka.clients.base import Generation, Headers, Offsets, Receipt
+from stream_nb.kafka.clients.failures import (
+    CHANGE_SECONDS,
+    StrictWriter,
+    close_quietly,
+    failure,
+    ms,
+)
 from stream_nb.kafka.clients.kafka_python.link import Link, check_topic_name
 
 Row = tuple[bytes | None, bytes | None, Headers | None]
 MAX_WAITING_BATCHES = 64
 
 
-class PyWriter(Writer):
+class PyWriter(StrictWriter):
     """Fills the library's batches itself: its send() spends most of its time on a future for each
     record, and rejects some that are valid. Every batch is checked, because the library reports
     a commit as done even after it has given up on one.
@@ -51,7 +56,6 @@ class PyWriter(Writer):
         self._sender._can_split = lambda *_: False
         self._waiting: deque[ProducerBatch] = deque()
         self._receipts: list[tuple[Receipt, ProducerBatch, int]] = []
-        self._error: StreamNBError | None = None
         if transactional_id is not None:
             try:
                 with self._step(transactional_id):
@@ -121,19 +125,13 @@ class PyWriter(Writer):
         close_quietly(discard)
 
     @contextmanager
-    def _step(self, subject: str) -> Iterator[None]:
-        """Translate a failure, and fail every later step with it."""
-        if self._error:
-            raise self._error
-        try:
-            with self._link.translating(subject):
-                try:
-                    yield
-                except errors.KafkaError as error:
-                    raise self._transactions.last_error or error from None
-        except StreamNBError as error:
-            self._error = error
-            raise
+    def _translating(self, subject: str) -> Iterator[None]:
+        with self._link.translating(subject):
+            try:
+                yield
+            except errors.KafkaError as error:
+                # An earlier failure is the better explanation.
+                raise self._transactions.last_error or error from None
 
     def _await(self, request: Any, seconds: float) -> None:
         self._sender.wakeup()

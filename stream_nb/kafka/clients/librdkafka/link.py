@@ -64,6 +64,9 @@ class Link:
             yield
         except KafkaException as error:
             raise self.failure(error.args[0], subject) from None
+        except SystemError as error:
+            # After a fatal error the library runs more callbacks, with its exception already set.
+            raise failure(None, f"{subject}: {error.__cause__ or error}") from None
 
     def _note(self, error: KafkaError) -> None:
         code, detail = error.code(), error.str()

@@ -1,22 +1,29 @@
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
-from stream_nb.kafka.clients.base import Generation, Headers, Offsets, Receipt, Writer
-from stream_nb.kafka.clients.failures import CHANGE_SECONDS, close_quietly, failure, ms
+from stream_nb.kafka.clients.base import Generation, Headers, Offsets, Receipt
+from stream_nb.kafka.clients.failures import (
+    CHANGE_SECONDS,
+    StrictWriter,
+    close_quietly,
+    failure,
+    ms,
+)
 from stream_nb.kafka.clients.librdkafka.link import Link
 
 ANY_PARTITION = -1
 
 
-class RdWriter(Writer):
+class RdWriter(StrictWriter):
     """A delivery report costs as much as sending does, so a transaction asks for few of them.
 
-    When a batch fails, the transaction's state shows it. When a whole topic does, the report on
-    the last record sent to it does. The library itself refuses to commit after either.
+    When a batch fails, the transaction's state shows it. When a whole topic does, a report on
+    the first or last record sent to it does. The library itself refuses to commit after either.
     """
 
     def __init__(
@@ -27,7 +34,7 @@ class RdWriter(Writer):
         self._in_transaction = False
         self._outcomes: dict[KafkaError | None, Any] = {}
         """A report for each kind of error, filled without running Python code. None is success."""
-        config = {
+        config: dict[str, Any] = {
             "enable.idempotence": True,
             "acks": "all",
             "partitioner": "murmur2_random",
@@ -48,13 +55,14 @@ class RdWriter(Writer):
         self._producer = link.open(Producer, config)
         if transactional_id is not None:
             try:
-                self._claim(transactional_id)
+                with self._step(transactional_id):
+                    self._claim()
             except BaseException:
                 self.close()
                 raise
 
     def begin(self) -> None:
-        with self._link.translating("beginning a transaction"):
+        with self._step("beginning a transaction"):
             self._producer.begin_transaction()
         self._in_transaction = True
 
@@ -69,51 +77,43 @@ class RdWriter(Writer):
         if not values:
             return
         where = ANY_PARTITION if partition is None else partition
-        # produce_batch() needs a dict for each record and looks six names up in it.
-        produce = self._producer.produce
-        try:
-            if headers is None:
-                for key, value in zip(keys[:-1], values[:-1], strict=True):
-                    try:
-                        produce(topic, value, key, where)
-                    except BufferError:
-                        self._put(topic, value, key, where)
+        report = self._outcomes.__setitem__
+        with self._step(f"topic {topic}"):
+            if headers is not None:
+                for key, value, own in zip(keys, values, headers, strict=True):
+                    self._put(topic, value, key, where, report, headers=own)
             else:
-                for key, value, own in zip(keys[:-1], values[:-1], headers[:-1], strict=True):
-                    self._put(topic, value, key, where, headers=own)
-            report = self._outcomes.__setitem__
-            self._put(topic, values[-1], keys[-1], where, report, headers=headers and headers[-1])
-        except KafkaException as error:
-            self._rejected(topic, error.args[0])
-        if not self._in_transaction:
-            self._producer.poll(0)
+                self._put(topic, values[0], keys[0], where, report)
+                self._put_all(topic, where, keys[1:-1], values[1:-1])
+                if len(values) > 1:
+                    self._put(topic, values[-1], keys[-1], where, report)
+            if not self._in_transaction:
+                self._producer.poll(0)
 
     def send(
         self, topic: str, partition: int | None, value: bytes | None, key: bytes | None = None
     ) -> Receipt:
         receipt = Receipt()
         where = ANY_PARTITION if partition is None else partition
-        try:
+        with self._step(f"topic {topic}"):
             self._put(topic, value, key, where, partial(_sign, receipt, self._outcomes))
-        except KafkaException as error:
-            self._rejected(topic, error.args[0])
         return receipt
 
     def flush(self) -> None:
-        with self._link.translating("writing"):
+        with self._step("writing"):
             waiting = self._producer.flush(self._timeout)
-        self._check()
-        if waiting:
-            raise failure(None, f"records were not delivered within {self._timeout:g} seconds")
+            self._check()
+            if waiting:
+                raise failure(None, f"not delivered within {self._timeout:g} seconds")
 
     def send_offsets(self, offsets: Offsets, generation: Generation) -> None:
         places = [TopicPartition(*place, at, note) for place, (at, note) in offsets.items()]
-        with self._link.translating("sending offsets"):
+        with self._step("sending offsets"):
             self._producer.send_offsets_to_transaction(places, generation.metadata, self._timeout)
 
     def commit(self) -> None:
         self.flush()
-        with self._link.translating("committing"):
+        with self._step("committing"):
             self._producer.commit_transaction(self._timeout)
         self._in_transaction = False
 
@@ -126,7 +126,7 @@ class RdWriter(Writer):
 
         close_quietly(discard)
 
-    def _claim(self, transactional_id: str) -> None:
+    def _claim(self) -> None:
         deadline = time.monotonic() + CHANGE_SECONDS
         while time.monotonic() < deadline:
             try:
@@ -134,10 +134,30 @@ class RdWriter(Writer):
                 return
             except KafkaException as error:
                 if not error.args[0].retriable():
-                    raise self._link.failure(error.args[0], transactional_id) from None
+                    raise
             self._producer.poll(0)
             self._link.check()
         raise self._link.unreachable()
+
+    @contextmanager
+    def _translating(self, subject: str) -> Iterator[None]:
+        with self._link.translating(subject):
+            try:
+                yield
+            except KafkaException:
+                self._check()  # An earlier failure is the better explanation.
+                raise
+
+    def _put_all(
+        self, topic: str, where: int, keys: Sequence[bytes | None], values: Sequence[bytes | None]
+    ) -> None:
+        # produce_batch() would need a dict for each record, and look six names up in it.
+        produce = self._producer.produce
+        for key, value in zip(keys, values, strict=True):
+            try:
+                produce(topic, value, key, where)
+            except BufferError:
+                self._put(topic, value, key, where)
 
     def _put(self, *record: Any, **options: Any) -> None:
         """Queue a record. The wait for room ends, because queued records time out."""
@@ -148,12 +168,6 @@ class RdWriter(Writer):
             except BufferError:
                 self._producer.poll(0.005)
                 self._check()
-
-    def _rejected(self, topic: str, error: KafkaError) -> None:
-        """Raise for a record that was not queued, and keep the rest from being committed."""
-        self._check()  # An earlier failure is the better explanation.
-        self._outcomes[error] = None
-        raise self._link.failure(error, f"topic {topic}") from None
 
     def _check(self) -> None:
         self._link.check()
@@ -166,9 +180,7 @@ class RdWriter(Writer):
                     raise self._link.failure(raised.args[0], "writing") from None
         for error, message in self._outcomes.items():
             if error is not None:
-                raise self._link.failure(
-                    error, f"topic {message.topic()}" if message else "writing"
-                )
+                raise self._link.failure(error, f"topic {message.topic()}")
 
 
 def _sign(
