@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stream_nb.classifier import TextClassifier, load, save
+    from stream_nb.evaluation import evaluate
     from stream_nb.models.estimators.counts import BernoulliNB, ComplementNB, MultinomialNB
     from stream_nb.models.estimators.tables import (
         AODE,
@@ -25,6 +26,7 @@ __all__ = [
     "MultinomialNB",
     "MultivariateGaussian",
     "TextClassifier",
+    "evaluate",
     "load",
     "save",
 ]
@@ -38,6 +40,7 @@ _HOMES = {
     "MultinomialNB": "models.estimators.counts",
     "MultivariateGaussian": "models.estimators.tables",
     "TextClassifier": "classifier",
+    "evaluate": "evaluation",
     "load": "classifier",
     "save": "classifier",
 }
