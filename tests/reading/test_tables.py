@@ -223,3 +223,13 @@ def test_what_a_csv_writer_saves_is_read_back(read):
         assert read(saved([("text", "label"), *rows])).pairs == rows
 
     check()
+
+
+def test_a_cell_that_the_sample_cuts_through_spoils_no_column(read):
+    rows = [("ab"[n % 2], f"line {n}, {'and on ' * 12}\n" * 900 + "end") for n in range(20)]
+    assert read(saved(rows)).pairs == [row[::-1] for row in rows]
+
+
+def test_a_table_of_bare_separators_is_refused(read):
+    with pytest.raises(InputError, match="no filled cells"):
+        read(",,\n,,\n")

@@ -3,7 +3,7 @@
 A mistake is explained by the model as it stood then: a moment later it has learned the answer.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -103,12 +103,13 @@ def _explain(
 
 def _strongest(model: TextClassifier, name: str, texts: Sequence[Any]) -> list[tuple[str, float]]:
     """The tokens that add most to the log odds of a class, on average over its messages."""
-    totals: Counter[str] = Counter()
+    totals = defaultdict[str, float](float)
     for found in map(model.explain_one, texts):
         if found.label == name:
             for word, weight in found.words.items():
                 totals[word.lower()] += weight
-    return [(word, total / len(texts)) for word, total in totals.most_common(_WORDS) if total > 0]
+    strongest = sorted(totals, key=totals.__getitem__, reverse=True)[:_WORDS]
+    return [(word, totals[word] / len(texts)) for word in strongest if totals[word] > 0]
 
 
 def _shown(x: Any) -> str:

@@ -1,6 +1,7 @@
 """CSV, TSV and the like. A stray quote never swallows the rows after it."""
 
 import csv
+import math
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 
@@ -15,17 +16,18 @@ from stream_nb.messages import MAX_RECORD_BYTES
 SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".psv"})
 # The rarer in prose and in numbers, the earlier: that settles a tie.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+_ENOUGH_ROWS = 5
 
 
 def open_delimited(request: Request, stream: Stream) -> Source | None:
     """Read a stream as a table, or return None if it is only lines of text."""
     csv.field_size_limit(MAX_RECORD_BYTES)
-    samples = {s: sample_of(_Rows(head_of(stream), s)) for s in _SEPARATORS}
+    samples = {separator: _sample(stream, separator) for separator in _SEPARATORS}
     scores = {separator: _regularity(sample) for separator, sample in samples.items()}
     separator = max(scores, key=scores.__getitem__) if any(scores.values()) else ","
     sample = samples[separator]
     if not sample:
-        return None
+        raise InputError(f"{stream.name} has no filled cells")
     stated = request.settings.text_field or request.settings.label_field
     announced = stream.suffix in SUFFIXES or request.labelled or request.features or stated
     table = (Table if announced else _unannounced)(request, sample, separator)
@@ -33,6 +35,14 @@ def open_delimited(request: Request, stream: Stream) -> Source | None:
         return None
     kind = f"a table with {_SEPARATORS[separator]}, in {stream.encoding}"
     return table.source(kind, _Rows(stream, separator, table.is_row), stream.progress)
+
+
+def _sample(stream: Stream, separator: str) -> list[Row]:
+    """The first block may end inside a quoted cell, whose lines would pass for rows."""
+    rows = _Rows(head_of(stream), separator)
+    sample = sample_of(rows)
+    whole = [row for row in sample if row.number < rows.unclosed]
+    return whole if len(whole) >= _ENOUGH_ROWS else sample
 
 
 def _regularity(sample: Sequence[Row]) -> float:
@@ -68,6 +78,8 @@ class _Rows:
     ) -> None:
         self.blocks, self.separator, self.is_row = line_blocks(stream), separator, is_row
         self.waiting: deque[bytes] = deque()
+        self.unclosed = math.inf
+        """The row whose quote was still open when the stream ended."""
 
     def __iter__(self) -> Iterator[Row | None]:
         number, alone_until = 1, 0
@@ -84,6 +96,8 @@ class _Rows:
                     yield Row(number, cells)
                 else:
                     # Lines that were looked through in vain are not looked through again.
+                    if len(taken) > 1 and not self.waiting:
+                        self.unclosed = min(self.unclosed, number)
                     alone_until = max(alone_until, number + len(taken) - 1)
                     self.waiting.extendleft(reversed(taken[1:]))
                     del taken[1:]
