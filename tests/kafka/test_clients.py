@@ -102,7 +102,8 @@ def settle(*members, partitions):
     """Poll, never waiting and with work in between, until the members share the partitions."""
 
     def shared():
-        assert not any([member.poll(10, 0) for member in members])
+        for member in members:
+            assert member.poll(10, 0) == []
         generations = [member.generation() for member in members]
         if all(generation and generation.partitions for generation in generations):
             owned = sorted(p for generation in generations for p in generation.partitions)
@@ -365,7 +366,7 @@ def test_a_transaction_that_the_broker_ended_cannot_commit(kafka, cause, sends_m
         writer.commit()
 
 
-def test_close_commits_nothing_and_can_be_repeated(kafka):
+def test_close_commits_nothing(kafka):
     topic, writer = kafka.topic(), kafka.writer("-w")
     writer.begin()
     send_and_flush(writer, topic, [b"a"])
@@ -459,6 +460,32 @@ def test_a_name_keeps_its_partitions_and_its_earlier_holder_is_told(kafka):
     assert (taken.partitions, after.serial) == (held.partitions, undisturbed.serial)
     with pytest.raises(NameTaken, match="--state"):
         poll_until_it_raises(first)
+
+
+def test_partitions_added_while_a_member_was_away_are_shared_out_on_request(kafka):
+    topic, member = kafka.topic(), kafka.member()
+    settle(member, partitions=1)
+    member.close()
+    kafka.admin.grow(topic, 2)
+    member = kafka.member()
+    settle(member, partitions=1)
+    member.rebalance()
+    assert member.generation() is None
+    settle(member, partitions=2)
+
+
+def test_a_member_that_came_back_notices_new_partitions(stack, broker, client, name):
+    often = {"metadata.max.age.ms": "200"}
+    if client == "librdkafka":
+        often = {"topic.metadata.refresh.interval.ms": "200"}
+    kafka = Kafka(stack, broker.bootstrap, client, name, client_property=often)
+    topic, member = kafka.topic(), kafka.member()
+    settle(member, partitions=1)
+    member.close()
+    member = kafka.member()
+    settle(member, partitions=1)
+    kafka.admin.grow(topic, 2)
+    settle(member, partitions=2)
 
 
 def test_the_two_clients_share_a_group(stack, broker, name):

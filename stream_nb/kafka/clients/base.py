@@ -157,6 +157,14 @@ class Member(Consumer):
         """Deliver an assigned partition from this offset, dropping anything prefetched."""
 
     @abstractmethod
+    def rebalance(self) -> None:
+        """Make a group that this member has joined share its partitions out again.
+
+        Members notice partitions that are added while they run. But a static member that comes
+        back gets its old ones, so those added while all were away would have no owner.
+        """
+
+    @abstractmethod
     def committed(self, partitions: Iterable[int]) -> dict[int, tuple[int, str]] | None:
         """Offset and metadata, where there are any. None while a transaction has some pending."""
 

@@ -14,7 +14,7 @@ from stream_nb.kafka.clients.base import (
     OutOfRange,
     Reader,
 )
-from stream_nb.kafka.clients.failures import Code, close_quietly, failure, ms
+from stream_nb.kafka.clients.failures import ANSWER_SECONDS, Code, close_quietly, failure, ms
 from stream_nb.kafka.clients.kafka_python.link import Link, check_topic_name
 
 
@@ -119,6 +119,15 @@ class PyMember(_PyConsumer, Member):
         self._consumer.seek(place, offset)
         self._consumer.resume(place)
 
+    def rebalance(self) -> None:
+        # The library lets only a dynamic member leave.
+        self._coordinator.is_dynamic_member = lambda: True
+        try:
+            with self._link.translating("leaving the group"):
+                self._coordinator.maybe_leave_group(timeout_ms=ms(ANSWER_SECONDS))
+        finally:
+            del self._coordinator.is_dynamic_member
+
     def committed(self, partitions: Iterable[int]) -> dict[int, tuple[int, str]] | None:
         wanted = [TopicPartition(self._topic, partition) for partition in partitions]
         # The library would return the late answer to an earlier call, however old.
@@ -158,6 +167,8 @@ class PyMember(_PyConsumer, Member):
         with suppress(errors.RetriableError):
             await self._link.network.cluster.request_update()
         await self._coordinator.ensure_active_group_async()
+        # Only a leader watches for new partitions, and one that restarted is not told that it is.
+        self._coordinator._assignment_snapshot = self._coordinator._metadata_snapshot
         return self._consumer.group_metadata()
 
     def _finish_joining(self) -> None:

@@ -59,6 +59,18 @@ class Network(KafkaConnectionManager):
         connection.init_future.add_errback(self._note_failure)
         await super()._connect(node, connection, **options)
 
+    async def _build_transport(self, node: Any, **options: Any) -> Any:
+        """The library drops what arrives with a hang-up, such as why a login failed."""
+        transport = await super()._build_transport(node, **options)
+        receive = transport._sock_recv
+
+        def receive_last_words() -> tuple[bytes, Exception | None]:
+            data, error = receive()
+            return data, None if data else error  # The next read finds the hang-up again.
+
+        transport._sock_recv = receive_last_words
+        return transport
+
     def _note_failure(self, error: Exception) -> None:
         self.last_problem = str(error)
         self.refusal = self.refusal or refusal(_code(error), str(error))

@@ -1,5 +1,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -16,7 +17,7 @@ from stream_nb.kafka.clients.base import (
     OutOfRange,
     Reader,
 )
-from stream_nb.kafka.clients.failures import Code, close_quietly, ms
+from stream_nb.kafka.clients.failures import Code, close_quietly, ms, refusal
 from stream_nb.kafka.clients.librdkafka.link import Link
 
 Place = tuple[str, int]
@@ -121,8 +122,11 @@ class _RdConsumer(Consumer):
 class RdReader(_RdConsumer, Reader):
     def __init__(self, link: Link, group: str) -> None:
         super().__init__(link, {"group.id": group}, headers=False)
+        self._checked: set[str] = set()
 
     def follow(self, topic: str, partition: int, offset: int) -> None:
+        if topic not in self._checked:
+            self._check_permission(topic)
         # seek() fails on a partition that has not begun to fetch. Assigning it again never does.
         self.drop(topic, partition)
         with self._link.translating(f"topic {topic}"):
@@ -134,6 +138,14 @@ class RdReader(_RdConsumer, Reader):
             self._errors.pop((topic, partition), None)
             with self._link.translating(f"topic {topic}"):
                 self._consumer.incremental_unassign([TopicPartition(topic, partition)])
+
+    def _check_permission(self, topic: str) -> None:
+        """The library would wait in silence for a topic that it may not even see."""
+        with suppress(KafkaException):
+            error = self._consumer.list_topics(topic, 1.0).topics[topic].error
+            if error and (refused := refusal(error.code(), f"topic {topic}: {error.str()}")):
+                raise refused
+            self._checked.add(topic)
 
     def _problem(self, error: KafkaError, subject: str) -> StreamNBError | None:
         return None if error.code() == Code.GROUP_DENIED else super()._problem(error, subject)
@@ -186,6 +198,12 @@ class RdMember(_RdConsumer, Member):
             self._consumer.assign([TopicPartition(*place, at) for place, at in starts.items()])
             self._started((self._topic, partition), offset)
 
+    def rebalance(self) -> None:
+        with self._link.translating("leaving the group"):
+            self._consumer.unsubscribe()
+        self._on_revoke()
+        self._subscribed = False
+
     def committed(self, partitions: Iterable[int]) -> dict[int, tuple[int, str]] | None:
         if not (wanted := [TopicPartition(self._topic, partition) for partition in partitions]):
             return {}
@@ -197,6 +215,8 @@ class RdMember(_RdConsumer, Member):
         if not errors:
             return {at.partition: (at.offset, at.metadata or "") for at in found if at.offset >= 0}
         if errors[0].code() in (KafkaError._TIMED_OUT, KafkaError.UNSTABLE_OFFSET_COMMIT):
+            if not self._subscribed:
+                super().poll(1, 0)  # Only a poll tells that the group is forbidden.
             return None
         raise self._link.failure(errors[0], f"offsets of {self._topic}")
 
