@@ -527,3 +527,31 @@ def test_no_call_waits_for_ever_on_a_frozen_broker(java, stack, name):
         assert member.committed([0]) is None
         assert member.poll(1, 0.1) == reader.poll(1, 0.1) == []
     assert [type(call.exception(60)) for call in calls] == [Unavailable] * 10
+
+
+@pytest.mark.slow
+def test_losing_any_of_three_brokers_is_never_mistaken_for_a_taken_name(java, stack, client, name):
+    cluster = stack.enter_context(Cluster(3))
+    kafka = Kafka(stack, cluster.bootstrap, client, name)
+    topic = kafka.topic(3)
+    reader = kafka.reader(*[(topic, partition, 0) for partition in range(3)])
+
+    def write():
+        with suppress(Unavailable), kafka.client.writer(name, timeout=6) as writer:
+            writer.begin()
+            for partition in range(3):
+                writer.send(topic, partition, b"a")
+            writer.commit()
+            return True
+
+    for node in cluster.nodes:
+        with kafka.member(session_timeout=3) as member:
+            settle(member, partitions=3)
+            cluster.kill(node)
+            until(write, 90)
+            take(reader, 3)
+            time.sleep(2)
+            with suppress(Unavailable):
+                member.poll(1, 0.5)
+                settle(member, partitions=3)
+        cluster.start(node)

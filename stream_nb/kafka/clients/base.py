@@ -32,7 +32,8 @@ class OutOfRange(StateError):
 class NameTaken(StateError):
     """Another member has joined the group under this one's name.
 
-    Only a member's poll raises it. To a writer, the same answer may just mean a stale generation.
+    Only the poll of a member in good standing raises it. A writer, or a member that is joining
+    again, may be fenced by its own other self, and raises Unavailable.
     """
 
     def __init__(self, name: str) -> None:

@@ -173,8 +173,6 @@ class PyMember(_PyConsumer, Member):
 
     def _finish_joining(self) -> None:
         joined, self._joining = self._joining, None
-        if isinstance(joined.exception, errors.FencedInstanceIdError):
-            raise NameTaken(self._name)
         if joined.exception:
             raise joined.exception
         assigned = self._consumer.assignment()

@@ -177,6 +177,7 @@ class RdMember(_RdConsumer, Member):
         self._name = name
         self._topic = topic
         self._subscribed = False
+        self._was_stable = False
         self._serial = 0
         self._generation: Generation | None = None
 
@@ -185,6 +186,7 @@ class RdMember(_RdConsumer, Member):
             with self._link.translating(f"topic {self._topic}"):
                 self._consumer.subscribe([self._topic], self._on_assign, self._on_revoke)
             self._subscribed = True
+        self._was_stable = self._generation is not None
         return super().poll(limit, timeout)
 
     def generation(self) -> Generation | None:
@@ -235,7 +237,9 @@ class RdMember(_RdConsumer, Member):
     def _problem(self, error: KafkaError, subject: str) -> StreamNBError | None:
         if error.code() == KafkaError._MAX_POLL_EXCEEDED:
             return None  # The partitions are revoked, and the library joins again.
-        # A fatal error keeps its cause only in words.
-        if KafkaError(Code.FENCED_INSTANCE).str() in error.str():
+        # A fatal error keeps its cause only in words. When its session times out, the library
+        # forgets its member id but goes on sending heartbeats, and so fences itself.
+        fenced = KafkaError(Code.FENCED_INSTANCE).str() in error.str()
+        if fenced and self._was_stable and self._consumer.memberid():
             return NameTaken(self._name)
         return super()._problem(error, subject)
