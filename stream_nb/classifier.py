@@ -126,7 +126,10 @@ def load(path: str | PathLike[str], given: Given | None = None) -> Estimator:
 
     `given` settings may change how the model scores, but not what it counts.
     """
-    state = snapshot.load(path)
+    return restore(snapshot.load(path), given)
+
+
+def restore(state: Packet, given: Given | None = None) -> Estimator:
     return _kind_of(state).from_state(state, given or {})
 
 

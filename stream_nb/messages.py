@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import orjson
@@ -17,7 +17,13 @@ MAX_COPIED_BYTES = 64 << 10
 MAX_CLASSES = 1000
 
 _NULL = type(None)
-_JSON_TYPES = {dict: "an object", list: "an array", str: "a string", bool: "a boolean", _NULL: "null"}
+_JSON_TYPES = {
+    dict: "an object",
+    list: "an array",
+    str: "a string",
+    bool: "a boolean",
+    _NULL: "null",
+}
 
 
 @dataclass(slots=True)
@@ -37,6 +43,24 @@ class Records:
     """Labels that came beside the values: in a header, or as a folder's name."""
     problems: dict[int, str] = field(default_factory=dict)
     """Why the reader could not use a record, by its index."""
+
+    def rejections(self, errors: dict[int, str]) -> list["Rejection"]:
+        return [
+            Rejection(reason, self.partition, int(self.offsets[i]), self.values[i] or b"")
+            for i, reason in sorted(errors.items())
+        ]
+
+    def sliced(self, start: int, stop: int) -> "Records":
+        if start == 0 and stop >= len(self.values):
+            return self
+        return replace(
+            self,
+            values=self.values[start:stop],
+            offsets=self.offsets[start:stop],
+            timestamps=self.timestamps and self.timestamps[start:stop],
+            labels=self.labels and self.labels[start:stop],
+            problems={i - start: why for i, why in self.problems.items() if start <= i < stop},
+        )
 
 
 @dataclass(slots=True)
@@ -122,7 +146,9 @@ class Decoder:
             labels = [beside if own is None else own for own, beside in pairs]
         ids = column(documents, self.id_field)
 
-        messages = Messages(_ids(ids, records, errors), texts, _labels(labels, errors), documents, errors)
+        messages = Messages(
+            _ids(ids, records, errors), texts, _labels(labels, errors), documents, errors
+        )
         if None in texts:
             for i, text in enumerate(texts):
                 if text is None and values[i] is not None and i not in errors:
@@ -195,7 +221,9 @@ def _lookup(document: dict[str, Any], name: str, missing: object) -> Any:
     return value
 
 
-def _convert(function: Callable[[Any], Any], values: Sequence[Any], errors: dict[int, str]) -> list[Any]:
+def _convert(
+    function: Callable[[Any], Any], values: Sequence[Any], errors: dict[int, str]
+) -> list[Any]:
     """Apply a function to each value but None. One that it refuses becomes None, and an error."""
     results = []
     for i, value in enumerate(values):

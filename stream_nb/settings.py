@@ -85,9 +85,9 @@ class DecisionSettings(Settings, frozen=True):
         dict[str, _Positive],
         about("Say a label only if it is this many times likelier than the rest.", "LABEL=RATIO"),
     ] = {}
-    unsure_below: Annotated[
-        _Share, about("A verdict less probable than this is unsure.", "P")
-    ] = 0.9
+    unsure_below: Annotated[_Share, about("A verdict less probable than this is unsure.", "P")] = (
+        0.9
+    )
 
 
 class InputSettings(Settings, frozen=True):
@@ -111,9 +111,9 @@ class OutputSettings(Settings, frozen=True):
 
 
 class StateSettings(Settings, frozen=True):
-    state: Annotated[
-        str | None, about("The folder for snapshots and recent messages.", "DIR")
-    ] = None
+    state: Annotated[str | None, about("The folder for snapshots and recent messages.", "DIR")] = (
+        None
+    )
     snapshot_every: Annotated[_Positive, about("The time between snapshots.", "SECONDS")] = 60.0
     window_days: Annotated[
         _Amount, about("How long a message can be labelled by id. 0 keeps no text.", "DAYS")
@@ -142,9 +142,9 @@ class ClusterSettings(Settings, frozen=True):
     ] = None
     sasl_user: Annotated[str | None, about("The user to log in as.", "NAME")] = None
     sasl_password: Annotated[str | None, about("The user's password.", secret=True)] = None
-    sasl_password_file: Annotated[
-        str | None, about("A file with the user's password.", "FILE")
-    ] = None
+    sasl_password_file: Annotated[str | None, about("A file with the user's password.", "FILE")] = (
+        None
+    )
     client_property: Annotated[
         dict[str, str], about("Any other property of the Kafka client.", "NAME=VALUE")
     ] = {}
@@ -157,13 +157,28 @@ class ClusterSettings(Settings, frozen=True):
 
 
 class StreamSettings(Settings, frozen=True):
-    input: Annotated[
-        str | None, about("The input topic or file; - is a pipe.", "TOPIC|FILE")
-    ] = None
+    input: Annotated[str | None, about("The input topic or file; - is a pipe.", "TOPIC|FILE")] = (
+        None
+    )
     output: Annotated[str | None, about("Where predictions go.", "TOPIC|FILE")] = None
     errors: Annotated[
         str | None, about("A file for unusable records, in place of stderr.", "FILE")
     ] = None
+
+
+class ModelFileSettings(Settings, frozen=True):
+    model: Annotated[str | None, about("A model file, a snapshot, or a state folder.", "PATH")] = (
+        None
+    )
+
+
+class SendSettings(Settings, frozen=True):
+    topic: Annotated[str | None, about("The topic to write to.", "TOPIC")] = None
+
+
+class LogSettings(Settings, frozen=True):
+    log_json: Annotated[bool, about("Write logs as JSON lines.")] = False
+    quiet: Annotated[bool, about("Log only warnings and errors.")] = False
 
 
 class AppSettings(Settings, frozen=True):
@@ -175,6 +190,10 @@ class AppSettings(Settings, frozen=True):
     start: Annotated[str, about("Where a new app begins.", "beginning|end|APP")] = "beginning"
     until_end: Annotated[bool, about("Leave once everything is answered and learned.")] = False
     skip_gaps: Annotated[bool, about("Go on even though unread records were deleted.")] = False
+    session_timeout: Annotated[
+        Annotated[float, Meta(ge=1, le=600)],
+        about("How long a silent worker keeps its partitions.", "SECONDS"),
+    ] = 8.0
     route: Annotated[
         dict[str, str], about("Send a verdict, or `unsure`, to its own topic.", "LABEL=TOPIC")
     ] = {}
@@ -209,7 +228,9 @@ def refuse_unknown(names: Iterable[str], known: Iterable[str], where: str) -> No
     known = list(known)
     for name in names:
         if name not in known:
-            hint = "".join(f"; did you mean {n}?" for n in difflib.get_close_matches(name, known, 1))
+            hint = "".join(
+                f"; did you mean {n}?" for n in difflib.get_close_matches(name, known, 1)
+            )
             raise SettingsError(f"{where}: unknown setting {name}{hint}")
 
 

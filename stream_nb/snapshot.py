@@ -2,7 +2,7 @@
 
 import logging
 import os
-import tempfile
+import secrets
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,23 +12,30 @@ from stream_nb.errors import DamagedError, InputError
 
 log = logging.getLogger(__name__)
 
+PRIVATE = 0o600
 KEPT = 3
 DAYS_KEPT = 7
 _DAY = 86_400
 _UNFINISHED = ".unfinished"
 
 
-def write_atomically(path: Path, pieces: Iterable[Bytes]) -> None:
+def private(path: str, flags: int) -> int:
+    """An opener for files that only their owner may read."""
+    return os.open(path, flags, PRIVATE)
+
+
+def write_atomically(path: Path, pieces: Iterable[Bytes], mode: int = PRIVATE) -> None:
     """Leave either the old file or the whole new one, whenever the power fails."""
-    handle, temporary = tempfile.mkstemp(_UNFINISHED, dir=path.parent)
+    temporary = path.with_name(f".{secrets.token_hex(8)}{_UNFINISHED}")
+    handle = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     try:
         with os.fdopen(handle, "wb") as file:
             file.writelines(pieces)
             file.flush()
             os.fsync(handle)
-        Path(temporary).replace(path)
+        temporary.replace(path)
     finally:
-        Path(temporary).unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)
@@ -36,8 +43,8 @@ def write_atomically(path: Path, pieces: Iterable[Bytes]) -> None:
         os.close(folder)
 
 
-def save(path: str | os.PathLike[str], state: Packet) -> None:
-    write_atomically(Path(path), pack(state))
+def save(path: str | os.PathLike[str], state: Packet, mode: int = 0o666) -> None:
+    write_atomically(Path(path), pack(state), mode)
 
 
 def load(path: str | os.PathLike[str]) -> Packet:
@@ -72,12 +79,16 @@ class Shelf:
             except FileNotFoundError:  # A running worker has just thinned it out.
                 continue
 
-    def add(self, state: Packet) -> None:
-        self._folder.mkdir(exist_ok=True)
-        for leftover in self._folder.glob(f"*{_UNFINISHED}"):
+    def numbers(self) -> list[int]:
+        return [int(path.name.partition("-")[0]) for path in self.paths()]
+
+    def add(self, state: Packet, number: int | None = None) -> None:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        for leftover in self._folder.glob(f".*{_UNFINISHED}"):
             leftover.unlink()
-        number = max((int(path.name.partition("-")[0]) for path in self.paths()), default=0) + 1
-        save(self._folder / f"{number:010}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.snb", state)
+        number = number or max(self.numbers(), default=0) + 1
+        name = f"{number:012}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.snb"
+        save(self._folder / name, state, PRIVATE)
         self._thin()
 
     def _thin(self) -> None:

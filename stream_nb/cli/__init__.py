@@ -1,0 +1,25 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import click
+
+from stream_nb.cli import demo, evaluate, kafka, models, run
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="stream-nb")
+def main() -> None:
+    """Naive Bayes that learns from a stream, one message at a time. Try `stream-nb demo`."""
+
+
+for _command in (
+    demo.demo,
+    run.run,
+    kafka.send,
+    kafka.label,
+    models.train,
+    models.predict,
+    evaluate.evaluate,
+    models.inspect,
+    models.merge,
+):
+    main.add_command(_command)

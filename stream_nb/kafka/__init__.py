@@ -1,0 +1,1 @@
+"""The main job on Kafka. docs/guarantees.md says what it promises, and how."""

@@ -105,7 +105,9 @@ def correct(t: Counters, column: int, length: float) -> float:
         for c in range(classes):
             gradient += t.work[view, c] * error[c]
         blend.gain_squares[view] += gradient * gradient
-        gain = blend.gain[view] * math.exp(-GAIN_RATE * _adagrad(gradient, blend.gain_squares[view]))
+        gain = blend.gain[view] * math.exp(
+            -GAIN_RATE * _adagrad(gradient, blend.gain_squares[view])
+        )
         blend.gain[view] = min(max(gain, 1 / GAIN_RANGE), GAIN_RANGE)
     size = math.log(1 + length) - blend.usual_size
     for c in range(classes):
@@ -116,7 +118,8 @@ def correct(t: Counters, column: int, length: float) -> float:
         own.slope -= SLOPE_RATE * _adagrad(gradient, own.slope_squares)
     blend.steps += 1
     blend.usual_size += size / blend.steps
-    return math.floor(0.5 - GRAIN * error[column]) / GRAIN
+    weight: float = math.floor(0.5 - GRAIN * error[column]) / GRAIN
+    return weight
 
 
 @helper

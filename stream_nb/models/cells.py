@@ -67,9 +67,9 @@ def touch(t: Counters, row: int, column: int, touched: int) -> int:
     note = t.touches[touched]
     note.row, note.column = row, column
     note.before[0], note.before[1] = t.counts[row, 0, column], t.counts[row, -1, column]
-    touched += t.marks[row, column] == 0
+    is_new: bool = t.marks[row, column] == 0
     t.marks[row, column] = 1
-    return touched
+    return touched + is_new
 
 
 @helper

@@ -127,6 +127,10 @@ def from_packet(packet: Packet) -> list[Change]:
             require(keys.ndim == 1 and keys.shape == columns.shape == amounts.shape[:-1])
             require(keys.all() and ((columns >= 0) & (columns < len(classes))).all())
             require(len({*classes}) == len(classes) == len(learned) == len(messages))
-            sums = (np.int64(learned).tolist(), [*map(float, messages)], int(np.uint32(clock)))
+            sums = (
+                np.array(learned, np.int64).ravel().tolist(),
+                [*map(float, messages)],
+                int(np.uint32(clock)),
+            )
             changes.append(Change([*classes], *sums, [*map(float, blend)], keys, columns, amounts))
     return changes

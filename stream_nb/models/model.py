@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class Scores(NamedTuple):
     proba: Floats
 
 
-def make_steps(labels: Sequence[Hashable], action: int) -> tuple[Structs, list[Hashable]]:
+def make_steps(labels: Sequence[Hashable], action: int) -> tuple[Structs, list[Any]]:
     """A step for each message, and the distinct labels. A message labelled None is not learned."""
     places = {label: place for place, label in enumerate(dict.fromkeys([None, *labels]))}
     steps = np.zeros(len(labels), STEP)
@@ -213,6 +213,14 @@ class Model:
         model._upkeep()
         return model
 
+    def with_settings(self, given: Given) -> Self:
+        """This model, or a copy that scores as `given` says."""
+        return (
+            self.from_state(self.state(), given)
+            if stored.differences(self.settings, given)
+            else self
+        )
+
     def merge(self, other: "Model") -> None:
         """Add another model's counters. The blend of the more experienced one is kept."""
         stored.refuse_other_features(self.settings, other.settings.as_given())
@@ -254,7 +262,7 @@ class Model:
         if not table.classes["learned"].all():
             kept: Indices = np.flatnonzero(table.classes["learned"])
             table.keep_columns(kept)
-            table.keep(table.counts.any(axis=(1, 2)))
+            table.keep(table.counts.sum(axis=(1, 2)) > 0)
             self._set_classes(tuple(self.classes[column] for column in kept))
         if self.settings.half_life and head["clock"] >= head["next_decay"]:
             periods = (head["clock"] - head["next_decay"]) // self._period + 1

@@ -68,7 +68,9 @@ def fill(table: Table, state: Packet) -> tuple[Hashable, ...]:
     with validating():
         classes = tuple(meta["classes"])
         keys, counts = arrays["keys"], arrays["counts"]
-        require(keys.dtype == np.int64 and counts.shape == (*keys.shape, table.planes, len(classes)))
+        require(
+            keys.dtype == np.int64 and counts.shape == (*keys.shape, table.planes, len(classes))
+        )
         require(len({*classes}) == len(classes) == len(arrays["learned"]))
         require(counts.min(initial=0) >= 0 and counts.max(initial=0) < np.inf and keys.all())
         require((arrays["learned"] >= 1).all() and (arrays["messages"] > 0).all())

@@ -145,7 +145,7 @@ class Table:
             self.counts[part] = np.floor(self.counts[part] * (factor * GRAIN)) / GRAIN
         messages = np.floor(self.classes["messages"] * (factor * GRAIN))
         self.classes["messages"] = np.maximum(messages, 1) / GRAIN
-        self.keep(self.counts[:, PLAIN].any(axis=1))
+        self.keep(self.counts[:, PLAIN].sum(axis=1) > 0)
         self.recount()
 
     def fill(self, keys: Indices, counts: Floats) -> None:

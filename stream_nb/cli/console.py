@@ -1,0 +1,111 @@
+"""What goes to stderr: logs, errors and progress. And how a command is asked to stop."""
+
+import gc
+import json
+import logging
+import resource
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+import click
+
+from stream_nb.errors import StreamNBError
+from stream_nb.settings import LogSettings
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {"time": record.created, "level": record.levelname.lower(), "logger": record.name}
+        return json.dumps(line | {"message": record.getMessage()})
+
+
+@contextmanager
+def reporting() -> Iterator[Callable[[LogSettings], None]]:
+    """Run a command: its failures become one line, and it starts its logs with what is yielded."""
+    handler, root = logging.StreamHandler(), logging.getLogger()
+
+    def start_logging(settings: LogSettings) -> None:
+        handler.setFormatter(_JsonFormatter() if settings.log_json else None)
+        root.addHandler(handler)
+        logging.getLogger("stream_nb").setLevel(logging.WARNING if settings.quiet else logging.INFO)
+
+    gc.set_threshold(200_000)  # A batch makes many objects, and none of them is in a cycle.
+    try:
+        yield start_logging
+    except BrokenPipeError:
+        raise  # click leaves quietly.
+    except (StreamNBError, OSError) as error:
+        reason = str(error)
+        if isinstance(error, OSError) and error.strerror:
+            reason = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        if not isinstance(handler.formatter, _JsonFormatter):
+            raise click.ClickException(reason) from None
+        log.error("%s", reason)
+        sys.exit(1)
+    finally:
+        root.removeHandler(handler)
+
+
+def progress(items: Iterable[T], title: str, share: Callable[[], float | None]) -> Iterator[T]:
+    """Pass items on, with a bar in a terminal."""
+    if not sys.stderr.isatty() or share() is None:
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=1)
+        for item in items:
+            yield item
+            bar.update(task, completed=share())
+
+
+class _Stopped(BaseException):
+    pass
+
+
+class Stop(threading.Event):
+    """Set by SIGTERM or Ctrl-C, so that work ends at a commit. A second signal ends it at once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._waiting = self._signalled = False
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._handle)
+
+    def is_set(self) -> bool:
+        return self._signalled or super().is_set()
+
+    def until(self, items: Iterable[T]) -> Iterator[T]:
+        """Pass items on until a signal comes, even one that comes during the wait for an item."""
+        source = iter(items)
+        with suppress(_Stopped, StopIteration):
+            while not self.is_set():
+                self._waiting = True
+                try:
+                    item = next(source)
+                finally:
+                    self._waiting = False
+                yield item
+
+    def _handle(self, number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        self._signalled = True
+        threading.Thread(target=self.set).start()  # The interrupted thread may hold its lock.
+        if self._waiting:
+            raise _Stopped
+
+
+def allow_many_files() -> None:
+    """Each partition's ledger keeps a few dozen files open."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

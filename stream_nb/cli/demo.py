@@ -1,0 +1,81 @@
+"""`demo`: the main job on a generated stream, shown live."""
+
+import time
+from collections import deque
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import click
+
+from stream_nb.cli.options import with_settings
+from stream_nb.settings import Given, InputSettings, ModelSettings
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from stream_nb.engine import Outcome
+
+_FRAMES, _SECONDS = 60, 8
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+@click.command()
+@click.option("--messages", "count", type=click.IntRange(1), default=60_000, show_default=True)
+@with_settings(also={ModelSettings: ("variant", "half_life", "max_tokens")})
+def demo(count: int, given: Given) -> None:
+    """Watch it learn a generated stream, in which the spam changes twice."""
+    import orjson
+    from rich.live import Live
+
+    from stream_nb.files import generated
+    from stream_nb.files.app import LocalApp
+    from stream_nb.messages import Decoder, Records
+
+    stream, decoder, board = generated.messages(count), Decoder(InputSettings()), _Board(count)
+    with LocalApp(given) as app:
+        app.engine.warm_up()
+        with Live(auto_refresh=False) as live:
+            while values := [*map(orjson.dumps, islice(stream, -(-count // _FRAMES)))]:
+                started = time.perf_counter()
+                outcome = app.submit(
+                    Records(values, range(board.seen, board.seen + len(values))), decoder
+                )
+                board.add(outcome, time.perf_counter() - started)
+                board.campaigns += str(generated.campaign(board.seen - 1, count) + 1)
+                live.update(board.render(), refresh=True)
+                time.sleep(_SECONDS / _FRAMES if live.console.is_terminal else 0)
+
+
+@dataclass
+class _Board:
+    count: int
+    seen: int = 0
+    seconds: float = 0.0
+    campaigns: str = ""
+    mistakes: list[int] = field(default_factory=list)
+    latest: deque[tuple[str, bool, str]] = field(default_factory=lambda: deque(maxlen=6))
+
+    def add(self, outcome: "Outcome", seconds: float) -> None:
+        self.seen, self.seconds = self.seen + len(outcome.answered), self.seconds + seconds
+        self.mistakes.append(int(outcome.mistakes.sum()))
+        verdict, messages = outcome.verdicts[-1], outcome.messages
+        self.latest.append((verdict or "?", verdict == messages.labels[-1], messages.texts[-1]))
+
+    def render(self) -> "RenderableType":
+        from rich.table import Table
+        from rich.text import Text
+
+        worst = max(*self.mistakes, 1)
+        bars = "".join(_BARS[round(n / worst * (len(_BARS) - 1))] for n in self.mistakes)
+        table = Table.grid(padding=(0, 2))
+        table.add_column(style="bold")
+        table.add_row("messages", f"{self.seen:,} of {self.count:,}, generated")
+        table.add_row("speed", f"{self.seen / self.seconds:,.0f} a second, predicted and learned")
+        table.add_row("errors", f"{sum(self.mistakes) / self.seen:.3%}, most when the spam changes")
+        table.add_row("over time", Text(bars, style="red"))
+        table.add_row("campaign", Text(self.campaigns, style="dim"))
+        table.add_row()
+        for verdict, right, text in self.latest:
+            table.add_row(Text(verdict, style="green" if right else "red"), Text(text))
+        return table

@@ -1,0 +1,82 @@
+"""The commands that write to a cluster: `send` and `label`."""
+
+import logging
+import sys
+from contextlib import closing
+
+import click
+
+from stream_nb.cli.console import progress
+from stream_nb.cli.options import required, with_settings
+from stream_nb.settings import AppSettings, ClusterSettings, Given, InputSettings, SendSettings
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("file")
+@with_settings(SendSettings, InputSettings, ClusterSettings)
+def send(file: str, given: Given) -> None:
+    """Put a file's messages on a topic, keyed by their ids. Creates the topic if need be."""
+    required(given, "bootstrap", "topic")
+    from stream_nb.files.reading import open_source
+    from stream_nb.kafka.clients import connect
+    from stream_nb.kafka.sending import as_records
+
+    client, topic, stated = (
+        connect(ClusterSettings.pick(given)),
+        given["topic"],
+        InputSettings.pick(given),
+    )
+    sent = refused = 0
+    with open_source(file, stated) as source:
+        log.info("%s", source.description)
+        with client.admin() as admin:
+            if not admin.describe([topic]):
+                admin.create(topic, 1, {})
+                log.info("Created the topic %s, with one partition.", topic)
+        with client.writer(None, timeout=60) as writer:
+            for batch in progress(source.batches(), f"Sending {file}", source.progress):
+                keys, values, headers, rejections = as_records(batch, source.settings, stated)
+                writer.send_many(topic, None, keys, values, headers)
+                sys.stderr.buffer.writelines(found.encode() + b"\n" for found in rejections)
+                sent, refused = sent + len(values), refused + len(rejections)
+            writer.flush()
+    log.info("Sent %s messages to %s.", f"{sent:,}", topic)
+    if refused:
+        raise click.ClickException(f"{refused:,} records, listed above, could not be sent")
+
+
+@click.command()
+@click.argument("id")
+@click.argument("label", required=False)
+@click.option("--unlearn", is_flag=True, help="Take the message's label back.")
+@with_settings(SendSettings, ClusterSettings, also={AppSettings: ("app", "feedback")})
+def label(id: str, label: str | None, unlearn: bool, given: Given) -> None:
+    """Label an earlier message: on --topic or --feedback, or else straight to --app."""
+    required(given, "bootstrap")
+    import orjson
+
+    from stream_nb.errors import StateError
+    from stream_nb.kafka.clients import connect
+    from stream_nb.kafka.sending import Teacher
+    from stream_nb.messages import clean_label
+
+    if unlearn == bool(clean_label(label or "")):
+        raise click.UsageError("Give either a LABEL or --unlearn.")
+    client, topic = (
+        connect(ClusterSettings.pick(given)),
+        given.get("topic") or given.get("feedback"),
+    )
+    key, value = id.encode(), orjson.dumps({"id": id, "label": None if unlearn else label})
+    if not topic:
+        required(given, "app")
+        with closing(Teacher(client, given["app"])) as teacher:
+            teacher.teach([(key, value)])
+        return
+    with client.admin() as admin:
+        if not admin.describe([topic]):
+            raise StateError(f"the topic {topic} does not exist: check its name")
+    with client.writer(None, timeout=30) as writer:
+        writer.send(topic, None, value, key)
+        writer.flush()

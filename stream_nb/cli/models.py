@@ -1,0 +1,194 @@
+"""The commands that work on model files: `train`, `predict`, `inspect` and `merge`."""
+
+import json
+import logging
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from stream_nb.cli.console import progress
+from stream_nb.cli.options import required, with_settings
+from stream_nb.errors import InputError, SettingsError
+from stream_nb.settings import (
+    AppSettings,
+    ClusterSettings,
+    DecisionSettings,
+    FeatureVariant,
+    Given,
+    InputSettings,
+    ModelFileSettings,
+    ModelSettings,
+    OutputSettings,
+    StreamSettings,
+)
+
+if TYPE_CHECKING:
+    from stream_nb.container import Packet
+    from stream_nb.files.reading import Source
+
+log = logging.getLogger(__name__)
+
+
+def stored_model(given: Given) -> "tuple[Packet, Given]":
+    """The model that --model names, and `given` on top of the decision settings saved with it."""
+    from stream_nb import snapshot
+
+    state = snapshot.load(given["model"])
+    saved = state.meta.get("keywords", {})
+    decisions = {
+        name: saved[name] for name in DecisionSettings.__struct_fields__ if saved.get(name)
+    }
+    return state, {**decisions, **given}
+
+
+def text_model(given: Given) -> "tuple[Packet | None, Given]":
+    """As `stored_model`, if there is a --model, for the commands that take only text."""
+    if not given.get("model"):
+        return None, given
+    state, given = stored_model(given)
+    if state.meta.get("takes_dicts"):
+        raise SettingsError(f"{given['model']} takes features, and this command takes text")
+    return state, given
+
+
+def for_sources(given: Given, sources: "Sequence[Source]") -> Given:
+    """Say how the sources are being read, and turn `mail` on if they are mail."""
+    for source in sources:
+        log.info("%s", source.description)
+    mail = any(source.settings.format == "email" for source in sources)
+    return {**given, "mail": True} if mail else given
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True)
+@click.option("--seed", default=0, show_default=True, help="Decides how several inputs are mixed.")
+@with_settings(ModelFileSettings, InputSettings, ModelSettings, also={StreamSettings: ("errors",)})
+def train(files: Sequence[str], seed: int, given: Given) -> None:
+    """Learn from files, and write a model."""
+    required(given, "model")
+    from stream_nb import snapshot
+    from stream_nb.files import training
+    from stream_nb.files.reading import interleave, open_source
+
+    target = Path(given["model"])
+    if (
+        target.is_dir()
+        or not target.parent.is_dir()
+        or target.resolve() in {Path(f).resolve() for f in files}
+    ):
+        raise SettingsError(f"--model {target}: name a file, not an input, in a folder that exists")
+    features = given.get("variant") in get_args(FeatureVariant)
+    with ExitStack() as opened:
+        reading = InputSettings.pick(given)
+        sources = [
+            opened.enter_context(open_source(path, reading, features=features, labelled=True))
+            for path in files
+        ]
+        mixes = progress(interleave(sources, seed), "Learning", sources[0].progress)
+        learn = training.learn_features if features else training.learn_text
+        state = learn(mixes, for_sources(given, sources))
+    if not state.meta["classes"]:
+        raise InputError("no message had a label. If they do, name its field with --label-field")
+    snapshot.save(target, state)
+    log.info("Wrote %s: %s.", target, _counts(describe(state)["class_counts"]))
+
+
+@click.command()
+@click.argument("texts", nargs=-1, metavar="[TEXT]...")
+@with_settings(
+    ModelFileSettings,
+    OutputSettings,
+    InputSettings,
+    DecisionSettings,
+    also={ModelSettings: ("alpha", "prior_alpha", "priors"), StreamSettings: ("errors",)},
+)
+def predict(texts: Sequence[str], given: Given) -> None:
+    """Score texts, or standard input. Learns nothing."""
+    required(given, "model")
+    from stream_nb.cli import verdicts
+    from stream_nb.files import predicting
+
+    state, given = stored_model(given)
+    coloured = given.get("explain") and sys.stdout.isatty()
+    for answers in predicting.predict(state, texts, given):
+        if coloured:
+            verdicts.show(answers)
+        else:
+            sys.stdout.buffer.write(answers)
+            sys.stdout.flush()
+
+
+@click.command()
+@click.argument("path", required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option("--model", "target", metavar="PATH", help="Also save it as a model file.")
+@with_settings(ClusterSettings, also={AppSettings: ("app",)})
+def inspect(path: str | None, as_json: bool, target: str | None, given: Given) -> None:
+    """Describe a model file, a state folder's newest snapshot, or an app on Kafka."""
+    from stream_nb import snapshot
+
+    if path:
+        state = snapshot.load(path)
+    else:
+        required(given, "bootstrap", "app")
+        from stream_nb.kafka.app import App
+        from stream_nb.kafka.clients import connect
+        from stream_nb.kafka.replica import read_app
+
+        client = connect(ClusterSettings.pick(given))
+        with client.admin() as admin:
+            state = read_app(App(given["app"], client, admin)).state()
+    found = describe(state)
+    if target:
+        snapshot.save(target, state)
+    if as_json:
+        click.echo(json.dumps(found, ensure_ascii=False))
+        return
+    changed = {
+        name: value for name, value in found.pop("settings").items() if value and name != "variant"
+    }
+    found |= {"class_counts": _counts(found["class_counts"]), **changed}
+    for name, value in found.items():
+        click.echo(f"{name.replace('_', ' '):14}{value}")
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True)
+@with_settings(ModelFileSettings)
+def merge(paths: Sequence[str], given: Given) -> None:
+    """Add models together."""
+    required(given, "model")
+    from stream_nb import classifier
+
+    merged = classifier.load(paths[0])
+    for path in paths[1:]:
+        try:
+            merged.merge(classifier.load(path))
+        except SettingsError as error:
+            raise SettingsError(f"{path} cannot be added to {paths[0]}: {error}") from None
+    classifier.save(merged, given["model"])
+    log.info("Wrote %s: %s.", given["model"], _counts(merged.class_counts))
+
+
+def describe(state: "Packet") -> dict[str, Any]:
+    from stream_nb import classifier
+
+    model = classifier.restore(state)
+    found: dict[str, Any] = {
+        "variant": model.settings.variant,
+        "class_counts": {str(label): count for label, count in model.class_counts.items()},
+        "tokens": model.tokens,
+        "digest": model.digest(),
+        "settings": model.settings.as_given(),
+    }
+    if "bookmarks" in state.meta:
+        found["offsets"] = [bookmark["input"] for bookmark in state.meta["bookmarks"]]
+    return found
+
+
+def _counts(class_counts: dict[Any, int]) -> str:
+    return ", ".join(f"{count:,} {label}" for label, count in class_counts.items()) or "none"

@@ -1,0 +1,97 @@
+"""`run`: the main job, on Kafka or on files."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stream_nb.cli.console import Stop, allow_many_files, progress
+from stream_nb.cli.models import for_sources, text_model
+from stream_nb.cli.options import required, with_settings
+from stream_nb.errors import SettingsError
+from stream_nb.settings import (
+    AppSettings,
+    ClusterSettings,
+    DecisionSettings,
+    Given,
+    InputSettings,
+    ModelFileSettings,
+    ModelSettings,
+    OutputSettings,
+    StateSettings,
+    StreamSettings,
+    flag,
+)
+
+if TYPE_CHECKING:
+    from stream_nb.container import Packet
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@with_settings(
+    StreamSettings,
+    StateSettings,
+    ModelFileSettings,
+    AppSettings,
+    InputSettings,
+    OutputSettings,
+    ModelSettings,
+    DecisionSettings,
+    ClusterSettings,
+)
+def run(given: Given) -> None:
+    """Predict and learn, from topic to topic or from file to file.
+
+    With --bootstrap, run it several times with one --app to scale out. --model starts a new app,
+    or a new --state, from a trained model.
+    """
+    allow_many_files()
+    stop = Stop()
+    seed, given = text_model(given)
+    if given.get("bootstrap"):
+        _on_kafka(given, seed, stop)
+    else:
+        _on_files({"output": "-", **given}, seed, stop)
+
+
+def _on_kafka(given: Given, seed: "Packet | None", stop: Stop) -> None:
+    required(given, "input", "output", "app")
+    _refuse(given, ("errors", "encoding"), "is for files, not for Kafka")
+    from stream_nb.engine import Monitor
+    from stream_nb.kafka.worker import work
+
+    work(given, seed, Monitor(), stop)
+
+
+def _on_files(given: Given, seed: "Packet | None", stop: Stop) -> None:
+    required(given, "input")
+    _refuse(given, ("app", "feedback", "route", "copy_header", "label_header"), "needs --bootstrap")
+    named = [
+        Path(path)
+        for name in ("input", "output", "errors")
+        if (path := given.get(name, "-")) != "-"
+    ]
+    files = [path.resolve() for path in named if not path.is_char_device()]
+    if len(set(files)) < len(files):
+        raise SettingsError("--input, --output and --errors must be different files")
+    from stream_nb.engine import Monitor
+    from stream_nb.files import resuming
+    from stream_nb.files.app import LocalApp
+    from stream_nb.files.reading import open_source
+
+    opening = (open_source(path, InputSettings.pick(given)) for path in [given["input"]])
+    for source in stop.until(opening):  # Opening a pipe waits for its first line.
+        with source, LocalApp(for_sources(given, [source]), seed, Monitor()) as app:
+            batches = stop.until(source.batches())
+            if given["output"] != "-":
+                batches = progress(batches, source.name, source.progress)
+            resuming.answer(app, source, batches, stop.is_set)
+
+
+def _refuse(given: Given, names: tuple[str, ...], reason: str) -> None:
+    for name in names:
+        if given.get(name):
+            raise click.UsageError(f"{flag(name)} {reason}.")

@@ -1,0 +1,65 @@
+"""Learning from files, mixed message by message."""
+
+import sys
+from collections.abc import Iterable
+from contextlib import closing
+from typing import Any
+
+from stream_nb.container import Packet
+from stream_nb.files.app import LocalApp
+from stream_nb.files.features import each_accepted
+from stream_nb.files.reading import Mix
+from stream_nb.files.sinks import Sink
+from stream_nb.messages import ClassNames, Decoder, Messages, Records
+from stream_nb.models.layout import LEARN
+from stream_nb.settings import Given
+
+
+def learn_text(mixes: Iterable[Mix], given: Given) -> Packet:
+    """As a stream would learn them: late labels and relabels count."""
+    with LocalApp(given) as app:
+        for mix in mixes:
+            app.submit_messages(*_decoded(mix, features=False), LEARN)
+    return app.engine.model.state()
+
+
+def learn_features(mixes: Iterable[Mix], given: Given) -> Packet:
+    from stream_nb import classifier  # It imports river, which text has no need of.
+
+    model, names = classifier.create(given), ClassNames()
+    with closing(Sink(given.get("errors"), sys.stderr.buffer)) as errors:
+        errors.resume(None, crashed=False)
+        for mix in mixes:
+            messages, records = _decoded(mix, features=True)
+            labels = names.resolve(messages.labels)
+
+            def learn(
+                rows: list[int], xs: list[Any] = messages.texts, ys: list[Any] = labels
+            ) -> None:
+                model.learn_many([xs[i] for i in rows], [ys[i] for i in rows])
+
+            each_accepted(learn, [i for i, label in enumerate(labels) if label], messages)
+            errors.reject(records.rejections(messages.errors))
+    return model.state()
+
+
+def _decoded(mix: Mix, *, features: bool) -> tuple[Messages, Records]:
+    """A mix's messages, in its order. Where there are several files, an error names its own."""
+    records = [part for _, part in mix.parts]
+    parts = [Decoder(source.settings, features).decode(part) for source, part in mix.parts]
+    places, start = mix.order.argsort().tolist(), 0
+    errors, late = dict[int, str](), []
+    for part, own in zip(parts, records, strict=True):
+        errors |= {places[start + i]: f"{own.source}: {why}" for i, why in part.errors.items()}
+        late += [places[start + i] for i in part.late]
+        start += len(part.ids)
+    messages = Messages(
+        mix.arrange([part.ids for part in parts]),
+        mix.arrange([part.texts for part in parts]),
+        mix.arrange([part.labels for part in parts]),
+        mix.arrange([part.documents for part in parts]),
+        errors,
+        sorted(late),
+    )
+    values, offsets = [own.values for own in records], [own.offsets for own in records]
+    return messages, Records(mix.arrange(values), mix.arrange(offsets))

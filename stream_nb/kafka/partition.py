@@ -1,0 +1,169 @@
+"""The work of one input partition, and of the relay and feedback partitions that go with it."""
+
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+
+import msgspec
+
+from stream_nb.engine import Engine, Monitor, Outcome
+from stream_nb.kafka import relay
+from stream_nb.kafka.app import Bookmark
+from stream_nb.kafka.clients import Fetched
+from stream_nb.kafka.joining import Layout
+from stream_nb.kafka.outbox import Outbox
+from stream_nb.kafka.recent import Recent
+from stream_nb.kafka.replica import Replica
+from stream_nb.kafka.transaction import Transaction
+from stream_nb.labels import Ledger
+from stream_nb.messages import Decoder, Records, Rejection
+from stream_nb.models import changes
+from stream_nb.models.layout import LEARN, PREDICT, Indices
+from stream_nb.settings import InputSettings
+
+_SWEPT_A_SECOND = 20_000
+_RELAY_GRACE_MS = 5000
+
+
+@dataclass(frozen=True)
+class Tools:
+    """What the partitions of a worker share."""
+
+    layout: Layout
+    replica: Replica
+    engine: Engine
+    outbox: Outbox
+    decoder: Decoder
+    feedback_decoder: Decoder
+    monitor: Monitor
+
+
+class Partition:
+    def __init__(self, number: int, tools: Tools, recent: Recent | None) -> None:
+        self.number, self.recent, self._tools = number, recent, tools
+        self.ledger: Ledger | None = recent.ledger if recent else None
+        self.bookmark: Bookmark = tools.replica.bookmarks[number]
+        self._relay = tools.layout.app.topic("relay")
+        self._others = [p for p in range(tools.layout.partitions) if p != number]
+        self._rejections: list[Rejection] = []
+        self._changes: list[changes.Change] = []
+        self._swept_at = 0.0
+        if self.ledger:
+            self.ledger.clock = self.bookmark.clock
+
+    @property
+    def messages_elsewhere(self) -> int:
+        return sum(self._tools.replica.bookmarks[p].messages for p in self._others)
+
+    def take(self, fetched: Fetched, transaction: Transaction) -> None:
+        tools = self._tools
+        if fetched.topic == self._relay:
+            self._take_mail(relay.sort(fetched), transaction)
+        elif fetched.topic == tools.layout.input:
+            records = tools.outbox.records(fetched, str(self.number))
+            outcome = self._process(records, tools.decoder, PREDICT | LEARN)
+            transaction.parcels += tools.outbox.answers(fetched, outcome)
+        else:
+            records = tools.outbox.records(fetched, f"{fetched.topic}:{fetched.partition}")
+            self._process(records, tools.feedback_decoder, LEARN, origin=f"{fetched.topic}: ")
+        with tools.engine.lock:
+            self._changes += tools.engine.model.take_changes()
+
+    def tend(self, transaction: Transaction, clock: int) -> bool:
+        """Expire labels, and ask again about those that wait. Returns whether it did either."""
+        if (
+            not self.ledger
+            or time.monotonic() - self._swept_at < self.ledger.waiting / _SWEPT_A_SECOND
+        ):
+            return False
+        self._swept_at = time.monotonic()
+        overdue = self.ledger.overdue(clock, _RELAY_GRACE_MS if self._others else 0)
+        self._rejections += self.ledger.expire(overdue)
+        sweeps = self.ledger.waiting > 0 and self.bookmark.swept < self.messages_elsewhere
+        if sweeps:
+            self._ask(self.ledger.questions(), transaction)
+            self.bookmark.swept = self.messages_elsewhere
+        return sweeps or bool(self._rejections)
+
+    def has_moved(self, positions: Bookmark) -> bool:
+        """With no record read, it may still have passed a marker or an aborted transaction."""
+        own = self.bookmark
+        same = (positions.input, positions.relay) == (own.input, own.relay)
+        return not (same and positions.feedback.items() <= own.feedback.items())
+
+    def seal(self, transaction: Transaction, positions: Bookmark) -> int:
+        """Add the journal entry and the offsets. Returns the size of the recent messages added."""
+        tools, bookmark, size = self._tools, self.bookmark, 0
+        if self._rejections:
+            transaction.parcels.append(tools.outbox.errors(self.number, self._rejections))
+            self._rejections = []
+        if self.ledger and self.recent:
+            self._ask(self.ledger.questions(since=bookmark.ledger), transaction)
+            if not bookmark.waiting:
+                bookmark.swept = self.messages_elsewhere
+            size = self.recent.add_to(transaction)
+            bookmark.ledger, bookmark.clock = self.ledger.end, self.ledger.clock
+        bookmark.waiting = self.ledger.waiting if self.ledger else 0
+        bookmark.entry += 1
+        bookmark.input, bookmark.relay = positions.input, positions.relay
+        bookmark.feedback = bookmark.feedback | positions.feedback
+
+        entry, self._changes = changes.to_packet(self._changes), []
+        entry.meta["bookmark"] = msgspec.to_builtins(bookmark)
+        transaction.add(tools.replica.topic, self.number, entry, self._journalled)
+        transaction.offsets[tools.layout.input, self.number] = (
+            bookmark.input,
+            f"entry {bookmark.entry}",
+        )
+        for partition, key in tools.layout.feedback_of(self.number).items():  # For lag monitors.
+            transaction.offsets[str(tools.layout.feedback), partition] = bookmark.feedback[key], ""
+        return size
+
+    def _journalled(self, offset: int, size: int) -> None:
+        self.bookmark.journal = offset
+        self.bookmark.journal_bytes += size
+
+    def _process(
+        self, records: Records, decoder: Decoder, action: int, origin: str = ""
+    ) -> Outcome:
+        engine, started = self._tools.engine, time.perf_counter()
+        messages = decoder.decode(records)
+        if action & PREDICT:
+            engine.check_fields(messages, decoder)
+        outcome = engine.process(messages, records, self.ledger, action)
+        self.bookmark.messages += len(outcome.answered)
+        self._note(outcome, started, origin)
+        return outcome
+
+    def _note(self, outcome: Outcome, started: float, origin: str = "") -> None:
+        self._rejections += [
+            found._replace(error=origin + found.error) for found in outcome.rejections
+        ]
+        self._tools.monitor.processed(outcome, time.perf_counter() - started)
+
+    def _take_mail(self, mail: relay.Mail, transaction: Transaction) -> None:
+        if mail.lessons.values:
+            self._process(mail.lessons, Decoder(InputSettings()), LEARN, origin=f"{self._relay}: ")
+        if not self.ledger:
+            return
+        if mail.grants:
+            started = time.perf_counter()
+            self._note(self._tools.engine.grant(mail.grants, self.ledger), started)
+        for asker, questions in mail.asks:
+            claims = self.ledger.claims(questions)
+            transaction.parcels += relay.pairs(
+                self._relay, relay.CLAIM, self.number, [asker], claims
+            )
+        newest: dict[int, tuple[int, int]] = {}
+        for claimant, claims in mail.claims:
+            for key, timestamp in claims.tolist():
+                newest[key] = max(newest.get(key, (-1, -1)), (timestamp, claimant))
+        granted = defaultdict(list)
+        for late in self.ledger.release(newest):
+            granted[newest[late.key][1]].append(late)
+        transaction.parcels += [relay.grants(self._relay, *grant) for grant in granted.items()]
+
+    def _ask(self, questions: Indices, transaction: Transaction) -> None:
+        transaction.parcels += relay.pairs(
+            self._relay, relay.ASK, self.number, self._others, questions
+        )

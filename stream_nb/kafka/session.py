@@ -1,0 +1,198 @@
+"""The worker's loop, for as long as one set of clients lasts.
+
+There is no undo code. After any failure the session is dropped, model and all, and the next one
+starts from a snapshot and the journal.
+"""
+
+import logging
+import threading
+import time
+from collections import defaultdict
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+from stream_nb.engine import Engine, Monitor
+from stream_nb.engine.folder import StateFolder
+from stream_nb.kafka.app import Bookmark
+from stream_nb.kafka.clients import Fetched, Generation, Unavailable
+from stream_nb.kafka.joining import Layout
+from stream_nb.kafka.keeper import Keeper
+from stream_nb.kafka.lookout import Lookout
+from stream_nb.kafka.outbox import Outbox
+from stream_nb.kafka.partition import Partition, Tools
+from stream_nb.kafka.recent import Recent
+from stream_nb.kafka.replica import Replica
+from stream_nb.kafka.takeover import Interrupted, Takeover
+from stream_nb.kafka.transaction import Transaction
+from stream_nb.messages import Decoder
+from stream_nb.settings import AppSettings, Given, InputSettings, StateSettings
+
+log = logging.getLogger(__name__)
+
+TEND_EVERY = 0.5
+_IDLE_WAIT, _LIVELY_WAIT = 0.1, 0.01
+_BACKLOG = 1000  # A batch this large has more behind it: learn that while this one commits.
+
+
+class Session:
+    def __init__(
+        self,
+        layout: Layout,
+        given: Given,
+        folder: StateFolder,
+        monitor: Monitor,
+        stop: threading.Event,
+    ) -> None:
+        self._settings, self._state = AppSettings.pick(given), StateSettings.pick(given)
+        self._layout, self._folder, self._monitor, self._stop = layout, folder, monitor, stop
+        self._relay = layout.app.topic("relay")
+        replica = self._replica = Replica(layout.app, layout.manifest, folder.shelf.newest_first())
+        fresh = not any(bookmark.messages for bookmark in replica.bookmarks)
+        engine = self._engine = Engine(replica.model, given, on_trial=fresh)
+        replica.lock = engine.lock
+        replica.model.track_changes()
+        decoding = InputSettings.pick(given)
+        json = Decoder(InputSettings.pick({**given, "format": "json"}))
+        self._tools = Tools(
+            layout, replica, engine, Outbox(layout, given), Decoder(decoding), json, monitor
+        )
+        self._keeper = Keeper(layout, replica, folder, stop)
+        self._lookout = Lookout(layout, replica)
+        self._generation: Generation | None = None
+        self._partitions: dict[int, Partition] = {}
+        self._held: dict[int, Recent] = {}
+        self._committing: Future[Transaction] | None = None
+        self._tended_at = self._side_at = 0.0
+
+    def run(self, name: str) -> None:
+        """Work until asked to stop or, with `until_end`, until nothing is left to do."""
+        app, timeout = self._layout.app, self._settings.session_timeout
+        with ExitStack() as clients:
+            clients.callback(self._folder.wait)
+            self._committer = clients.enter_context(ThreadPoolExecutor(1, "commit"))
+            # The writer comes first: it aborts the transaction that a crash may have left open.
+            self._writer = clients.enter_context(app.client.writer(name, timeout=0.75 * timeout))
+            clients.callback(self._committer.shutdown)
+            self._reader = clients.enter_context(app.client.reader())
+            stable = app.admin.offsets(self._replica.topic, self._replica.partitions, "stable")
+            self._replica.catch_up(self._reader, stable)
+            self._engine.warm_up(self._folder.path)
+            self._monitor.engine = self._engine
+            self._member = clients.enter_context(
+                app.client.member(
+                    app.name,
+                    name,
+                    self._layout.input,
+                    session_timeout=timeout,
+                    poll_interval=4 * timeout,
+                    headers=self._tools.outbox.needs_headers,
+                )
+            )
+            while not self._stop.is_set():
+                self._turn()
+            self._settle()
+            self._snapshot()
+
+    def _turn(self) -> None:
+        limit, quiet_for = self._engine.batch_limit, time.monotonic() - self._side_at
+        wait = 0 if quiet_for < _LIVELY_WAIT else _LIVELY_WAIT if quiet_for < 1 else _IDLE_WAIT
+        polled = self._member.poll(limit, wait)
+        generation = self._member.generation()
+        if not generation or not self._generation or generation.serial != self._generation.serial:
+            return self._change_hands(generation)  # What was polled will be read again.
+
+        work = defaultdict[int, list[Fetched]](list)
+        for fetched in polled:
+            work[fetched.partition].append(fetched)
+        side = self._reader.poll(limit, 0)
+        for fetched in side:
+            if fetched.topic == self._replica.topic:
+                self._replica.fold(fetched)
+            elif fetched.topic == self._relay:
+                work[fetched.partition].append(fetched)
+            else:
+                work[fetched.partition % len(self._layout.manifest.starts)].append(fetched)
+
+        transaction = Transaction(generation)
+        tending = time.monotonic() - self._tended_at >= TEND_EVERY
+        for number, batches in work.items():
+            for fetched in batches:
+                self._partitions[number].take(fetched, transaction)
+        self._settle()
+        for number in self._partitions if tending else work:
+            partition = self._partitions[number]
+            tended = tending and partition.tend(transaction, self._lookout.clock())
+            positions = self._positions(number)
+            if number in work or tended or partition.has_moved(positions):
+                self._keeper.recent_bytes += partition.seal(transaction, positions)
+        if transaction.offsets:
+            self._committing = self._committer.submit(self._commit, transaction)
+        if tending or sum(len(fetched.values) for fetched in polled) < _BACKLOG:
+            self._settle()
+        if tending:
+            self._look_around(idle=not transaction.offsets)
+        if side:
+            self._side_at = time.monotonic()
+        return None
+
+    def _positions(self, number: int) -> Bookmark:
+        layout, position = self._layout, self._reader.position
+        return Bookmark(
+            input=self._member.position(layout.input, number),
+            relay=position(self._relay, number),
+            feedback={
+                key: position(str(layout.feedback), p)
+                for p, key in layout.feedback_of(number).items()
+            },
+        )
+
+    def _commit(self, transaction: Transaction) -> Transaction:
+        started = time.perf_counter()
+        transaction.commit(self._writer)
+        self._monitor.committed(time.perf_counter() - started)
+        return transaction
+
+    def _settle(self) -> None:
+        """Wait for the commit in flight."""
+        committing, self._committing = self._committing, None
+        if committing:
+            committing.result().acknowledge()
+
+    def _look_around(self, *, idle: bool) -> None:
+        """Between transactions: erase, take a snapshot, and see whether the work is done."""
+        for recent in self._held.values():
+            recent.ledger.erase()
+        if self._keeper.due():
+            self._snapshot()
+        finishing = idle and self._settings.until_end
+        self._lookout.look(at_once=finishing)
+        self._monitor.lag = self._lookout.lag(self._partitions)
+        if finishing and self._lookout.all_done(self._reader, self._partitions):
+            self._stop.set()
+        self._tended_at = time.monotonic()
+
+    def _snapshot(self) -> None:
+        syncs = [recent.syncer() for recent in self._held.values()]
+        self._keeper.snapshot(syncs, may_publish=0 in self._partitions)
+
+    def _change_hands(self, generation: Generation | None) -> None:
+        self._settle()
+        for number in self._partitions:
+            self._reader.drop(self._relay, number)
+            for own in self._layout.feedback_of(number):
+                self._reader.drop(str(self._layout.feedback), own)
+            self._replica.follow(self._reader, number)
+        self._partitions, self._generation, self._monitor.ready = {}, None, False
+        self._lookout.look(at_once=generation is not None)
+        if generation is None:
+            return
+        if max(generation.partitions, default=0) >= self._layout.partitions:
+            raise Unavailable(f"{self._layout.input} has new partitions")
+        clients, settings = (self._member, self._reader), (self._state, self._settings)
+        takeover = Takeover(
+            self._tools, *clients, self._folder, *settings, generation, self._stop.is_set
+        )
+        with suppress(Interrupted):
+            self._partitions = takeover.run(self._held)
+            self._generation, self._monitor.ready = generation, True
+            log.info("Answering partitions %s of %s.", sorted(self._partitions), self._layout.input)

@@ -1,0 +1,72 @@
+"""A worker: one session after another, until it is asked to stop or must not go on."""
+
+import logging
+import secrets
+import threading
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from stream_nb.container import Packet
+from stream_nb.engine import Monitor
+from stream_nb.engine.folder import StateFolder
+from stream_nb.errors import StateError
+from stream_nb.kafka.app import App
+from stream_nb.kafka.clients import NameTaken, OutOfRange, Unavailable, connect
+from stream_nb.kafka.joining import Layout, join
+from stream_nb.kafka.session import Session
+from stream_nb.settings import ClusterSettings, Given, StateSettings
+
+log = logging.getLogger(__name__)
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
+
+
+def work(given: Given, seed: Packet | None, monitor: Monitor, stop: threading.Event) -> None:
+    """`seed` starts a new app, and means nothing to one that exists."""
+    client, state = connect(ClusterSettings.pick(given)), StateSettings.pick(given)
+    with ExitStack() as resources:
+        path = state.state or resources.enter_context(TemporaryDirectory(prefix="stream-nb"))
+        folder = resources.enter_context(
+            closing(StateFolder(Path(path), state.snapshot_every, monitor))
+        )
+        reached, pause = False, _FIRST_PAUSE
+        while not stop.is_set():
+            started = time.monotonic()
+            try:
+                with client.admin() as admin:
+                    admin.describe([given["input"]])
+                    reached = True
+                    layout = join(App(given["app"], client, admin), given, seed)
+                    name = _name_in(folder, layout)
+                    Session(layout, given, folder, monitor, stop).run(name)
+            except NameTaken:
+                raise StateError(
+                    f"another worker has this one's name, so {path} is probably a copy of its "
+                    "folder. Give each worker its own --state; an empty one will do"
+                ) from None
+            except (Unavailable, OutOfRange) as error:
+                if not reached:
+                    raise
+                healthy = time.monotonic() - started > 30
+                pause = _FIRST_PAUSE if healthy else min(2 * pause, _LONGEST_PAUSE)
+                log.warning("Starting again from the last commit: %s", error)
+            finally:
+                monitor.ready = False
+            stop.wait(pause)
+
+
+def _name_in(folder: StateFolder, layout: Layout) -> str:
+    """The worker's transactional id and static group id. Its folder keeps it across restarts."""
+    app, app_id = layout.app.name, layout.manifest.id
+    identity = folder.identity(
+        {"app": app, "id": app_id, "worker": f"{app}-{secrets.token_hex(6)}"}
+    )
+    if identity.get("id") != app_id:
+        owner = f"another app, {identity['app']}" if identity.get("app") else "a stream on files"
+        raise StateError(
+            f"{folder.path} belongs to {owner}. Use an empty --state, and to start a new app "
+            f"from that model, --model {folder.path}"
+        )
+    return str(identity["worker"])
