@@ -1,7 +1,10 @@
 """Secured clusters: one Apache Kafka with a listener for each way in, and ACLs."""
 
+import json
 import logging
+import os
 import subprocess
+import sys
 from contextlib import ExitStack
 
 import pytest
@@ -242,9 +245,9 @@ def test_each_missing_permission_is_refused(secured, enter, name):
     refused("the group", lambda: until(lambda: onlooker.committed([0])))
 
 
-def documented_acls(app, source, output):
+def documented_acls(app, output, *sources):
     return [
-        ("TOPIC", source, "READ"),
+        *[("TOPIC", source, "READ") for source in sources],
         ("TOPIC", output, "WRITE DESCRIBE_CONFIGS"),
         ("TOPIC", f"{app}-*", "CREATE READ WRITE ALTER DELETE DESCRIBE_CONFIGS"),
         ("GROUP", app, "READ"),
@@ -256,7 +259,7 @@ def test_the_documented_acls_allow_every_call_that_a_worker_makes(secured, enter
     root = enter("CLIENT")
     source, output = root.topic(), root.topic(1, ".out")
     root.fill(source, {0: [b"a"]})
-    grant(secured, *documented_acls(name, source, output))
+    grant(secured, *documented_acls(name, output, source))
     kafka = enter("BARE", **login("plain", "app"))
     kafka.admin.create(output, 1, {})
     journal = kafka.topic(1, "-journal", retention_ms=-1)
@@ -275,6 +278,32 @@ def test_the_documented_acls_allow_every_call_that_a_worker_makes(secured, enter
     assert column(take(kafka.reader((journal, 0, 0)), 1)) == [b"a"]
     kafka.admin.trim(journal, {0: 1})
     assert kafka.admin.offsets(journal, 2, "start") == [1, 0]
+
+
+def test_an_app_runs_with_just_the_documented_acls(secured, enter, pem, client, name, tmp_path):
+    root = enter("CLIENT")
+    source, output, feedback = root.topic(), root.topic(1, ".out"), root.topic(1, ".labels")
+    root.fill(
+        source, {0: [b'{"text": "win", "label": "spam"}', b'{"id": "m", "text": "hi"}', b"{"]}
+    )
+    root.fill(feedback, {0: [b'{"id": "m", "label": "ham"}']})
+    grant(secured, *documented_acls(name, output, source, feedback))
+
+    def stream_nb(*arguments):
+        command = [sys.executable, "-m", "stream_nb", *arguments, "--app", name, "--client", client]
+        command += ["--bootstrap", secured.address("LOGIN"), "--tls-ca", pem["ca.crt"]]
+        command += ["--sasl", "plain", "--sasl-user", "app"]
+        env = os.environ | {"STREAM_NB_SASL_PASSWORD": PASSWORD}
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=180)
+        assert done.returncode == 0, done.stderr
+        assert PASSWORD not in done.stderr
+        return done.stdout
+
+    topics = ["--input", source, "--output", output, "--feedback", feedback]
+    stream_nb("run", *topics, "--state", tmp_path, "--until-end")
+    assert len(column(take(root.reader((output, 0, 0)), 2))) == 2
+    assert len(column(take(root.reader((f"{name}-errors", 0, 0)), 1))) == 1
+    assert json.loads(stream_nb("inspect", "--json"))["class_counts"] == {"spam": 1, "ham": 1}
 
 
 @pytest.mark.parametrize(
