@@ -16,8 +16,7 @@ _PAIRS_AT_ONCE = 10_000
 
 Batch = tuple[list[Any], list[str | None]]
 """Messages and their labels."""
-OnRejection = Callable[[str, Rejection], None]
-"""Told the name of the file, and the record that could not be used."""
+OnRejection = Callable[[list[Rejection]], None]
 
 
 class Dataset:
@@ -80,12 +79,12 @@ class Dataset:
                     model.predict_proba_one(x or {})
                 except InputError as error:
                     messages.reject(i, str(error))
-        for i, reason in sorted(messages.errors.items()):
-            offset = records.offsets[i]
-            self.rejected += 1
-            self.first_rejection = self.first_rejection or f"{source.name}:{offset}: {reason}"
+        if rejections := records.rejections(messages.errors):
+            first = f"{source.name}:{rejections[0].offset}: {rejections[0].error}"
+            self.first_rejection = self.first_rejection or first
+            self.rejected += len(rejections)
             if on_rejection:
-                on_rejection(source.name, Rejection(reason, 0, offset, records.values[i] or b""))
+                on_rejection([r._replace(error=f"{source.name}: {r.error}") for r in rejections])
         return messages.texts, messages.labels
 
 

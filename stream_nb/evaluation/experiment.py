@@ -24,7 +24,7 @@ from stream_nb.settings import (
     refuse_unknown,
 )
 
-GROUPS = (ModelSettings, DecisionSettings, InputSettings, ExperimentSettings)
+_GROUPS = (ModelSettings, DecisionSettings, InputSettings, ExperimentSettings)
 
 AnyPath = str | PathLike[str]
 
@@ -45,7 +45,7 @@ def evaluate(
     """
     given = {**(_read_config(config) if config else {}), **settings}
     refuse_unknown(
-        given, [name for group in GROUPS for name in group.__struct_fields__], "evaluate"
+        given, [name for group in _GROUPS for name in group.__struct_fields__], "evaluate"
     )
     paths = [fspath(item) for item in data if isinstance(item, str | PathLike)]
     if len(data) == 1 and not isinstance(data[0], str | PathLike):
@@ -111,6 +111,7 @@ def _run(
 
 def _read_config(path: AnyPath) -> dict[str, Any]:
     try:
-        return tomllib.loads(Path(path).read_text("utf-8-sig"))
+        table = tomllib.loads(Path(path).read_text("utf-8-sig"))
     except ValueError as error:
         raise SettingsError(f"{path}: {error}") from None
+    return {name.replace("-", "_"): value for name, value in table.items()}

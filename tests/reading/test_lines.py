@@ -143,3 +143,9 @@ def test_a_live_pipe_yields_each_line_at_once(monkeypatch, format_, writes, valu
         for written, value in zip(writes, values, strict=True):
             pipe.write(written)
             assert pool.submit(next, batches).result(timeout=30) == [value]
+
+
+def test_an_array_gets_the_standard_names(read):
+    found = read('[{"ID": 1, "Message": "hi", "category": "a"}]', "a.json")
+    assert found.messages == [{"id": 1, "text": "hi", "label": "a"}]
+    assert found.settings == InputSettings(format="json")

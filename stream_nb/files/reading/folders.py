@@ -38,7 +38,7 @@ def open_folder(request: Request) -> Source:
         first = [file for found in files.values() for file in found[:_FILES_TO_TELL_MAIL_BY]]
         format_ = "email" if 2 * sum(map(_holds_mail, first)) >= len(first) else "text"
     parts = [_Part(request, format_, path, found).source() for path, found in files.items()]
-    description = f"{request.name}: {len(everything):,} files of {format_}"
+    description = f"{len(everything):,} files of {format_}"
     if classes or request.labelled:
         labels = [class_name(path) for path in files]
         parts = [part.labelled_as(label) for part, label in zip(parts, labels, strict=True)]

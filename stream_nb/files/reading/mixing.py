@@ -46,10 +46,10 @@ def interleave(sources: Sequence[Source], seed: int = 0) -> Iterator[Mix]:
         for i, (records, places) in list(held.items()):
             count = int(np.searchsorted(places, horizon, side="right"))
             if count:
-                parts.append((sources[i], _sliced(records, 0, count)))
+                parts.append((sources[i], records.sliced(0, count)))
                 taken.append(places[:count])
             if count < len(places):
-                held[i] = _sliced(records, count, len(places)), places[count:]
+                held[i] = records.sliced(count, len(places)), places[count:]
             elif stretch := next(feeds[i], None):
                 held[i] = stretch
             else:
@@ -74,16 +74,6 @@ def joined(batches: Sequence[Records], order: Sequence[int] | None = None) -> Re
         problems = {new: problems[old] for new, old in enumerate(order) if old in problems}
     source = batches[0].source
     return Records(values, offsets, source=source, labels=labels or None, problems=problems)
-
-
-def _sliced(records: Records, start: int, stop: int) -> Records:
-    return Records(
-        records.values[start:stop],
-        records.offsets[start:stop],
-        source=records.source,
-        labels=records.labels and records.labels[start:stop],
-        problems={i - start: text for i, text in records.problems.items() if start <= i < stop},
-    )
 
 
 def _stretches(source: Source, random: np.random.Generator) -> Iterator[_Stretch]:

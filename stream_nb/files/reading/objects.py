@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -17,6 +17,7 @@ from stream_nb.files.reading.lines import line_records
 from stream_nb.files.reading.source import TOO_LONG, Item, Request, Source, batched
 from stream_nb.files.reading.streams import Stream
 from stream_nb.messages import MAX_RECORD_BYTES, Records
+from stream_nb.settings import InputSettings
 
 _SUFFIXES = frozenset({".json", ".jsonl", ".ndjson"})
 _SAMPLE = 100
@@ -44,15 +45,28 @@ def is_lines(stream: Stream) -> bool:
 
 
 def open_lines(request: Request, stream: Stream) -> Source:
-    sample = [_parse(line) for line in _first_lines(stream)]
-    return _source(request, stream, "JSON Lines", sample, line_records(stream))
+    roles = _roles(request, stream, map(_parse, _first_lines(stream)))
+    settings = InputSettings(
+        text_field=() if roles.text == ("text",) else roles.text,
+        label_field=None if roles.label == "label" else roles.label,
+        id_field=None if roles.id == "id" else roles.id,
+    )
+    return _source(request, stream, "JSON Lines", roles, settings, line_records(stream))
 
 
 def open_document(request: Request, stream: Stream) -> Source:
-    items = _items(_values(stream))
-    first = list(islice(items, _SAMPLE))
-    sample = [_parse(value) for _, value, _ in first]
-    return _source(request, stream, "JSON", sample, batched(chain(first, items), stream.name))
+    """Fields that were found under another usual name get the standard one."""
+    messages = chain.from_iterable(map(_messages, _values(stream)))
+    first, given = list(islice(messages, _SAMPLE)), request.settings
+    roles = _roles(request, stream, [message for message in first if isinstance(message, dict)])
+    found = [
+        (roles.text[0], "text", given.text_field),
+        (roles.label, "label", given.label_field),
+        (roles.id, "id", given.id_field),
+    ]
+    renames = {name: standard for name, standard, stated in found if name and not stated}
+    records = batched(_items(chain(first, messages), renames), stream.name)
+    return _source(request, stream, "JSON", roles, given, records)
 
 
 def _first_lines(stream: Stream) -> list[bytes]:
@@ -72,27 +86,17 @@ def _source(
     request: Request,
     stream: Stream,
     kind: str,
-    sample: Sequence[dict[str, Any]],
+    roles: columns.Roles,
+    settings: InputSettings,
     records: Iterator[Records],
 ) -> Source:
-    # A live pipe's first line, or a sample, may lack the label that a later message has.
-    whole = stream.progress() is not None or request.labelled
-    roles = _roles(request, sample, seek_label=whole and b'"label"' not in stream.head)
-    settings = msgspec.structs.replace(
-        request.settings,
-        format="json",
-        text_field=() if roles.text == ("text",) else roles.text,
-        label_field=None if roles.label == "label" else roles.label,
-        id_field=None if roles.id == "id" else roles.id,
-    )
     shown = replace(roles, text=()) if request.features else roles
-    description = f"{request.name}: {kind}, in {stream.encoding}; {shown.describe()}"
+    description = f"{kind}, in {stream.encoding}; {shown.describe()}"
+    settings = msgspec.structs.replace(settings, format="json")
     return Source(request.name, settings, description, records, stream.progress)
 
 
-def _roles(
-    request: Request, sample: Iterable[dict[str, Any]], *, seek_label: bool
-) -> columns.Roles:
+def _roles(request: Request, stream: Stream, sample: Iterable[dict[str, Any]]) -> columns.Roles:
     """Fields keep their own names unless the sample lacks those and has one other usual name."""
     fields: dict[str, list[str]] = {}
     for message in sample:
@@ -104,16 +108,19 @@ def _roles(
     texts = columns.named(fields, "text", columns.TEXT_NAMES)
     if texts and not text and not request.features:
         text = (columns.the_one(request, "text_field", texts, fields),)
-    labels = columns.named_labels(fields) if seek_label else []
+    # A live pipe's first line, or a sample, may lack the label that a later message has.
+    live = stream.progress() is None and not request.labelled
+    labels = [] if live or b'"label"' in stream.head else columns.named_labels(fields)
     if not label and labels and (len(labels) == 1 or request.labelled):
         label = columns.the_one(request, "label_field", labels, fields)
     id_ = given.id_field or next(iter(columns.named(fields, "id", frozenset())), None)
     return columns.Roles(text or ("text",), label or "label", id_)
 
 
-def _items(values: Iterable[Any]) -> Iterator[Item]:
-    messages = chain.from_iterable(map(_messages, values))
+def _items(messages: Iterable[Any], renames: dict[str, str]) -> Iterator[Item]:
     for number, message in enumerate(messages, 1):
+        if isinstance(message, dict):
+            message = {renames.get(name, name): value for name, value in message.items()}
         try:
             yield number, orjson.dumps(message), None
         except orjson.JSONEncodeError as error:

@@ -25,7 +25,8 @@ def open_source(
         source = _open(request, resources)
         if features and source.settings.format != "json":
             raise InputError(f"{path} holds texts, but this --variant takes a table of features")
-        return replace(source, resources=resources.pop_all())
+        description = f"{path}: {source.description}"
+        return replace(source, description=description, resources=resources.pop_all())
 
 
 def _open(request: Request, resources: ExitStack) -> Source:
@@ -63,7 +64,7 @@ def _structured(request: Request, stream: Stream) -> Source:
 
 
 def _text_lines(request: Request, stream: Stream) -> Source:
-    description = f"{stream.name}: a text on each line, in {stream.encoding}"
+    description = f"a text on each line, in {stream.encoding}"
     settings = InputSettings(format="text")
     source = Source(stream.name, settings, description, line_records(stream), stream.progress)
     return _labelled_by_name(request, source, Path(stream.name))
@@ -80,7 +81,7 @@ def _mails(request: Request, stream: Stream) -> Source | None:
     else:
         return None
     records, settings = batched(items, stream.name), InputSettings(format="email")
-    source = Source(stream.name, settings, f"{stream.name}: {kind}", records, stream.progress)
+    source = Source(stream.name, settings, kind, records, stream.progress)
     return _labelled_by_name(request, source, named_by)
 
 

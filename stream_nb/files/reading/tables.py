@@ -50,7 +50,7 @@ class Table:
     ) -> Source:
         name = self.request.name
         records = batched(self._items(rows), name)
-        description = f"{name}: {kind}; {self._describe()}"
+        description = f"{kind}; {self._describe()}"
         return Source(name, InputSettings(format="json"), description, records, progress)
 
     def _describe(self) -> str:

@@ -1,0 +1,58 @@
+import base64
+import json
+import subprocess
+import sys
+
+import pytest
+
+from stream_nb import evaluate
+
+
+def command(*arguments, stdin=None, flags=()):
+    line = [sys.executable, *flags, "-m", "stream_nb", "evaluate", *map(str, arguments)]
+    return subprocess.run(line, input=stdin, capture_output=True, text=True, timeout=300)
+
+
+@pytest.fixture
+def table(generate, tmp_path):
+    rows = (f"{label};{text}\n" for text, label in generate(labels=("ham", "ham", "[/spam]")))
+    path = tmp_path / "messages.csv"
+    path.write_text("".join(rows))
+    return path
+
+
+def test_json_is_alone_on_stdout_and_a_flag_beats_the_experiment(table, tmp_path):
+    config = tmp_path / "experiment.toml"
+    config.write_text('compare = ["complement"]\nshuffle = true\nseed = 1\n')
+    done = command("-", "--json", "--config", config, "--seed", 2, stdin=table.read_text())
+    expected = evaluate(table, config=config, seed=2).summary
+    assert json.loads(done.stdout) == json.loads(json.dumps(expected))
+    assert done.stderr.count("-: a table with semicolons") == 1
+    assert "text from '2', label from '1'" in done.stderr
+
+
+def test_tables_a_report_and_an_error_record(table, tmp_path):
+    table.write_text(table.read_text() + "broken\n")
+    report, errors = tmp_path / "report.html", tmp_path / "errors.jsonl"
+    done = command(table, "--report", report, "--errors", errors, "--threshold", "ham=2")
+    assert "400 messages, 2 classes; the positive one is [/spam]" in done.stdout
+    assert f"{evaluate(table)['error_pct']:.3f}" in done.stdout
+    assert "True \\ verdict" in done.stdout
+    assert "unusable records: 1" in done.stderr
+    assert "<svg" in report.read_text("utf-8")
+    assert base64.b64decode(json.loads(errors.read_text())["value"]) == b"broken"
+
+
+@pytest.mark.parametrize("flag", ["--report", "--errors"])
+def test_the_input_is_never_written_over(table, flag):
+    before = table.read_text()
+    done = command(table, flag, table)
+    assert (done.returncode, table.read_text()) == (1, before)
+    assert "no input" in done.stderr
+
+
+def test_a_plain_run_imports_nothing_heavy(table):
+    done = command(table, "--json", flags=["-X", "importtime"])
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numba" in imported
+    assert not imported & {"pandas", "sklearn", "matplotlib", "river.metrics", "openpyxl"}
