@@ -1,6 +1,7 @@
 """What an experiment found."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -37,7 +38,7 @@ class Evaluation:
         self.counts = np.bincount(self.truth)
         self.positive = self._positive()
         self.runs = list(map(self._run, contenders))
-        self.warnings = [*omissions, *self._doubts()]
+        self.warnings = [*omissions, *self._doubts(), *_lookalikes(names)]
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -106,6 +107,14 @@ class Evaluation:
         if metrics.is_sorted(self.truth):
             return ["the messages are sorted by class, so the scores mean nothing: add --shuffle"]
         return []
+
+
+def _lookalikes(names: Sequence[str]) -> Iterator[str]:
+    first: dict[str, str] = {}
+    for name in names:
+        look = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if first.setdefault(look, name) != name:
+            yield f"{first[look]!a} and {name!a} are two classes; spell them alike to make one"
 
 
 def shown(figure: float | None) -> str:

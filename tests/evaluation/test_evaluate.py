@@ -190,3 +190,7 @@ def test_no_labels_and_too_many_are_refused():
         evaluate([("a", None)])
     with pytest.raises(InputError, match="--label-field"):
         evaluate([("a", n) for n in range(2000)])
+
+
+def test_classes_that_look_alike_get_a_warning(generate):
+    assert "'ham' and 'Ham.'" in evaluate([*generate(), ("hello", "Ham.")]).warnings[0]
