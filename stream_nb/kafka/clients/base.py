@@ -118,8 +118,11 @@ class Admin(Connection):
         """Each partition's first offset, high watermark (`end`) or last stable offset."""
 
     @abstractmethod
+    def setting(self, topic: str, name: str) -> str:
+        """One of a topic's configs."""
+
     def max_record_bytes(self, topic: str) -> int:
-        """The topic's `max.message.bytes`."""
+        return int(self.setting(topic, "max.message.bytes"))
 
 
 class Consumer(Connection):

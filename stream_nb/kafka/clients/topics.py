@@ -32,8 +32,8 @@ class PatientAdmin(Admin):
     def offsets(self, topic: str, partitions: int, which: Edge) -> list[int]:
         return persist(lambda: self._offsets(topic, partitions, which), ANSWER_SECONDS)
 
-    def max_record_bytes(self, topic: str) -> int:
-        return int(persist(lambda: self._setting(topic, "max.message.bytes"), ANSWER_SECONDS))
+    def setting(self, topic: str, name: str) -> str:
+        return persist(lambda: self._setting(topic, name), ANSWER_SECONDS)
 
     def _partitions(self, topic: str) -> int:
         found = self.describe([topic])
