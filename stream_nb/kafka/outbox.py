@@ -10,22 +10,22 @@ from stream_nb.kafka.transaction import Parcel
 from stream_nb.messages import Records, Rejection, class_key
 from stream_nb.settings import AppSettings, Given, InputSettings
 
-MAX_KEY_BYTES = 256 << 10
-"""Of a key, and again of the copied headers, so that an answer always fits a record."""
+_FRAMING = 500  # What a batch adds to its one record, with room to spare.
 
 
 class Outbox:
+    """A key and the copied headers get a quarter of a record's room, and the answer the rest."""
+
     def __init__(self, layout: Layout, given: Given) -> None:
         settings = AppSettings.pick(given)
         self._layout, self._errors = layout, layout.app.topic("errors")
         self._routes = {class_key(label): topic for label, topic in settings.route.items()}
-        self._copied, self._label_header = (
-            set(settings.copy_header),
-            InputSettings.pick(given).label_header,
-        )
-        self._error_bytes = (
-            min(layout.app.admin.max_record_bytes(self._errors), MAX_VALUE_BYTES) - 500
-        )
+        self._copied = set(settings.copy_header)
+        self._label_header = InputSettings.pick(given).label_header
+        written = {layout.output, self._errors, *self._routes.values()}
+        self.batch_bytes = min(MAX_VALUE_BYTES, *map(layout.app.admin.max_record_bytes, written))
+        self._key_bytes = self.batch_bytes // 4
+        self._answer_bytes = self.batch_bytes - self._key_bytes - _FRAMING
 
     @property
     def needs_headers(self) -> bool:
@@ -37,25 +37,29 @@ class Outbox:
         )
         if self._label_header and fetched.headers:
             records.labels = [dict(own or ()).get(self._label_header) for own in fetched.headers]
-        if max(map(len, filter(None, fetched.keys)), default=0) > MAX_KEY_BYTES or self._copied:
-            for i, (key, headers) in enumerate(
-                zip(fetched.keys, self._headers(fetched), strict=True)
-            ):
-                copied = sum(len(name) + len(value or b"") + 10 for name, value in headers or ())
-                if max(len(key or b""), copied) > MAX_KEY_BYTES and fetched.values[i] is not None:
-                    records.problems[i] = (
-                        f"the key or headers are over the limit of {MAX_KEY_BYTES} bytes"
-                    )
+        if self._copied or max(map(len, filter(None, fetched.keys)), default=0) > self._key_bytes:
+            problem = f"the key and copied headers are over the limit of {self._key_bytes} bytes"
+            rows = zip(fetched.keys, self._headers(fetched), fetched.values, strict=True)
+            for i, (key, headers, value) in enumerate(rows):
+                size = sum(len(name.encode()) + len(own or b"") + 10 for name, own in headers or ())
+                if size + len(key or b"") > self._key_bytes and value is not None:
+                    records.problems[i] = problem
         return records
 
-    def answers(self, fetched: Fetched, outcome: Outcome) -> Iterator[Parcel]:
+    def answers(self, fetched: Fetched, records: Records, outcome: Outcome) -> Iterator[Parcel]:
         values, keys = outcome.answers.split(b"\n")[:-1], fetched.keys
-        if not self._routes and not self._copied and len(values) == len(keys):
+        room = self._answer_bytes
+        fit = len(outcome.answers) <= room or max(map(len, values)) <= room
+        if fit and not self._routes and not self._copied and len(values) == len(keys):
             yield Parcel(*self._place(self._layout.output, fetched.partition), keys, values)
             return
         by_topic, answered = defaultdict[str, list[int]](list), outcome.answered.tolist()
         for i, topic in enumerate(self._topics(outcome)):
-            by_topic[topic].append(i)
+            by_topic[topic if fit or len(values[i]) <= room else self._errors].append(i)
+        if unfit := by_topic.pop(self._errors, None):
+            problem = f"the answer is over the limit of {room} bytes; any label was learned"
+            rejections = records.rejections({answered[i]: problem for i in unfit})
+            yield self.errors(fetched.partition, rejections)
         headers = self._headers(fetched)
         for topic, chosen in by_topic.items():
             yield Parcel(
@@ -66,7 +70,7 @@ class Outbox:
             )
 
     def errors(self, partition: int, rejections: Sequence[Rejection]) -> Parcel:
-        values = [rejection.encode(self._error_bytes) for rejection in rejections]
+        values = [rejection.encode(self.batch_bytes - _FRAMING) for rejection in rejections]
         return Parcel(self._errors, partition, [None] * len(values), values)
 
     def _topics(self, outcome: Outcome) -> list[str]:

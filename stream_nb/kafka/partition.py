@@ -1,7 +1,7 @@
 """The work of one input partition, and of the relay and feedback partitions that go with it."""
 
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass
 
 import msgspec
@@ -22,7 +22,7 @@ from stream_nb.models.layout import LEARN, PREDICT, Indices
 from stream_nb.settings import InputSettings
 
 _SWEPT_A_SECOND = 20_000
-_RELAY_GRACE_MS = 5000
+_RELAY_GRACE = 5.0  # Seconds for a question to be answered.
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Partition:
         self._rejections: list[Rejection] = []
         self._changes: list[changes.Change] = []
         self._swept_at = 0.0
+        self._clocks = deque([(0.0, 0)])
+        """When each sweep was, and how far the input had been read by then."""
         if self.ledger:
             self.ledger.clock = self.bookmark.clock
 
@@ -62,7 +64,7 @@ class Partition:
         elif fetched.topic == tools.layout.input:
             records = tools.outbox.records(fetched, str(self.number))
             outcome = self._process(records, tools.decoder, PREDICT | LEARN)
-            transaction.parcels += tools.outbox.answers(fetched, outcome)
+            transaction.parcels += tools.outbox.answers(fetched, records, outcome)
         else:
             records = tools.outbox.records(fetched, f"{fetched.topic}:{fetched.partition}")
             self._process(records, tools.feedback_decoder, LEARN, origin=f"{fetched.topic}: ")
@@ -77,7 +79,12 @@ class Partition:
         ):
             return False
         self._swept_at = time.monotonic()
-        overdue = self.ledger.overdue(clock, _RELAY_GRACE_MS if self._others else 0)
+        grace = _RELAY_GRACE if self._others else 0
+        # Old input passes a window in moments, so give up only on what has been asked about since.
+        self._clocks.append((self._swept_at, clock))
+        while len(self._clocks) > 1 and self._clocks[1][0] <= self._swept_at - grace:
+            self._clocks.popleft()
+        overdue = self.ledger.overdue(self._clocks[0][1], int(1000 * grace))
         self._rejections += self.ledger.expire(overdue)
         sweeps = self.ledger.waiting > 0 and self.bookmark.swept < self.messages_elsewhere
         if sweeps:

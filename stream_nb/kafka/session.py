@@ -71,7 +71,10 @@ class Session:
             clients.callback(self._folder.wait)
             self._committer = clients.enter_context(ThreadPoolExecutor(1, "commit"))
             # The writer comes first: it aborts the transaction that a crash may have left open.
-            self._writer = clients.enter_context(app.client.writer(name, timeout=0.75 * timeout))
+            batch_bytes = self._tools.outbox.batch_bytes
+            self._writer = clients.enter_context(
+                app.client.writer(name, timeout=0.75 * timeout, batch_bytes=batch_bytes)
+            )
             clients.callback(self._committer.shutdown)
             self._reader = clients.enter_context(app.client.reader())
             stable = app.admin.offsets(self._replica.topic, self._replica.partitions, "stable")
