@@ -1,0 +1,316 @@
+"""One app on a test cluster: its topics, its workers as processes, and what they committed."""
+
+import random
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter, defaultdict
+from contextlib import closing, suppress
+from itertools import accumulate, product
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+
+from stream_nb import snapshot
+from stream_nb.models.layout import PLAIN
+from stream_nb.settings import ModelSettings
+from stream_nb.text import Tokenizer
+
+ROOT = Path(__file__).parents[2]
+PATIENCE = 120
+"""Seconds. Only a test that fails waits this long."""
+CLASSES = ("ham", "spam", "phish")
+
+
+class Record(NamedTuple):
+    value: dict | bytes | None
+    key: bytes | None = None
+    partition: int = 0
+    timestamp: int = 0
+    """In milliseconds. 0 is now."""
+    headers: list | None = None
+    offset: int = -1
+
+
+def stream(messages, partitions=1, seed=0, late=0.3):
+    """Generated messages. A share gets labels by id, early or late and on any partition, that
+    may repeat, change or take back the one before."""
+    chance, timed = random.Random(seed), []
+    words = ["".join(letters) for letters in product("bdfgklmnprst", "aeiou", repeat=2)]
+    odds = list(accumulate(1 / (rank + 5) for rank in range(len(words))))
+    vocabulary = {label: words[7 * i :] + words[: 7 * i] for i, label in enumerate(CLASSES)}
+    for i in range(messages):
+        id, label = f"m{seed}-{i}", chance.choice(CLASSES)
+        text = chance.choices(vocabulary[label], cum_weights=odds, k=chance.randint(3, 9))
+        message = {"id": id, "text": " ".join(text)}
+        timed.append((i, message | {"label": label} if chance.random() < 0.7 else message))
+        for _ in range(chance.randint(1, 3) if chance.random() < late else 0):
+            delay = chance.expovariate(10 / messages) - 5
+            timed.append((i + delay, {"id": id, "label": chance.choice([label, *CLASSES, None])}))
+    timed.sort(key=lambda pair: pair[0])
+    start = int(time.time() * 1000) - len(timed)
+    return [
+        Record(value, value["id"].encode(), chance.randrange(partitions), start + i)
+        for i, (_, value) in enumerate(timed)
+    ]
+
+
+class Worker:
+    def __init__(self, command, state, log):
+        self.state, self._log = state, log
+        with log.open("w") as file:
+            self.process = subprocess.Popen(
+                command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=file, stderr=file
+            )
+
+    @property
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    @property
+    def running(self):
+        return self.process.poll() is None
+
+    def signal(self, number):
+        self.process.send_signal(number)
+
+    def wait(self):
+        """The exit status."""
+        with suppress(subprocess.TimeoutExpired):
+            return self.process.wait(PATIENCE)
+        raise AssertionError(f"the worker did not leave:\n{self.log}")
+
+    def stop(self):
+        self.signal(signal.SIGTERM)
+        assert self.wait() == 0, self.log
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def snapshot(self):
+        """The newest one in its folder, if any."""
+        return next(snapshot.Shelf(self.state).newest_first(), None)
+
+
+class App:
+    """Use it in a `with`, which ends its workers. `options` go to every worker's `run`."""
+
+    def __init__(self, cluster, client, name, folder, partitions=1, options=()):
+        self.name, self.client, self.folder, self.options = name, client, folder, options
+        self.bootstrap, self.input, self.output = cluster.bootstrap, f"{name}-in", f"{name}-out"
+        self.workers = []
+        self._config = {"bootstrap.servers": cluster.address("INTERNAL"), "log_level": 0}
+        self.admin = AdminClient(self._config)
+        self._producer = Producer(self._config | {"enable.idempotence": True})
+        self._read, self._ends = defaultdict(list), {}
+        self.create(self.input, partitions)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, failure, *_):
+        for worker in self.workers:
+            worker.kill()
+            if failure:
+                print(f"--- {worker.state.name}: {worker.process.returncode}\n{worker.log[-3000:]}")
+
+    def create(self, topic, partitions=1, config=None):
+        request = NewTopic(topic, partitions, config=config or {})
+        self.admin.create_topics([request])[topic].result(PATIENCE)
+        self.wait(lambda: self.partitions(topic) == partitions, f"the topic {topic}")
+
+    def partitions(self, topic):
+        """0 if the topic does not exist."""
+        found = self.admin.list_topics(timeout=PATIENCE).topics.get(topic)
+        return len(found.partitions) if found else 0
+
+    def send(self, records, topic=None):
+        """Each is a Record, or only its value."""
+        outcomes = {}
+        for record in records:
+            own = record if isinstance(record, Record) else Record(record)
+            self._producer.produce(
+                topic or self.input,
+                orjson.dumps(own.value) if isinstance(own.value, dict) else own.value,
+                own.key,
+                own.partition,
+                outcomes.__setitem__,
+                timestamp=own.timestamp,
+                headers=own.headers,
+            )
+            if len(self._producer) > 50_000:
+                self._producer.flush(PATIENCE)
+        assert not self._producer.flush(PATIENCE)
+        assert set(outcomes) <= {None}
+
+    def start(self, state="a", *options, launcher=("stream_nb",)):
+        """Start a worker on the state folder of that name. Later options override earlier ones."""
+        command = [
+            *(sys.executable, "-m", *launcher, "run", "--state", self.folder / state),
+            *("--bootstrap", self.bootstrap, "--client", self.client, "--app", self.name),
+            *("--input", self.input, "--output", self.output),
+            *("--session-timeout", 4, "--snapshot-every", 1, *self.options, *options),
+        ]
+        log = self.folder / f"{self.name}-{len(self.workers)}.log"
+        self.workers.append(Worker([*map(str, command)], self.folder / state, log))
+        return self.workers[-1]
+
+    def run(self, state="a", *options):
+        """Run a worker until all is answered and learned."""
+        worker = self.start(state, "--until-end", *options)
+        assert worker.wait() == 0, worker.log
+        return worker
+
+    def wait(self, condition, what="a condition", alive=()):
+        """Returns the condition's value. Fails at once if a worker that must be `alive` is not."""
+        deadline = time.monotonic() + PATIENCE
+        while not (value := condition()):
+            assert all(worker.running for worker in alive), f"a worker left before {what}"
+            assert time.monotonic() < deadline, f"waited in vain for {what}"
+            time.sleep(0.1)
+        return value
+
+    def wait_for_log(self, worker, words, times=1):
+        self.wait(lambda: worker.log.count(words) >= times, repr(words), [worker])
+
+    def read(self, topic):
+        """The committed records so far, as far as no open transaction hides them."""
+        with suppress(KafkaException):  # A broker is away, and the next call goes on from here.
+            for partition in range(self.partitions(topic)):
+                self._read_on(topic, partition)
+        return self._read[topic]
+
+    def answers(self):
+        return [orjson.loads(record.value) for record in self.read(self.output)]
+
+    def errors(self):
+        return [orjson.loads(record.value) for record in self.read(f"{self.name}-errors")]
+
+    def inspect(self, state=None):
+        """What `stream-nb inspect` says of a state folder, or of the app on the cluster."""
+        cluster = ["--bootstrap", self.bootstrap, "--client", self.client, "--app", self.name]
+        what = [self.folder / state] if state else cluster
+        command = [sys.executable, "-m", "stream_nb", "inspect", "--json", *what]
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=PATIENCE)
+        assert done.returncode == 0, done.stderr
+        return orjson.loads(done.stdout)
+
+    def check(self, *workers, feedback=None):
+        """Let the workers finish, stop them, and hold what they did against the input.
+
+        Each message and unusable record must have one answer, and each worker's counters must be
+        a count of the final labels. Ids must be distinct, and labels must be in their window.
+        """
+        truth = Truth(self.read(self.input), self.read(feedback) if feedback else [])
+        running = [worker for worker in workers if worker.running]
+        topics = (self.output, f"{self.name}-errors")
+        self.wait(
+            lambda: sum(len(self.read(topic)) for topic in topics) >= len(truth.positions),
+            "all the answers",
+            running,
+        )
+        self._check_answers(truth)
+        for worker in running:
+            self.wait(lambda w=worker: truth.is_counted(w.snapshot()), "the counters", [worker])
+        for worker in running:
+            worker.signal(signal.SIGTERM)
+        for worker in workers:
+            assert worker.wait() == 0, worker.log
+            assert truth.is_counted(worker.snapshot()), f"wrong counters in {worker.state}"
+        self._check_answers(truth)
+
+    def _check_answers(self, truth):
+        found = Counter((one["partition"], one["offset"]) for one in self.answers() + self.errors())
+        doubled = [position for position, times in found.items() if times > 1]
+        assert not doubled, f"{len(doubled)} answered twice, such as {doubled[0]}"
+        wrong = found.keys() ^ truth.positions
+        assert not wrong, f"{len(wrong)} answers are missing or uncalled for, such as {min(wrong)}"
+
+    def _read_on(self, topic, partition):
+        place = topic, partition
+        ask = {TopicPartition(*place): OffsetSpec.latest()}
+        [found] = self.admin.list_offsets(
+            ask, isolation_level=IsolationLevel.READ_COMMITTED
+        ).values()
+        start, end = self._ends.get(place, OFFSET_BEGINNING), found.result().offset
+        if max(start, 0) >= end:
+            return
+        config = {"group.id": "harness", "enable.auto.commit": False, "enable.partition.eof": True}
+        config |= {"fetch.wait.max.ms": 5, "fetch.queue.backoff.ms": 5}
+        with closing(Consumer(self._config | config)) as consumer:
+            consumer.assign([TopicPartition(*place, start)])
+            while self._ends.get(place, 0) < end:
+                if (one := consumer.poll(PATIENCE)) is None:
+                    raise AssertionError(f"{topic} cannot be read")
+                if one.error() and one.error().code() != KafkaError._PARTITION_EOF:
+                    raise KafkaException(one.error())
+                self._ends[place] = one.offset() + (not one.error())
+                if not one.error():
+                    own = (one.key(), partition, one.timestamp()[1], one.headers(), one.offset())
+                    self._read[topic].append(Record(one.value(), *own))
+
+
+class Truth:
+    """What must come of some records, worked out with none of the product but its tokeniser."""
+
+    def __init__(self, records, feedback=()):
+        self.positions, self._counted = set(), None
+        texts, labels = {}, {}
+        for record in sorted([*records, *feedback], key=lambda record: record.timestamp):
+            if record.value is None:
+                continue
+            document, position = _document(record.value), (record.partition, record.offset)
+            id = document.get("id", position)
+            if isinstance(document.get("text"), str):
+                self.positions.add(position)
+                texts[id] = document["text"]
+                labels[id] = document.get("label") or labels.get(id)
+            elif document.keys() == {"id", "label"}:
+                labels[id] = document["label"]
+            else:
+                self.positions.add(position)
+        self.texts = defaultdict(list)
+        for id, text in texts.items():
+            if labels[id]:
+                self.texts[labels[id]].append(text)
+
+    def is_counted(self, state):
+        """Whether a snapshot's plain counters are those of the final labels."""
+        if state is None:
+            return False
+        classes, arrays = state.meta["classes"], state.arrays
+        learned = dict(zip(classes, arrays["learned"].tolist(), strict=True))
+        if learned != {label: len(texts) for label, texts in self.texts.items()}:
+            return False
+        tokenizer = Tokenizer(ModelSettings.pick(state.meta["settings"]))
+        self._counted = self._counted or {
+            label: np.unique(tokenizer.scan(texts).hashes.view(np.int64), return_counts=True)
+            for label, texts in self.texts.items()
+        }
+        order = np.argsort(arrays["keys"])
+        for label, plain in zip(classes, arrays["counts"][order, PLAIN].T, strict=True):
+            found = arrays["keys"][order][plain > 0], plain[plain > 0]
+            if not all(map(np.array_equal, found, self._counted[label])):
+                return False
+        return True
+
+
+def _document(value):
+    with suppress(ValueError):
+        if isinstance(document := orjson.loads(value), dict):
+            return document
+    return {}
