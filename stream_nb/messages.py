@@ -1,6 +1,7 @@
 """Records as they arrive, and the messages that they decode to."""
 
 import base64
+import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -100,7 +101,7 @@ class Rejection(NamedTuple):
 
 def class_key(label: object) -> str:
     """What two labels share if, outside Python, they name the same class."""
-    return str(label).strip().casefold()
+    return unicodedata.normalize("NFKC", str(label)).strip().casefold()
 
 
 class ClassNames:

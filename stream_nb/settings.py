@@ -2,8 +2,10 @@
 
 import difflib
 import math
+import tomllib
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
 
 import msgspec
 from msgspec import Meta
@@ -221,6 +223,22 @@ class ExperimentSettings(Settings, frozen=True):
     false_positive_rate: Annotated[
         _Share, about("Say how much is caught at this rate of false alarms.", "SHARE")
     ] = 0.01
+
+
+def takes_features(given: Given) -> bool:
+    return given.get("variant") in get_args(FeatureVariant)
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """One file may serve several commands, so it may hold the settings of any."""
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise SettingsError(f"{path} is not valid TOML in UTF-8: {error}") from None
+    table = {name.replace("-", "_"): value for name, value in table.items()}
+    known = (name for group in Settings.__subclasses__() for name in group.__struct_fields__)
+    refuse_unknown(table, known, str(path))
+    return table
 
 
 def refuse_unknown(names: Iterable[str], known: Iterable[str], where: str) -> None:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,13 +17,13 @@ from stream_nb.settings import (
     AppSettings,
     ClusterSettings,
     DecisionSettings,
-    FeatureVariant,
     Given,
     InputSettings,
     ModelFileSettings,
     ModelSettings,
     OutputSettings,
     StreamSettings,
+    takes_features,
 )
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def train(files: Sequence[str], seed: int, given: Given) -> None:
         or target.resolve() in {Path(f).resolve() for f in files}
     ):
         raise SettingsError(f"--model {target}: name a file, not an input, in a folder that exists")
-    features = given.get("variant") in get_args(FeatureVariant)
+    features = takes_features(given)
     with ExitStack() as opened:
         reading = InputSettings.pick(given)
         sources = [

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import tomllib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
@@ -11,7 +10,7 @@ import click
 
 from stream_nb.cli.console import reporting
 from stream_nb.errors import SettingsError
-from stream_nb.settings import Given, LogSettings, Settings, flag, refuse_unknown
+from stream_nb.settings import Given, LogSettings, Settings, flag, read_config
 
 Command = Callable[..., None]
 
@@ -117,18 +116,6 @@ def with_settings(
 def required(given: Given, *names: str) -> None:
     if missing := [flag(name) for name in names if not given.get(name)]:
         raise click.UsageError(f"Missing {' and '.join(missing)}.")
-
-
-def read_config(path: Path) -> dict[str, Any]:
-    """One file may serve several commands, so it may hold the settings of any."""
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise SettingsError(f"{path} is not valid TOML in UTF-8: {error}") from None
-    table = {name.replace("-", "_"): value for name, value in table.items()}
-    known = (name for group in Settings.__subclasses__() for name in group.__struct_fields__)
-    refuse_unknown(table, known, str(path))
-    return table
 
 
 def _gather(settings: list[Setting], config: Path | None, flags: dict[str, Any]) -> dict[str, Any]:

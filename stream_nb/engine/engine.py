@@ -182,17 +182,18 @@ class Engine:
         return scored, explanations
 
     def explain(self, text: str | bytes) -> Explanation:
+        """As in an answer, there is no label until two classes are known."""
         with self.lock:
-            return explain(self.model, self._tokenizer, text, self._decider)
+            found = explain(self.model, self._tokenizer, text, self._decider)
+        return found._replace(label=None) if found.runner_up is None else found
 
     def _gate(self) -> Callable[[str], str | None]:
         """A function that admits a batch's new classes one by one, or says why not."""
         known = {*map(class_key, self.model.classes)}
-        before = len(known)
 
         def refusal(label: str) -> str | None:
             key = class_key(label)
-            reason = None if key in known else self.model.refusal(label, len(known) - before)
+            reason = None if key in known else self.model.rules.refusal(label, len(known))
             if reason is None:
                 known.add(key)
             return reason

@@ -1,7 +1,7 @@
 """The models that an experiment compares, and the record of their answers."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, get_args
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,10 +13,10 @@ from stream_nb.models.decision import Decider
 from stream_nb.settings import (
     DecisionSettings,
     ExperimentSettings,
-    FeatureVariant,
     Given,
     ModelSettings,
     refuse_unknown,
+    takes_features,
 )
 
 
@@ -38,10 +38,6 @@ def line_up(given: Given) -> list[tuple[str, Given]]:
     if len(set(map(takes_features, entries))) > 1:
         raise SettingsError("--compare: models of text and of features cannot read one file alike")
     return [(_name(entry), entry) for entry in entries]
-
-
-def takes_features(given: Given) -> bool:
-    return ModelSettings.pick(given).variant in get_args(FeatureVariant)
 
 
 def _changes(model: str) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Run an experiment: one pass over the messages, with every model side by side."""
 
-import tomllib
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from os import PathLike, fspath
@@ -8,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from stream_nb.classifier import create
-from stream_nb.errors import InputError, SettingsError
+from stream_nb.errors import InputError
 from stream_nb.evaluation.baseline import RiverBaseline
-from stream_nb.evaluation.contenders import Contender, line_up, takes_features
+from stream_nb.evaluation.contenders import Contender, line_up
 from stream_nb.evaluation.dataset import Batch, Dataset, OnRejection, from_pairs
 from stream_nb.evaluation.results import Evaluation
 from stream_nb.evaluation.teaching import Teacher
@@ -21,7 +20,9 @@ from stream_nb.settings import (
     Given,
     InputSettings,
     ModelSettings,
+    read_config,
     refuse_unknown,
+    takes_features,
 )
 
 _GROUPS = (ModelSettings, DecisionSettings, InputSettings, ExperimentSettings)
@@ -43,10 +44,10 @@ def evaluate(
     >>> evaluate(pairs, variant="multinomial")["error_pct"]
     2.0
     """
-    given = {**(_read_config(config) if config else {}), **settings}
-    refuse_unknown(
-        given, [name for group in _GROUPS for name in group.__struct_fields__], "evaluate"
-    )
+    known = [name for group in _GROUPS for name in group.__struct_fields__]
+    refuse_unknown(settings, known, "evaluate")
+    table = read_config(Path(config)) if config else {}
+    given = {name: table[name] for name in known if name in table} | settings
     paths = [fspath(item) for item in data if isinstance(item, str | PathLike)]
     if len(data) == 1 and not isinstance(data[0], str | PathLike):
         return _run(Dataset(), from_pairs(data[0]), given, report, "messages from Python")
@@ -107,11 +108,3 @@ def _run(
 
         write_report(Path(report), title, evaluation, lessons, given)
     return evaluation
-
-
-def _read_config(path: AnyPath) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(Path(path).read_text("utf-8-sig"))
-    except ValueError as error:
-        raise SettingsError(f"{path}: {error}") from None
-    return {name.replace("-", "_"): value for name, value in table.items()}

@@ -1,6 +1,5 @@
 """What an experiment found."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +10,7 @@ import numpy as np
 from stream_nb.errors import SettingsError
 from stream_nb.evaluation import metrics
 from stream_nb.evaluation.contenders import Contender, find_class
+from stream_nb.messages import class_key
 from stream_nb.settings import ExperimentSettings
 
 
@@ -112,7 +112,7 @@ class Evaluation:
 def _lookalikes(names: Sequence[str]) -> Iterator[str]:
     first: dict[str, str] = {}
     for name in names:
-        look = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        look = class_key(name).rstrip(".")
         if first.setdefault(look, name) != name:
             yield f"{first[look]!a} and {name!a} are two classes; spell them alike to make one"
 

@@ -153,7 +153,7 @@ class Log:
         )
 
     def find(self, keys: Indices) -> Indices:
-        """The place of each key's newest message and of its newest note, or -1."""
+        """The places of each key's newest message and newest note, or -1."""
         places = np.full((len(keys), 2), -1)
         for segment in self._segments:
             segment.find(keys, places)
@@ -164,7 +164,7 @@ class Log:
         return blocks.read(segment.data, place - segment.start // 8)
 
     def waiting(self) -> Iterator[tuple[Indices, Indices]]:
-        """The keys and places of all the WAITING notes, overridden ones too, a segment at a time."""
+        """The keys and places of all the WAITING notes, overridden ones too, by segment."""
         for segment in self._segments:
             places = np.array(segment.waiting, np.int64)
             yield blocks.words(segment.data)[places], places + segment.start // 8

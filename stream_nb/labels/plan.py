@@ -41,7 +41,7 @@ class Plan:
         self.steps, self.labels = make_steps(labels, action)
         self.message_steps: Indices = np.arange(len(self.steps))
         self.rejections: list[Rejection] = []
-        self._judged: list[tuple[Case, str]] = []
+        self._judged: list[tuple[int, int, str]] = []  # First labels: message, verdict, label.
         self._messages, self._refusal = messages, refusal
         self._places = {label: place for place, label in enumerate(self.labels)}
         self._cases: dict[int, Case] = {}
@@ -115,8 +115,8 @@ class Plan:
         wrong = (said != truth)[(truth > 0) & (said > 0)]
         late = [
             verdict != truths[self._places[label]]
-            for case, label in self._judged
-            if (verdict := said[case.message] if case.message < len(said) else case.said)
+            for message, earlier, label in self._judged
+            if (verdict := said[message] if 0 <= message < len(said) else earlier)
         ]
         return np.concatenate([wrong, late]) > 0 if late else wrong
 
@@ -156,7 +156,7 @@ class Plan:
         if timestamp < case.labelled_at:
             return
         if label is not None and case.labelled_at == NEVER:
-            self._judged.append((case, label))
+            self._judged.append((case.message, case.said, label))
         case.labelled_at = timestamp
         if label and case.label and class_key(label) == class_key(case.label):
             return

@@ -9,9 +9,10 @@ import numpy as np
 from stream_nb.compiled import unchecked
 from stream_nb.container import Packet
 from stream_nb.errors import InputError, SettingsError
-from stream_nb.messages import MAX_CLASSES, class_key
+from stream_nb.messages import class_key
 from stream_nb.models import cells, loop, stored
 from stream_nb.models.changes import Change, Tracker
+from stream_nb.models.classes import ClassRules
 from stream_nb.models.layout import (
     EXPLAIN,
     GRAIN,
@@ -70,7 +71,7 @@ class Model:
         self.table = Table(VARIANTS.index(settings.variant))
         self._tracker: Tracker | None = None
         self._columns: dict[Hashable, int] = {}
-        self._priors = {class_key(name): p for name, p in settings.priors.items()}
+        self.rules = ClassRules(settings.priors)
         self._period = max(1, (settings.half_life or 2**62) // _DECAYS_PER_HALF_LIFE)
         head = self.table.head
         head["alpha"], head["prior_alpha"] = max(settings.alpha, _NO_ALPHA), settings.prior_alpha
@@ -94,14 +95,6 @@ class Model:
     def digest(self) -> str:
         """A hash that is equal for equal counters, whatever order they were learned in."""
         return stored.digest(self.table, self.classes)
-
-    def refusal(self, label: Hashable, others: int = 0) -> str | None:
-        """Why a new class, coming after `others` new ones, cannot be learned."""
-        if len(self.classes) + others >= MAX_CLASSES:
-            return f"label {label!r} is one class too many: the limit is {MAX_CLASSES}"
-        if self._priors and class_key(label) not in self._priors and self._spare_prior() < 1e-9:
-            return f"label {label!r} has no prior: name it in priors, or leave it a share"
-        return None
 
     def run(
         self,
@@ -140,7 +133,7 @@ class Model:
         if len(labels) != len(tokens.bounds) - 1:
             raise InputError(f"{len(tokens.bounds) - 1} messages came with {len(labels)} labels")
         steps, distinct = make_steps(labels, action)
-        self._admit(distinct[1:] if action & LEARN else [])
+        self.rules.admit(distinct[1:] if action & LEARN else [], self._columns)
         found = self.run(tokens, steps, distinct, values)
         proba = np.zeros((len(steps) if action & PREDICT else 0, len(self.classes)))
         for first, classes, part in found if action & PREDICT else ():
@@ -156,7 +149,7 @@ class Model:
     def learn_one(self, hashes: Hashes, label: Hashable, values: Floats = _ONES) -> float:
         """Returns the weight that `unlearn_one` needs."""
         if label not in self._columns:
-            self._admit([label])
+            self.rules.admit([label], self._columns)
             self._add_class(label)
         self._one(hashes, values, LEARN, self._columns[label], 0.0)
         weight: float = self._step.item(0)[-1]
@@ -276,14 +269,6 @@ class Model:
         if self._tracker:
             self._tracker.restart()
 
-    def _admit(self, labels: Sequence[Hashable]) -> None:
-        new = [label for label in labels if label not in self._columns]
-        for others, label in enumerate(new):
-            if label is None or label != label:
-                raise InputError(f"{label} is not a label")
-            if refusal := self.refusal(label, others):
-                raise InputError(refusal)
-
     def _add_class(self, label: Hashable) -> None:
         self._cut()
         self.table.head["cap"] = self._cap(len(self.classes) + 1)
@@ -296,13 +281,7 @@ class Model:
         self._columns = {label: column for column, label in enumerate(classes)}
         self._scores = np.zeros((1, len(classes)))
         self.table.head["cap"] = self._cap(len(classes))
-        if self._priors:  # Classes that are not named share what is left.
-            named = [self._priors.get(class_key(label)) for label in classes]
-            share = self._spare_prior() / max(named.count(None), 1)
-            self.table.classes["prior"] = [max(share if p is None else p, _NO_ALPHA) for p in named]
-
-    def _spare_prior(self) -> float:
-        return max(1 - math.fsum(self._priors.values()), 0.0)
+        self.table.classes["prior"] = np.maximum(self.rules.priors(classes), _NO_ALPHA)
 
     def _cap(self, classes: int) -> int:
         return self.settings.max_tokens or self.table.affordable_tokens(classes)

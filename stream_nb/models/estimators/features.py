@@ -11,10 +11,9 @@ import xxhash
 from numpy.typing import NDArray
 
 from stream_nb.container import Packet, require, validating
-from stream_nb.errors import InputError
-from stream_nb.messages import MAX_CLASSES, class_key
+from stream_nb.messages import class_key
 from stream_nb.models import stored
-from stream_nb.models.decision import by_column
+from stream_nb.models.classes import ClassRules
 from stream_nb.models.estimators.keys import hash_key
 from stream_nb.models.layout import LEARN, PREDICT, Floats
 from stream_nb.settings import Given, ModelSettings
@@ -31,7 +30,7 @@ class FeatureModel(ABC):
         self.classes: tuple[Hashable, ...] = ()
         self._columns: dict[Hashable, int] = {}
         self._learned: list[int] = []
-        self._spare_prior = max(1 - math.fsum(settings.priors.values()), 0.0)
+        self._rules = ClassRules(settings.priors)
 
     @property
     def class_counts(self) -> dict[Hashable, int]:
@@ -40,7 +39,7 @@ class FeatureModel(ABC):
     def learn_one(self, names: Names, label: Hashable, values: Any) -> None:
         column = self._columns.get(label)
         if column is None:
-            self._admit([label])
+            self._rules.admit([label], self._columns)
             self._vet([names])
             column = self._column(label)
         self._add(column, names, values)
@@ -66,7 +65,7 @@ class FeatureModel(ABC):
     ) -> Floats:
         """PREDICT, LEARN or both, for each row. Columns follow `classes` after the call."""
         taught = [row for row, label in zip(rows, labels, strict=True) if label is not None]
-        new = self._admit(label for label in labels if label is not None)
+        new = self._rules.admit((label for label in labels if label is not None), self._columns)
         self._vet([names for names, _ in taught])
         for name in set(chain.from_iterable(names for names, _ in rows)):
             hash_key(name)  # A name that is refused stops the batch before it starts.
@@ -80,7 +79,7 @@ class FeatureModel(ABC):
 
     def merge(self, other: Self) -> None:
         stored.refuse_other_features(self.settings, other.settings.as_given())
-        self._admit(other.classes)
+        self._rules.admit(other.classes, self._columns)
         self._absorb(other.state())
 
     def state(self) -> Packet:
@@ -94,7 +93,7 @@ class FeatureModel(ABC):
             classes, learned = state.meta["classes"], state.arrays["learned"]
             require(learned.shape == (len({*classes}),) == (len(classes),) and (learned > 0).all())
             require(all(np.isfinite(array).all() for array in state.arrays.values()))
-        model._admit(classes)
+        model._rules.admit(classes, ())
         with validating():
             model._absorb(state)
         return model
@@ -114,21 +113,6 @@ class FeatureModel(ABC):
         for column, learned in zip(columns, state.arrays["learned"].tolist(), strict=True):
             self._learned[column] += learned
 
-    def _admit(self, labels: Iterable[Hashable]) -> int:
-        """Check the labels that are new, and return how many there are."""
-        new = [label for label in dict.fromkeys(labels) if label not in self._columns]
-        named = by_column(self.settings.priors, new)
-        for i, label in enumerate(new):
-            if label is None or label != label:
-                raise InputError(f"{label} is not a label")
-            if len(self.classes) + i >= MAX_CLASSES:
-                raise InputError(
-                    f"label {label!r} is one class too many: the limit is {MAX_CLASSES}"
-                )
-            if i not in named and self._spare_prior < 1e-9:
-                raise InputError(f"label {label!r} has no prior: name it, or leave it a share")
-        return len(new)
-
     def _column(self, label: Hashable) -> int:
         if label not in self._columns:
             self._columns[label] = len(self.classes)
@@ -138,12 +122,8 @@ class FeatureModel(ABC):
         return self._columns[label]
 
     def _priors(self) -> list[float]:
-        if self.settings.priors:  # Classes that are not named share what is left.
-            named = by_column(self.settings.priors, self.classes)
-            share = self._spare_prior / max(len(self.classes) - len(named), 1)
-            fixed = [named.get(column, share) for column in range(len(self.classes))]
-            if any(fixed):
-                return fixed
+        if self.settings.priors and any(fixed := self._rules.priors(self.classes)):
+            return fixed
         alpha = self.settings.prior_alpha
         total = sum(self._learned) + alpha * len(self._learned)
         return [(learned + alpha) / total for learned in self._learned]

@@ -1,0 +1,135 @@
+"""`train`, `predict`, `inspect`, `merge` and `demo`."""
+
+import json
+import re
+
+import pytest
+
+from stream_nb import MultinomialNB, TextClassifier, save
+from stream_nb.cli import verdicts
+from tests.commands import inspect, invoke
+from tests.streams import lines, wordy
+
+TABLE = "x,y,label\n1,1.1,a\n1.2,0.9,a\n5,5.2,b\n5.1,4.9,b\n"
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    messages = list(wordy(200))
+    for name, part in (("all", messages), ("first", messages[:80]), ("rest", messages[80:])):
+        (tmp_path / f"{name}.jsonl").write_bytes(lines(part))
+
+
+def answers(*arguments, **keywords):
+    return [
+        *map(
+            json.loads,
+            invoke("predict", "--model", "m", *arguments, **keywords).stdout.splitlines(),
+        )
+    ]
+
+
+def test_a_trained_model_is_the_one_that_python_learns():
+    invoke("train", "all.jsonl", "--model", "m")
+    model, messages = TextClassifier(), list(wordy(200))
+    model.learn_many([m["text"] for m in messages], [m["label"] for m in messages])
+    assert inspect("m")["digest"] == model.digest()
+    assert answers("spam1 w2")[0]["proba"] == model.predict_proba_one("spam1 w2")
+    assert f"tokens        {model.tokens}\n" in invoke("inspect", "m").stdout
+
+
+def test_predict_reads_lines_or_json_and_learns_nothing():
+    invoke("train", "all.jsonl", "--model", "m")
+    assert [a["label"] for a in answers(input="spam1, spam2\nham1, ham2\n")] == ["spam", "ham"]
+    first, second = answers(input=lines([{"id": 1, "text": "qq zz", "label": "ham"}] * 2))
+    assert first["proba"] == second["proba"]
+
+
+def test_an_explanation_for_a_terminal_shows_text_as_text(capsys):
+    model = TextClassifier()
+    model.learn_many(["[bold]win", "lunch"], ["[red]spam", "ham"])
+    model.save("m")
+    verdicts.show(lines(answers("--explain", "[bold]win")))
+    shown = capsys.readouterr().out
+    assert "[red]spam" in shown
+    assert re.search(r"win +\+\d\.\d\d +█", shown)
+
+
+def test_decision_settings_saved_from_python_apply_unless_overridden():
+    model = TextClassifier("multinomial", loss={"ham": {"spam": 9}})
+    model.learn_many(["prize", "lunch"], ["spam", "ham"])
+    model.save("m")
+    assert answers("prize")[0]["label"] == "ham"
+    assert answers("prize", "--loss", "ham:spam=1")[0]["label"] == "spam"
+
+
+def test_one_folder_for_each_class_is_mixed_and_read_as_mail(tmp_path):
+    for i, message in enumerate(wordy(60)):
+        (tmp_path / message["label"]).mkdir(exist_ok=True)
+        (tmp_path / message["label"] / f"{i}.eml").write_text(
+            f"From: a@b.example\nSubject: hi\n\n{message['text']}\n"
+        )
+    invoke("train", "ham", "spam", "--model", "m")
+    assert inspect("m")["settings"]["mail"]
+    assert TextClassifier.load("m").model.table.arrays.blend["returns"][0] > 30
+    assert [
+        a["label"] for a in answers(input="From: a@b.example\nSubject: hi\n\nspam1\nspam2\n")
+    ] == ["spam"]
+
+
+@pytest.mark.parametrize("variant", ["multinomial", "bernoulli", "complement"])
+def test_merged_parts_are_the_whole(variant):
+    for name in ("all", "first", "rest"):
+        invoke("train", f"{name}.jsonl", "--model", name, "--variant", variant)
+    invoke("merge", "rest", "first", "--model", "m")
+    assert inspect("m") == inspect("all")
+
+
+def test_merge_refuses_other_features():
+    invoke("train", "first.jsonl", "--model", "a")
+    invoke("train", "rest.jsonl", "--model", "b", "--ngrams", 3)
+    assert "ngrams" in invoke("merge", "a", "b", "--model", "m", status=1).stderr
+
+
+@pytest.mark.parametrize("variant", ["gaussian", "multivariate-gaussian", "categorical", "aode"])
+def test_the_feature_models_train_and_predict(tmp_path, variant):
+    (tmp_path / "t.csv").write_text(TABLE)
+    invoke("train", "t.csv", "--model", "m", "--variant", variant)
+    assert inspect("m")["class_counts"] == {"a": 2, "b": 2}
+    assert answers('{"features": {"x": 5, "y": 5.2}}')[0]["label"] == "b"
+    assert [answer["label"] for answer in answers(input=TABLE)] == [*"aabb"]
+
+
+def test_a_bad_row_of_features_is_an_error_and_the_others_are_learned(tmp_path):
+    rows = [{"features": {"x": x}, "label": "a"} for x in (1, 2, "tall", 3)]
+    (tmp_path / "t.jsonl").write_bytes(lines(rows))
+    invoke("train", "t.jsonl", "--model", "m", "--variant", "gaussian", "--errors", "errors")
+    assert inspect("m")["class_counts"] == {"a": 3}
+    assert json.loads((tmp_path / "errors").read_bytes())["offset"] == 3
+
+
+def test_a_model_of_features_cannot_run_on_text():
+    save(MultinomialNB(), "m")
+    assert (
+        "takes features" in invoke("run", "--input", "all.jsonl", "--model", "m", status=1).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        (["inspect", "all.jsonl"], "all.jsonl cannot be loaded: it was not written by stream-nb"),
+        (["predict", "--model", "absent", "hi"], "absent: No such file"),
+        (["train", "all.jsonl", "--model", "all.jsonl"], "not an input"),
+        (["run", "--input", "all.jsonl", "--variant", "gaussian"], "takes features, not text"),
+    ],
+)
+def test_a_failure_is_one_line(arguments, reason):
+    assert reason in invoke(*arguments, status=1).stderr.splitlines()[-1]
+
+
+def test_the_demo_learns_its_stream():
+    shown = invoke("demo", "--messages", 6000).stdout
+    assert "6,000 of 6,000" in shown
+    assert 0 < float(re.search(r"errors +([\d.]+)%", shown)[1]) < 1

@@ -1,0 +1,163 @@
+"""Each record gets one answer, one error, or, if it is a tombstone or a late label, neither."""
+
+import base64
+
+import orjson
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream_nb.errors import SettingsError
+from stream_nb.messages import MAX_CLASSES, MAX_RECORD_BYTES, Rejection
+from tests.streams import Stream, wordy
+
+GOOD = {"text": "hello", "label": "ham"}
+BOTH = (GOOD, {"text": "win a prize", "label": "spam"})
+
+
+def test_an_answer_has_the_documented_fields_in_order():
+    stream = Stream(variant="multinomial").feed(*BOTH, {"id": 'a"\n,', "text": "prize"})
+    answer = stream.answers[-1]
+    assert list(answer) == ["id", "label", "proba", "unsure", "partition", "offset"]
+    assert answer.pop("proba") == pytest.approx({"ham": 7 / 17, "spam": 10 / 17})
+    assert answer == {"id": 'a"\n,', "label": "spam", "unsure": True, "partition": 0, "offset": 2}
+    assert [answer["id"] for answer in stream.answers[:2]] == ["0:0", "0:1"]
+
+
+def test_nothing_is_called_spam_until_a_second_class_is_known():
+    spam = {"text": "win a prize", "label": "spam"}
+    stream = Stream().feed(spam, spam, GOOD, spam)
+    assert [(a["label"], a["unsure"]) for a in stream.answers[:3]] == [(None, True)] * 3
+    assert stream.answers[3]["label"] == "spam"
+
+
+def test_a_tombstone_is_passed_over_and_an_empty_text_is_answered():
+    stream = Stream().feed(GOOD, None, {"text": "", "label": ""}, {"text": "x", "label": None})
+    assert [answer["offset"] for answer in stream.answers] == [0, 2, 3]
+    assert (stream.errors, stream.model.class_counts) == ([], {"ham": 1})
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"),
+    [
+        (b'{"text": "cut of', "not valid JSON"),
+        (b"", "not valid JSON"),
+        (b'{"text": "\xff"}', "UTF-8"),
+        (b'{"text": "\\ud800"}', "surrogate"),
+        (b'{"text": "a", "x":' + b"[" * 2000 + b"]" * 2000 + b"}", "depth limit"),
+        (b"[1]", "must be a JSON object, not an array"),
+        (b"null", "must be a JSON object, not null"),
+        (b"{}", "neither text nor label"),
+        (b'{"text": 5}', "text must be a string, not a number"),
+        (b'{"label": "ham"}', "needs the id"),
+        (b'{"id": "m", "label": " "}', "to unlearn a message, send null"),
+        (b'{"text": "a", "label": ["x"]}', "a label must be a string or a number"),
+        (b'{"text": "a", "label": "\\u001b[2J"}', "control character"),
+        (b'{"text": "a", "label": "%b"}' % (b"x" * 201), "limit of 200 bytes"),
+        (b'{"text": "a", "id": "%b"}' % (b"x" * 1025), "limit of 1024 characters"),
+        (b'{"text": "a", "id": 1.5}', "an id must be"),
+        (b" " * (MAX_RECORD_BYTES + 1), "limit of 32 MiB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unusable_record_is_one_error_and_the_stream_goes_on(value, reason):
+    stream = Stream().feed(GOOD, value, GOOD)
+    assert [answer["offset"] for answer in stream.answers] == [0, 2]
+    (error,) = stream.errors
+    assert reason in error.error
+    assert (error.offset, error.value, stream.model.class_counts) == (1, value, {"ham": 2})
+
+
+values = st.recursive(
+    st.none() | st.booleans() | st.integers(-9, 9) | st.floats(0, 2) | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.just("a"), inner),
+    max_leaves=3,
+)
+documents = st.dictionaries(st.sampled_from(["id", "text", "label"]), values)
+
+
+@given(st.lists(documents | st.binary(max_size=4), max_size=12))
+def test_any_record_is_accounted_for_alike_alone_and_in_a_batch(batch):
+    together, alone = Stream().feed(*batch), Stream().feed_in_batches(batch, 1)
+    assert (together.answers, together.errors) == (alone.answers, alone.errors)
+    offsets = [a["offset"] for a in together.answers] + [e.offset for e in together.errors]
+    assert sorted(offsets) == list(range(len(batch)))
+
+
+@pytest.mark.parametrize("size", [1, 10])
+def test_spellings_of_a_label_are_one_class_shown_as_first_spelled(size):
+    spellings = [1, "1", 1.0, " Spam ", "SPAM", True, "true"]
+    stream = Stream().feed_in_batches([{"text": "x", "label": s} for s in spellings], size)
+    assert stream.model.class_counts == {"1": 3, "Spam": 2, "true": 2}
+
+
+def test_a_class_past_the_limit_is_an_error():
+    stream = Stream().feed(*({"text": "x", "label": n} for n in [*range(MAX_CLASSES + 1), 0]))
+    assert [error.offset for error in stream.errors] == [MAX_CLASSES]
+    assert stream.model.class_counts["0"] == 2
+
+
+def test_a_label_that_the_priors_leave_out_is_refused_by_name():
+    stream = Stream(priors={"ham": 0.99, "spma": 0.01}).feed(*BOTH)
+    assert "'spam' has no prior" in stream.errors[0].error
+
+
+def test_an_error_record_is_cut_to_fit_and_says_so():
+    rejection = Rejection("why", 1, 2, bytes(range(256)) * 10)
+    whole, cut = orjson.loads(rejection.encode()), orjson.loads(rejection.encode(300))
+    assert list(whole) == ["error", "partition", "offset", "value"]
+    assert base64.b64decode(whole["value"]) == rejection.value
+    assert 290 < len(rejection.encode(300)) <= 300
+    assert cut["truncated"]
+    assert rejection.value.startswith(base64.b64decode(cut["value"]))
+
+
+def test_nested_and_several_fields_make_the_text():
+    fields = {"text_field": ["subject", "mail.body"], "label_field": "a.b", "id_field": "key"}
+    nested = Stream(**fields, copy_field=["mail.to", "absent"]).feed(
+        {"key": 7, "subject": "win", "mail": {"body": "a prize", "to": [1]}, "a": {"b": "spam"}},
+        {"mail": {"body": "hello"}, "a.b": "ham"},
+    )
+    assert nested.model.digest() == Stream().feed(BOTH[1], GOOD).model.digest()
+    assert nested.answers[0]["id"] == 7
+    assert nested.answers[0]["input"] == {"mail.to": [1], "absent": None}
+
+
+def test_a_copied_field_past_its_limit_is_an_error():
+    stream = Stream(copy_field=["x"]).feed(GOOD | {"x": "x" * 70_000}, GOOD)
+    assert "limit of 65536 bytes" in stream.errors[0].error
+    assert stream.model.class_counts == {"ham": 1}
+
+
+def test_a_plain_text_value_must_be_utf8():
+    stream = Stream(format="text").feed(b'{"text": "x", "label": "y"}', b"caf\xe9")
+    assert (len(stream.answers), stream.model.classes) == (1, ())
+    assert stream.errors[0].error == "the record is not UTF-8, at byte 3"
+
+
+def test_explaining_changes_no_answer_and_adds_up():
+    messages = list(wordy(60, classes="abc"))
+    plain, explained = Stream().feed(*messages), Stream(explain=True).feed(*messages)
+    reasons = [answer.pop("explanation") for answer in explained.answers]
+    assert explained.answers == plain.answers
+    for answer, why in zip(plain.answers, reasons, strict=True):
+        assert why["label"] == answer["label"]
+        if why["label"]:
+            total = why["base"] + why["rest"] + sum(why["words"].values())
+            odds = answer["proba"][why["label"]] / answer["proba"][why["runner_up"]]
+            assert 2.718281828459045**total == pytest.approx(odds)
+
+
+def test_a_costly_mistake_changes_the_label():
+    doubtful = {"text": "prize"}
+    costly = Stream(variant="multinomial", loss={"ham": {"spam": 9}}).feed(*BOTH, doubtful)
+    assert costly.answers[-1]["proba"]["spam"] > 0.5
+    assert costly.answers[-1]["label"] == "ham"
+
+
+@pytest.mark.parametrize("size", [1, 200])
+def test_a_new_stream_with_its_text_elsewhere_stops_and_names_the_fields(size):
+    records = [{"id": i, "payload": {"body": "hi"}, "label": "ham"} for i in range(100)]
+    with pytest.raises(SettingsError, match=r"--text-field.*'payload.body'"):
+        Stream(on_trial=True).feed_in_batches([*records, GOOD], size)
+    assert len(Stream(on_trial=True).feed(GOOD, *records).answers) == 1

@@ -1,0 +1,114 @@
+"""A model that folds in another's changes becomes that model."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stream_nb.container import Packet, pack, unpack
+from stream_nb.errors import DamagedError
+from stream_nb.labels import Ledger
+from stream_nb.models import changes
+from stream_nb.models.model import Model
+from stream_nb.settings import StateSettings
+from tests import streams
+from tests.streams import Stream, wordy
+
+
+def entry(model):
+    return unpack(b"".join(pack(changes.to_packet(model.take_changes()))))
+
+
+def fold(model, packet):
+    for change in changes.from_packet(packet):
+        model.apply(change)
+
+
+@given(
+    streams.records,
+    streams.variants,
+    st.integers(1, 12),
+    st.sampled_from([{}, {"max_tokens": 8}, {"half_life": 6}, {"max_tokens": 9, "half_life": 3}]),
+)
+def test_a_replay_answers_exactly_as_the_original(records, variant, size, limit):
+    with tempfile.TemporaryDirectory() as folder:
+        writer = Stream(Ledger(Path(folder), 0, StateSettings()), variant=variant, **limit)
+        reader = Stream(variant=variant, **limit)
+        writer.model.track_changes()
+        for start in range(0, len(records), size):
+            fold(reader.model, entry(writer.feed(*records[start : start + size]).model))
+        assert reader.model.digest() == writer.model.digest()
+        writer.ledger, reader.offset = None, writer.offset
+        more = [{"text": "prize a b", "label": "spam"}, {"text": "c", "label": "ham"}] * 4
+        assert reader.feed(*more).answers == writer.feed(*more).answers[-8:]
+
+
+def test_workers_converge_in_whatever_order_they_fold():
+    workers, journals = [Stream() for _ in range(3)], []
+    for seed, worker in enumerate(workers):
+        worker.model.track_changes()
+        batches = (wordy(1500, 10 * seed + i, classes="abcd"[seed:]) for i in range(2))
+        journals.append([entry(worker.feed(*batch).model) for batch in batches])
+    for i, worker in enumerate(workers):
+        for packet in (*journals[i - 1], *journals[i - 2]):
+            fold(worker.model, packet)
+    assert len({worker.model.digest() for worker in workers}) == 1
+    assert sum(workers[0].model.class_counts.values()) == 9000
+    assert workers[0].model.take_changes() == []
+
+
+def test_a_count_too_large_for_32_bits_goes_through_the_journal():
+    change = changes.Change(
+        ["a"], [1], [1.0], 1, [], np.array([7]), np.array([0]), np.array([[3e9]])
+    )
+    (back,) = changes.from_packet(changes.to_packet([change]))
+    assert back.amounts.tolist() == [[3e9]]
+
+
+junk = st.recursive(
+    st.none() | st.integers(-3, 2**63 - 1) | st.floats(allow_nan=False) | st.text(max_size=2),
+    lambda inner: st.lists(inner, max_size=4),
+    max_leaves=6,
+)
+arrays = st.builds(
+    np.full,
+    st.lists(st.integers(0, 3), max_size=3).map(tuple),
+    st.sampled_from([0, 1, 99]),
+    st.sampled_from(["i8", "u1", "f8", ">i8"]),
+)
+
+
+@given(st.data())
+def test_a_forged_entry_is_refused_or_harmless(data):
+    writer = Stream()
+    writer.model.track_changes()
+    meta, found = entry(writer.feed(*wordy(5)).model)
+    if data.draw(st.booleans()):
+        meta["changes"][-1][data.draw(st.integers(0, 4))] = data.draw(junk)
+    else:
+        found[data.draw(st.sampled_from(sorted(found)))] = data.draw(arrays)
+    reader = Stream()
+    try:
+        fold(reader.model, Packet(meta, found))
+    except DamagedError:
+        return
+    assert len(reader.feed(*wordy(5)).answers) == 5
+
+
+@given(st.data(), streams.variants)
+def test_a_forged_model_is_refused_or_harmless(data, variant):
+    meta, found = Stream(variant=variant).feed(*wordy(5)).model.state()
+    if data.draw(st.booleans()):
+        meta[data.draw(st.sampled_from(["classes", "clock", "blend", "settings"]))] = data.draw(
+            junk
+        )
+    else:
+        found[data.draw(st.sampled_from(sorted(found)))] = data.draw(arrays)
+    try:
+        model = Model.from_state(Packet(meta, found))
+    except DamagedError:
+        return
+    assert sum(model.predict_one(np.array([1, 2], np.uint64))) == pytest.approx(1)

@@ -1,0 +1,62 @@
+"""Generated streams, and a short way to push them through an engine."""
+
+import random
+
+import orjson
+from hypothesis import strategies as st
+
+from stream_nb.engine import Engine
+from stream_nb.messages import Decoder, Records
+from stream_nb.models.layout import LEARN, PREDICT, VARIANTS
+from stream_nb.models.model import Model
+from stream_nb.settings import InputSettings, ModelSettings
+
+variants = st.sampled_from(VARIANTS)
+texts = st.lists(st.sampled_from([*"abcdefghij", "prize", "lunch", "£"]), max_size=8).map(" ".join)
+labels = st.sampled_from(["ham", "spam", "phish"])
+ids = st.sampled_from(["m1", "m2", "m3", "m4", 5])
+records = st.lists(
+    st.fixed_dictionaries({"id": ids, "text": texts}, optional={"label": labels})
+    | st.fixed_dictionaries({"id": ids, "text": st.just("prize a")}, optional={"label": labels})
+    | st.fixed_dictionaries({"id": ids, "label": labels | st.none()}),
+    max_size=40,
+)
+
+
+def wordy(count, seed=0, classes=("ham", "spam")):
+    """Labelled messages whose vocabulary keeps growing."""
+    pick = random.Random(seed)
+    for i in range(count):
+        label = pick.choice(classes)
+        words = [f"w{int(pick.paretovariate(0.4)):x}" for _ in range(8)]
+        hint = f"{label}{pick.randrange(5)}"
+        yield {"id": f"m{i}", "text": " ".join([hint, *words]), "label": label}
+
+
+def lines(documents):
+    return b"".join(orjson.dumps(document) + b"\n" for document in documents)
+
+
+class Stream:
+    def __init__(self, ledger=None, on_trial=False, **given):
+        self.model = Model(ModelSettings.pick(given))
+        self.engine = Engine(self.model, given, on_trial=on_trial)
+        self.decoder, self.ledger = Decoder(InputSettings.pick(given)), ledger
+        self.offset, self.answers, self.errors, self.mistakes = 0, [], [], []
+
+    def feed(self, *documents, timestamps=None):
+        values = [orjson.dumps(d) if isinstance(d, dict) else d for d in documents]
+        offsets = range(self.offset, self.offset + len(values))
+        batch, self.offset = Records(values, offsets, timestamps=timestamps), offsets.stop
+        messages = self.decoder.decode(batch)
+        self.engine.check_fields(messages, self.decoder)
+        outcome = self.engine.process(messages, batch, self.ledger, PREDICT | LEARN)
+        self.answers += map(orjson.loads, outcome.answers.splitlines())
+        self.errors += outcome.rejections
+        self.mistakes += outcome.mistakes.tolist()
+        return self
+
+    def feed_in_batches(self, documents, size):
+        for start in range(0, len(documents), size):
+            self.feed(*documents[start : start + size])
+        return self
