@@ -23,11 +23,8 @@ def send(file: str, given: Given) -> None:
     from stream_nb.kafka.clients import connect
     from stream_nb.kafka.sending import as_records
 
-    client, topic, stated = (
-        connect(ClusterSettings.pick(given)),
-        given["topic"],
-        InputSettings.pick(given),
-    )
+    client = connect(ClusterSettings.pick(given))
+    topic, stated = given["topic"], InputSettings.pick(given)
     sent = refused = 0
     with open_source(file, stated) as source:
         log.info("%s", source.description)
@@ -51,7 +48,11 @@ def send(file: str, given: Given) -> None:
 @click.argument("id")
 @click.argument("label", required=False)
 @click.option("--unlearn", is_flag=True, help="Take the message's label back.")
-@with_settings(SendSettings, ClusterSettings, also={AppSettings: ("app", "feedback")})
+@with_settings(
+    SendSettings,
+    ClusterSettings,
+    also={AppSettings: ("app", "feedback"), InputSettings: ("id_field", "label_field")},
+)
 def label(id: str, label: str | None, unlearn: bool, given: Given) -> None:
     """Label an earlier message: on --topic or --feedback, or else straight to --app."""
     required(given, "bootstrap")
@@ -60,23 +61,23 @@ def label(id: str, label: str | None, unlearn: bool, given: Given) -> None:
     from stream_nb.errors import StateError
     from stream_nb.kafka.clients import connect
     from stream_nb.kafka.sending import Teacher
-    from stream_nb.messages import clean_label
+    from stream_nb.messages import MAX_ID_LENGTH, clean_label
 
     if unlearn == bool(clean_label(label or "")):
         raise click.UsageError("Give either a LABEL or --unlearn.")
-    client, topic = (
-        connect(ClusterSettings.pick(given)),
-        given.get("topic") or given.get("feedback"),
-    )
-    key, value = id.encode(), orjson.dumps({"id": id, "label": None if unlearn else label})
+    if not 0 < len(id) <= MAX_ID_LENGTH:
+        raise click.UsageError(f"An ID has from 1 to {MAX_ID_LENGTH} characters.")
+    client, label = connect(ClusterSettings.pick(given)), None if unlearn else label
+    topic = given.get("topic") or given.get("feedback")
     if not topic:
         required(given, "app")
         with closing(Teacher(client, given["app"])) as teacher:
-            teacher.teach([(key, value)])
+            teacher.teach([(id.encode(), orjson.dumps({"id": id, "label": label}))])
         return
     with client.admin() as admin:
         if not admin.describe([topic]):
             raise StateError(f"the topic {topic} does not exist: check its name")
+    record = {given.get("id_field") or "id": id, given.get("label_field") or "label": label}
     with client.writer(None, timeout=30) as writer:
-        writer.send(topic, None, value, key)
+        writer.send(topic, None, orjson.dumps(record), id.encode())
         writer.flush()

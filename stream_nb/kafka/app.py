@@ -1,5 +1,6 @@
 """An app on a cluster: its topics, and the manifest that all its workers share."""
 
+import logging
 import secrets
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,10 @@ from stream_nb.kafka.clients import Admin, Client, Topic
 from stream_nb.labels.log import SEGMENTS
 from stream_nb.models.stored import differences
 from stream_nb.settings import Given, ModelSettings, StateSettings
+
+log = logging.getLogger(__name__)
+
+ROLES = ("config", "snapshots", "journal", "recent", "relay", "errors")
 
 
 class Bookmark(msgspec.Struct):
@@ -128,22 +133,37 @@ class App:
         found = self.admin.describe(map(self.topic, plans))
         for role, (count, config) in plans.items():
             config = {**config, "cleanup.policy": "delete", "max.message.bytes": 2 << 20}
+            wanted = {name: str(value) for name, value in config.items()}
             if (topic := self.topic(role)) not in found:
-                self.admin.create(
-                    topic, count, {name: str(value) for name, value in config.items()}
-                )
-            elif found[topic].partitions < count:
+                self.admin.create(topic, count, wanted)
+                continue
+            if found[topic].partitions < count:
                 self.admin.grow(topic, count)
+            if role != "errors":  # Whoever reads those may keep them as they like.
+                self._compare_retention(topic, wanted)
+
+    def _compare_retention(self, topic: str, wanted: dict[str, str]) -> None:
+        """The window may have changed since a topic was made, or someone else may have made it."""
+        names = ("retention.ms", "retention.bytes")
+        if wrong := [name for name in names if self.admin.setting(topic, name) != wanted[name]]:
+            log.warning(
+                "The topic %s keeps more or less than the app needs. Give it %s, with "
+                "kafka-configs.sh --alter.",
+                topic,
+                ",".join(f"{name}={wanted[name]}" for name in wrong),
+            )
 
     def check(self, manifest: Manifest, input: str, given: Given) -> None:
         """Refuse to join an app that is not the one the settings describe."""
         found = list(differences(manifest.model, given).values())
         if input != manifest.input:
             found.append(f"input is {manifest.input!r} there, and {input!r} here")
+        if given.get("model") and not manifest.seeded:
+            found.append("it began without a --model")
         if found:
             raise SettingsError(
                 f"the app {self.name} has other settings: {'; '.join(found)}. "
-                f"Match them, or start a new --app with --start {self.name}"
+                "Match them, or start a new --app with a new --state"
             )
         self.check_topics(manifest, list(manifest.topic_ids))
 

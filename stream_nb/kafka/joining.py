@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from stream_nb.container import Packet
 from stream_nb.errors import SettingsError, StateError
 from stream_nb.kafka import published
-from stream_nb.kafka.app import App, Bookmark, Manifest, feedback_key
+from stream_nb.kafka.app import ROLES, App, Bookmark, Manifest, feedback_key
 from stream_nb.kafka.clients import Topic
 from stream_nb.kafka.replica import read_app
 from stream_nb.models.model import Model
@@ -46,13 +46,8 @@ def join(app: App, given: Given, seed: Packet | None) -> Layout:
     if manifest := app.manifest():
         app.check(manifest, stream.input, given)
     feedback = settings.feedback or (manifest.feedback if manifest else None)
-    read, written = (
-        [stream.input, *filter(None, [feedback])],
-        {stream.output, *settings.route.values()},
-    )
-    own = [
-        app.topic(role) for role in ("config", "snapshots", "journal", "recent", "relay", "errors")
-    ]
+    read = [stream.input, *filter(None, [feedback])]
+    written, own = {stream.output, *settings.route.values()}, [*map(app.topic, ROLES)]
     if len({*read, *written, *own}) < len(read) + len(written) + len(own):
         raise SettingsError(
             "the input, the feedback, the output and the app's own topics must differ"

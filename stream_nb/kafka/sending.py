@@ -9,9 +9,10 @@ from typing import NamedTuple
 import orjson
 import xxhash
 
+from stream_nb.errors import StreamNBError
 from stream_nb.kafka import relay
 from stream_nb.kafka.app import App
-from stream_nb.kafka.clients import MAX_VALUE_BYTES, Client, Headers, Unavailable, Writer
+from stream_nb.kafka.clients import MAX_VALUE_BYTES, Client, Headers, Writer
 from stream_nb.messages import Decoder, Messages, Records, Rejection, column
 from stream_nb.settings import InputSettings
 
@@ -28,8 +29,9 @@ class Outgoing(NamedTuple):
 def as_records(records: Records, found: InputSettings, stated: InputSettings) -> Outgoing:
     """A file's records, for a topic. `found` is how the file reads, `stated` what the user said.
 
-    JSON goes as it is, unless the user named its fields: then it gets the standard ones. Mail, and
-    text that was stated to be text, goes as it is too, with its label in a header.
+    JSON goes as it is. If the user named its fields it gains the standard ones, so that an app
+    can read it with those names or without. Mail, and text that was stated to be text, goes as it
+    is too, with its label in a header.
     """
     decoder = Decoder(found)
     messages, errors = decoder.decode(records), dict(records.problems)
@@ -41,8 +43,14 @@ def as_records(records: Records, found: InputSettings, stated: InputSettings) ->
         name = stated.label_header or "label"
         headers = [[(name, label.encode())] if label else None for label in messages.labels]
     elif found.format == "text" or stated.text_field or stated.label_field or stated.id_field:
-        errors = messages.errors
-        keys, values = [str(id).encode() for id in messages.ids], standard_json(messages)
+        errors, keys = messages.errors, [str(id).encode() for id in messages.ids]
+        for i, (own, fields) in enumerate(
+            zip(messages.documents, _standard(messages), strict=True)
+        ):
+            try:
+                values[i] = orjson.dumps(own | fields)
+            except orjson.JSONEncodeError:
+                errors.setdefault(i, "the record is nested more than 254 deep")
     for i, (key, value) in enumerate(zip(keys, values, strict=True)):
         if len(key or b"") + len(value) > MAX_VALUE_BYTES - 1000:
             errors.setdefault(i, _TOO_LARGE)
@@ -55,10 +63,12 @@ def as_records(records: Records, found: InputSettings, stated: InputSettings) ->
 
 def standard_json(messages: Messages) -> list[bytes]:
     """Each message or late label, under the standard field names."""
+    return [*map(orjson.dumps, _standard(messages))]
+
+
+def _standard(messages: Messages) -> list[dict[str, object]]:
     return [
-        orjson.dumps(
-            {"id": id, "label": label} if text is None else {"id": id, "text": text, "label": label}
-        )
+        {"id": id, "label": label} if text is None else {"id": id, "text": text, "label": label}
         for id, text, label in zip(messages.ids, messages.texts, messages.labels, strict=True)
     ]
 
@@ -79,7 +89,7 @@ class Teacher:
                 for key, value in records:  # One id keeps to one partition, and so to its order.
                     writer.send(topic, xxhash.xxh32_intdigest(key) % partitions, value, relay.LEARN)
                 writer.flush()
-            except Unavailable:
+            except StreamNBError:
                 self.close()
                 raise
 

@@ -1,0 +1,222 @@
+"""An app's life: how it begins, who may join it, and what becomes of it when things change."""
+
+import resource
+import shutil
+
+import pytest
+from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka.admin import ConfigResource, NewPartitions
+
+from tests.kafka.broker import free_ports
+from tests.kafka.harness import PATIENCE, App, Record, stream
+from tests.kafka.test_labels import DAY, learned, stream_nb
+
+
+def clients(first):
+    """One client by default, and the other among the slow tests."""
+    [other] = {"librdkafka", "kafka-python"} - {first}
+    return pytest.mark.parametrize("client", [first, pytest.param(other, marks=pytest.mark.slow)])
+
+
+def labelled(count, label="ham", partition=0):
+    return [Record({"text": f"{label} {i}", "label": label}, None, partition) for i in range(count)]
+
+
+def refusal(app, state, *options):
+    """The last words of a worker that must not go on."""
+    worker = app.start(state, "--until-end", *options)
+    assert worker.wait() == 1, worker.log
+    assert "Traceback" not in worker.log
+    return worker.log.splitlines()[-1]
+
+
+def config(app, topic):
+    [found] = app.admin.describe_configs([ConfigResource("TOPIC", topic)]).values()
+    return {name: entry.value for name, entry in found.result(PATIENCE).items()}
+
+
+def offsets(app):
+    return sorted(answer["offset"] for answer in app.answers())
+
+
+def test_a_missing_topic_or_broker_is_named(broker, client, name, tmp_path):
+    with App(broker, client, name, tmp_path) as app:
+        nowhere = f"127.0.0.1:{free_ports(1)[0]}"
+        unreachable = app.start("b", "--bootstrap", nowhere)
+        assert f"{name}-typo does not exist" in refusal(app, "a", "--input", f"{name}-typo")
+        assert unreachable.wait() == 1
+        assert f"no Kafka broker answers at {nowhere}" in unreachable.log
+        assert not app.partitions(f"{name}-typo")
+        assert not app.partitions(f"{name}-config")
+
+
+@clients("librdkafka")
+def test_a_new_app_makes_its_topics_and_keeps_its_settings(broker, client, name, tmp_path):
+    with App(broker, client, name, tmp_path, 2, ["--window-days", 2, "--window-gb", 1]) as app:
+        app.send(labelled(5))
+        app.run("a", "--start", "end", "--variant", "bernoulli")
+        for role, count in {"out": 2, "config": 1, "snapshots": 1, "journal": 2}.items():
+            assert app.partitions(f"{name}-{role}") == count
+        for role in ("config", "snapshots", "journal"):
+            kept = config(app, f"{name}-{role}")
+            assert (kept["retention.ms"], kept["retention.bytes"]) == ("-1", "-1")
+        for role in ("recent", "relay", "errors"):
+            kept = config(app, f"{name}-{role}")
+            assert int(kept["retention.ms"]) == 2 * DAY
+            assert int(kept["segment.ms"]) < DAY / 4
+            assert role == "relay" or int(kept["retention.bytes"]) == 10**9 / 2
+
+        assert "variant is 'bernoulli' there" in refusal(app, "a", "--variant", "complement")
+        assert "without a --model" in refusal(app, "a", "--model", tmp_path / "a")
+        assert "belongs to another app" in refusal(app, "a", "--app", f"{name}2")
+        assert not app.partitions(f"{name}2-config")
+
+        app.send([{"text": "private words", "label": "spam"}])
+        worker = app.run("a", "--window-days", 1)
+        assert f"{name}-recent keeps more or less" in worker.log
+        assert f"retention.ms={DAY}" in worker.log
+        assert offsets(app) == [5]
+        assert worker.snapshot().meta["settings"]["variant"] == "bernoulli"
+        for role in ("config", "snapshots", "journal", "recent"):
+            values = b"".join(record.value for record in app.read(f"{name}-{role}"))
+            assert (b"private" in values) == (role == "recent")
+
+
+@pytest.mark.slow
+def test_without_a_window_no_text_is_kept(broker, client, name, tmp_path):
+    with App(broker, client, name, tmp_path, 2, ["--window-days", 0]) as app:
+        app.send([{"id": 1, "text": "private words", "label": "ham"}, {"id": 1, "label": "spam"}])
+        assert learned(app.run()) == {"ham": 1}
+        assert [error["offset"] for error in app.errors()] == [1]
+        assert not app.read(f"{name}-recent")
+        files = [path for path in (tmp_path / "a").rglob("*") if path.is_file()]
+        assert not any(b"private" in path.read_bytes() for path in files)
+
+
+@clients("kafka-python")
+def test_a_new_app_recovers_from_bad_teaching(broker, client, name, tmp_path):
+    kept, new = tmp_path / "kept.snb", f"{name}2"
+    with App(broker, client, name, tmp_path, 2) as app:
+        app.send(labelled(3, "ham", 0) + labelled(3, "spam", 1))
+        app.run()
+        shutil.copy(max((tmp_path / "a/snapshots").iterdir()), kept)
+        app.send(labelled(4, "nonsense", 1))
+        app.run()
+
+        app.send(labelled(2, "ham", 0))
+        app.run("b", "--app", new, "--model", kept, "--start", name)
+        app.send(labelled(1, "spam", 1))
+        later = app.run("c", "--app", new)
+        assert learned(later) == {"ham": 5, "spam": 4}
+        positions = sorted((answer["partition"], answer["offset"]) for answer in app.answers())
+        assert positions == [(0, i) for i in range(5)] + [(1, i) for i in range(8)]
+
+        saved = stream_nb(app, "inspect", "--app", new, "--model", tmp_path / "saved.snb")
+        assert "5 ham, 4 spam" in saved.stdout
+        assert app.inspect("saved.snb")["digest"] == app.inspect("c")["digest"]
+
+
+def test_a_gap_stops_a_worker_and_a_lost_offset_does_not(broker, client, name, tmp_path):
+    with App(broker, client, name, tmp_path, 1, ["--session-timeout", 2]) as app:
+        app.send(labelled(10))
+        app.run()
+        app.send(labelled(50))
+        [deleted] = app.admin.delete_records([TopicPartition(app.input, 0, 50)]).values()
+        deleted.result(PATIENCE)
+        words = refusal(app, "a")
+        assert "offsets 10 to 49" in words
+        assert "--skip-gaps" in words
+        app.run("a", "--skip-gaps")
+
+        back = ConsumerGroupTopicPartitions(name, [TopicPartition(app.input, 0, 50)])
+        app.wait(lambda: not app.admin.alter_consumer_group_offsets([back])[name].exception())
+        app.send(labelled(1))
+        worker = app.run()
+        assert "was reset" in worker.log
+        assert offsets(app) == [*range(10), *range(50, 61)]
+        assert learned(worker) == {"ham": 21}
+
+
+@pytest.mark.slow
+def test_a_deleted_group_goes_on_from_the_journal(broker, client, name, tmp_path):
+    with App(broker, client, name, tmp_path, 2) as app:
+        app.send(stream(300, 2))
+        app.run()
+        app.wait(lambda: not app.admin.delete_consumer_groups([name])[name].exception())
+        app.send(stream(300, 2, seed=1))
+        app.check(app.run("b"))
+
+
+def test_partitions_are_added_and_the_input_is_created_again(broker, client, name, tmp_path):
+    def grow(count):
+        app.admin.create_partitions([NewPartitions(app.input, count)])[app.input].result(PATIENCE)
+        app.wait(lambda: app.partitions(app.input) == count)
+        app._producer.list_topics(app.input, PATIENCE)
+        app.send(stream(100, count, seed=count))
+
+    # The session outlasts the restart, so the group has no reason of its own to rebalance.
+    with App(broker, client, name, tmp_path, 1, ["--session-timeout", 30]) as app:
+        app.send(stream(100))
+        app.run()
+        grow(2)
+        worker = app.start()
+        app.wait(lambda: len(app.answers()) == 200, "the added partition", [worker])
+        grow(3)
+        app.check(worker)
+
+        worker = app.start()
+        app.wait_for_log(worker, "Answering")
+        app.admin.delete_topics([app.input])[app.input].result(PATIENCE)
+        app.wait(lambda: not app.partitions(app.input))
+        app.create(app.input, 3)
+        assert worker.wait() == 1
+        assert f"the topic {app.input} was deleted" in worker.log
+        words = refusal(app, "a")
+        assert "created again" in words
+        assert "--model" in words
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "corrupt",
+        *(pytest.param(damage, marks=pytest.mark.slow) for damage in ("missing", "old", "foreign")),
+    ],
+)
+@clients("librdkafka")
+def test_a_bad_snapshot_costs_only_time(broker, client, name, tmp_path, damage):
+    shelf = tmp_path / "a/snapshots"
+    with App(broker, client, name, tmp_path, 2) as app:
+        records = stream(600, 2)
+        app.send(records[:400])
+        app.run()
+        if damage == "old":
+            shutil.copytree(shelf, tmp_path / "other/snapshots")
+            app.send(records[400:600])
+            app.run()
+        elif damage == "foreign":
+            app.run("other", "--app", f"{name}2", "--output", f"{name}2-out", "--start", "end")
+        if damage == "corrupt":
+            for path in [*shelf.iterdir(), *(tmp_path / "a/recent").glob("*/head")]:
+                path.write_bytes(path.read_bytes()[:-9] + b"corrupted")
+        else:
+            shutil.rmtree(shelf)
+            if damage != "missing":
+                shutil.copytree(tmp_path / "other/snapshots", shelf)
+        app.send(records[600 if damage == "old" else 400 :])
+        app.check(app.run())
+
+
+@clients("kafka-python")
+def test_a_full_disk_loses_nothing(broker, client, name, tmp_path):
+    with App(broker, client, name, tmp_path) as app:
+        records = stream(3000)
+        app.send(records[:300])
+        worker = app.start()
+        app.wait(app.answers, "an answer", [worker])
+        resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE, (60_000, 60_000))
+        app.send(records[300:])
+        assert worker.wait() == 1
+        assert str(worker.state) in worker.log.splitlines()[-1]
+        assert "Traceback" not in worker.log
+        app.check(app.run())
