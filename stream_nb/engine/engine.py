@@ -44,6 +44,8 @@ class Outcome:
     mistakes: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
     """For each message that has just got its first label, late or not: was its verdict wrong?"""
     learned: int = 0
+    waiting: list[int] = field(default_factory=list)
+    """The index of each late label that has not met its message."""
     rejections: list[Rejection] = field(default_factory=list)
 
 
@@ -130,6 +132,7 @@ class Engine:
             plan.record(ledger, said)
         outcome.mistakes = plan.mistakes(said)
         outcome.learned = int(np.count_nonzero(plan.steps["action"] & LEARN))
+        outcome.waiting = plan.waiting
         outcome.rejections += plan.rejections
 
     def _answer(

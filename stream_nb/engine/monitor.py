@@ -1,6 +1,7 @@
 """What a running stream tells whoever watches it."""
 
 from stream_nb.engine.engine import Engine, Outcome
+from stream_nb.messages import Rejection
 
 
 class Monitor:
@@ -17,6 +18,9 @@ class Monitor:
 
     def processed(self, outcome: Outcome, seconds: float) -> None:
         """A batch has been answered and learned. Called on the hot path."""
+
+    def rejected(self, rejections: list[Rejection]) -> None:
+        """Error records are being written: those of a batch, or of labels that expired."""
 
     def committed(self, seconds: float) -> None:
         """A commit has ended. May be called from another thread."""

@@ -186,6 +186,7 @@ class LocalApp:
         # 1. Write the answers. A file is cut back after a crash, and a pipe gets them again.
         #    But from pipe to pipe they go last, so that an answer shows that its label was kept.
         self._errors.reject(rejections)
+        self.monitor.rejected(rejections)
         early = self._output and (self._output.name or self.progress.replayable)
         if self._output and early:
             self._output.write(answers)

@@ -103,6 +103,7 @@ class Partition:
         tools, bookmark, size = self._tools, self.bookmark, 0
         if self._rejections:
             transaction.parcels.append(tools.outbox.errors(self.number, self._rejections))
+            tools.monitor.rejected(self._rejections)
             self._rejections = []
         if self.ledger and self.recent:
             self._ask(self.ledger.questions(since=bookmark.ledger), transaction)

@@ -41,6 +41,8 @@ class Plan:
         self.steps, self.labels = make_steps(labels, action)
         self.message_steps: Indices = np.arange(len(self.steps))
         self.rejections: list[Rejection] = []
+        self.waiting: list[int] = []
+        """Which of the records are late labels that have not met their message."""
         self._judged: list[tuple[int, int, str]] = []  # First labels: message, verdict, label.
         self._messages, self._refusal = messages, refusal
         self._places = {label: place for place, label in enumerate(self.labels)}
@@ -77,6 +79,7 @@ class Plan:
                 self._take_label(ledger, found, LateLabel(key, label, timestamp, *origin))
             elif messages.texts[i] is not None:
                 self._take_message(ledger, found, key, label, timestamp)
+        self.waiting = [i for i in messages.late if self._cases[keys.item(i)].waiting]
         self._slot_in()
 
     def grant(self, ledger: Ledger, labels: Sequence[LateLabel]) -> None:

@@ -54,6 +54,8 @@ class Table:
         self.arrays.blend["gain"] = FIRST_GAINS
         self.head = self.arrays.head[0]
         self.head["variant"] = variant
+        self.evicted = 0
+        """Tokens dropped to hold the cap, since this table was made."""
 
     @property
     def keys(self) -> Indices:
@@ -136,6 +138,7 @@ class Table:
         wanted, tied = frequency > least, np.flatnonzero(frequency == least)
         places = target - int(wanted.sum())
         wanted[tied[np.argpartition(self.keys[tied], places - 1)[:places]]] = True
+        self.evicted += int(self.head["vocabulary"]) - target
         self.keep(wanted & self.live())
         self.recount()
 
