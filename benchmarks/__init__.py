@@ -1,0 +1,1 @@
+"""stream-nb beside its peers. Run these from a checkout, with the `bench` extra installed."""

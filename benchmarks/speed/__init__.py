@@ -1,0 +1,1 @@
+"""How fast stream-nb and its peers are: `python -m benchmarks.speed --help`."""

@@ -1,0 +1,104 @@
+"""From topic to topic on Apache Kafka."""
+
+import shutil
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from urllib.request import urlopen
+
+from benchmarks.corpus import Corpus
+from benchmarks.markdown import Row, table
+from benchmarks.speed.bench import STREAM_NB, Bench, Command, beside, header
+from benchmarks.speed.loops import LOOPS
+from tests.kafka.broker import free_ports
+
+OURS = {
+    "default": ([], ["vw", "river", "ceiling", "no-index"]),
+    "multinomial": (["--variant=multinomial"], ["vw", "river"]),
+    "no-index": (["--window-days=0"], []),
+    "watched": ([], ["default"]),
+    "kafka-python": (["--client=kafka-python"], ["ceiling-kafka-python"]),
+    "multinomial-kafka-python": (
+        ["--client=kafka-python", "--variant=multinomial"],
+        ["ceiling-kafka-python"],
+    ),
+}
+"""Each pipeline's flags, and what it is compared with."""
+PIPELINES = [*OURS, *LOOPS]
+
+_SECONDS = 3.0
+_WATCHED = ("/api/stats", "/metrics")
+
+
+def throughput(bench: Bench) -> None:
+    for corpus in bench.corpora:
+        stream = bench.stream(corpus, 1_000_000, megabytes=300)
+        title = (
+            f"Topic to topic, {corpus.name}: {bench.partitions} partition(s), "
+            f"{bench.labelled:.0%} labelled"
+        )
+        table(title, header("Messages/s"), _rows(bench, stream))
+
+
+def worker(bench: Bench, source: str, app: str, state: Path, *flags: str) -> Command:
+    """The command of a worker whose output topic has its app's name."""
+    cluster = ("--bootstrap", bench.broker.bootstrap, "--app", app, "--state", state)
+    return [*STREAM_NB, "run", *cluster, "--input", source, "--output", app, *flags]
+
+
+def pipeline(
+    bench: Bench, name: str, source: str, sink: str, classes: Sequence[str] = ()
+) -> Command:
+    if name in OURS:
+        return worker(bench, source, sink, bench.scratch / sink, *OURS[name][0])
+    program = (sys.executable, "-m", "benchmarks.speed.loops")
+    return [*program, name, bench.broker.bootstrap, source, sink, *classes]
+
+
+def _rows(bench: Bench, stream: Corpus) -> Iterator[Row]:
+    names = bench.pipelines or PIPELINES
+    with bench.broker.topic(bench.name(), bench.partitions) as source:
+        bench.broker.fill(source, stream.records(bench.labelled))
+        _rate(bench, "ceiling", source, stream)  # Warms the broker up.
+        measures = (partial(_rate, bench, name, source, stream) for name in names)
+        rates = dict(zip(names, bench.medians(*measures), strict=True))
+    compared = [
+        (name, peer) for name in OURS for peer in OURS[name][1] if name in rates and peer in rates
+    ]
+    yield from (beside(name, rates[name], peer, rates[peer]) for name, peer in compared)
+    for name in names:
+        if not any(name in pair for pair in compared):
+            yield name, rates[name], None, None, None
+
+
+def _rate(bench: Bench, name: str, source: str, stream: Corpus) -> float:
+    """Run a pipeline for a few seconds, or until it has answered everything."""
+    broker, (port,) = bench.broker, free_ports(1)
+    with broker.topic(bench.name(), bench.partitions) as sink:
+        command = pipeline(bench, name, source, sink, stream.classes)
+        if name == "watched":
+            command = [*command, f"--http=127.0.0.1:{port}"]
+        with bench.running(command) as child:
+            child.wait_for(lambda: broker.count(sink))
+            started, looks = time.monotonic(), 0
+
+            def done() -> bool:
+                nonlocal looks
+                elapsed = time.monotonic() - started
+                if name == "watched" and elapsed >= looks:
+                    looks += 1
+                    _look(port)
+                return elapsed > _SECONDS * max(bench.size, 1) or broker.count(sink) >= len(stream)
+
+            child.wait_for(done, every=0.1)
+        shutil.rmtree(bench.scratch / sink, ignore_errors=True)
+        return broker.rate(sink)
+
+
+def _look(port: int) -> None:
+    """What an open dashboard and an eager Prometheus ask for, once a second."""
+    for path in _WATCHED:
+        with urlopen(f"http://127.0.0.1:{port}{path}", timeout=30) as response:
+            response.read()
