@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, InTreeCacheLocator
 from numba.extending import intrinsic
 
 log = logging.getLogger(__name__)
@@ -27,8 +27,10 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It may use helpers of the files in its folder."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
+    try:
         dispatcher._cache = _Cache(function)
+    except RuntimeError:  # No folder is writable.
+        dispatcher._cache = _ReadOnlyCache(function)
     return cast(Function, dispatcher)
 
 
@@ -81,6 +83,22 @@ class _Cache(FunctionCache):
         if loaded is None:
             _announce_compiling()
         return loaded
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # The next process will compile for itself.
+            super().save_overload(signature, compiled)
+
+
+class _Installed(InTreeCacheLocator):
+    def ensure_cache_path(self) -> None:
+        """Reading needs no folder that can be written."""
+
+
+class _ReadOnlyCache(_Cache):
+    """Whatever `stream-nb compile` left beside the source."""
+
+    class _impl_class(CompileResultCacheImpl):
+        _locator_classes = (_Installed,)
 
 
 @functools.cache

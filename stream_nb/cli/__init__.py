@@ -2,7 +2,7 @@
 
 import click
 
-from stream_nb.cli import demo, evaluate, kafka, models, run
+from stream_nb.cli import demo, evaluate, kafka, models, run, serve
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -14,6 +14,7 @@ def main() -> None:
 for _command in (
     demo.demo,
     run.run,
+    serve.serve,
     kafka.send,
     kafka.label,
     models.train,
@@ -21,5 +22,6 @@ for _command in (
     evaluate.evaluate,
     models.inspect,
     models.merge,
+    demo.compile_kernels,
 ):
     main.add_command(_command)

@@ -1,7 +1,9 @@
-"""`demo`: the main job on a generated stream, shown live."""
+"""The commands that need nothing set up: `demo`, on a generated stream, and `compile`."""
 
+import sys
 import time
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -22,21 +24,43 @@ _BARS = "▁▂▃▄▅▆▇█"
 
 @click.command()
 @click.option("--messages", "count", type=click.IntRange(1), default=60_000, show_default=True)
+@click.option("--print", "printing", is_flag=True, help="Only write the stream, as JSON Lines.")
 @with_settings(also={ModelSettings: ("variant", "half_life", "max_tokens")})
-def demo(count: int, given: Given) -> None:
+def demo(count: int, printing: bool, given: Given) -> None:
     """Watch it learn a generated stream, in which the spam changes twice."""
     import orjson
+
+    from stream_nb.files import generated
+
+    values = map(orjson.dumps, generated.messages(count))
+    if printing:
+        sys.stdout.buffer.writelines(value + b"\n" for value in values)
+    else:
+        _show(values, count, given)
+
+
+@click.command("compile")
+@with_settings()
+def compile_kernels(given: Given) -> None:
+    """Compile the kernels now, as for an image or a read-only install, rather than on first use."""
+    from stream_nb.engine import Engine
+    from stream_nb.models.model import Model
+
+    Engine(Model(ModelSettings()), given).warm_up()
+
+
+def _show(stream: Iterator[bytes], count: int, given: Given) -> None:
     from rich.live import Live
 
     from stream_nb.files import generated
     from stream_nb.files.app import LocalApp
     from stream_nb.messages import Decoder, Records
 
-    stream, decoder, board = generated.messages(count), Decoder(InputSettings()), _Board(count)
+    decoder, board = Decoder(InputSettings()), _Board(count)
     with LocalApp(given) as app:
         app.engine.warm_up()
         with Live(auto_refresh=False) as live:
-            while values := [*map(orjson.dumps, islice(stream, -(-count // _FRAMES)))]:
+            while values := [*islice(stream, -(-count // _FRAMES))]:
                 started = time.perf_counter()
                 outcome = app.submit(
                     Records(values, range(board.seen, board.seen + len(values))), decoder

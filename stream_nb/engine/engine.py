@@ -96,14 +96,14 @@ class Engine:
         """Compile now, if need be, rather than while a consumer group waits."""
         scratch = Engine(Model(self.model.settings), {})
         scratch.model.track_changes()
-        records = Records([b'{"text": "warm", "label": "up"}'], [0])
-        with TemporaryDirectory(dir=folder) as scratch_folder:
-            ledger = Ledger(Path(scratch_folder), 0, StateSettings())
+        records = Records([b'{"text": "a", "label": 0}', b'{"text": "b", "label": 1}'], [0, 1])
+        messages = Decoder(InputSettings()).decode(records)
+        with TemporaryDirectory(dir=folder) as path:
+            ledger = Ledger(Path(path), 0, StateSettings())
             for _ in range(2):
-                scratch.process(
-                    Decoder(InputSettings()).decode(records), records, ledger, PREDICT | LEARN
-                )
-        scratch.model.apply(*scratch.model.take_changes())
+                scratch.process(messages, records, ledger, PREDICT | LEARN)
+        scratch.explain("a")
+        scratch.model.apply(scratch.model.take_changes()[0])
 
     def grant(self, labels: Sequence[LateLabel], ledger: Ledger) -> Outcome:
         """Apply labels that came to other partitions."""

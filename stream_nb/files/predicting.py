@@ -2,7 +2,6 @@
 
 import os
 import sys
-from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 
@@ -25,7 +24,8 @@ def predict(state: Packet, texts: Sequence[str], given: Given) -> Iterator[bytes
     """The answers, as JSON lines, a batch at a time."""
     features = bool(state.meta.get("takes_dicts"))
     score = _feature_scorer(state, given) if features else _text_scorer(state, given)
-    mail = state.meta["settings"]["mail"]
+    if state.meta["settings"]["mail"] and not texts:
+        given = {"format": "email", **given}
     with ExitStack() as opened:
         errors = opened.enter_context(closing(Sink(given.get("errors"), sys.stderr.buffer)))
         errors.resume(None, crashed=False)
@@ -37,7 +37,9 @@ def predict(state: Packet, texts: Sequence[str], given: Given) -> Iterator[bytes
         else:
             from stream_nb.files.reading import open_source
 
-            source = open_source("-", _piped(given, features, mail), features=features)
+            stated = InputSettings.pick(given)
+            tables = features or bool(stated.text_field)  # Texts to score have commas in them.
+            source = open_source("-", stated, features=features, tables=tables)
             settings, batches = opened.enter_context(source).settings, source.batches()
         decoder = Decoder(settings, features)
         for batch in batches:
@@ -46,17 +48,6 @@ def predict(state: Packet, texts: Sequence[str], given: Given) -> Iterator[bytes
                 messages = decoder.decode(records)
                 yield score(messages, records)
                 errors.reject(records.rejections(messages.errors))
-
-
-def _piped(given: Given, features: bool, mail: bool) -> InputSettings:
-    """Unless it is JSON, or the user says more, a comma in a text makes no table of the input."""
-    stated = InputSettings.pick(given)
-    if features or stated.format or stated.text_field:
-        return stated
-    is_json = sys.stdin.buffer.peek().lstrip(BOM_UTF8 + b" \t\r\n").startswith(b"{")  # type: ignore[union-attr]
-    return InputSettings.pick(
-        {**given, "format": "json" if is_json else "email" if mail else "text"}
-    )
 
 
 def _text_scorer(state: Packet, given: Given) -> Scorer:

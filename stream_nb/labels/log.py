@@ -75,8 +75,9 @@ class Segment:
         self.release_pages()
 
     def find(self, keys: Indices, out: Indices) -> None:
-        data = blocks.words(self.data)
-        if blocks.find(data, self.start // 8, self._tags, self._places, keys, out):
+        tags, places = self._tags.view(), self._places.view()
+        tags.flags.writeable = places.flags.writeable = False  # As once mapped: one compilation.
+        if blocks.find(blocks.words(self.data), self.start // 8, tags, places, keys, out):
             self.release_pages()
 
     def release_pages(self) -> None:

@@ -13,14 +13,20 @@ from stream_nb.settings import InputSettings
 
 
 def open_source(
-    path: str, settings: InputSettings, *, features: bool = False, labelled: bool = False
+    path: str,
+    settings: InputSettings,
+    *,
+    features: bool = False,
+    labelled: bool = False,
+    tables: bool = True,
 ) -> Source:
     """Open a file, a folder or `-` for standard input.
 
     With `features`, a table's other columns become features. With `labelled`, a table must have
     labels, a lone folder or mbox is labelled by its name, and a pipe is read in full blocks.
+    Without `tables`, what is neither JSON nor mail has a text on each line.
     """
-    request = Request(path, settings, features, labelled)
+    request = Request(path, settings, features, labelled, tables)
     with ExitStack() as resources:
         source = _open(request, resources)
         if features and source.settings.format != "json":
@@ -60,7 +66,8 @@ def _structured(request: Request, stream: Stream) -> Source:
         return objects.open_document(request, stream)
     if objects.is_lines(stream) or (request.settings.format == "json" and not tabular):
         return objects.open_lines(request, stream)
-    return delimited.open_delimited(request, stream) or _text_lines(request, stream)
+    table = delimited.open_delimited(request, stream) if request.tables else None
+    return table or _text_lines(request, stream)
 
 
 def _text_lines(request: Request, stream: Stream) -> Source:

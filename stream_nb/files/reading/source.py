@@ -25,6 +25,7 @@ class Request:
     settings: InputSettings
     features: bool
     labelled: bool
+    tables: bool = True
 
 
 @dataclass
