@@ -1,6 +1,6 @@
 """`run`: the main job, on Kafka or on files."""
 
-import logging
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from stream_nb.settings import (
     ClusterSettings,
     DecisionSettings,
     Given,
+    HttpSettings,
     InputSettings,
     ModelFileSettings,
     ModelSettings,
@@ -23,11 +24,11 @@ from stream_nb.settings import (
     StreamSettings,
     flag,
 )
+from stream_nb.web.listener import listen
 
 if TYPE_CHECKING:
     from stream_nb.container import Packet
-
-log = logging.getLogger(__name__)
+    from stream_nb.web.site import Site
 
 
 @click.command()
@@ -40,33 +41,46 @@ log = logging.getLogger(__name__)
     OutputSettings,
     ModelSettings,
     DecisionSettings,
+    HttpSettings,
     ClusterSettings,
 )
 def run(given: Given) -> None:
     """Predict and learn, from topic to topic or from file to file.
 
     With --bootstrap, run it several times with one --app to scale out. --model starts a new app,
-    or a new --state, from a trained model.
+    or a new --state, from a trained model. --http serves the live model and a dashboard.
     """
     allow_many_files()
     stop = Stop()
     seed, given = text_model(given)
-    if given.get("bootstrap"):
-        _on_kafka(given, seed, stop)
-    else:
-        _on_files({"output": "-", **given}, seed, stop)
+    with ExitStack() as resources:
+        site = _serve(given, resources) if given.get("http") else None
+        if given.get("bootstrap"):
+            _on_kafka(given, seed, stop, site)
+        else:
+            _on_files({"output": "-", **given}, seed, stop, site)
 
 
-def _on_kafka(given: Given, seed: "Packet | None", stop: Stop) -> None:
+def _serve(given: Given, resources: ExitStack) -> "Site":
+    listener = resources.enter_context(closing(listen(HttpSettings.pick(given))))
+    from stream_nb.web.server import serving, site_for
+
+    site = site_for(listener, given)
+    resources.enter_context(serving(site, listener))
+    return site
+
+
+def _on_kafka(given: Given, seed: "Packet | None", stop: Stop, site: "Site | None") -> None:
     required(given, "input", "output", "app")
     _refuse(given, ("errors", "encoding"), "is for files, not for Kafka")
     from stream_nb.engine import Monitor
     from stream_nb.kafka.worker import work
 
-    work(given, seed, Monitor(), stop)
+    with site.learner.by_kafka(given) if site else nullcontext():
+        work(given, seed, site.watcher if site else Monitor(), stop)
 
 
-def _on_files(given: Given, seed: "Packet | None", stop: Stop) -> None:
+def _on_files(given: Given, seed: "Packet | None", stop: Stop, site: "Site | None") -> None:
     required(given, "input")
     _refuse(given, ("app", "feedback", "route", "copy_header", "label_header"), "needs --bootstrap")
     named = [
@@ -77,14 +91,17 @@ def _on_files(given: Given, seed: "Packet | None", stop: Stop) -> None:
     files = [path.resolve() for path in named if not path.is_char_device()]
     if len(set(files)) < len(files):
         raise SettingsError("--input, --output and --errors must be different files")
-    from stream_nb.engine import Monitor
     from stream_nb.files import resuming
     from stream_nb.files.app import LocalApp
     from stream_nb.files.reading import open_source
 
     opening = (open_source(path, InputSettings.pick(given)) for path in [given["input"]])
     for source in stop.until(opening):  # Opening a pipe waits for its first line.
-        with source, LocalApp(for_sources(given, [source]), seed, Monitor()) as app:
+        with (
+            source,
+            LocalApp(for_sources(given, [source]), seed, site.watcher if site else None) as app,
+            site.learner.beside(app) if site else nullcontext(),
+        ):
             batches = stop.until(source.batches())
             if given["output"] != "-":
                 batches = progress(batches, source.name, source.progress)
