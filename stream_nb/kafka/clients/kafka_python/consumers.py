@@ -15,6 +15,7 @@ from stream_nb.kafka.clients.base import (
     Reader,
 )
 from stream_nb.kafka.clients.failures import ANSWER_SECONDS, Code, close_quietly, failure, ms
+from stream_nb.kafka.clients.kafka_python.batches import accept_any_header
 from stream_nb.kafka.clients.kafka_python.link import Link, check_topic_name
 
 
@@ -31,6 +32,7 @@ class _PyConsumer(Consumer):
             "request_timeout_ms": 10_000,
             "retry_backoff_ms": 50,
         }
+        accept_any_header()
         self._link = link
         self._consumer = link.open(KafkaConsumer, config | own)
         self._headers = headers

@@ -12,6 +12,7 @@ from stream_nb.kafka.clients.base import (
     Consumer,
     Fetched,
     Generation,
+    Headers,
     Member,
     NameTaken,
     OutOfRange,
@@ -115,8 +116,15 @@ class _RdConsumer(Consumer):
             keys=list(map(Message.key, run)),
             values=list(map(Message.value, run)),
             timestamps=[stamp for _, stamp in map(Message.timestamp, run)],
-            headers=[message.headers() or None for message in run] if self._headers else None,
+            headers=list(map(_headers, run)) if self._headers else None,
         )
+
+
+def _headers(message: Any) -> Headers | None:
+    try:
+        return message.headers() or None
+    except (SystemError, UnicodeDecodeError):  # One name that is not UTF-8 hides them all.
+        return None
 
 
 class RdReader(_RdConsumer, Reader):
