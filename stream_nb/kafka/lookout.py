@@ -1,7 +1,7 @@
 """What a worker learns by asking the cluster: its lag, changed topics, and whether all is done."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from stream_nb.kafka.clients import Reader, Unavailable
 from stream_nb.kafka.clients.base import Edge
@@ -17,6 +17,7 @@ class Lookout:
         self._layout, self._replica = layout, replica
         self._ends = [0] * layout.partitions
         self._looked_at = 0.0
+        self._added = range(len(layout.manifest.starts), layout.partitions)
 
     def look(self, *, at_once: bool) -> None:
         """A topic that has changed ends the session. The next one mends it, or says why not."""
@@ -26,6 +27,14 @@ class Lookout:
                 raise Unavailable(f"the topic {changed[0]} has changed")
             self._ends = self._offsets(self._layout.input, "stable")
             self._looked_at = time.monotonic()
+
+    def suspects_orphans(self, mine: Collection[int]) -> bool:
+        """True at most once: a partition was added, and may have no owner.
+
+        A static member that comes back gets its old partitions, however many there are now.
+        """
+        added, self._added = self._added, range(0)
+        return any(p not in mine and not self._replica.bookmarks[p].entry for p in added)
 
     def lag(self, partitions: Iterable[int]) -> int:
         return sum(max(self._ends[p] - self._replica.bookmarks[p].input, 0) for p in partitions)

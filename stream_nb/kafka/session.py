@@ -191,6 +191,9 @@ class Session:
             return
         if max(generation.partitions, default=0) >= self._layout.partitions:
             raise Unavailable(f"{self._layout.input} has new partitions")
+        if self._lookout.suspects_orphans(generation.partitions):
+            self._member.rebalance()
+            return
         clients, settings = (self._member, self._reader), (self._state, self._settings)
         takeover = Takeover(
             self._tools, *clients, self._folder, *settings, generation, self._stop.is_set

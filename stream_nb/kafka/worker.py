@@ -38,13 +38,21 @@ def work(given: Given, seed: Packet | None, monitor: Monitor, stop: threading.Ev
                 with client.admin() as admin:
                     admin.describe([given["input"]])
                     reached = True
-                    layout = join(App(given["app"], client, admin), given, seed)
+                    app = App(given["app"], client, admin)
+                    if (folder.path / "identity.json").exists() and not app.manifest():
+                        raise _taken(folder)  # Before an app is created without its model.
+                    layout = join(app, given, seed)
                     name = _name_in(folder, layout)
                     Session(layout, given, folder, monitor, stop).run(name)
             except NameTaken:
                 raise StateError(
                     f"another worker has this one's name, so {path} is probably a copy of its "
                     "folder. Give each worker its own --state; an empty one will do"
+                ) from None
+            except OSError as error:
+                raise StateError(
+                    f"cannot write in {path}: {error}. Nothing is lost: make room there, or use "
+                    "another --state"
                 ) from None
             except (Unavailable, OutOfRange) as error:
                 if not reached:
@@ -64,9 +72,14 @@ def _name_in(folder: StateFolder, layout: Layout) -> str:
         {"app": app, "id": app_id, "worker": f"{app}-{secrets.token_hex(6)}"}
     )
     if identity.get("id") != app_id:
-        owner = f"another app, {identity['app']}" if identity.get("app") else "a stream on files"
-        raise StateError(
-            f"{folder.path} belongs to {owner}. Use an empty --state, and to start a new app "
-            f"from that model, --model {folder.path}"
-        )
+        raise _taken(folder)
     return str(identity["worker"])
+
+
+def _taken(folder: StateFolder) -> StateError:
+    app = folder.identity({}).get("app")
+    owner = f"another app, {app}" if app else "a stream on files"
+    return StateError(
+        f"{folder.path} belongs to {owner}. Use an empty --state, and to start a new app "
+        f"from that model, --model {folder.path}"
+    )
