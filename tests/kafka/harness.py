@@ -4,9 +4,11 @@ import random
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter, defaultdict
-from contextlib import closing, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from itertools import accumulate, product
 from pathlib import Path
 from typing import NamedTuple
@@ -26,8 +28,10 @@ from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from stream_nb import snapshot
 from stream_nb.models.layout import PLAIN
+from stream_nb.models.model import Model
 from stream_nb.settings import ModelSettings
 from stream_nb.text import Tokenizer
+from tests.kafka.broker import TETHER
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 120
@@ -45,9 +49,9 @@ class Record(NamedTuple):
     offset: int = -1
 
 
-def stream(messages, partitions=1, seed=0, late=0.3):
+def stream(messages, partitions=1, seed=0, late=0.3, delay=None):
     """Generated messages. A share gets labels by id, early or late and on any partition, that
-    may repeat, change or take back the one before."""
+    may repeat, change or take back the one before. `delay` is their mean, in messages."""
     chance, timed = random.Random(seed), []
     words = ["".join(letters) for letters in product("bdfgklmnprst", "aeiou", repeat=2)]
     odds = list(accumulate(1 / (rank + 5) for rank in range(len(words))))
@@ -58,8 +62,8 @@ def stream(messages, partitions=1, seed=0, late=0.3):
         message = {"id": id, "text": " ".join(text)}
         timed.append((i, message | {"label": label} if chance.random() < 0.7 else message))
         for _ in range(chance.randint(1, 3) if chance.random() < late else 0):
-            delay = chance.expovariate(10 / messages) - 5
-            timed.append((i + delay, {"id": id, "label": chance.choice([label, *CLASSES, None])}))
+            at = i + chance.expovariate(1 / (delay or messages / 10)) - 5
+            timed.append((at, {"id": id, "label": chance.choice([label, *CLASSES, None])}))
     timed.sort(key=lambda pair: pair[0])
     start = int(time.time() * 1000) - len(timed)
     return [
@@ -73,7 +77,12 @@ class Worker:
         self.state, self._log = state, log
         with log.open("w") as file:
             self.process = subprocess.Popen(
-                command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=file, stderr=file
+                ["sh", "-c", TETHER, "sh", *command],
+                cwd=ROOT,
+                stdin=subprocess.PIPE,
+                stdout=file,
+                stderr=file,
+                start_new_session=True,
             )
 
     @property
@@ -98,8 +107,8 @@ class Worker:
         assert self.wait() == 0, self.log
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        with self.process:
+            self.process.kill()
 
     def snapshot(self):
         """The newest one in its folder, if any."""
@@ -114,8 +123,12 @@ class App:
         self.bootstrap, self.input, self.output = cluster.bootstrap, f"{name}-in", f"{name}-out"
         self.workers = []
         self._config = {"bootstrap.servers": cluster.address("INTERNAL"), "log_level": 0}
+        self._config |= {"reconnect.backoff.max.ms": 500}
         self.admin = AdminClient(self._config)
         self._producer = Producer(self._config | {"enable.idempotence": True})
+        self._onlooker = Consumer(
+            self._config | {"group.id": name, "isolation.level": "read_uncommitted"}
+        )
         self._read, self._ends = defaultdict(list), {}
         self.create(self.input, partitions)
 
@@ -123,10 +136,15 @@ class App:
         return self
 
     def __exit__(self, failure, *_):
+        self._onlooker.close()
         for worker in self.workers:
+            if failure and worker.running:
+                worker.signal(signal.SIGABRT)  # It writes out where its threads are.
+                with suppress(subprocess.TimeoutExpired):
+                    worker.process.wait(1)
             worker.kill()
             if failure:
-                print(f"--- {worker.state.name}: {worker.process.returncode}\n{worker.log[-3000:]}")
+                print(f"--- {worker.state.name}: {worker.process.returncode}\n{worker.log[-6000:]}")
 
     def create(self, topic, partitions=1, config=None):
         request = NewTopic(topic, partitions, config=config or {})
@@ -160,7 +178,8 @@ class App:
     def start(self, state="a", *options, launcher=("stream_nb",)):
         """Start a worker on the state folder of that name. Later options override earlier ones."""
         command = [
-            *(sys.executable, "-m", *launcher, "run", "--state", self.folder / state),
+            *(sys.executable, "-X", "faulthandler", "-m", *launcher, "run"),
+            *("--state", self.folder / state),
             *("--bootstrap", self.bootstrap, "--client", self.client, "--app", self.name),
             *("--input", self.input, "--output", self.output),
             *("--session-timeout", 4, "--snapshot-every", 1, *self.options, *options),
@@ -168,6 +187,29 @@ class App:
         log = self.folder / f"{self.name}-{len(self.workers)}.log"
         self.workers.append(Worker([*map(str, command)], self.folder / state, log))
         return self.workers[-1]
+
+    def sabotaged(self, faults, state="a", *options):
+        """Start a worker with faults in it, as the saboteur takes them."""
+        return self.start(state, *options, launcher=("tests.kafka.saboteur", faults))
+
+    @contextmanager
+    def load(self, records, per_second=400):
+        """Keep sending records in the background. Those not sent by the end are left out."""
+        done, step = threading.Event(), per_second // 20
+
+        def feed():
+            for start in range(0, len(records), step):
+                self.send(records[start : start + step])
+                if done.wait(0.05):
+                    return
+
+        with ThreadPoolExecutor(1) as pool:
+            feeding = pool.submit(feed)
+            try:
+                yield
+            finally:
+                done.set()
+            feeding.result()
 
     def run(self, state="a", *options):
         """Run a worker until all is answered and learned."""
@@ -186,6 +228,28 @@ class App:
 
     def wait_for_log(self, worker, words, times=1):
         self.wait(lambda: worker.log.count(words) >= times, repr(words), [worker])
+
+    def wait_for_progress(self, *alive):
+        """Until every partition has committed something more."""
+        before = self.committed()
+        self.wait(
+            lambda: all(now > then for now, then in zip(self.committed(), before, strict=True)),
+            "progress on every partition",
+            alive,
+        )
+
+    def committed(self):
+        """The group's offset in each partition of the input."""
+
+        def ask():
+            with suppress(KafkaException):
+                places = [TopicPartition(self.input, p) for p in range(self.partitions(self.input))]
+                found = self._onlooker.committed(places, 2)
+                if not any(place.error for place in found):
+                    return [max(place.offset, 0) for place in found]
+            return None
+
+        return self.wait(ask, "the group's offsets")
 
     def read(self, topic):
         """The committed records so far, as far as no open transaction hides them."""
@@ -232,6 +296,11 @@ class App:
             assert worker.wait() == 0, worker.log
             assert truth.is_counted(worker.snapshot()), f"wrong counters in {worker.state}"
         self._check_answers(truth)
+
+    def check_digests(self, *workers):
+        """Equal digests cover the error-weighted counters too, which `check` cannot count."""
+        digests = {Model.from_state(worker.snapshot()).digest() for worker in workers}
+        assert digests == {self.inspect()["digest"]}
 
     def _check_answers(self, truth):
         found = Counter((one["partition"], one["offset"]) for one in self.answers() + self.errors())

@@ -1,0 +1,138 @@
+"""Run the command line with faults in it: `python -m tests.kafka.saboteur FAULTS run ...`.
+
+FAULTS is a comma-separated list such as `kill after commit 3`: an action, `before` or `after`, a
+step, and which call of that step. Without a number it is the first call after SIGUSR1. A fault such
+as `transaction.timeout.ms=60000` misconfigures the producer. Batches are small, so that a short
+stream makes many transactions.
+"""
+
+import itertools
+import os
+import pkgutil
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from stream_nb import snapshot
+from stream_nb.cli import main
+from stream_nb.engine import Engine
+from stream_nb.kafka import session
+from stream_nb.kafka.clients import Unavailable
+
+BATCH = 50
+WRITERS = {"librdkafka": "RdWriter", "kafka-python": "PyWriter"}
+STEPS = {
+    "learn": "stream_nb.kafka.partition:Partition.take",
+    "seal": "stream_nb.kafka.partition:Partition.seal",
+    "begin": "{writer}.begin",
+    "journal": "{writer}.send",
+    "answers": "{writer}.send_many",
+    "offsets": "{writer}.send_offsets",
+    "commit": "{writer}.commit",
+    "acknowledge": "stream_nb.kafka.transaction:Transaction.acknowledge",
+    "fold": "stream_nb.kafka.replica:Replica.fold",
+    "wait": "stream_nb.kafka.takeover:Takeover._keep_alive",
+    "restore": "stream_nb.labels.ledger:Ledger.restore",
+    "resume": "stream_nb.kafka.takeover:Takeover._resume",
+    "half-snapshot": "__main__:Halves.written",
+    "snapshot": "stream_nb.snapshot:Shelf.add",
+    "publish": "stream_nb.kafka.published:publish",
+    "trim": "stream_nb.kafka.published:trim_behind",
+}
+
+
+class Halves:
+    """Stands in for the packing of a snapshot, to give a step in the middle of its file."""
+
+    def __init__(self, pack):
+        self._pack = pack
+
+    def __call__(self, state):
+        data = b"".join(self._pack(state))
+        yield data[: len(data) // 2]
+        if "classes" in state.meta:
+            self.written()
+        yield data[len(data) // 2 :]
+
+    def written(self):
+        pass
+
+
+class Saboteur:
+    def __init__(self, client):
+        self._client = client
+        self._package = f"stream_nb.kafka.clients.{client.replace('-', '_')}"
+        self._writer = f"{self._package}.writer:{WRITERS[client]}"
+        self._armed, self._released = threading.Event(), threading.Event()
+        signal.signal(signal.SIGUSR1, lambda *_: self._armed.set())
+        signal.signal(signal.SIGUSR2, lambda *_: self._released.set())
+
+    def misconfigure(self, fault):
+        name, value = fault.split("=")
+        name = name.replace(".", "_") if self._client == "kafka-python" else name
+        link = pkgutil.resolve_name(f"{self._package}.link:Link")
+        original = link.open
+        link.open = lambda own, kind, config: original(
+            own, kind, config | {name: int(value)} if "acks" in config else config
+        )
+
+    def plant(self, fault):
+        action, when, step, *number = fault.split()
+        path = STEPS[step].format(writer=self._writer)
+        name = path.replace(":", ".").rpartition(".")[2]
+        owner = pkgutil.resolve_name(path[: -len(name) - 1])
+        original, calls = getattr(owner, name), itertools.count(1)
+
+        def wrapper(*args, **options):
+            if step == "journal" and not threading.current_thread().name.startswith("commit"):
+                return original(*args, **options)
+            counts = number or self._armed.is_set()
+            due = counts and next(calls) == int(number[0] if number else 1)
+            result = original(*args, **options) if when == "after" else None
+            if due:
+                if when == "after" and step in ("journal", "answers", "offsets"):
+                    with suppress(Unavailable):
+                        args[0].flush()  # The worst case: the broker has it all.
+                print(f"Sabotage: {fault}", file=sys.stderr, flush=True)
+                getattr(self, action)()
+            return result if when == "after" else original(*args, **options)
+
+        setattr(owner, name, wrapper)
+
+    def kill(self):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def freeze(self):
+        """The whole process, until SIGCONT."""
+        signal.raise_signal(signal.SIGSTOP)
+
+    def stall(self):
+        """This thread, until SIGUSR2."""
+        while not self._released.wait(0.05):
+            pass
+
+    def linger(self):
+        """This thread, for long enough that the others do all they can without it."""
+        time.sleep(1)
+
+    def fail(self):
+        raise Unavailable("sabotaged")
+
+    def note(self):
+        pass
+
+
+def run():
+    faults, *arguments = sys.argv[1:]
+    Engine.batch_limit, session.TEND_EVERY, session._BACKLOG = BATCH, 0.05, BATCH
+    snapshot.pack = Halves(snapshot.pack)
+    saboteur = Saboteur(arguments[arguments.index("--client") + 1])
+    for fault in filter(None, faults.split(",")):
+        (saboteur.misconfigure if "=" in fault else saboteur.plant)(fault)
+    main(arguments)
+
+
+if __name__ == "__main__":
+    run()
