@@ -52,7 +52,8 @@ def river_multinomial(corpus: Corpus) -> Scores:
 def river_tfidf_pa(corpus: Corpus) -> Scores:
     from river import feature_extraction, linear_model
 
-    model, second = feature_extraction.TFIDF() | linear_model.PAClassifier(), corpus.classes[1]
+    model: Any = feature_extraction.TFIDF() | linear_model.PAClassifier()
+    second = corpus.classes[1]
     for text, label in corpus:
         proba = model.predict_proba_one(text)
         yield proba[False], proba[True]
@@ -77,16 +78,17 @@ def vw_words(text: str, token: re.Pattern[str] = _MARKS_APART) -> str:
 
 
 def vowpal_wabbit(corpus: Corpus, ngram: int, token: re.Pattern[str] = _MARKS_APART) -> Scores:
-    from vowpalwabbit import Workspace
+    from vowpalwabbit import Workspace  # type: ignore[import-untyped]
 
     labels = vw_labels(corpus.classes)
     model = Workspace(arg_list=[*vw_options(corpus.classes), "-b24", f"--ngram={ngram}"])
     try:
         for text, label in corpus:
-            words = vw_words(text, token)
-            proba = model.predict(f"| {words}")
+            example = model.parse(f"{labels[label]} | {vw_words(text, token)}")
+            model.learn(example)  # It predicts first, and leaves that in the example.
+            proba = example.get_prediction()
+            model.finish_example(example)
             yield (1 - proba, proba) if len(labels) == 2 else proba
-            model.learn(f"{labels[label]} | {words}")
     finally:
         model.finish()
 

@@ -30,6 +30,7 @@ def main(folder: Path, recorded: Path | None, image: Path, seconds: float) -> No
     """Plot speed against errors, as geometric means over FOLDER's corpora of two classes.
 
     Speed is from raw text to probabilities and an updated model, from Python, on one core.
+    bogofilter, which has no library, starts two processes for each message.
     """
     if not (corpora := [corpus for corpus in read_folder(folder) if len(corpus.classes) == 2]):
         raise click.UsageError(f"{folder} has no corpus of two classes.")

@@ -1,11 +1,12 @@
 """Filling topics, and reading a pipeline's progress off them."""
 
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
-from confluent_kafka import IsolationLevel, Producer, TopicPartition
+from confluent_kafka import IsolationLevel, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
 
 _SAMPLES = 50
@@ -24,6 +25,7 @@ class Broker:
         config = {"message.timestamp.type": "LogAppendTime"}
         self._admin.create_topics([NewTopic(name, partitions, config=config)])[name].result()
         self._partitions[name] = partitions
+        self._await_leaders(name)
         yield name
         topics = self._admin.list_topics(timeout=30).topics
         own = [topic for topic in topics if topic.partition("-")[0] == name]
@@ -68,6 +70,17 @@ class Broker:
             pairs = zip(self._offsets(topic, OffsetSpec.for_timestamp(moment)), ends, strict=True)
             counts.append(sum(end if found.offset < 0 else found.offset for found, end in pairs))
         return float(np.polyfit((times - first) / 1000, counts, 1)[0])
+
+    def _await_leaders(self, topic: str) -> None:
+        """A new topic's partitions take a moment to open."""
+        for _ in range(600):
+            # Asked for offsets too early, the client would remember that there is no such topic.
+            if self._admin.list_topics(topic, timeout=30).topics[topic].partitions:
+                with suppress(KafkaException):
+                    self.count(topic)
+                    return
+            time.sleep(0.05)
+        raise RuntimeError(f"the topic {topic} did not open")
 
     def _offsets(self, topic: str, spec: Any) -> list[Any]:
         asked = {TopicPartition(topic, p): spec for p in range(self._partitions[topic])}

@@ -23,7 +23,8 @@ async def predict(request: Request):
     await request.body()
     return Response(b"{}", media_type="application/json")
 
-uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]), access_log=False)
+lean = {"access_log": False, "proxy_headers": False, "server_header": False}
+uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]), loop="uvloop", http="httptools", **lean)
 """
 _REQUEST = """
 wrk.method = "POST"

@@ -29,7 +29,7 @@ OURS = {
 PIPELINES = [*OURS, *LOOPS]
 
 _SECONDS = 3.0
-_WATCHED = ("/api/stats", "/metrics")
+_WATCHED = ("/status", "/metrics")
 
 
 def throughput(bench: Bench) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import orjson
-import psutil
+import psutil  # type: ignore[import-untyped]
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.markdown import table

@@ -37,31 +37,24 @@ def river(_classes: Sequence[str]) -> Answer:
 
 def vowpal_wabbit(classes: Sequence[str]) -> Answer:
     """Words split at blanks, with one parse and one learn a message: learning predicts first."""
-    from vowpalwabbit import Workspace, pyvw
+    from vowpalwabbit import Workspace  # type: ignore[import-untyped]
 
     model, labels = Workspace(arg_list=peers.vw_options(classes)), peers.vw_labels(classes)
-    native = pyvw.pylibvw.vw  # Without the Python wrapper's checks and copies.
-    parse, learn, predict, finish = (
-        native._parse,
-        native.learn,
-        native.predict,
-        native._finish_example,
-    )
     first, second, *more = classes
 
     def answer(value: bytes) -> bytes:
         message = loads(value)
         text = message["text"].replace("|", " ").replace(":", " ").replace("\n", " ")
         number = labels.get(message.get("label"), "")
-        (example,) = parse(model, f"{number} | {text}")
-        (learn if number else predict)(model, example)
+        example: Any = model.parse(f"{number} | {text}")
+        (model.learn if number else model.predict)(example)
         if more:
             proba = dict(zip(classes, example.get_scalars(), strict=True))
             label = max(proba, key=proba.__getitem__)
         else:
             p = example.get_simplelabel_prediction()
             proba, label = {first: 1 - p, second: p}, second if p > 0.5 else first
-        finish(model, example)
+        model.finish_example(example)
         return dumps({"id": message["id"], "label": label, "proba": proba})
 
     return answer

@@ -33,6 +33,7 @@ peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(time.perf_counter() - started, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
 """
 _BATCH = 1000
+_SHARES = (0.0, 0.01, 1.0)
 _LETTERS = np.frombuffer(b"abcdefghijklmnopqrstuvwxyz", np.uint8)
 
 
@@ -60,16 +61,11 @@ def growth(bench: Bench) -> None:
 
 
 def matrix(bench: Bench) -> None:
-    shares = (0.0, 0.01, 1.0)
+    columns = ["Model", *(f"{share:.0%} labelled" for share in _SHARES)]
     for corpus in bench.corpora:
         rows = (
-            (
-                f"{variant}, {classes} classes",
-                *_engine_rates(bench, corpus, variant, classes, shares),
-            )
-            for variant, classes in product(TEXT_VARIANTS, (2, 20, 200))
+            _matrix_row(bench, corpus, *model) for model in product(TEXT_VARIANTS, (2, 20, 200))
         )
-        columns = ["Model", *(f"{share:.0%} labelled" for share in shares)]
         table(f"Messages a second through the engine, {corpus.name}", columns, rows)
 
 
@@ -106,9 +102,7 @@ def _longest_stall(bench: Bench, model: TextClassifier) -> float:
     return 1000 * longest
 
 
-def _engine_rates(
-    bench: Bench, corpus: Corpus, variant: Any, classes: int, shares: Sequence[float]
-) -> list[float]:
+def _matrix_row(bench: Bench, corpus: Corpus, variant: Any, classes: int) -> Row:
     """The model has learned the texts once, each as a class drawn at random."""
     texts = bench.stream(corpus, 5000, megabytes=2).texts
     stream = Corpus(corpus.name, texts, [f"c{crc32(text.encode()) % classes}" for text in texts])
@@ -121,7 +115,8 @@ def _engine_rates(
         whole = batches(list(stream.records(share)), size)[: len(stream) // size]
         return size * rate(map(partial(process, engine), cycle(whole)), 0.15 * bench.size)
 
-    return bench.medians(*(partial(measure, share) for share in shares))
+    rates = bench.medians(*(partial(measure, share) for share in _SHARES))
+    return [f"{variant}, {classes} classes", *rates]
 
 
 def _vocabulary_rows(bench: Bench, many: int) -> Iterator[Row]:
