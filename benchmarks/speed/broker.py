@@ -1,15 +1,12 @@
 """Filling topics, and reading a pipeline's progress off them."""
 
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-import numpy as np
-from confluent_kafka import IsolationLevel, KafkaException, Producer, TopicPartition
+from confluent_kafka import Consumer, IsolationLevel, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
-
-_SAMPLES = 50
 
 
 class Broker:
@@ -47,29 +44,31 @@ class Broker:
         if producer.flush(120):
             raise RuntimeError(f"could not fill {topic}")
 
+    def ends(self, topic: str) -> list[int]:
+        """How far each partition is committed. A transaction's marker counts as a record."""
+        asked = {
+            TopicPartition(topic, p): OffsetSpec.latest() for p in range(self._partitions[topic])
+        }
+        answers = self._admin.list_offsets(asked, isolation_level=IsolationLevel.READ_COMMITTED)
+        return [answers[partition].result().offset for partition in asked]
+
     def count(self, topic: str) -> int:
-        """Committed records. Each transaction's marker counts as one more."""
-        return sum(found.offset for found in self._offsets(topic, OffsetSpec.latest()))
+        return sum(self.ends(topic))
 
-    def rate(self, topic: str) -> float:
-        """Records a second: the slope of offsets over append times, after the first tenth.
+    def rate(self, topic: str, earlier: Sequence[int], later: Sequence[int]) -> float:
+        """Records a second between two readings of `ends`, by the broker's append times."""
+        milliseconds = self._appended_at(topic, later) - self._appended_at(topic, earlier)
+        return 1000 * (sum(later) - sum(earlier)) / max(milliseconds, 1)
 
-        Records come in bursts, so a rate from the two ends alone would be a burst too high.
-        """
-        ends = [found.offset for found in self._offsets(topic, OffsetSpec.latest())]
-        first, last = (
-            pick(found.timestamp for found in self._offsets(topic, spec) if found.offset >= 0)
-            for pick, spec in (
-                (min, OffsetSpec.for_timestamp(1)),
-                (max, OffsetSpec.max_timestamp()),
-            )
-        )
-        times = np.linspace(first + (last - first) / 10, last, _SAMPLES).astype(int)
-        counts = []
-        for moment in times.tolist():
-            pairs = zip(self._offsets(topic, OffsetSpec.for_timestamp(moment)), ends, strict=True)
-            counts.append(sum(end if found.offset < 0 else found.offset for found, end in pairs))
-        return float(np.polyfit((times - first) / 1000, counts, 1)[0])
+    def _appended_at(self, topic: str, ends: Sequence[int]) -> int:
+        """The time of the newest record before `ends`. The last offset may be a marker's."""
+        times, reading = [], {"group.id": "clock", "fetch.wait.max.ms": 10}
+        with closing(Consumer(self.config | reading | {"enable.auto.commit": False})) as consumer:
+            for partition, end in enumerate(ends):
+                if end:
+                    consumer.assign([TopicPartition(topic, partition, max(end - 2, 0))])
+                    times += [record.timestamp()[1] for record in consumer.consume(1, 30)]
+        return max(times)
 
     def _await_leaders(self, topic: str) -> None:
         """A new topic's partitions take a moment to open."""
@@ -81,8 +80,3 @@ class Broker:
                     return
             time.sleep(0.05)
         raise RuntimeError(f"the topic {topic} did not open")
-
-    def _offsets(self, topic: str, spec: Any) -> list[Any]:
-        asked = {TopicPartition(topic, p): spec for p in range(self._partitions[topic])}
-        answers = self._admin.list_offsets(asked, isolation_level=IsolationLevel.READ_COMMITTED)
-        return [answers[partition].result() for partition in asked]

@@ -28,7 +28,7 @@ OURS = {
 """Each pipeline's flags, and what it is compared with."""
 PIPELINES = [*OURS, *LOOPS]
 
-_SECONDS = 3.0
+_SECONDS, _COMMITS = 3.0, 3
 _WATCHED = ("/status", "/metrics")
 
 
@@ -74,7 +74,10 @@ def _rows(bench: Bench, stream: Corpus) -> Iterator[Row]:
 
 
 def _rate(bench: Bench, name: str, source: str, stream: Corpus) -> float:
-    """Run a pipeline for a few seconds, or until it has answered everything."""
+    """Run a pipeline for a few seconds and commits, or until it has answered everything.
+
+    Answers come in bursts, so the rate is taken from the end of one to the end of another.
+    """
     broker, (port,) = bench.broker, free_ports(1)
     with broker.topic(bench.name(), bench.partitions) as sink:
         command = pipeline(bench, name, source, sink, stream.classes)
@@ -82,7 +85,7 @@ def _rate(bench: Bench, name: str, source: str, stream: Corpus) -> float:
             command = [*command, f"--http=127.0.0.1:{port}"]
         with bench.running(command) as child:
             child.wait_for(lambda: broker.count(sink))
-            started, looks = time.monotonic(), 0
+            started, looks, marks = time.monotonic(), 0, [broker.ends(sink)]
 
             def done() -> bool:
                 nonlocal looks
@@ -90,11 +93,15 @@ def _rate(bench: Bench, name: str, source: str, stream: Corpus) -> float:
                 if name == "watched" and elapsed >= looks:
                     looks += 1
                     _look(port)
-                return elapsed > _SECONDS * max(bench.size, 1) or broker.count(sink) >= len(stream)
+                if (ends := broker.ends(sink)) != marks[-1]:
+                    marks.append(ends)
+                enough = elapsed > _SECONDS * max(bench.size, 1) and len(marks) > _COMMITS
+                return enough or sum(ends) >= len(stream)
 
             child.wait_for(done, every=0.1)
         shutil.rmtree(bench.scratch / sink, ignore_errors=True)
-        return broker.rate(sink)
+        # A tiny stream may be answered at one go: that is timed from its first record.
+        return broker.rate(sink, marks[0] if len(marks) > 1 else [1], marks[-1])
 
 
 def _look(port: int) -> None:

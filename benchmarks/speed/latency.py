@@ -19,6 +19,7 @@ _A_SECOND = 1000
 
 
 def p99(bench: Bench) -> None:
+    _p99(bench, "ceiling", 4000)  # Warms the broker up.
     ours, theirs = bench.medians(*(partial(_p99, bench, name) for name in ("default", "ceiling")))
     row = beside("p99 from send to committed answer", ours, "no model, transactional", theirs)
     table(f"Latency at {_A_SECOND:,} messages a second", header("ms"), [row])
@@ -42,10 +43,11 @@ class _Probe:
     """Sends to the first partition of the input, and reads the committed answers to come."""
 
     def __init__(self, bench: Bench, source: str, sink: str) -> None:
-        self._source, self._config = source, bench.broker.config
-        self._producer = Producer(self._config | {"linger.ms": 0, "socket.nagle.disable": True})
+        self._source, config = source, bench.broker.config
+        # With one request in flight, a slow broker gets larger batches rather than a queue.
+        self._producer = Producer(config | {"linger.ms": 0, "max.in.flight": 1})
         reading = {"group.id": bench.name(), "isolation.level": "read_committed"}
-        self._consumer = Consumer(self._config | reading | {"enable.auto.commit": False})
+        self._consumer = Consumer(config | reading | {"enable.auto.commit": False})
         self._consumer.assign([TopicPartition(sink, 0, bench.broker.count(sink))])
 
     def send(self, value: bytes) -> None:
@@ -65,9 +67,9 @@ class _Probe:
         self._consumer.close()
 
 
-def _p99(bench: Bench, name: str) -> float:
+def _p99(bench: Bench, name: str, messages: int = 8000) -> float:
     """The first quarter of the messages only warm things up."""
-    values, broker = list(bench.corpora[0].sized(bench.scaled(8000)).records()), bench.broker
+    values, broker = list(bench.corpora[0].sized(bench.scaled(messages)).records()), bench.broker
     sent, delays = list[float](), list[float]()
     with (
         broker.topic(bench.name()) as source,
