@@ -19,6 +19,7 @@ from stream_nb.kafka.joining import Layout
 from stream_nb.kafka.keeper import Keeper
 from stream_nb.kafka.lookout import Lookout
 from stream_nb.kafka.outbox import Outbox
+from stream_nb.kafka.pace import Pace
 from stream_nb.kafka.partition import Partition, Tools
 from stream_nb.kafka.recent import Recent
 from stream_nb.kafka.replica import Replica
@@ -58,6 +59,7 @@ class Session:
         )
         self._keeper = Keeper(layout, replica, folder, stop)
         self._lookout = Lookout(layout, replica)
+        self._pace = Pace(after_failure=monitor.engine is not None)
         self._generation: Generation | None = None
         self._partitions: dict[int, Partition] = {}
         self._held: dict[int, Recent] = {}
@@ -99,7 +101,8 @@ class Session:
     def _turn(self) -> None:
         limit, quiet_for = self._engine.batch_limit, time.monotonic() - self._side_at
         wait = 0 if quiet_for < _LIVELY_WAIT else _LIVELY_WAIT if quiet_for < 1 else _IDLE_WAIT
-        polled = self._member.poll(limit, wait)
+        polled = self._member.poll(min(limit, self._pace.limit), wait)
+        self._pace.note(polled)
         generation = self._member.generation()
         if not generation or not self._generation or generation.serial != self._generation.serial:
             return self._change_hands(generation)  # What was polled will be read again.

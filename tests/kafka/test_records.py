@@ -1,13 +1,15 @@
-"""Records that are odd, broken or huge: each gets one answer or one error, and the stream goes on."""
+"""Odd, broken and huge records: each gets one answer or one error, and the stream goes on."""
 
 import base64
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
 
-from stream_nb.kafka.clients import connect
+from stream_nb.kafka.clients import Fetched, connect
+from stream_nb.kafka.pace import Pace
 from stream_nb.settings import ClusterSettings
 from tests.kafka.harness import PATIENCE, App, Record
+from tests.kafka.using import clients
 
 GOOD = {"text": "lunch at noon", "label": "ham"}
 LARGE = {"max.message.bytes": 8 << 20}
@@ -104,6 +106,27 @@ def test_no_value_key_or_header_is_too_large(broker, client, name, tmp_path):
         assert worker.snapshot().meta["classes"] == ["spam"]
 
 
+def test_polls_shrink_for_large_records_and_grow_again():
+    def limit_after(size):
+        pace.note([Fetched("input", 0, [0, 1], [None] * 2, [bytes(size)] * 2, [0, 0])])
+        return pace.limit
+
+    pace = Pace(after_failure=True)
+    assert pace.limit == 1
+    assert [limit_after(size) for size in (20 << 20, 20 << 20, 100, 100)] == [2, 2, 16, 128]
+
+
+@pytest.mark.slow
+def test_a_backlog_too_large_for_one_transaction(broker, client, name, tmp_path):
+    with App(broker, client, name, tmp_path) as app:
+        writer = producer(broker, message_max_bytes=64 << 20, compression_type="zstd")
+        for _ in range(100):
+            writer.produce(app.input, b'{"text": "%b"}' % (b"word " * (1 << 20)))
+            assert not writer.flush(PATIENCE)
+        app.run()
+        assert list(by_offset(app.answers())) == list(range(100))
+
+
 def test_answers_and_errors_fit_topics_with_a_small_limit(broker, client, name, tmp_path):
     with App(broker, client, name, tmp_path) as app:
         for topic in (app.output, f"{name}-errors"):
@@ -139,7 +162,7 @@ def test_a_header_whose_name_is_not_utf8(broker, client, name, tmp_path):
         assert list(by_offset(app.answers())) == [0, 1, 2]
 
 
-@pytest.mark.parametrize("client", ["librdkafka"])
+@clients("librdkafka")
 def test_a_new_app_stops_if_the_text_is_in_another_field(broker, client, name, tmp_path):
     with App(broker, client, name, tmp_path) as app:
         app.send([{"id": i, "body": "hello", "label": "ham"} for i in range(120)])
