@@ -21,7 +21,7 @@ def send(file: str, given: Given) -> None:
     required(given, "bootstrap", "topic")
     from stream_nb.files.reading import open_source
     from stream_nb.kafka.clients import connect
-    from stream_nb.kafka.sending import as_records
+    from stream_nb.kafka.sending import as_records, room_in
 
     client = connect(ClusterSettings.pick(given))
     topic, stated = given["topic"], InputSettings.pick(given)
@@ -32,9 +32,10 @@ def send(file: str, given: Given) -> None:
             if not admin.describe([topic]):
                 admin.create(topic, 1, {})
                 log.info("Created the topic %s, with one partition.", topic)
-        with client.writer(None, timeout=60) as writer:
+            room = room_in(admin, topic)
+        with client.writer(None, timeout=60, batch_bytes=room) as writer:
             for batch in progress(source.batches(), f"Sending {file}", source.progress):
-                keys, values, headers, rejections = as_records(batch, source.settings, stated)
+                keys, values, headers, rejections = as_records(batch, source.settings, stated, room)
                 writer.send_many(topic, None, keys, values, headers)
                 sys.stderr.buffer.writelines(found.encode() + b"\n" for found in rejections)
                 sent, refused = sent + len(values), refused + len(rejections)

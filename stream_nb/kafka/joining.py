@@ -91,7 +91,11 @@ def _beginning(
         feedback = {feedback_key(topic, partition): end for partition, end in enumerate(ends)}
     elif settings.start not in ("beginning", "end"):
         other = App(settings.start, app.client, app.admin)
-        if other.existing_manifest().topic_ids.get(input) != topics[input].id:
+        if not (manifest := other.manifest()):
+            raise SettingsError(
+                f"--start takes beginning, end or an app, and there is no app called {other.name}"
+            )
+        if manifest.topic_ids.get(input) != topics[input].id:
             raise SettingsError(f"--start {other.name}: that app did not read this topic {input}")
         bookmarks = read_app(other).bookmarks
         inputs[: len(bookmarks)] = [bookmark.input for bookmark in bookmarks]

@@ -12,11 +12,9 @@ import xxhash
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka import relay
 from stream_nb.kafka.app import App
-from stream_nb.kafka.clients import MAX_VALUE_BYTES, Client, Headers, Writer
+from stream_nb.kafka.clients import MAX_VALUE_BYTES, Admin, Client, Headers, Refused, Writer
 from stream_nb.messages import Decoder, Messages, Records, Rejection, column
 from stream_nb.settings import InputSettings
-
-_TOO_LARGE = f"the message is over Kafka's limit of {MAX_VALUE_BYTES} bytes"
 
 
 class Outgoing(NamedTuple):
@@ -26,7 +24,17 @@ class Outgoing(NamedTuple):
     rejections: list[Rejection]
 
 
-def as_records(records: Records, found: InputSettings, stated: InputSettings) -> Outgoing:
+def room_in(admin: Admin, topic: str) -> int:
+    """The most that a record, or a batch, may take there."""
+    try:
+        return min(admin.max_record_bytes(topic), MAX_VALUE_BYTES)
+    except Refused:  # Writing takes no permission to read a topic's configs.
+        return MAX_VALUE_BYTES
+
+
+def as_records(
+    records: Records, found: InputSettings, stated: InputSettings, room: int
+) -> Outgoing:
     """A file's records, for a topic. `found` is how the file reads, `stated` what the user said.
 
     JSON goes as it is. If the user named its fields it gains the standard ones, so that an app
@@ -52,8 +60,8 @@ def as_records(records: Records, found: InputSettings, stated: InputSettings) ->
             except orjson.JSONEncodeError:
                 errors.setdefault(i, "the record is nested more than 254 deep")
     for i, (key, value) in enumerate(zip(keys, values, strict=True)):
-        if len(key or b"") + len(value) > MAX_VALUE_BYTES - 1000:
-            errors.setdefault(i, _TOO_LARGE)
+        if len(key or b"") + len(value) > room - 1000:
+            errors.setdefault(i, f"the message is over Kafka's limit of {room} bytes")
     if errors:
         kept = [i not in errors for i in range(len(values))]
         keys, values = [*compress(keys, kept)], [*compress(values, kept)]

@@ -9,13 +9,7 @@ from confluent_kafka.admin import ConfigResource, NewPartitions
 
 from tests.kafka.broker import free_ports
 from tests.kafka.harness import PATIENCE, App, Record, stream
-from tests.kafka.test_labels import DAY, learned, stream_nb
-
-
-def clients(first):
-    """One client by default, and the other among the slow tests."""
-    [other] = {"librdkafka", "kafka-python"} - {first}
-    return pytest.mark.parametrize("client", [first, pytest.param(other, marks=pytest.mark.slow)])
+from tests.kafka.using import DAY, clients, learned, stream_nb
 
 
 def labelled(count, label="ham", partition=0):
@@ -35,6 +29,12 @@ def config(app, topic):
     return {name: entry.value for name, entry in found.result(PATIENCE).items()}
 
 
+def reset_offset(app, offset):
+    change = ConsumerGroupTopicPartitions(app.name, [TopicPartition(app.input, 0, offset)])
+    done = app.admin.alter_consumer_group_offsets([change])[app.name]
+    return not done.exception() and not done.result().topic_partitions[0].error
+
+
 def offsets(app):
     return sorted(answer["offset"] for answer in app.answers())
 
@@ -44,6 +44,7 @@ def test_a_missing_topic_or_broker_is_named(broker, client, name, tmp_path):
         nowhere = f"127.0.0.1:{free_ports(1)[0]}"
         unreachable = app.start("b", "--bootstrap", nowhere)
         assert f"{name}-typo does not exist" in refusal(app, "a", "--input", f"{name}-typo")
+        assert "beginning, end or an app" in refusal(app, "a", "--start", f"{name}-typo")
         assert unreachable.wait() == 1
         assert f"no Kafka broker answers at {nowhere}" in unreachable.log
         assert not app.partitions(f"{name}-typo")
@@ -116,6 +117,7 @@ def test_a_new_app_recovers_from_bad_teaching(broker, client, name, tmp_path):
         assert app.inspect("saved.snb")["digest"] == app.inspect("c")["digest"]
 
 
+@clients("librdkafka")
 def test_a_gap_stops_a_worker_and_a_lost_offset_does_not(broker, client, name, tmp_path):
     with App(broker, client, name, tmp_path, 1, ["--session-timeout", 2]) as app:
         app.send(labelled(10))
@@ -128,8 +130,7 @@ def test_a_gap_stops_a_worker_and_a_lost_offset_does_not(broker, client, name, t
         assert "--skip-gaps" in words
         app.run("a", "--skip-gaps")
 
-        back = ConsumerGroupTopicPartitions(name, [TopicPartition(app.input, 0, 50)])
-        app.wait(lambda: not app.admin.alter_consumer_group_offsets([back])[name].exception())
+        app.wait(lambda: reset_offset(app, 50), "an empty group")
         app.send(labelled(1))
         worker = app.run()
         assert "was reset" in worker.log

@@ -1,31 +1,13 @@
 """Late labels on Kafka: on any topic and partition, early, late, repeated or never matched."""
 
 import base64
-import subprocess
-import sys
 import time
 
 import orjson
 import pytest
 
-from tests.kafka.harness import PATIENCE, App, Record, stream
-
-DAY = 86_400_000
-
-
-def stream_nb(app, *arguments):
-    """Run a command on the app's cluster."""
-    command = [sys.executable, "-m", "stream_nb", *map(str, arguments)]
-    command += ["--bootstrap", app.bootstrap, "--client", app.client]
-    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
-
-
-def learned(worker):
-    state = worker.snapshot()
-    if state is None:
-        return None
-    counts = zip(state.meta["classes"], state.arrays["learned"].tolist(), strict=True)
-    return {label: count for label, count in counts if count}
+from tests.kafka.harness import App, Record, stream
+from tests.kafka.using import DAY, clients, learned, stream_nb
 
 
 def in_order(*records):
@@ -34,6 +16,7 @@ def in_order(*records):
     return [Record(value, None, p, start + i) for i, (p, value) in enumerate(records)]
 
 
+@clients("kafka-python")
 def test_only_each_messages_last_label_counts(broker, client, name, tmp_path):
     def text(id):
         return {"id": id, "text": f"words of {id}"}
@@ -87,7 +70,7 @@ def test_two_workers_leave_when_all_feedback_is_applied(
         app.check(*workers, feedback=feedback)
 
 
-@pytest.mark.parametrize("client", ["librdkafka"])
+@clients("librdkafka")
 def test_a_label_expires_only_if_no_partition_has_its_message(broker, client, name, tmp_path):
     """Old input, whose time passes a whole window between two polls."""
     long_ago, unmatched = int(time.time() * 1000) - 3 * DAY, {"id": "none", "label": "ham"}
@@ -118,9 +101,7 @@ def test_until_end_waits_for_an_overdue_label_to_expire(broker, client, name, tm
         assert ["expired" in error["error"] for error in app.errors()] == [True]
 
 
-@pytest.mark.parametrize(
-    "client", ["kafka-python", pytest.param("librdkafka", marks=pytest.mark.slow)]
-)
+@clients("kafka-python")
 def test_the_label_command_reaches_a_worker_with_an_empty_disk(broker, client, name, tmp_path):
     feedback, fields = f"{name}-labels", ["--id-field", "mail.id", "--label-field", "verdict"]
     with App(broker, client, name, tmp_path, 2, fields) as app:

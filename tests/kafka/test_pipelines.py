@@ -1,10 +1,9 @@
 """Among other programs: their fields, formats, headers and topics, and `send`."""
 
 import orjson
-import pytest
 
 from tests.kafka.harness import ROOT, App, Record
-from tests.kafka.test_labels import learned, stream_nb
+from tests.kafka.using import clients, learned, stream_nb
 
 TEAMS = {"billing": "refund my invoice", "support": "the app crashes", "legal": "a court order"}
 
@@ -13,9 +12,7 @@ def mail(subject):
     return f"From: a@example.com\nSubject: {subject}\n\nAbout {subject}.\n".encode()
 
 
-@pytest.mark.parametrize(
-    "client", ["kafka-python", pytest.param("librdkafka", marks=pytest.mark.slow)]
-)
+@clients("kafka-python")
 def test_the_ticket_config_routes_by_verdict(broker, client, name, tmp_path):
     def ticket(id, team):
         subject, _, body = TEAMS[team].partition(" ")
@@ -46,9 +43,7 @@ def test_the_ticket_config_routes_by_verdict(broker, client, name, tmp_path):
         assert learned(worker) == dict.fromkeys(TEAMS, 20)
 
 
-@pytest.mark.parametrize(
-    "client", ["librdkafka", pytest.param("kafka-python", marks=pytest.mark.slow)]
-)
+@clients("librdkafka")
 def test_the_spam_config_learns_from_sent_mail_and_clicks(broker, client, name, tmp_path):
     for label, subject in {"ham": "lunch", "spam": "prize"}.items():
         (tmp_path / "mail" / label).mkdir(parents=True)
@@ -67,7 +62,7 @@ def test_the_spam_config_learns_from_sent_mail_and_clicks(broker, client, name, 
         assert not app.errors()
 
 
-@pytest.mark.parametrize("client", ["librdkafka"])
+@clients("librdkafka")
 def test_kafkas_console_tools_with_plain_text(broker, client, name, tmp_path):
     lines = "label:spam\twin a prize\nlabel:ham\tlunch at noon\nsource:web\ta prize to win\n"
     with App(broker, client, name, tmp_path) as app:
@@ -83,6 +78,7 @@ def test_kafkas_console_tools_with_plain_text(broker, client, name, tmp_path):
         assert [answer["label"] for answer in answers] == [None, None, "spam"]
 
 
+@clients("kafka-python")
 def test_send_takes_json_lines_and_tables(broker, client, name, tmp_path):
     def send(file, content, *options):
         (tmp_path / file).write_text(content)
@@ -106,6 +102,11 @@ def test_send_takes_json_lines_and_tables(broker, client, name, tmp_path):
             ("spam", "win, now"),
             ("ham", "café at noon"),
         ]
+
+        app.create(small := f"{name}-small", 1, {"max.message.bytes": 5000})
+        done, _ = send("d.txt", "a short line\n" * 1000, "--topic", small)
+        assert done.returncode == 0, done.stderr
+        assert orjson.loads(app.read(small)[999].value)["text"] == "a short line"
 
         done, [record] = send(
             "c.jsonl", '{"id": 1, "p": {"body": "hi"}}\n', "--text-field", "p.body"
