@@ -1,0 +1,38 @@
+from stream_nb.kafka.clients import MAX_VALUE_BYTES
+from tests.kafka.harness import App, Record
+from tests.web import servers
+from tests.web.servers import LESSONS, address_in, metrics
+
+
+def test_labels_go_through_kafka_and_count_once(broker, name, tmp_path):
+    options = ("--http", "127.0.0.1:0")
+    with App(broker, "kafka-python", name, tmp_path, partitions=2, options=options) as app:
+        app.send([*LESSONS, Record({"id": "a", "text": "okapi"}, partition=1), b"{"])
+        workers = [app.start("a"), app.start("b")]
+        urls = [app.wait(lambda w=w: address_in(w.log), "HTTP", workers) for w in workers]
+        with servers.client(urls[0]) as first, servers.client(urls[1]) as second:
+            app.wait(lambda: len(app.answers()) == 5, "the answers", workers)
+            app.wait(lambda: first.get("/readyz").is_success, "readiness", workers)
+            lessons = [
+                {"id": "z", "text": "zebra", "label": "stripes"},
+                {"id": "a", "label": "phish"},
+                {},
+                {"text": "x" * MAX_VALUE_BYTES, "label": "ham"},
+            ]
+            receipts = first.post("/learn", json=lessons).json()
+            assert [one.get("status") for one in receipts] == ["queued", "queued", None, None]
+            assert second.post("/learn", json=lessons[:2]).status_code == 200
+
+            def labels_said(http):
+                response = http.post("/predict", json=[{"text": "zebra"}, {"text": "okapi"}])
+                return response.is_success and [one["label"] for one in response.json()]
+
+            for http in (first, second):
+                app.wait(lambda h=http: labels_said(h) == ["stripes", "phish"], "labels", workers)
+            assert sum(metrics(http)["errors_total:malformed"] for http in (first, second)) >= 1
+            assert metrics(first)["errors_total:too_large"] == 1
+        for worker in workers:
+            worker.stop()
+        app.run("a")
+        assert app.inspect()["class_counts"] == {"spam": 2, "ham": 2, "stripes": 1, "phish": 1}
+        assert len(app.answers()) == 5
