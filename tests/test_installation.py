@@ -72,7 +72,7 @@ def test_a_wheel_works_from_a_read_only_folder_with_no_home(folder):
 
 
 def test_a_git_url_installs_the_fast_extra(folder):
-    environment = install(folder, f"stream-nb[fast] @ git+{ROOT.resolve().as_uri()}")
+    environment = install(folder, f"stream-nb[fast] @ git+file://localhost{ROOT.resolve()}")
     try_out(environment, folder)
     assert has_librdkafka(environment)
 

@@ -27,7 +27,7 @@ _BARS = "▁▂▃▄▅▆▇█"
 @click.option("--print", "printing", is_flag=True, help="Only write the stream, as JSON Lines.")
 @with_settings(also={ModelSettings: ("variant", "half_life", "max_tokens")})
 def demo(count: int, printing: bool, given: Given) -> None:
-    """Watch it learn a generated stream, in which the spam changes twice."""
+    """Watch it learn a generated stream, whose spam drifts."""
     import orjson
 
     from stream_nb.files import generated
@@ -42,7 +42,7 @@ def demo(count: int, printing: bool, given: Given) -> None:
 @click.command("compile")
 @with_settings()
 def compile_kernels(given: Given) -> None:
-    """Compile the kernels now, as for an image or a read-only install, rather than on first use."""
+    """Compile the kernels ahead of their first use."""
     from stream_nb.engine import Engine
     from stream_nb.models.model import Model
 

@@ -55,7 +55,9 @@ def send(file: str, given: Given) -> None:
     also={AppSettings: ("app", "feedback"), InputSettings: ("id_field", "label_field")},
 )
 def label(id: str, label: str | None, unlearn: bool, given: Given) -> None:
-    """Label an earlier message: on --topic or --feedback, or else straight to --app."""
+    """Label an earlier message, by its id.
+
+    The label goes on --topic or --feedback, or else straight to --app."""
     required(given, "bootstrap")
     import orjson
 

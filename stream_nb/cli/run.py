@@ -97,6 +97,12 @@ def _on_files(given: Given, seed: "Packet | None", stop: Stop, site: "Site | Non
 
     opening = (open_source(path, InputSettings.pick(given)) for path in [given["input"]])
     for source in stop.until(opening):  # Opening a pipe waits for its first line.
+        if source.settings.text_field and not given.get("text_field"):
+            # A stream's messages have a fixed form. Its first lines are too few to change that.
+            raise SettingsError(
+                f"{source.name} has no field text. If its {source.settings.text_field[0]!r} is "
+                "the text, name that with --text-field"
+            )
         with (
             source,
             LocalApp(for_sources(given, [source]), seed, site.watcher if site else None) as app,

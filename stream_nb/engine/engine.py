@@ -21,7 +21,14 @@ from stream_nb.models.decision import Decider
 from stream_nb.models.explain import Explanation, explain
 from stream_nb.models.layout import LEARN, PREDICT, Indices
 from stream_nb.models.model import Model, Scores
-from stream_nb.settings import DecisionSettings, Given, InputSettings, OutputSettings, StateSettings
+from stream_nb.settings import (
+    DecisionSettings,
+    Given,
+    InputSettings,
+    ModelSettings,
+    OutputSettings,
+    StateSettings,
+)
 from stream_nb.text import Tokenizer
 
 TRIAL_RECORDS = 100
@@ -94,7 +101,7 @@ class Engine:
 
     def warm_up(self, folder: Path | None = None) -> None:
         """Compile now, if need be, rather than while a consumer group waits."""
-        scratch = Engine(Model(self.model.settings), {})
+        scratch = Engine(Model(ModelSettings()), {})
         scratch.model.track_changes()
         records = Records([b'{"text": "a", "label": 0}', b'{"text": "b", "label": 1}'], [0, 1])
         messages = Decoder(InputSettings()).decode(records)

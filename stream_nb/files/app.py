@@ -139,6 +139,7 @@ class LocalApp:
             self.progress = Progress()
         else:
             model = self._recover(given)
+            log.info("Going on from the model in %s.", self._folder.path)
         self.engine = Engine(model, given, on_trial=not self.progress.ledger)
         self._ledger = None
         if settings.window_days:

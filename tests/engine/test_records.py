@@ -161,3 +161,14 @@ def test_a_new_stream_with_its_text_elsewhere_stops_and_names_the_fields(size):
     with pytest.raises(SettingsError, match=r"--text-field.*'payload.body'"):
         Stream(on_trial=True).feed_in_batches([*records, GOOD], size)
     assert len(Stream(on_trial=True).feed(GOOD, *records).answers) == 1
+
+
+def test_warming_up_works_under_any_priors_and_leaves_the_model_alone():
+    stream = Stream(priors={"ham": 0.5, "spam": 0.5})
+    stream.engine.warm_up()
+    assert (stream.model.classes, stream.model.tokens) == ((), 0)
+
+
+def test_a_label_in_another_unicode_form_is_the_same_class():
+    stream = Stream().feed(*({"text": "x", "label": label} for label in ("caf\xe9", "CAFE\u0301")))
+    assert stream.model.class_counts == {"caf\xe9": 2}

@@ -168,3 +168,12 @@ def test_the_input_is_never_overwritten(tmp_path):
     append(tmp_path / "in.jsonl", wordy(5))
     invoke("run", "--input", "in.jsonl", "--output", "./in.jsonl", status=1)
     assert (tmp_path / "in.jsonl").read_bytes() == lines(wordy(5))
+
+
+def test_a_stream_with_its_text_elsewhere_stops_and_names_the_field(tmp_path):
+    append(tmp_path / "in.jsonl", [{"id": i, "body": "hi", "label": "ham"} for i in range(100)])
+    refusal = invoke(*job("s"), status=1).stderr
+    assert "'body'" in refusal
+    assert "--text-field" in refusal
+    invoke(*job("s", "--text-field", "body"))
+    assert inspect("s")["class_counts"] == {"ham": 100}
