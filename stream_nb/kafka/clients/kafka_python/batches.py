@@ -16,7 +16,6 @@ class _Lenient(bytearray):
 
 
 class _Batch(DefaultRecordBatch):
-    __slots__ = ()
     _buffer: bytearray
 
     def _read_msg(self) -> Any:
