@@ -22,7 +22,7 @@ class Keeper:
         self, layout: Layout, replica: Replica, folder: StateFolder, stop: threading.Event
     ):
         self._layout, self._replica, self._folder, self._stop = layout, replica, folder, stop
-        self._saved_bytes = replica.journal_bytes
+        self._saved_bytes = replica.journal_bytes if replica.on_disk else 0
         self.recent_bytes = 0
 
     def due(self) -> bool:

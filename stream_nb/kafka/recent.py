@@ -17,6 +17,12 @@ from stream_nb.labels import Ledger
 from stream_nb.settings import StateSettings
 
 
+def discard(folder: Path) -> None:
+    """The head goes first: after a crash, what is left would pass for a log that had expired."""
+    (folder / "head").unlink(missing_ok=True)
+    shutil.rmtree(folder)
+
+
 class Recent:
     """The disk is trusted only as far as its `head` file, which is written between transactions."""
 
@@ -29,7 +35,7 @@ class Recent:
             end, self._offset = snapshot.load(self._head).meta["head"]
         self.ledger = Ledger(folder, end, settings, shares)
         if end and not self.ledger.is_whole():
-            shutil.rmtree(folder)
+            discard(folder)
             self.ledger, self._offset = Ledger(folder, 0, settings, shares), 0
 
     def catch_up(self, end: int, offsets: tuple[int, int], keep_alive: Callable[[], None]) -> None:

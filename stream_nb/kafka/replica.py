@@ -26,7 +26,8 @@ class Replica:
         self.lock: AbstractContextManager[object] = nullcontext()
         self._assemblers: dict[int, wire.Assembler] = {}
         starts = app.admin.offsets(self.topic, self.partitions, "start")
-        if any(self._load(state, starts) for state in local):
+        self.on_disk = any(self._load(state, starts) for state in local)
+        if self.on_disk:
             return
         if found := published.newest(app, manifest.id):
             if self._load(found.state, starts):
@@ -50,8 +51,9 @@ class Replica:
         for entry, size, end in self._assemblers[partition].feed(fetched):
             with validating():
                 bookmark = msgspec.convert(entry.meta["bookmark"], Bookmark)
-            if bookmark.entry != self.bookmarks[partition].entry + 1:
-                raise self._app.broken(f"partition {partition} of {self.topic} is out of sequence")
+            if bookmark.entry != (due := self.bookmarks[partition].entry + 1):
+                found = f"entry {bookmark.entry} at offset {end - 1}, where {due} is due"
+                raise self._app.broken(f"partition {partition} of {self.topic} has {found}")
             with self.lock:
                 for change in changes.from_packet(entry):
                     self.model.apply(change)

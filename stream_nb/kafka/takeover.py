@@ -1,16 +1,16 @@
 """Taking partitions over: bring the model and the ledgers to where their last owner committed."""
 
 import logging
-import shutil
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from stream_nb.engine.folder import StateFolder
 from stream_nb.errors import StateError
-from stream_nb.kafka.clients import Generation, Member, Reader
+from stream_nb.kafka.clients import Generation, Member, Reader, Unavailable
 from stream_nb.kafka.clients.base import Edge
 from stream_nb.kafka.partition import Partition, Tools
-from stream_nb.kafka.recent import Recent
+from stream_nb.kafka.recent import Recent, discard
 from stream_nb.settings import AppSettings, StateSettings
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,10 @@ class Takeover:
 
     def run(self, held: dict[int, Recent]) -> dict[int, Partition]:
         """`held` has the ledgers that are open already, and is brought up to date."""
+        layout = self.tools.layout
+        # Read first, so that what a later owner trims while this one stalls is not taken for a gap.
+        topics = filter(None, (layout.input, layout.app.topic("relay"), layout.feedback))
+        starts = {topic: self._offsets(topic, "start") for topic in topics}
         self._catch_up_model()
         if self.state.window_days:
             self._catch_up_ledgers(held)
@@ -40,8 +44,8 @@ class Takeover:
             if int(folder.name) not in held.keys() & self.generation.partitions:
                 self.folder.wait()
                 held.pop(int(folder.name), None)
-                shutil.rmtree(folder)
-        self._resume()
+                discard(folder)
+        self._resume(starts)
         return {p: Partition(p, self.tools, held.get(p)) for p in self.generation.partitions}
 
     def _keep_alive(self) -> None:
@@ -54,8 +58,14 @@ class Takeover:
         """The offsets' metadata says which entry is the last. The journal's end cannot: an open
         transaction may hide committed entries behind it."""
         replica, mine = self.tools.replica, self.generation.partitions
+        overdue = time.monotonic() + 4 * self.settings.session_timeout
         while (committed := self.member.committed(mine)) is None:
             self._keep_alive()
+            if time.monotonic() > overdue:
+                raise Unavailable(
+                    f"a transaction holds the offsets of partitions {list(mine)}. If that lasts, "
+                    "the broker has left it hanging: see docs/guarantees.md"
+                )
         marks = {p: committed[p][1] for p in committed if committed[p][1].startswith("entry ")}
         entries = {p: int(mark.removeprefix("entry ")) for p, mark in marks.items()}
         # Where the offsets are gone, wait until every transaction so far has ended.
@@ -89,18 +99,13 @@ class Takeover:
             end = self.tools.replica.bookmarks[p].ledger
             held[p].catch_up(end, (starts[p], ends[p]), self._keep_alive)
 
-    def _resume(self) -> None:
+    def _resume(self, starts: dict[str, list[int]]) -> None:
         layout, replica = self.tools.layout, self.tools.replica
         relay = layout.app.topic("relay")
-        edges = {
-            topic: list(
-                zip(self._offsets(topic, "start"), self._offsets(topic, "end"), strict=True)
-            )
-            for topic in filter(None, (layout.input, relay, layout.feedback))
-        }
+        ends = {topic: self._offsets(topic, "end") for topic in starts}
 
         def checked(topic: str, partition: int, offset: int | None) -> int:
-            start, end = edges[topic][partition]
+            start, end = starts[topic][partition], ends[topic][partition]
             if offset is None or start <= offset <= end:
                 return start if offset is None else offset
             lost = f"offsets {offset} to {start - 1} were deleted before they were read"

@@ -1,6 +1,7 @@
 """One app on a test cluster: its topics, its workers as processes, and what they committed."""
 
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -31,7 +32,7 @@ from stream_nb.models.layout import PLAIN
 from stream_nb.models.model import Model
 from stream_nb.settings import ModelSettings
 from stream_nb.text import Tokenizer
-from tests.kafka.broker import TETHER
+from tests.kafka.broker import TETHER, Cluster
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 120
@@ -70,6 +71,50 @@ def stream(messages, partitions=1, seed=0, late=0.3, delay=None):
         Record(value, value["id"].encode(), chance.randrange(partitions), start + i)
         for i, (_, value) in enumerate(timed)
     ]
+
+
+class Brokers(Cluster):
+    """Brokers that a test may kill, and one more node as their controller.
+
+    A killed node that is its own controller comes back still leading, and is fenced a moment
+    later. Kafka then finds no leader for the markers of the transactions it is ending, and drops
+    them. So here a broker is always fenced before it comes back.
+    """
+
+    def __init__(self, count=1, **options):
+        self.brokers = range(count)
+        super().__init__(count + 1, **options)
+
+    def address(self, listener):
+        return ",".join(super().address(listener).split(",")[:-1])
+
+    def crash(self, *brokers):
+        def fencings():
+            log = self.log(len(self.brokers))
+            return [
+                len(re.findall(rf"brokerId={n}, brokerEpoch=\d+, fenced=1", log)) for n in brokers
+            ]
+
+        before, deadline = fencings(), time.monotonic() + PATIENCE
+        self.kill(*brokers)
+        while not all(np.greater(fencings(), before)):
+            assert time.monotonic() < deadline, "the controller did not fence the brokers"
+            time.sleep(0.1)
+
+    def _config(self, node):
+        config, controller = super()._config(node), len(self.brokers)
+        for name in config:
+            if name.endswith("replication.factor"):
+                config[name] = len(self.brokers)
+            elif name.endswith(("min.isr", "min.insync.replicas")):
+                config[name] = len(self.brokers) // 2 + 1
+        for name in ("listeners", "advertised.listeners"):
+            urls = config[name].split(",")
+            config[name] = ",".join(u for u in urls if ("CONTROLLER" in u) == (node == controller))
+        return config | {
+            "process.roles": "controller" if node == controller else "broker",
+            "controller.quorum.voters": config["controller.quorum.voters"].split(",")[-1],
+        }
 
 
 class Worker:
@@ -136,14 +181,16 @@ class App:
         return self
 
     def __exit__(self, failure, *_):
+        """A fixture is not told of a failure, but then some worker is usually still running."""
         self._onlooker.close()
+        running = [worker for worker in self.workers if worker.running]
+        for worker in running:
+            worker.signal(signal.SIGABRT)  # It writes out where its threads are.
+            with suppress(subprocess.TimeoutExpired):
+                worker.process.wait(1)
         for worker in self.workers:
-            if failure and worker.running:
-                worker.signal(signal.SIGABRT)  # It writes out where its threads are.
-                with suppress(subprocess.TimeoutExpired):
-                    worker.process.wait(1)
             worker.kill()
-            if failure:
+            if failure or running:
                 print(f"--- {worker.state.name}: {worker.process.returncode}\n{worker.log[-6000:]}")
 
     def create(self, topic, partitions=1, config=None):

@@ -13,6 +13,7 @@ from stream_nb.kafka.clients.failures import (
     close_quietly,
     failure,
     ms,
+    within,
 )
 from stream_nb.kafka.clients.librdkafka.link import Link
 
@@ -108,8 +109,10 @@ class RdWriter(StrictWriter):
 
     def send_offsets(self, offsets: Offsets, generation: Generation) -> None:
         places = [TopicPartition(*place, at, note) for place, (at, note) in offsets.items()]
+        send = self._producer.send_offsets_to_transaction
         with self._step("sending offsets"):
-            self._producer.send_offsets_to_transaction(places, generation.metadata, self._timeout)
+            # If its connection breaks at the wrong moment, the library waits past its timeout.
+            within(self._timeout, partial(send, places, generation.metadata, self._timeout))
 
     def commit(self) -> None:
         self.flush()
