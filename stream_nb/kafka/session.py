@@ -14,7 +14,7 @@ from contextlib import ExitStack, suppress
 from stream_nb.engine import Engine, Monitor
 from stream_nb.engine.folder import StateFolder
 from stream_nb.kafka.app import Bookmark
-from stream_nb.kafka.clients import Fetched, Generation, Unavailable
+from stream_nb.kafka.clients import Fenced, Fetched, Generation, Unavailable
 from stream_nb.kafka.joining import Layout
 from stream_nb.kafka.keeper import Keeper
 from stream_nb.kafka.lookout import Lookout
@@ -93,10 +93,22 @@ class Session:
                     headers=self._tools.outbox.needs_headers,
                 )
             )
-            while not self._stop.is_set():
-                self._turn()
+            try:
+                while not self._stop.is_set():
+                    self._turn()
+            except Fenced:
+                self._await_namesake()
+                raise
             self._settle()
             self._snapshot()
+
+    def _await_namesake(self) -> None:
+        """Let one join, so that a poll raises NameTaken. Two that restart at once fence each other
+        for ever."""
+        deadline = time.monotonic() + self._settings.session_timeout
+        while self._member.generation() and time.monotonic() < deadline and not self._stop.is_set():
+            self._member.poll(1, _IDLE_WAIT)
+            self._stop.wait(_LIVELY_WAIT)
 
     def _turn(self) -> None:
         limit, quiet_for = self._engine.batch_limit, time.monotonic() - self._side_at

@@ -32,7 +32,6 @@ STEPS = {
     "offsets": "{writer}.send_offsets",
     "commit": "{writer}.commit",
     "acknowledge": "stream_nb.kafka.transaction:Transaction.acknowledge",
-    "fold": "stream_nb.kafka.replica:Replica.fold",
     "wait": "stream_nb.kafka.takeover:Takeover._keep_alive",
     "restore": "stream_nb.labels.ledger:Ledger.restore",
     "resume": "stream_nb.kafka.takeover:Takeover._resume",

@@ -43,9 +43,19 @@ def answering(app, *workers):
     app.wait(shared, "the partitions to be shared out", workers)
 
 
+def members(app):
+    return app.admin.describe_consumer_groups([app.name])[app.name].result(PATIENCE).members
+
+
 def spring(app, worker):
     worker.signal(signal.SIGUSR1)
     app.wait_for_log(worker, "Sabotage")
+
+
+def wake(app, worker, number):
+    takeovers = worker.log.count("Answering")
+    worker.signal(number)
+    app.wait_for_log(worker, "Answering", takeovers + 1)
 
 
 def first_offsets(app, role, partitions=PARTITIONS):
@@ -62,8 +72,7 @@ def test_one_worker_then_three_then_one_under_load(app, records):
         second = app.sabotaged("stall after restore 2", "b")
         app.wait_for_log(second, "Sabotage")
         third = app.start("c")
-        group = lambda: app.admin.describe_consumer_groups([app.name])[app.name].result()  # noqa: E731
-        app.wait(lambda: len(group().members) == 3, "the third to join", [third])
+        app.wait(lambda: len(members(app)) == 3, "the third to join", [third])
         second.signal(signal.SIGUSR2)
         answering(app, first, second, third)
         app.wait_for_progress(first, second, third)
@@ -79,7 +88,7 @@ def test_one_worker_then_three_then_one_under_load(app, records):
     ("step", "timeout"),
     [
         ("before begin", TIMED_OUT),
-        ("after offsets", OPEN),
+        pytest.param("after offsets", OPEN, marks=slow),
         pytest.param("after answers", OPEN, marks=slow),
         pytest.param("after answers", TIMED_OUT, marks=slow),
         pytest.param("after offsets", TIMED_OUT, marks=slow),
@@ -89,17 +98,16 @@ def test_a_frozen_worker_that_wakes_up_late_does_no_harm(app, records, step, tim
     pending = step == "after offsets" and timeout == OPEN
     with app.load(records):
         zombie = app.sabotaged(f"freeze {step},transaction.timeout.ms={timeout}", "a")
-        peer = app.sabotaged("note before wait", "b")
+        peer = app.start("b")
         answering(app, zombie, peer)
         app.wait_for_progress(zombie, peer)
         spring(app, zombie)
         if pending:  # Its commit may yet succeed, so the peer has to wait for the outcome.
-            spring(app, peer)
+            app.wait_for_log(peer, "a transaction holds the offsets")
         else:
             answering(app, peer)
             app.wait_for_progress(peer)
-        zombie.signal(signal.SIGCONT)
-        app.wait_for_log(zombie, "Answering", zombie.log.count("Answering") + 1)
+        wake(app, zombie, signal.SIGCONT)
         answering(app, zombie, peer)
         app.wait_for_progress(zombie, peer)
     app.check(zombie, peer)
@@ -115,8 +123,7 @@ def test_a_worker_whose_main_thread_stalls_past_the_poll_interval_does_no_harm(a
         spring(app, zombie)
         answering(app, peer)
         app.wait_for_progress(peer)
-        zombie.signal(signal.SIGUSR2)
-        app.wait_for_log(zombie, "Answering", zombie.log.count("Answering") + 1)
+        wake(app, zombie, signal.SIGUSR2)
     app.check(zombie, peer)
 
 
@@ -219,3 +226,12 @@ def test_a_ledger_that_a_crash_left_half_deleted_is_not_trusted(tmp_path, monkey
     with pytest.raises(KeyboardInterrupt):
         recent.discard(tmp_path)
     assert not (tmp_path / "head").exists()
+
+
+def test_an_assignment_that_comes_while_librdkafka_closes_asks_it_nothing(broker, name):
+    """The library would never answer, and would keep every other thread from running."""
+    client = connect(ClusterSettings(bootstrap=broker.bootstrap, client="librdkafka"))
+    member = client.member(name, name, name, session_timeout=4, poll_interval=8, headers=False)
+    member.close()
+    member._on_assign(member._consumer, [TopicPartition(name, 0)])
+    assert member.generation() is None

@@ -20,6 +20,10 @@ class Unavailable(StreamNBError):
     """Starting again with new clients may mend this. A commit's result is then unknown."""
 
 
+class Fenced(Unavailable):
+    """The broker timed the transaction out, or another writer has this one's name."""
+
+
 class OutOfRange(StateError):
     """The next offset to read is not in the log."""
 

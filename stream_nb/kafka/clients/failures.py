@@ -12,7 +12,7 @@ from enum import IntEnum
 from typing import TypeVar
 
 from stream_nb.errors import StreamNBError
-from stream_nb.kafka.clients.base import Refused, Unavailable, Writer
+from stream_nb.kafka.clients.base import Fenced, Refused, Unavailable, Writer
 
 T = TypeVar("T")
 
@@ -101,7 +101,8 @@ def refusal(code: int | None, detail: str) -> Refused | None:
 
 
 def failure(code: int | None, detail: str) -> Refused | Unavailable:
-    return refusal(code, detail) or Unavailable(f"Kafka is unavailable ({detail})")
+    kind = Fenced if "fenced" in detail.lower() else Unavailable  # Its codes are many, or lost.
+    return refusal(code, detail) or kind(f"Kafka is unavailable ({detail})")
 
 
 def unreachable(bootstrap: str, detail: str) -> Unavailable:
