@@ -226,12 +226,3 @@ def test_a_ledger_that_a_crash_left_half_deleted_is_not_trusted(tmp_path, monkey
     with pytest.raises(KeyboardInterrupt):
         recent.discard(tmp_path)
     assert not (tmp_path / "head").exists()
-
-
-def test_an_assignment_that_comes_while_librdkafka_closes_asks_it_nothing(broker, name):
-    """The library would never answer, and would keep every other thread from running."""
-    client = connect(ClusterSettings(bootstrap=broker.bootstrap, client="librdkafka"))
-    member = client.member(name, name, name, session_timeout=4, poll_interval=8, headers=False)
-    member.close()
-    member._on_assign(member._consumer, [TopicPartition(name, 0)])
-    assert member.generation() is None

@@ -185,7 +185,7 @@ class RdMember(_RdConsumer, Member):
         self._name = name
         self._topic = topic
         self._subscribed = False
-        self._was_stable = self._closing = False
+        self._was_stable = False
         self._serial = 0
         self._generation: Generation | None = None
 
@@ -231,12 +231,11 @@ class RdMember(_RdConsumer, Member):
         raise self._link.failure(errors[0], f"offsets of {self._topic}")
 
     def close(self) -> None:
-        self._closing = True
-        super().close()
+        # The library's close() can hold the GIL for ever if an assignment is waiting. A static
+        # member does not leave its group anyway, so the handle is only dropped.
+        close_quietly(lambda: delattr(self, "_consumer"))
 
     def _on_assign(self, consumer: Any, assigned: list[TopicPartition]) -> None:
-        if self._closing:  # Asking for the group's metadata now would hold the GIL for ever.
-            return
         self._serial += 1
         partitions = tuple(sorted(place.partition for place in assigned))
         self._generation = Generation(partitions, self._serial, consumer.consumer_group_metadata())
