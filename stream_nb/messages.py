@@ -44,10 +44,14 @@ class Records:
     """Labels that came beside the values: in a header, or as a folder's name."""
     problems: dict[int, str] = field(default_factory=dict)
     """Why the reader could not use a record, by its index."""
+    origin: str = ""
+    """Starts each error's reason, if the records are not the input's own."""
 
     def rejections(self, errors: dict[int, str]) -> list["Rejection"]:
         return [
-            Rejection(reason, self.partition, int(self.offsets[i]), self.values[i] or b"")
+            Rejection(
+                self.origin + reason, self.partition, int(self.offsets[i]), self.values[i] or b""
+            )
             for i, reason in sorted(errors.items())
         ]
 
@@ -279,7 +283,7 @@ def _parse(values: Sequence[Any], errors: dict[int, str]) -> list[Any]:
 def _ids(ids: list[Any], records: Records, errors: dict[int, str]) -> list[Any]:
     if not _other_than({str}, ids) and all(ids) and max(map(len, ids), default=0) <= MAX_ID_LENGTH:
         return ids
-    prefix = f"{records.source}:"
+    prefix = records.source.encode(errors="replace").decode() + ":"  # A file's name is any bytes.
     if ids.count(None) < len(ids):
         ids = _convert(_id, ids, errors)
     pairs = zip(ids, records.offsets, strict=True)

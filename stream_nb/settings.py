@@ -74,8 +74,13 @@ class ModelSettings(Settings, frozen=True):
     def __post_init__(self) -> None:
         if math.fsum(self.priors.values()) > 1 + 1e-9:
             raise SettingsError("priors add up to more than 1")
-        if self.variant == "adaptive" and not self.alpha:
-            raise SettingsError("adaptive needs alpha above 0; multinomial takes alpha=0")
+        "".join([*self.stop_words, *self.priors]).encode()  # They have to be stored.
+        if self.variant == "adaptive" and not 1e-9 <= self.alpha <= 1e6:
+            raise SettingsError("adaptive needs alpha from 1e-9 to 1e6; multinomial takes alpha=0")
+
+    @property
+    def longest_ngram(self) -> int:
+        return self.ngrams or (2 if self.variant == "adaptive" else 1)
 
 
 class DecisionSettings(Settings, frozen=True):

@@ -12,8 +12,7 @@ import click
 
 from stream_nb.cli.console import progress
 from stream_nb.cli.models import for_sources
-from stream_nb.cli.options import with_settings
-from stream_nb.errors import SettingsError
+from stream_nb.cli.options import check_outputs, with_settings
 from stream_nb.settings import (
     DecisionSettings,
     ExperimentSettings,
@@ -52,13 +51,13 @@ def evaluate(files: Sequence[str], as_json: bool, report: Path | None, given: Gi
     from stream_nb.evaluation.experiment import evaluate_sources, open_sources
     from stream_nb.files.sinks import Sink
 
-    _check_outputs(files, report, given.get("errors"))
+    check_outputs(given, read=files, written=(report, given.get("errors")))
     with ExitStack() as opened:
         sources = open_sources(files, given, opened)
         given, first = for_sources(given, sources), sources[0]
         first.records = progress(first.records, "Evaluating", first.progress)
         errors = opened.enter_context(closing(Sink(given.get("errors"), sys.stderr.buffer)))
-        errors.resume(None, crashed=False)
+        errors.cut()
         evaluation = evaluate_sources(sources, given, report, errors.reject)
     if as_json:
         click.echo(json.dumps(evaluation.summary))
@@ -68,15 +67,6 @@ def evaluate(files: Sequence[str], as_json: bool, report: Path | None, given: Gi
         log.warning("Warning: %s.", warning)
     if report:
         log.info("Wrote %s.", report)
-
-
-def _check_outputs(files: Sequence[str], *outputs: str | Path | None) -> None:
-    inputs = {Path(file).resolve() for file in files if file != "-"}
-    for path in map(Path, filter(None, outputs)):
-        if path.resolve() in inputs or not path.parent.is_dir():
-            raise SettingsError(
-                f"{path}: write to a file that is no input, in a folder that exists"
-            )
 
 
 def _show(evaluation: "Evaluation", *, verdicts: bool) -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stream_nb.cli.console import progress
-from stream_nb.cli.options import required, with_settings
+from stream_nb.cli.options import check_outputs, required, with_settings
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.settings import (
     AppSettings,
@@ -65,7 +65,13 @@ def for_sources(given: Given, sources: "Sequence[Source]") -> Given:
 
 @click.command()
 @click.argument("files", nargs=-1, required=True)
-@click.option("--seed", default=0, show_default=True, help="Decides how several inputs are mixed.")
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    show_default=True,
+    help="Decides how several inputs are mixed.",
+)
 @with_settings(ModelFileSettings, InputSettings, ModelSettings, also={StreamSettings: ("errors",)})
 def train(files: Sequence[str], seed: int, given: Given) -> None:
     """Learn from files, and write a model."""
@@ -75,12 +81,7 @@ def train(files: Sequence[str], seed: int, given: Given) -> None:
     from stream_nb.files.reading import interleave, open_source
 
     target = Path(given["model"])
-    if (
-        target.is_dir()
-        or not target.parent.is_dir()
-        or target.resolve() in {Path(f).resolve() for f in files}
-    ):
-        raise SettingsError(f"--model {target}: name a file, not an input, in a folder that exists")
+    check_outputs(given, read=files, written=(target, given.get("errors")))
     features = takes_features(given)
     with ExitStack() as opened:
         reading = InputSettings.pick(given)
@@ -89,8 +90,11 @@ def train(files: Sequence[str], seed: int, given: Given) -> None:
             for path in files
         ]
         mixes = progress(interleave(sources, seed), "Learning", sources[0].progress)
-        learn = training.learn_features if features else training.learn_text
-        state = learn(mixes, for_sources(given, sources))
+        given = for_sources(given, sources)
+        if features:
+            state = training.learn_features(mixes, given)
+        else:
+            state = training.learn_text(mixes, given, [source.name for source in sources])
     if not state.meta["classes"]:
         raise InputError("no message had a label. If they do, name its field with --label-field")
     snapshot.save(target, state)
@@ -109,13 +113,15 @@ def train(files: Sequence[str], seed: int, given: Given) -> None:
 def predict(texts: Sequence[str], given: Given) -> None:
     """Score texts, or standard input. Learns nothing."""
     required(given, "model")
-    from stream_nb.cli import verdicts
+    check_outputs(given, read=[given["model"]], written=[given.get("errors")])
     from stream_nb.files import predicting
 
     state, given = stored_model(given)
     coloured = given.get("explain") and sys.stdout.isatty()
     for answers in predicting.predict(state, texts, given):
         if coloured:
+            from stream_nb.cli import verdicts
+
             verdicts.show(answers)
         else:
             sys.stdout.buffer.write(answers)
@@ -129,6 +135,7 @@ def predict(texts: Sequence[str], given: Given) -> None:
 @with_settings(ClusterSettings, also={AppSettings: ("app",)})
 def inspect(path: str | None, as_json: bool, target: str | None, given: Given) -> None:
     """Describe a model file, a state folder's newest snapshot, or an app on Kafka."""
+    check_outputs(given, read=(), written=[target])
     from stream_nb import snapshot
 
     if path:
@@ -162,6 +169,7 @@ def inspect(path: str | None, as_json: bool, target: str | None, given: Given) -
 def merge(paths: Sequence[str], given: Given) -> None:
     """Add models together."""
     required(given, "model")
+    check_outputs(given, read=(), written=[given["model"]])
     from stream_nb import classifier
 
     merged = classifier.load(paths[0])

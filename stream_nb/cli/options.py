@@ -118,6 +118,22 @@ def required(given: Given, *names: str) -> None:
         raise click.UsageError(f"Missing {' and '.join(missing)}.")
 
 
+def check_outputs(given: Given, *, read: Iterable[Any], written: Iterable[Any]) -> None:
+    """Before any work: each file to write needs a folder, and is no other file of the command."""
+    others = [Path(name) for name in (*read, given.get("config")) if name and name != "-"]
+    for path in (Path(name) for name in written if name and name != "-"):
+        if path.is_dir() or not path.parent.is_dir():
+            raise SettingsError(f"{path} cannot be written: name a file, in a folder that exists")
+        if not path.is_char_device() and any(_same_file(path, other) for other in others):
+            raise SettingsError(f"writing {path} would overwrite a file in use: name another")
+        others.append(path)
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    both_exist = first.exists() and second.exists()
+    return first.samefile(second) if both_exist else first.resolve() == second.resolve()
+
+
 def _gather(settings: list[Setting], config: Path | None, flags: dict[str, Any]) -> dict[str, Any]:
     table, given = read_config(config) if config else {}, {}
     for setting in settings:
@@ -131,7 +147,7 @@ def _gather(settings: list[Setting], config: Path | None, flags: dict[str, Any])
             given[name] = setting.parse([table[name]]) if lone else table[name]
     if given.get("format") == "email":
         given["mail"] = True
-    return given
+    return given | {"config": config} if config else given
 
 
 def _choices(kind: Any) -> list[str]:

@@ -1,14 +1,13 @@
 """`run`: the main job, on Kafka or on files."""
 
 from contextlib import ExitStack, closing, nullcontext
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from stream_nb.cli.console import Stop, allow_many_files, progress
 from stream_nb.cli.models import for_sources, text_model
-from stream_nb.cli.options import required, with_settings
+from stream_nb.cli.options import check_outputs, required, with_settings
 from stream_nb.errors import SettingsError
 from stream_nb.settings import (
     AppSettings,
@@ -83,14 +82,8 @@ def _on_kafka(given: Given, seed: "Packet | None", stop: Stop, site: "Site | Non
 def _on_files(given: Given, seed: "Packet | None", stop: Stop, site: "Site | None") -> None:
     required(given, "input")
     _refuse(given, ("app", "feedback", "route", "copy_header", "label_header"), "needs --bootstrap")
-    named = [
-        Path(path)
-        for name in ("input", "output", "errors")
-        if (path := given.get(name, "-")) != "-"
-    ]
-    files = [path.resolve() for path in named if not path.is_char_device()]
-    if len(set(files)) < len(files):
-        raise SettingsError("--input, --output and --errors must be different files")
+    read, written = (given["input"], given.get("model")), (given["output"], given.get("errors"))
+    check_outputs(given, read=read, written=written)
     from stream_nb.files import resuming
     from stream_nb.files.app import LocalApp
     from stream_nb.files.reading import open_source

@@ -69,6 +69,8 @@ class Engine:
         self._decider = Decider(DecisionSettings.pick(given))
         self._output = OutputSettings.pick(given)
         self._trial: list[list[str]] | None = [] if on_trial else None
+        if InputSettings.pick(given).text_field == ("text",):  # The user has made sure.
+            self._trial = None
 
     @property
     def batch_limit(self) -> int:
@@ -225,7 +227,8 @@ class Engine:
                 seen = Counter(name for names in self._trial for name in names).most_common(10)
                 raise SettingsError(
                     f"none of the first {TRIAL_RECORDS} records has a text under "
-                    f"{' or '.join(decoder.text_fields)}. Name its field with --text-field. "
+                    f"{' or '.join(decoder.text_fields)}. Name its field with --text-field, "
+                    "or if these are late labels, say --text-field text. "
                     f"Fields seen: {', '.join(repr(name[:100]) for name, _ in seen)}"
                 )
 

@@ -1,11 +1,12 @@
 """A stream without Kafka: an engine, its ledger and its outputs, kept in step on local disk."""
 
 import logging
+import shutil
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
-from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -13,13 +14,14 @@ from typing import Self
 import msgspec
 
 from stream_nb import snapshot
-from stream_nb.container import Packet, validating
+from stream_nb.container import Packet
 from stream_nb.engine import Engine, Monitor, Outcome
 from stream_nb.engine.folder import StateFolder
 from stream_nb.errors import StateError
 from stream_nb.files.journal import Journal
-from stream_nb.files.sinks import Sink
-from stream_nb.labels import Ledger
+from stream_nb.files.recovery import Progress, Read, recover
+from stream_nb.files.sinks import Sink, portable
+from stream_nb.labels import LateLabel, Ledger
 from stream_nb.messages import Decoder, Messages, Records, Rejection
 from stream_nb.models import changes
 from stream_nb.models.layout import LEARN, PREDICT
@@ -27,19 +29,6 @@ from stream_nb.models.model import Model
 from stream_nb.settings import Given, ModelSettings, StateSettings, StreamSettings
 
 log = logging.getLogger(__name__)
-
-
-class Progress(msgspec.Struct):
-    """Where the stream stands. Every journal entry and every snapshot has one."""
-
-    entry: int = 0
-    ledger: int = 0
-    inputs: dict[str, tuple[int, str]] = {}
-    """For each input file, how many records have been read, and their hash."""
-    outputs: dict[str, int] = {}
-    running: bool = False
-    replayable: bool = False
-    """Whether the input can be read again."""
 
 
 class LocalApp:
@@ -85,7 +74,7 @@ class LocalApp:
         records: Records,
         decoder: Decoder,
         action: int = PREDICT | LEARN,
-        read: tuple[str, tuple[int, str]] | None = None,
+        read: tuple[str, Read] | None = None,
     ) -> Outcome:
         """Process and commit records. `read` names their file, and how far it has been read."""
         with self._lock:
@@ -98,7 +87,7 @@ class LocalApp:
         messages: Messages,
         records: Records,
         action: int,
-        read: tuple[str, tuple[int, str]] | None = None,
+        read: tuple[str, Read] | None = None,
     ) -> Outcome:
         with self._lock:
             if self._failure:
@@ -114,6 +103,12 @@ class LocalApp:
                 self._failure = error
                 raise
             return outcome
+
+    def relabel(self, choose: Callable[[Ledger], list[LateLabel]]) -> None:
+        """Apply the labels that `choose` takes from the ledger."""
+        with self._lock:
+            if self._ledger:
+                self._commit(b"", self.engine.grant(choose(self._ledger), self._ledger).rejections)
 
     def close(self) -> None:
         self._closing.set()
@@ -136,14 +131,17 @@ class LocalApp:
         fresh = not self._folder.shelf.paths() and not self._journal.paths()
         if fresh:
             model = Model.from_state(seed, given) if seed else Model(ModelSettings.pick(given))
-            self.progress = Progress()
+            self.progress = Progress(portable(self._folder.path.resolve()))
         else:
-            model = self._recover(given)
+            model, self.progress = recover(self._folder, self._journal, self._sinks)
+            model = model.with_settings(given)
             log.info("Going on from the model in %s.", self._folder.path)
         self.engine = Engine(model, given, on_trial=not self.progress.ledger)
         self._ledger = None
         if settings.window_days:
             self._ledger = Ledger(self._folder.subfolder("recent"), self.progress.ledger, settings)
+        else:
+            shutil.rmtree(self._folder.subfolder("recent"))
         if self._kept:
             model.track_changes()
             if fresh:  # The journal starts with a snapshot, so that it needs no other.
@@ -151,38 +149,14 @@ class LocalApp:
                 self._journal.append(self._state(), sync=True)
             self._journal.start_file(self.progress.entry + 1)
         for sink in self._sinks:
+            if fresh:
+                sink.cut()
             sink.resume(self.progress.outputs.get(sink.name), crashed=self.progress.running)
         self.progress.running, self.progress.replayable = True, False
-        self._commit(b"", [])
+        self._commit(b"", [], settings=model.settings.as_given())
         self.monitor.engine, self.monitor.ready = self.engine, True
 
-    def _recover(self, given: Given) -> Model:
-        """The newest sound snapshot, and the journal since."""
-        starts = chain(self._folder.shelf.newest_first(), islice(self._journal.entries(0), 1))
-        state = next((state for state in starts if "progress" in state.meta), None)
-        if state is None:
-            raise StateError(
-                f"no snapshot in {self._folder.path} can be read, and its journal does not reach "
-                "back to the start. Put a backup there, or begin again with another --state"
-            )
-        model, self.progress = Model.from_state(state), _progress_of(state)
-        for entry in self._journal.entries(self.progress.entry + 1):
-            progress = _progress_of(entry)
-            torn = any(s.name and s.size < progress.outputs.get(s.name, 0) for s in self._sinks)
-            if torn and progress.replayable:  # The power failed before the answers were on disk.
-                break
-            for change in changes.from_packet(entry):
-                model.apply(change)
-            self.progress = progress
-        else:
-            if any(int(path.stem) > self.progress.entry + 1 for path in self._journal.paths()):
-                raise StateError(
-                    f"the journal in {self._folder.path} has a gap after its last sound snapshot. "
-                    "To go on from that snapshot, pass the folder as --model, with another --state"
-                )
-        return model.with_settings(given)
-
-    def _commit(self, answers: bytes, rejections: list[Rejection]) -> None:
+    def _commit(self, answers: bytes, rejections: list[Rejection], **meta: object) -> None:
         started = time.perf_counter()
         # 1. Write the answers. A file is cut back after a crash, and a pipe gets them again.
         #    But from pipe to pipe they go last, so that an answer shows that its label was kept.
@@ -201,7 +175,7 @@ class LocalApp:
                 self._ledger.syncer()()
         if self._kept:
             entry = changes.to_packet(self.engine.model.take_changes())
-            entry.meta["progress"] = msgspec.to_builtins(self.progress)
+            entry.meta.update(meta, progress=msgspec.to_builtins(self.progress))
             self._unsaved += self._journal.append(entry, sync=self._durable)
         if self._output and not early:
             self._output.write(answers)
@@ -253,8 +227,3 @@ class LocalApp:
                 self._journal.trim(numbers[snapshot.KEPT - 1])
 
         return self._folder.save(write)
-
-
-def _progress_of(packet: Packet) -> Progress:
-    with validating():
-        return msgspec.convert(packet.meta["progress"], Progress)

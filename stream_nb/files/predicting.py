@@ -28,7 +28,7 @@ def predict(state: Packet, texts: Sequence[str], given: Given) -> Iterator[bytes
         given = {"format": "email", **given}
     with ExitStack() as opened:
         errors = opened.enter_context(closing(Sink(given.get("errors"), sys.stderr.buffer)))
-        errors.resume(None, crashed=False)
+        errors.cut()
         if texts:
             settings = InputSettings.pick({"format": "json" if features else "text", **given})
             batches = iter(

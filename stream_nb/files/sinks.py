@@ -11,31 +11,35 @@ from stream_nb.messages import Rejection
 log = logging.getLogger(__name__)
 
 
+def portable(path: str | Path) -> str:
+    """A file's name as JSON can hold it, even if it is not UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
 class Sink:
     """A pipe, or a file that can be cut back to where the last commit left it."""
 
     def __init__(self, path: str | None, pipe: BinaryIO) -> None:
-        self._owned = path not in (None, "-")
-        self._file = Path(path).open("ab") if path and self._owned else pipe  # noqa: SIM115
-        self.name = (
-            str(Path(path).resolve()) if path and self._owned and Path(path).is_file() else ""
-        )
+        self._path = None if path in (None, "-") else Path(str(path))
+        self.existed = bool(self._path and self._path.is_file())
+        self._file = self._path.open("ab") if self._path else pipe
+        self.name = portable(self._path.resolve()) if self._path and self._path.is_file() else ""
         """Empty for a pipe."""
 
     @property
     def size(self) -> int:
         return os.fstat(self._file.fileno()).st_size
 
+    def cut(self, size: int = 0) -> None:
+        if self.name and self.size > size:
+            self._file.truncate(size)
+
     def resume(self, committed: int | None, *, crashed: bool) -> None:
-        """Start a file that is new to the stream afresh, and drop what a crash left uncommitted."""
-        if not self.name:
-            return
+        """Drop what a crash left uncommitted. A file that the stream never wrote is added to."""
         if committed is not None and self.size < committed:
-            log.warning(
-                "%s has lost lines since they were written. They are not repeated.", self.name
-            )
-        elif (committed is None or crashed) and self.size:
-            self._file.truncate(committed or 0)
+            log.warning("%s has lost lines since they were written. None is repeated.", self.name)
+        elif committed is not None and crashed:
+            self.cut(committed)
 
     def write(self, lines: bytes) -> None:
         self._file.write(lines)
@@ -49,5 +53,5 @@ class Sink:
             os.fsync(self._file.fileno())
 
     def close(self) -> None:
-        if self._owned:
+        if self._path:
             self._file.close()

@@ -1,8 +1,9 @@
 """Learning from files, mixed message by message."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from stream_nb.container import Packet
@@ -10,17 +11,41 @@ from stream_nb.files.app import LocalApp
 from stream_nb.files.features import each_accepted
 from stream_nb.files.reading import Mix
 from stream_nb.files.sinks import Sink
+from stream_nb.labels.blocks import id_keys
+from stream_nb.labels.ledger import LateLabel, Ledger, now_ms
 from stream_nb.messages import ClassNames, Decoder, Messages, Records
 from stream_nb.models.layout import LEARN
 from stream_nb.settings import Given
 
 
-def learn_text(mixes: Iterable[Mix], given: Given) -> Packet:
-    """As a stream would learn them: late labels and relabels count."""
+def learn_text(mixes: Iterable[Mix], given: Given, files: Sequence[str]) -> Packet:
+    """As a stream would learn them. Each file has its own ids, as a partition has."""
+    late: list[tuple[str, str | int]] = []
     with LocalApp(given) as app:
         for mix in mixes:
-            app.submit_messages(*_decoded(mix, features=False), LEARN)
+            messages, records = _decoded(mix, features=False)
+            if len(files) > 1:
+                names = mix.arrange([[source.name] * len(own.values) for source, own in mix.parts])
+                late += [(names[i], messages.ids[i]) for i in messages.late]
+                messages.ids = [
+                    f"{name}\n{id}" for name, id in zip(names, messages.ids, strict=True)
+                ]
+            app.submit_messages(messages, records, LEARN)
+        for name in reversed(files if late else ()):
+            app.relabel(partial(_relayed, late, name))
     return app.engine.model.state()
+
+
+def _relayed(late: list[tuple[str, str | int]], to: str, ledger: Ledger) -> list[LateLabel]:
+    """Take the labels that found no message in their own file, but have one in the file `to`."""
+    own = id_keys([f"{name}\n{id}" for name, id in late])
+    there = id_keys([f"{to}\n{id}" for _, id in late])
+    found = ledger.find(there)[:, 0] >= 0
+    moves = dict(zip(own[found].tolist(), there[found].tolist(), strict=True))
+    labels, now = ledger.release(moves), now_ms()
+    for label in labels:
+        label.key, label.timestamp = moves[label.key], now
+    return labels
 
 
 def learn_features(mixes: Iterable[Mix], given: Given) -> Packet:
@@ -28,7 +53,7 @@ def learn_features(mixes: Iterable[Mix], given: Given) -> Packet:
 
     model, names = classifier.create(given), ClassNames()
     with closing(Sink(given.get("errors"), sys.stderr.buffer)) as errors:
-        errors.resume(None, crashed=False)
+        errors.cut()
         for mix in mixes:
             messages, records = _decoded(mix, features=True)
             labels = names.resolve(messages.labels)

@@ -67,7 +67,8 @@ class Partition:
             transaction.parcels += tools.outbox.answers(fetched, records, outcome)
         else:
             records = tools.outbox.records(fetched, f"{fetched.topic}:{fetched.partition}")
-            self._process(records, tools.feedback_decoder, LEARN, origin=f"{fetched.topic}: ")
+            records.origin = f"{fetched.topic}: "
+            self._process(records, tools.feedback_decoder, LEARN)
         with tools.engine.lock:
             self._changes += tools.engine.model.take_changes()
 
@@ -131,27 +132,23 @@ class Partition:
         self.bookmark.journal = offset
         self.bookmark.journal_bytes += size
 
-    def _process(
-        self, records: Records, decoder: Decoder, action: int, origin: str = ""
-    ) -> Outcome:
+    def _process(self, records: Records, decoder: Decoder, action: int) -> Outcome:
         engine, started = self._tools.engine, time.perf_counter()
         messages = decoder.decode(records)
         if action & PREDICT:
             engine.check_fields(messages, decoder)
         outcome = engine.process(messages, records, self.ledger, action)
         self.bookmark.messages += len(outcome.answered)
-        self._note(outcome, started, origin)
+        self._note(outcome, started)
         return outcome
 
-    def _note(self, outcome: Outcome, started: float, origin: str = "") -> None:
-        self._rejections += [
-            found._replace(error=origin + found.error) for found in outcome.rejections
-        ]
+    def _note(self, outcome: Outcome, started: float) -> None:
+        self._rejections += outcome.rejections
         self._tools.monitor.processed(outcome, time.perf_counter() - started)
 
     def _take_mail(self, mail: relay.Mail, transaction: Transaction) -> None:
         if mail.lessons.values:
-            self._process(mail.lessons, Decoder(InputSettings()), LEARN, origin=f"{self._relay}: ")
+            self._process(mail.lessons, Decoder(InputSettings()), LEARN)
         if not self.ledger:
             return
         if mail.grants:

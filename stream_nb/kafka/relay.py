@@ -56,6 +56,7 @@ def sort(fetched: Fetched) -> Mail:
         fetched.partition,
         f"{fetched.topic}:{fetched.partition}",
         [fetched.timestamps[i] for i in chosen],
+        origin=f"{fetched.topic}: ",
     )
     mail = Mail([], [], [], lessons)
     with validating():

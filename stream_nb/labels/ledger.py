@@ -36,9 +36,10 @@ class LateLabel(msgspec.Struct, array_like=True, gc=False):
     partition: int
     offset: int
     value: bytes
+    origin: str
 
     def rejection(self, reason: str) -> Rejection:
-        return Rejection(reason, self.partition, self.offset, self.value)
+        return Rejection(self.origin + reason, self.partition, self.offset, self.value)
 
 
 _decode_label = msgspec.msgpack.Decoder(LateLabel).decode

@@ -75,8 +75,8 @@ class Plan:
             label, self._messages_seen = messages.labels[i], before
             if i in late:
                 value = (records.values[i] or b"")[:_KEPT_OF_A_LABEL]
-                origin = (records.partition, int(records.offsets[i]), value)
-                self._take_label(ledger, found, LateLabel(key, label, timestamp, *origin))
+                record = (records.partition, int(records.offsets[i]), value, records.origin)
+                self._take_label(ledger, found, LateLabel(key, label, timestamp, *record))
             elif messages.texts[i] is not None:
                 self._take_message(ledger, found, key, label, timestamp)
         self.waiting = [i for i in messages.late if self._cases[keys.item(i)].waiting]

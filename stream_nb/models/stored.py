@@ -45,8 +45,8 @@ def settings_of(state: Packet, given: Given) -> ModelSettings:
 
 def differences(settings: ModelSettings, given: Given) -> dict[str, str]:
     """The settings among `given` that differ, each with a sentence that says how."""
-    ours = settings.as_given()
-    theirs = ModelSettings.pick({**ours, **given}).as_given()
+    other = ModelSettings.pick({**settings.as_given(), **given})
+    ours, theirs = (own.as_given() | {"ngrams": own.longest_ngram} for own in (settings, other))
     return {
         name: f"{name} is {ours[name]!r} there, and {theirs[name]!r} here"
         for name in ours

@@ -63,7 +63,7 @@ def _recipe(settings: ModelSettings) -> Recipe:
         return single_words._replace(
             limit=8000,
             stem=6,
-            ngrams=settings.ngrams or 2,
+            ngrams=settings.longest_ngram,
             phrased=200,
             opening=8,
             digit_runs=True,
@@ -72,7 +72,7 @@ def _recipe(settings: ModelSettings) -> Recipe:
         )
     return single_words._replace(
         kept=LETTER | SYMBOL | UNSPACED,
-        ngrams=settings.ngrams or 1,
+        ngrams=settings.longest_ngram,
         distinct=settings.variant == "bernoulli",
         stop_words=stop_words,
     )

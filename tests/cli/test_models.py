@@ -121,7 +121,12 @@ def test_a_model_of_features_cannot_run_on_text():
     [
         (["inspect", "all.jsonl"], "all.jsonl cannot be loaded: it was not written by stream-nb"),
         (["predict", "--model", "absent", "hi"], "absent: No such file"),
-        (["train", "all.jsonl", "--model", "all.jsonl"], "not an input"),
+        (["train", "all.jsonl", "--model", "all.jsonl"], "would overwrite"),
+        (["train", "all.jsonl", "--model", "m", "--errors", "all.jsonl"], "would overwrite"),
+        (["run", "--input", "all.jsonl", "--output", "o", "--errors", "o"], "would overwrite"),
+        (["merge", "a", "b", "--model", "absent/m"], "absent/m cannot be written"),
+        (["train", "all.jsonl", "--model", "m", "--stop-words", "\udce9"], "can't encode"),
+        (["train", "all.jsonl", "--model", "m", "--alpha", "1e-30"], "alpha from 1e-9"),
         (["run", "--input", "all.jsonl", "--variant", "gaussian"], "takes features, not text"),
     ],
 )
@@ -133,3 +138,25 @@ def test_the_demo_learns_its_stream():
     shown = invoke("demo", "--messages", 6000).stdout
     assert "6,000 of 6,000" in shown
     assert 0 < float(re.search(r"errors +([\d.]+)%", shown)[1]) < 1
+
+
+def test_each_file_has_its_own_ids_and_corrections_may_follow(tmp_path):
+    def write(name, text, label):
+        ids = range(200)
+        texts = [{"id": i, "text": text, "label": "ham"} for i in ids if text]
+        (tmp_path / name).write_bytes(
+            lines(texts + [{"id": i, "label": label} for i in ids if label])
+        )
+        return name
+
+    invoke("train", write("a.jsonl", "x", "a"), write("b.jsonl", "y", "b"), "--model", "m")
+    assert inspect("m")["class_counts"] == {"a": 200, "b": 200}
+    invoke("train", write("a.jsonl", "x", None), write("b.jsonl", None, "spam"), "--model", "m")
+    assert inspect("m")["class_counts"] == {"spam": 200}
+
+
+def test_a_default_and_its_stated_value_are_the_same_features():
+    invoke("train", "first.jsonl", "--model", "a")
+    invoke("train", "rest.jsonl", "--model", "b", "--ngrams", 2)
+    invoke("merge", "a", "b", "--model", "m")
+    assert sum(inspect("m")["class_counts"].values()) == 200

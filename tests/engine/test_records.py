@@ -172,3 +172,8 @@ def test_warming_up_works_under_any_priors_and_leaves_the_model_alone():
 def test_a_label_in_another_unicode_form_is_the_same_class():
     stream = Stream().feed(*({"text": "x", "label": label} for label in ("caf\xe9", "CAFE\u0301")))
     assert stream.model.class_counts == {"caf\xe9": 2}
+
+
+def test_naming_the_standard_field_says_that_such_records_are_late_labels():
+    early = [{"id": i, "label": "spam", "by": "desk"} for i in range(150)]
+    assert len(Stream(on_trial=True, text_field=["text"]).feed(*early, GOOD).answers) == 1

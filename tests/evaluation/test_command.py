@@ -48,7 +48,7 @@ def test_the_input_is_never_written_over(table, flag):
     before = table.read_text()
     done = command(table, flag, table)
     assert (done.returncode, table.read_text()) == (1, before)
-    assert "no input" in done.stderr
+    assert "would overwrite" in done.stderr
 
 
 def test_a_plain_run_imports_nothing_heavy(table):

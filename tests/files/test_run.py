@@ -177,3 +177,67 @@ def test_a_stream_with_its_text_elsewhere_stops_and_names_the_field(tmp_path):
     assert "--text-field" in refusal
     invoke(*job("s", "--text-field", "body"))
     assert inspect("s")["class_counts"] == {"ham": 100}
+
+
+def crash_in_third_batch(*arguments):
+    with started(
+        "stream_nb.labels:Ledger:erase:3", *arguments, launcher=("-c", KILLED_AT)
+    ) as process:
+        assert process.wait(120) == -signal.SIGKILL
+
+
+def test_settings_changed_at_a_restart_hold_through_a_crash(tmp_path):
+    append(tmp_path / "in.jsonl", wordy(10))
+    for name in ("whole", "broken"):
+        invoke(*job(name))
+    append(tmp_path / "in.jsonl", wordy(25_000, seed=1))
+    invoke(*job("whole", "--half-life", 500))
+    crash_in_third_batch(*job("broken", "--half-life", 500))
+    invoke(*job("broken", "--half-life", 500))
+    assert inspect("broken") == inspect("whole")
+
+
+@pytest.mark.parametrize("fate", ["rotated", "torn"])
+def test_a_rotated_output_keeps_the_learning_and_a_torn_one_is_made_whole(tmp_path, fate):
+    append(tmp_path / "in.jsonl", wordy(25_000))
+    crash_in_third_batch(*job("s"))
+    output = tmp_path / "s.jsonl"
+    written = output.read_bytes()
+    output.unlink() if fate == "rotated" else output.write_bytes(written[:999])
+    invoke(*job("s"))
+    kept = len(written.splitlines()) if fate == "rotated" else 0
+    assert kept + len(output.read_bytes().splitlines()) == 25_000
+    assert sum(inspect("s")["class_counts"].values()) == 25_000
+
+
+def test_a_folder_can_move_with_its_files(tmp_path, monkeypatch):
+    (tmp_path / "old").mkdir()
+    monkeypatch.chdir(tmp_path / "old")
+    append(tmp_path / "old/in.jsonl", [{"text": "x", "label": "a"}] * 4)
+    invoke(*job("s"))
+    monkeypatch.chdir((tmp_path / "old").rename(tmp_path / "new"))
+    invoke(*job("s"))
+    assert len((tmp_path / "new/s.jsonl").read_bytes().splitlines()) == 4
+    assert inspect("s")["class_counts"] == {"a": 4}
+
+
+def test_a_half_written_last_line_is_read_again_once_whole(tmp_path):
+    for data in (lines(wordy(5))[:-30], lines(wordy(8))):
+        (tmp_path / "in.jsonl").write_bytes(data)
+        invoke(*job("s"))
+    invoke(*job("once"))
+    assert (tmp_path / "s.jsonl").read_bytes() == (tmp_path / "once.jsonl").read_bytes()
+
+
+def test_a_window_of_nothing_erases_the_text_that_was_kept(tmp_path):
+    append(tmp_path / "in.jsonl", wordy(5))
+    invoke(*job("s"))
+    invoke(*job("s", "--window-days", 0))
+    assert not list((tmp_path / "s").rglob("*.log"))
+
+
+def test_a_file_whose_name_is_not_utf8_is_resumed(tmp_path):
+    append(tmp_path / "caf\udce9.jsonl", [{"text": "x", "label": "a"}])
+    for _ in range(2):
+        invoke("run", "--input", "caf\udce9.jsonl", "--state", "s", "--quiet")
+    assert inspect("s")["class_counts"] == {"a": 1}
