@@ -66,7 +66,27 @@ def _prefetch(_context: Any, array_type: Any, index_type: Any) -> Any:
     return numba.void(array_type, index_type), generate
 
 
+def _on_stack(_context: Any, rows: Any, columns: Any) -> Any:
+    """`on_stack(rows, columns)`, with constants, makes floats that can be kept in registers."""
+    array_type, shape = numba.float64[:, ::1], (rows.literal_value, columns.literal_value)
+
+    def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        array = context.make_array(array_type)(context, builder)
+        data = cgutils.alloca_once(builder, ir.DoubleType(), shape[0] * shape[1])
+        extents, strides = (
+            [context.get_constant(numba.intp, n) for n in pair]
+            for pair in (shape, (8 * shape[1], 8))
+        )
+        context.populate_array(
+            array, data=data, shape=extents, strides=strides, itemsize=8, meminfo=None
+        )
+        return array._getvalue()
+
+    return array_type(rows, columns), generate
+
+
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+on_stack: Callable[[int, int], Any] = intrinsic(prefer_literal=True)(_on_stack)
 
 
 class _Cache(FunctionCache):

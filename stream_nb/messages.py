@@ -4,6 +4,7 @@ import base64
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import orjson
@@ -134,17 +135,19 @@ class Decoder:
 
     def decode(self, records: Records) -> Messages:
         errors, values = dict(records.problems), records.values
-        if errors or None in values or max(map(len, values), default=0) > MAX_RECORD_BYTES:  # type: ignore[arg-type]
+        if errors or not all(values) or sum(map(len, values)) > MAX_RECORD_BYTES:  # type: ignore[arg-type]
             values = [None if i in errors else value for i, value in enumerate(values)]
             values = _convert(_within_limit, values, errors)
 
         documents: list[Any] = [{}] * len(values)
-        texts: list[Any] = list(values)
+        texts: list[Any]
         if self._format == "json":
             documents = _parse(values, errors)
             texts = self._texts(documents, errors)
         elif self._format == "text":
             texts = _convert(_utf8, values, errors)
+        else:
+            texts = list(values)
         labels = column(documents, self.label_field)
         if records.labels is not None:
             pairs = zip(labels, records.labels, strict=True)
@@ -154,7 +157,7 @@ class Decoder:
         messages = Messages(
             _ids(ids, records, errors), texts, _labels(labels, errors), documents, errors
         )
-        if None in texts:
+        if not all(texts):
             for i, text in enumerate(texts):
                 if text is None and values[i] is not None and i not in errors:
                     self._without_text(messages, i, ids[i], labels[i])
@@ -191,7 +194,7 @@ class Decoder:
 def column(documents: list[dict[str, Any]], name: str) -> list[Any]:
     """A field of each document, or None. A dot in the name may lead into a nested object."""
     if "." not in name:
-        return [document.get(name) for document in documents]
+        return list(map(dict.get, documents, repeat(name)))
     return [_lookup(document, name, None) for document in documents]
 
 

@@ -1,5 +1,6 @@
 """What goes to stderr: logs, errors and progress. And how a command is asked to stop."""
 
+import ctypes
 import gc
 import json
 import logging
@@ -17,6 +18,7 @@ from stream_nb.errors import StreamNBError
 from stream_nb.settings import LogSettings
 
 T = TypeVar("T")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 log = logging.getLogger(__name__)
 
 
@@ -36,7 +38,7 @@ def reporting() -> Iterator[Callable[[LogSettings], None]]:
         root.addHandler(handler)
         logging.getLogger("stream_nb").setLevel(logging.WARNING if settings.quiet else logging.INFO)
 
-    gc.set_threshold(200_000)  # A batch makes many objects, and none of them is in a cycle.
+    _tune_interpreter()
     try:
         yield start_logging
     except BrokenPipeError:
@@ -51,6 +53,15 @@ def reporting() -> Iterator[Callable[[LogSettings], None]]:
         sys.exit(1)
     finally:
         root.removeHandler(handler)
+
+
+def _tune_interpreter() -> None:
+    gc.set_threshold(200_000)  # A batch makes many objects, and none of them is in a cycle.
+    sys.setswitchinterval(0.0005)  # A thread back from a kernel or a socket gets its turn soon.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        # Otherwise glibc hands each batch's buffers back, and the next batch faults them in again.
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 def progress(items: Iterable[T], title: str, share: Callable[[], float | None]) -> Iterator[T]:

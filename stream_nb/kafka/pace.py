@@ -1,10 +1,11 @@
 """How many records to poll, so that a transaction of large ones ends before its timeout."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from stream_nb.kafka.clients import Fetched
 
 _BATCH_BYTES = 32 << 20
+_PART_BYTES, _OBJECT_BYTES = 1 << 20, 150
 _GROWTH, _SAMPLED = 8, 64
 
 
@@ -16,7 +17,20 @@ class Pace:
         self.limit = 1 if after_failure else _BATCH_BYTES
 
     def note(self, polled: Sequence[Fetched]) -> None:
-        runs = (fetched.values for fetched in polled)
-        if sample := [value for run in runs for value in run[:: len(run) // _SAMPLED + 1]]:
-            size = sum(map(len, filter(None, sample))) // len(sample) + 1
+        if polled:
+            size = _mean_size([value for fetched in polled for value in _sample(fetched)])
             self.limit = min(_GROWTH * self.limit, _BATCH_BYTES // size + 1)
+
+
+def in_parts(fetched: Fetched) -> Iterator[Fetched]:
+    """Parts that stay in the processor's cache from decoding to encoding."""
+    count = _PART_BYTES // (_mean_size(_sample(fetched)) + _OBJECT_BYTES) + 1
+    return (fetched.part(slice(at, at + count)) for at in range(0, len(fetched.values), count))
+
+
+def _sample(fetched: Fetched) -> Sequence[bytes | None]:
+    return fetched.values[:: len(fetched.values) // _SAMPLED + 1]
+
+
+def _mean_size(values: Sequence[bytes | None]) -> int:
+    return sum(map(len, filter(None, values))) // len(values) + 1

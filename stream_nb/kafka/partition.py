@@ -12,6 +12,7 @@ from stream_nb.kafka.app import Bookmark
 from stream_nb.kafka.clients import Fetched
 from stream_nb.kafka.joining import Layout
 from stream_nb.kafka.outbox import Outbox
+from stream_nb.kafka.pace import in_parts
 from stream_nb.kafka.recent import Recent
 from stream_nb.kafka.replica import Replica
 from stream_nb.kafka.transaction import Transaction
@@ -62,9 +63,10 @@ class Partition:
         if fetched.topic == self._relay:
             self._take_mail(relay.sort(fetched), transaction)
         elif fetched.topic == tools.layout.input:
-            records = tools.outbox.records(fetched, str(self.number))
-            outcome = self._process(records, tools.decoder, PREDICT | LEARN)
-            transaction.parcels += tools.outbox.answers(fetched, records, outcome)
+            for part in in_parts(fetched):
+                records = tools.outbox.records(part, str(self.number))
+                outcome = self._process(records, tools.decoder, PREDICT | LEARN)
+                transaction.parcels += tools.outbox.answers(part, records, outcome)
         else:
             records = tools.outbox.records(fetched, f"{fetched.topic}:{fetched.partition}")
             records.origin = f"{fetched.topic}: "

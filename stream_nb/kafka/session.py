@@ -99,7 +99,6 @@ class Session:
             except Fenced:
                 self._await_namesake()
                 raise
-            self._settle()
             self._snapshot()
 
     def _await_namesake(self) -> None:
@@ -137,6 +136,8 @@ class Session:
             for fetched in batches:
                 self._partitions[number].take(fetched, transaction)
         self._settle()
+        for recent in self._held.values():
+            recent.ledger.erase()
         for number in self._partitions if tending else work:
             partition = self._partitions[number]
             tended = tending and partition.tend(transaction, self._lookout.clock())
@@ -145,7 +146,7 @@ class Session:
                 self._keeper.recent_bytes += partition.seal(transaction, positions)
         if transaction.offsets:
             self._committing = self._committer.submit(self._commit, transaction)
-        if tending or sum(len(fetched.values) for fetched in polled) < _BACKLOG:
+        if sum(len(fetched.values) for fetched in polled) < _BACKLOG:
             self._settle()
         if tending:
             self._look_around(idle=not transaction.offsets)
@@ -177,9 +178,7 @@ class Session:
             committing.result().acknowledge()
 
     def _look_around(self, *, idle: bool) -> None:
-        """Between transactions: erase, take a snapshot, and see whether the work is done."""
-        for recent in self._held.values():
-            recent.ledger.erase()
+        """Take a snapshot if one is due, and see whether the work is done."""
         if self._keeper.due():
             self._snapshot()
         finishing = idle and self._settings.until_end
@@ -190,6 +189,7 @@ class Session:
         self._tended_at = time.monotonic()
 
     def _snapshot(self) -> None:
+        self._settle()  # A snapshot holds only what is committed.
         syncs = [recent.syncer() for recent in self._held.values()]
         self._keeper.snapshot(syncs, may_publish=0 in self._partitions)
 

@@ -63,7 +63,7 @@ def pack(
     entries["body_at"], entries["body_size"] = to_pieces + starts[len(names) :], sizes[len(names) :]
     size = _HEADER.size + entries.nbytes + int(ends[-1])
     header = _HEADER.pack(size + -size % 8, len(entries), written)
-    return b"".join([header, entries.tobytes(), *pieces, bytes(-size % 8)])
+    return b"".join([header, entries.view(np.uint8).data, *pieces, bytes(-size % 8)])
 
 
 def read(data: Any, word: int) -> Entry:

@@ -34,7 +34,7 @@ class Plan:
         self.answered: Indices = np.arange(len(self.texts))
         """Which of the records have a text."""
         labels = messages.labels
-        if None in self.texts:
+        if not all(self.texts):
             has_text = [text is not None for text in self.texts]
             self.texts, labels = list(compress(self.texts, has_text)), [*compress(labels, has_text)]
             self.answered = np.flatnonzero(has_text)
@@ -57,7 +57,7 @@ class Plan:
         messages, now = self._messages, max(now_ms(), ledger.clock)
         keys, timestamps = blocks.id_keys(messages.ids), np.full(len(messages.ids), now)
         if records.timestamps is not None:
-            timestamps = np.array(records.timestamps, np.int64)
+            timestamps = np.fromiter(records.timestamps, np.int64, len(keys))
             timestamps[timestamps < 0] = now
         self._keys, self._timestamps = keys[self.answered], timestamps[self.answered]
         latest = int(self._timestamps.max(initial=0))

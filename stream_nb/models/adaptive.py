@@ -7,7 +7,9 @@ which a token's say grows with how well it tells the classes apart. docs/models.
 
 import math
 
-from stream_nb.compiled import helper
+import numpy as np
+
+from stream_nb.compiled import helper, on_stack
 from stream_nb.models.layout import GRAIN, PLAIN, WEIGHTED, Counters, Floats, Indices
 
 VOTE = 2  # Rows of `Counters.work`: the views, PLAIN and WEIGHTED among them,
@@ -21,14 +23,19 @@ GAIN_RATE, BIAS_RATE, SLOPE_RATE = 0.3, 0.2, 0.3
 GAIN_RANGE = 1e4
 RUN = 32  # So many labels of one class in a row still count as mixed.
 RETURNS = 4  # Labels must come back to an earlier class this often for the blend to be trusted.
-FACTORS = 12  # So many counts multiply without leaving a float's range.
+FACTORS, LARGE = 12, 1e100  # So many counts can be multiplied into a product up to so large.
 
 
 @helper
 def score(t: Counters, rows: Indices, length: float, classes: int, logits: Floats) -> None:
     """Write each class's logit, for the known tokens `rows` of a message that has `length`."""
     blend, work = t.blend[0], t.work
-    _fill_views(t, rows, classes)
+    if (
+        classes == 2
+    ):  # A literal lets the compiler unroll the loops, and keep the sums in registers.
+        _fill_views(t, rows, 2, on_stack(8, 2))
+    else:
+        _fill_views(t, rows, classes, work)
     shrink = 1 / math.sqrt(max(length, 1.0))
     for view in range(3):
         mean = 0.0
@@ -51,24 +58,25 @@ def score(t: Counters, rows: Indices, length: float, classes: int, logits: Float
 
 
 @helper
-def _fill_views(t: Counters, rows: Indices, classes: int) -> None:
-    head, work = t.head[0], t.work
+def _fill_views(t: Counters, rows: Indices, classes: int, sums: Floats) -> None:
+    """`sums` is scratch, with the rows of `t.work`."""
+    head = t.head[0]
     plain_alpha, weighted_alpha = PLAIN_ALPHA * head.alpha, WEIGHTED_ALPHA * head.alpha / classes
-    _fill_scales(t, PLAIN, plain_alpha * head.vocabulary + 1, classes)
-    _fill_scales(t, WEIGHTED, 1.0, classes)
+    _fill_scales(t, PLAIN, plain_alpha * head.vocabulary + 1, classes, sums)
+    _fill_scales(t, WEIGHTED, 1.0, classes, sums)
     for c in range(classes):
-        work[PLAIN, c] = work[WEIGHTED, c] = work[VOTE, c] = 0.0
+        sums[PLAIN, c] = sums[WEIGHTED, c] = sums[VOTE, c] = 0.0
+        sums[PRODUCT + PLAIN, c] = sums[PRODUCT + WEIGHTED, c] = 1.0
     for start in range(0, len(rows), FACTORS):
-        for c in range(classes):
-            work[PRODUCT + PLAIN, c] = work[PRODUCT + WEIGHTED, c] = 1.0
         for row in rows[start : start + FACTORS]:
+            counts = t.counts[np.uint64(row)]
             plain_sum = plain_squares = weighted_sum = 0.0
             for c in range(classes):
-                plain = (t.counts[row, PLAIN, c] + plain_alpha) * work[SCALE + PLAIN, c]
-                weighted = t.counts[row, WEIGHTED, c] * work[SCALE + WEIGHTED, c] + weighted_alpha
-                work[PRODUCT + PLAIN, c] *= plain
-                work[PRODUCT + WEIGHTED, c] *= weighted
-                work[BLENDED, c] = weighted
+                plain = (counts[PLAIN, c] + plain_alpha) * sums[SCALE + PLAIN, c]
+                weighted = counts[WEIGHTED, c] * sums[SCALE + WEIGHTED, c] + weighted_alpha
+                sums[PRODUCT + PLAIN, c] *= plain
+                sums[PRODUCT + WEIGHTED, c] *= weighted
+                sums[BLENDED, c] = weighted
                 plain_sum += plain
                 plain_squares += plain * plain
                 weighted_sum += weighted
@@ -76,20 +84,26 @@ def _fill_views(t: Counters, rows: Indices, classes: int) -> None:
             spread = classes * plain_squares - plain_sum * plain_sum
             say = spread / ((classes - 1) * (plain_sum + DOUBT) ** 2 * weighted_sum)
             for c in range(classes):
-                work[VOTE, c] += say * work[BLENDED, c]
+                sums[VOTE, c] += say * sums[BLENDED, c]
+        is_last = start + FACTORS >= len(rows)
         for c in range(classes):
-            work[PLAIN, c] += math.log(work[PRODUCT + PLAIN, c])
-            work[WEIGHTED, c] += math.log(work[PRODUCT + WEIGHTED, c])
+            for view in range(2):
+                if is_last or not 1 / LARGE < sums[PRODUCT + view, c] < LARGE:
+                    sums[view, c] += math.log(sums[PRODUCT + view, c])
+                    sums[PRODUCT + view, c] = 1.0
+    for c in range(classes):
+        for view in range(3):
+            t.work[view, c] = sums[view, c]
 
 
 @helper
-def _fill_scales(t: Counters, plane: int, smoothing: float, classes: int) -> None:
+def _fill_scales(t: Counters, plane: int, smoothing: float, classes: int, sums: Floats) -> None:
     """What brings each class's counts to the mean class's total."""
     mean = 0.0
     for c in range(classes):
         mean += (t.classes[c].totals[plane] + smoothing) / classes
     for c in range(classes):
-        t.work[SCALE + plane, c] = mean / (t.classes[c].totals[plane] + smoothing)
+        sums[SCALE + plane, c] = mean / (t.classes[c].totals[plane] + smoothing)
 
 
 @helper

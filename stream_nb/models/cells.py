@@ -18,12 +18,12 @@ def as_key(hashed: Any) -> Any:
 
 
 @helper
-def find_slot(slots: Indices, key: int) -> int:
+def find_slot(slots: Indices, key: int) -> Any:
     """The slot that holds `key`, or the free one where it belongs."""
-    mask = len(slots) - 1
-    slot = key & mask
-    while slots[slot, 0] != key and slots[slot, 0] != 0:
-        slot = (slot + 1) & mask
+    mask = np.uint64(len(slots) - 1)  # numba checks every signed index for a negative value.
+    slot = np.uint64(key) & mask
+    while min(np.uint64(slots[slot, 0]), np.uint64(slots[slot, 0] ^ key)):  # One branch for both.
+        slot = (slot + np.uint64(1)) & mask
     return slot
 
 
@@ -62,14 +62,15 @@ def dismiss_if_empty(t: Counters, row: int) -> None:
 
 
 @helper
-def touch(t: Counters, row: int, column: int, touched: int) -> int:
+def touch(t: Counters, row: Any, column: Any, touched: int) -> int:
     """Note a cell's counters before their first change. Returns how many cells are noted."""
+    if t.marks[row, column]:
+        return touched
+    t.marks[row, column] = 1
     note = t.touches[touched]
     note.row, note.column = row, column
     note.before[0], note.before[1] = t.counts[row, 0, column], t.counts[row, -1, column]
-    is_new: bool = t.marks[row, column] == 0
-    t.marks[row, column] = 1
-    return touched + is_new
+    return touched + 1
 
 
 @helper

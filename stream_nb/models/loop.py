@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from stream_nb.compiled import helper, kernel, prefetch
 from stream_nb.models import adaptive, textbook
 from stream_nb.models.cells import (
@@ -97,12 +99,12 @@ def _has_room(t: Counters, tokens: int, column: int) -> bool:
 @helper
 def _look_up(t: Counters, hashes: Hashes, start: int, end: int) -> int:
     """Fill `t.rows` for one message, and return how many of its tokens are known."""
-    mask, last, known = len(t.slots) - 1, len(hashes) - 1, 0
-    for i in range(start, end):
-        prefetch(t.slots, as_key(hashes[min(i + 2 * AHEAD, last)]) & mask)
-        row = find_row(t.slots, as_key(hashes[i]))
+    mask, known, onward = len(t.slots) - 1, 0, hashes[start:]
+    for i in range(end - start):
+        prefetch(t.slots, as_key(onward[np.uint64(min(i + 2 * AHEAD, len(onward) - 1))]) & mask)
+        row = find_row(t.slots, as_key(onward[i]))
         prefetch(t.counts, row)
-        t.rows[0, i - start] = t.rows[1, known] = row
+        t.rows[0, i] = t.rows[1, np.uint64(known)] = row
         known += row >= 0
     return known
 
@@ -112,17 +114,14 @@ def _score(
     t: Counters, rows: Indices, known: Indices, values: Floats, length: float, logits: Floats
 ) -> None:
     classes = t.head[0].classes
-    # A literal 2 lets the compiler unroll the loops over classes.
     if classes < 2:
         logits[:classes] = 0.0
     elif t.head[0].variant != ADAPTIVE:
         rows = rows if len(values) else known
-        if classes == 2:
+        if classes == 2:  # A literal lets the compiler unroll the loops.
             textbook.score(t, rows, values, 2, logits)
         else:
             textbook.score(t, rows, values, classes, logits)
-    elif classes == 2:
-        adaptive.score(t, known, length, 2, logits)
     else:
         adaptive.score(t, known, length, classes, logits)
 
@@ -135,7 +134,7 @@ def _learn(t: Counters, hashes: Hashes, values: Floats, column: int, weight: flo
     for i in range(len(hashes)):
         value = values[i] if len(values) else 1.0
         if value > 0:
-            row = rows[i] if rows[i] >= 0 else admit(t, as_key(hashes[i]))
+            row = np.uint64(rows[i] if rows[i] >= 0 else admit(t, as_key(hashes[i])))
             if tracking:
                 touched = touch(t, row, column, touched)
             count = t.counts[row, PLAIN, column]

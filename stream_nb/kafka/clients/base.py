@@ -71,6 +71,17 @@ class Fetched:
     headers: Sequence[Headers | None] | None = None
     """Collected only by a member that was made with `headers=True`."""
 
+    def part(self, chosen: slice) -> "Fetched":
+        return Fetched(
+            self.topic,
+            self.partition,
+            self.offsets[chosen],
+            self.keys[chosen],
+            self.values[chosen],
+            self.timestamps[chosen],
+            self.headers and self.headers[chosen],
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Generation:
