@@ -81,6 +81,8 @@ class Messages:
     errors: dict[int, str]
     late: list[int] = field(default_factory=list)
     """The records that label an earlier message, or with None, unlearn it."""
+    tokens: Any = None
+    """The `Tokens` of the texts that are not None, if they were found ahead."""
 
     def reject(self, index: int, reason: str) -> None:
         self.errors.setdefault(index, reason)

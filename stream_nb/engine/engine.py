@@ -13,6 +13,7 @@ import orjson
 from numpy.typing import NDArray
 
 from stream_nb.engine import answers
+from stream_nb.engine.ahead import Ahead
 from stream_nb.errors import SettingsError
 from stream_nb.labels import LateLabel, Ledger, Plan
 from stream_nb.labels.plan import short_hash
@@ -29,7 +30,7 @@ from stream_nb.settings import (
     OutputSettings,
     StateSettings,
 )
-from stream_nb.text import Tokenizer
+from stream_nb.text import Tokenizer, Tokens
 
 TRIAL_RECORDS = 100
 WORDS_EXPLAINED = 20
@@ -66,6 +67,7 @@ class Engine:
         self.model = model
         self.lock = threading.RLock()
         self._tokenizer = Tokenizer(model.settings)
+        self.ahead = Ahead(Tokenizer(model.settings))
         self._decider = Decider(DecisionSettings.pick(given))
         self._output = OutputSettings.pick(given)
         self._trial: list[list[str]] | None = [] if on_trial else None
@@ -134,7 +136,7 @@ class Engine:
     ) -> None:
         said = np.zeros(len(plan.answered), np.uint16)
         if columns is None:
-            self.model.run(self._tokenizer.scan(plan.texts), plan.steps, plan.labels, key=class_key)
+            self.model.run(self._tokens(plan, outcome), plan.steps, plan.labels, key=class_key)
         else:
             said = self._answer(plan, outcome, columns, partition)
         if ledger:
@@ -152,7 +154,7 @@ class Engine:
         if count < len(outcome.messages.ids):
             chosen = plan.answered.tolist()
             columns = {name: [values[i] for i in chosen] for name, values in columns.items()}
-        scored, explanations = self._run(plan)
+        scored, explanations = self._run(plan, self._tokens(plan, outcome))
         if explanations:
             columns["explanation"] = explanations
         outcome.verdicts, outcome.unsure = np.empty(count, object), np.empty(count, bool)
@@ -178,8 +180,14 @@ class Engine:
         outcome.answers = b"".join(lines)
         return said
 
-    def _run(self, plan: Plan) -> tuple[list[Scores], list[orjson.Fragment]]:
-        tokens = self._tokenizer.scan(plan.texts)
+    def _tokens(self, plan: Plan, outcome: Outcome) -> Tokens:
+        ready: Tokens | None = outcome.messages.tokens
+        if ready is None or len(ready.bounds) - 1 != len(plan.answered):  # Some were refused since.
+            return self._tokenizer.scan(plan.texts)
+        earlier = plan.texts[len(plan.answered) :]
+        return ready.followed_by(self._tokenizer.scan(earlier)) if earlier else ready
+
+    def _run(self, plan: Plan, tokens: Tokens) -> tuple[list[Scores], list[orjson.Fragment]]:
         if not self._output.explain:
             return self.model.run(tokens, plan.steps, plan.labels, key=class_key), []
         scored, explanations = [], []

@@ -69,18 +69,11 @@ class LocalApp:
         self._ticker = threading.Thread(target=self._tick, name="upkeep", daemon=True)
         self._ticker.start()
 
-    def submit(
-        self,
-        records: Records,
-        decoder: Decoder,
-        action: int = PREDICT | LEARN,
-        read: tuple[str, Read] | None = None,
-    ) -> Outcome:
-        """Process and commit records. `read` names their file, and how far it has been read."""
-        with self._lock:
-            messages = decoder.decode(records)
-            self.engine.check_fields(messages, decoder)
-            return self.submit_messages(messages, records, action, read)
+    def submit(self, records: Records, decoder: Decoder) -> Outcome:
+        """Answer, learn and commit records that cannot be read again."""
+        messages = decoder.decode(records)
+        self.engine.check_fields(messages, decoder)
+        return self.submit_messages(messages, records, PREDICT | LEARN)
 
     def submit_messages(
         self,
@@ -89,6 +82,7 @@ class LocalApp:
         action: int,
         read: tuple[str, Read] | None = None,
     ) -> Outcome:
+        """`read` names the records' file, and how far it has now been read."""
         with self._lock:
             if self._failure:
                 raise self._failure

@@ -1,6 +1,6 @@
 """How many records to poll, so that a transaction of large ones ends before its timeout."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from stream_nb.kafka.clients import Fetched
 
@@ -22,10 +22,10 @@ class Pace:
             self.limit = min(_GROWTH * self.limit, _BATCH_BYTES // size + 1)
 
 
-def in_parts(fetched: Fetched) -> Iterator[Fetched]:
+def in_parts(fetched: Fetched) -> list[Fetched]:
     """Parts that stay in the processor's cache from decoding to encoding."""
     count = _PART_BYTES // (_mean_size(_sample(fetched)) + _OBJECT_BYTES) + 1
-    return (fetched.part(slice(at, at + count)) for at in range(0, len(fetched.values), count))
+    return [fetched.part(slice(at, at + count)) for at in range(0, len(fetched.values), count)]
 
 
 def _sample(fetched: Fetched) -> Sequence[bytes | None]:

@@ -17,7 +17,7 @@ from stream_nb.kafka.recent import Recent
 from stream_nb.kafka.replica import Replica
 from stream_nb.kafka.transaction import Transaction
 from stream_nb.labels import Ledger
-from stream_nb.messages import Decoder, Records, Rejection
+from stream_nb.messages import Decoder, Messages, Records, Rejection
 from stream_nb.models import changes
 from stream_nb.models.layout import LEARN, PREDICT, Indices
 from stream_nb.settings import InputSettings
@@ -63,14 +63,11 @@ class Partition:
         if fetched.topic == self._relay:
             self._take_mail(relay.sort(fetched), transaction)
         elif fetched.topic == tools.layout.input:
-            for part in in_parts(fetched):
-                records = tools.outbox.records(part, str(self.number))
-                outcome = self._process(records, tools.decoder, PREDICT | LEARN)
-                transaction.parcels += tools.outbox.answers(part, records, outcome)
+            self._answer(in_parts(fetched), transaction)
         else:
             records = tools.outbox.records(fetched, f"{fetched.topic}:{fetched.partition}")
             records.origin = f"{fetched.topic}: "
-            self._process(records, tools.feedback_decoder, LEARN)
+            self._process(tools.feedback_decoder.decode(records), records, LEARN)
         with tools.engine.lock:
             self._changes += tools.engine.model.take_changes()
 
@@ -134,12 +131,19 @@ class Partition:
         self.bookmark.journal = offset
         self.bookmark.journal_bytes += size
 
-    def _process(self, records: Records, decoder: Decoder, action: int) -> Outcome:
-        engine, started = self._tools.engine, time.perf_counter()
-        messages = decoder.decode(records)
-        if action & PREDICT:
+    def _answer(self, parts: list[Fetched], transaction: Transaction) -> None:
+        engine, outbox, decoder = self._tools.engine, self._tools.outbox, self._tools.decoder
+        decoded = engine.ahead.decode(
+            (outbox.records(part, str(self.number)) for part in parts), decoder
+        )
+        for part, (records, messages) in zip(parts, decoded, strict=True):
             engine.check_fields(messages, decoder)
-        outcome = engine.process(messages, records, self.ledger, action)
+            outcome = self._process(messages, records, PREDICT | LEARN)
+            transaction.parcels += outbox.answers(part, records, outcome)
+
+    def _process(self, messages: Messages, records: Records, action: int) -> Outcome:
+        started = time.perf_counter()
+        outcome = self._tools.engine.process(messages, records, self.ledger, action)
         self.bookmark.messages += len(outcome.answered)
         self._note(outcome, started)
         return outcome
@@ -150,7 +154,7 @@ class Partition:
 
     def _take_mail(self, mail: relay.Mail, transaction: Transaction) -> None:
         if mail.lessons.values:
-            self._process(mail.lessons, Decoder(InputSettings()), LEARN)
+            self._process(Decoder(InputSettings()).decode(mail.lessons), mail.lessons, LEARN)
         if not self.ledger:
             return
         if mail.grants:

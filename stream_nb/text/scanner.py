@@ -28,6 +28,10 @@ class Tokens(NamedTuple):
     hashes: NDArray[np.uint64]
     bounds: NDArray[np.int64]
 
+    def followed_by(self, other: "Tokens") -> "Tokens":
+        bounds = np.concatenate([self.bounds, other.bounds[1:] + len(self.hashes)])
+        return Tokens(np.concatenate([self.hashes, other.hashes]), bounds)
+
 
 class Scanner:
     """Finds the features of plain texts. Its buffers serve one thread at a time."""
