@@ -13,8 +13,9 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from stream_nb.compiled import helper, kernel, prefetch
+from stream_nb.compiled import helper, kernel
 from stream_nb.container import Bytes
+from stream_nb.intrinsics import prefetch
 from stream_nb.models.layout import GRAIN, Indices, Structs
 
 TEXT, RAW_MAIL, LABEL, WAITING, SETTLED = range(5)

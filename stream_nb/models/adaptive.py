@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from stream_nb.compiled import helper, on_stack
+from stream_nb.compiled import helper
+from stream_nb.intrinsics import on_stack
 from stream_nb.models.layout import GRAIN, PLAIN, WEIGHTED, Counters, Floats, Indices
 
 VOTE = 2  # Rows of `Counters.work`: the views, PLAIN and WEIGHTED among them,

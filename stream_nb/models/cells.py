@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.compiled import helper, kernel, prefetch
+from stream_nb.compiled import helper, kernel
+from stream_nb.intrinsics import move, prefetch
 from stream_nb.models.layout import BERNOULLI, PLAIN, Counters, Floats, Hashes, Indices
 
 AHEAD = 12  # How many tokens ahead to ask for memory.
@@ -98,15 +99,13 @@ def move_level(t: Counters, column: int, old: float, new: float) -> None:
     if new > 0 and to < size and levels[to, 0] == new:
         levels[to, 1] += 1
     elif new > 0:
-        for i in range(size, to, -1):
-            levels[i, 0], levels[i, 1] = levels[i - 1, 0], levels[i - 1, 1]
+        move(levels[to + 1 : size + 1], levels[to:size])
         levels[to, 0], levels[to, 1] = new, 1
         size += 1
         at += to <= at
     if alone:
         size -= 1
-        for i in range(at, size):
-            levels[i, 0], levels[i, 1] = levels[i + 1, 0], levels[i + 1, 1]
+        move(levels[at:size], levels[at + 1 : size + 1])
     elif old > 0:
         levels[at, 1] -= 1
     t.classes[column].levels = size

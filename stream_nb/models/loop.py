@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from stream_nb.compiled import helper, kernel, prefetch
+from stream_nb.compiled import helper, kernel
+from stream_nb.intrinsics import prefetch
 from stream_nb.models import adaptive, textbook
 from stream_nb.models.cells import (
     AHEAD,

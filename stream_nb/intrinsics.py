@@ -1,0 +1,59 @@
+"""Three operations that kernels need and numba lacks."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+def _prefetch(_context: Any, array_type: Any, index_type: Any) -> Any:
+    """`prefetch(array, i)` asks the processor for `array[i]`, or row `i`, ahead of its use."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        array = context.make_array(array_type)(context, builder, arguments[0])
+        index = context.cast(builder, arguments[1], index_type, numba.intp)
+        offset = builder.mul(index, builder.extract_value(array.strides, 0))
+        address = cgutils.pointer_add(builder, array.data, offset, cgutils.voidptr_t)
+        int32 = ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [address, int32(0), int32(3), int32(1)])  # read, keep, data
+
+    return numba.void(array_type, index_type), generate
+
+
+def _on_stack(_context: Any, rows: Any, columns: Any) -> Any:
+    """`on_stack(rows, columns)`, with constants, makes floats that can be kept in registers."""
+    array_type, shape = numba.float64[:, ::1], (rows.literal_value, columns.literal_value)
+
+    def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        array = context.make_array(array_type)(context, builder)
+        data = cgutils.alloca_once(builder, ir.DoubleType(), shape[0] * shape[1])
+        extents, strides = (
+            [context.get_constant(numba.intp, n) for n in pair]
+            for pair in (shape, (8 * shape[1], 8))
+        )
+        context.populate_array(
+            array, data=data, shape=extents, strides=strides, itemsize=8, meminfo=None
+        )
+        return array._getvalue()
+
+    return array_type(rows, columns), generate
+
+
+def _move(_context: Any, target_type: Any, source_type: Any) -> Any:
+    """`move(target, source)` copies between contiguous arrays of one size, which may overlap."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        target, source = (context.make_array(source_type)(context, builder, a) for a in arguments)
+        cgutils.raw_memmove(builder, target.data, source.data, target.nitems, target.itemsize)
+
+    return numba.void(target_type, source_type), generate
+
+
+move: Callable[[Any, Any], None] = intrinsic(_move)
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+on_stack: Callable[[int, int], Any] = intrinsic(prefer_literal=True)(_on_stack)
