@@ -3,10 +3,11 @@
 import logging
 import time
 from collections import deque
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from river.drift import ADWIN
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +24,10 @@ class Drift:
     def __init__(self) -> None:
         self.count = 0
         self.alerts: deque[Alert] = deque(maxlen=5)
-        self._detector: Any = None
+        self._detector = ADWIN()
 
     def update(self, mistakes: NDArray[np.bool_]) -> None:
         """Beyond `MOST_UPDATES` labels, the detector gets the means of that many blocks."""
-        if self._detector is None:
-            from river.drift import ADWIN  # It loads SciPy, which takes a second or two.
-
-            self._detector = ADWIN()
         edges = np.linspace(0, len(mistakes), min(len(mistakes), MOST_UPDATES) + 1).astype(int)
         means = np.add.reduceat(mistakes, edges[:-1], dtype=float) / np.diff(edges)
         for mean in means.tolist():
