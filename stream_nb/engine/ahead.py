@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, pairwise
 
 from stream_nb.messages import Decoder, Messages, Records
 from stream_nb.text import Tokenizer
@@ -17,12 +16,14 @@ class Ahead:
     ) -> Iterator[tuple[Records, Messages]]:
         """Each batch with its messages. It waits for the next batch first: not for a live pipe."""
         decoded = ((records, decoder.decode(records)) for records in batches)
-        for current, following in pairwise(chain(decoded, [None])):
-            scanning = self._thread.submit(self._scan, following[1]) if following else None
-            if current:  # Only the last `following` is None.
-                yield current
-            if scanning:
-                scanning.result()
+        if not (current := next(decoded, None)):
+            return
+        for following in decoded:
+            scanning = self._thread.submit(self._scan, following[1])
+            yield current
+            scanning.result()
+            current = following
+        yield current
 
     def _scan(self, messages: Messages) -> None:
         texts = [text for text in messages.texts if text is not None]
