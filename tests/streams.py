@@ -49,7 +49,7 @@ class Stream:
         offsets = range(self.offset, self.offset + len(values))
         batch, self.offset = Records(values, offsets, timestamps=timestamps), offsets.stop
         messages = self.decoder.decode(batch)
-        self.engine.check_fields(messages, self.decoder)
+        self.engine.trial.check(messages, self.decoder)
         outcome = self.engine.process(messages, batch, self.ledger, PREDICT | LEARN)
         self.answers += map(orjson.loads, outcome.answers.splitlines())
         self.errors += outcome.rejections

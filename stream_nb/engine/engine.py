@@ -1,7 +1,6 @@
 """The path of a batch: decode, plan, tokenise, predict and count, encode."""
 
 import threading
-from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from stream_nb.engine import answers
 from stream_nb.engine.ahead import Ahead
+from stream_nb.engine.trial import Trial
 from stream_nb.errors import SettingsError
 from stream_nb.labels import LateLabel, Ledger, Plan
 from stream_nb.labels.plan import short_hash
@@ -32,7 +32,6 @@ from stream_nb.settings import (
 )
 from stream_nb.text import Tokenizer, Tokens
 
-TRIAL_RECORDS = 100
 WORDS_EXPLAINED = 20
 _SCORES_AT_ONCE = 200_000
 
@@ -61,7 +60,7 @@ class Engine:
     """Safe to share between threads: each call sees the model between two batches."""
 
     def __init__(self, model: Model, given: Given, *, on_trial: bool = False) -> None:
-        """`on_trial` marks a new stream, for `check_fields`."""
+        """`on_trial` marks a new stream, whose fields are still in doubt."""
         if len({*map(class_key, model.classes)}) < len(model.classes):
             raise SettingsError(f"outside Python, some of these classes are one: {model.classes}")
         self.model = model
@@ -70,9 +69,8 @@ class Engine:
         self.ahead = Ahead(Tokenizer(model.settings))
         self._decider = Decider(DecisionSettings.pick(given))
         self._output = OutputSettings.pick(given)
-        self._trial: list[list[str]] | None = [] if on_trial else None
-        if InputSettings.pick(given).text_field == ("text",):  # The user has made sure.
-            self._trial = None
+        is_sure = InputSettings.pick(given).text_field == ("text",)
+        self.trial = Trial(passed=is_sure or not on_trial)
 
     @property
     def batch_limit(self) -> int:
@@ -220,26 +218,6 @@ class Engine:
 
         return refusal
 
-    def check_fields(self, messages: Messages, decoder: Decoder) -> None:
-        """Stop a new stream whose first records all keep their text somewhere else."""
-        if self._trial is None:
-            return
-        own = {decoder.id_field, decoder.label_field}
-        for text, document in zip(messages.texts, messages.documents, strict=True):
-            if text is not None:
-                self._trial = None
-                return
-            if names := [name for name in _string_fields(document) if name not in own]:
-                self._trial.append(names)
-            if len(self._trial) == TRIAL_RECORDS:
-                seen = Counter(name for names in self._trial for name in names).most_common(10)
-                raise SettingsError(
-                    f"none of the first {TRIAL_RECORDS} records has a text under "
-                    f"{' or '.join(decoder.text_fields)}. Name its field with --text-field, "
-                    "or if these are late labels, say --text-field text. "
-                    f"Fields seen: {', '.join(repr(name[:100]) for name, _ in seen)}"
-                )
-
 
 def _refuse_labels(messages: Messages, refusal: Callable[[str], str | None]) -> None:
     labels: Sequence[str | None] = messages.labels
@@ -255,14 +233,6 @@ def _refuse_labels(messages: Messages, refusal: Callable[[str], str | None]) -> 
         for i, label in enumerate(labels):
             if label in refused:
                 messages.reject(i, refused[label])
-
-
-def _string_fields(document: dict[str, Any], depth: int = 4) -> list[str]:
-    names = [name for name, value in document.items() if isinstance(value, str)]
-    for name, value in document.items():
-        if isinstance(value, dict) and depth:
-            names += [f"{name}.{inner}" for inner in _string_fields(value, depth - 1)]
-    return names
 
 
 def _listed(values: Sequence[Hashable]) -> Any:

@@ -72,7 +72,7 @@ class LocalApp:
     def submit(self, records: Records, decoder: Decoder) -> Outcome:
         """Answer, learn and commit records that cannot be read again."""
         messages = decoder.decode(records)
-        self.engine.check_fields(messages, decoder)
+        self.engine.trial.check(messages, decoder)
         return self.submit_messages(messages, records, PREDICT | LEARN)
 
     def submit_messages(

@@ -43,7 +43,7 @@ def answer(
             raise _changed(source, done)
 
     for records, messages in app.engine.ahead.decode(unread(), decoder):
-        app.engine.check_fields(messages, decoder)
+        app.engine.trial.check(messages, decoder)
         app.submit_messages(messages, records, PREDICT | LEARN, (name, reached.popleft()))
 
 

@@ -137,7 +137,7 @@ class Partition:
             (outbox.records(part, str(self.number)) for part in parts), decoder
         )
         for part, (records, messages) in zip(parts, decoded, strict=True):
-            engine.check_fields(messages, decoder)
+            engine.trial.check(messages, decoder)
             outcome = self._process(messages, records, PREDICT | LEARN)
             transaction.parcels += outbox.answers(part, records, outcome)
 
