@@ -2,7 +2,7 @@
 
 import base64
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -109,6 +109,15 @@ class Rejection(NamedTuple):
 def class_key(label: object) -> str:
     """What two labels share if, outside Python, they name the same class."""
     return unicodedata.normalize("NFKC", str(label)).strip().casefold()
+
+
+def lookalikes(names: Iterable[str]) -> Iterator[str]:
+    """A warning for each class that looks like a slip in the spelling of another."""
+    first: dict[str, str] = {}
+    for name in names:
+        look = class_key(name).rstrip(".")
+        if first.setdefault(look, name) != name:
+            yield f"{first[look]!a} and {name!a} are two classes; spell them alike to make one"
 
 
 class ClassNames:

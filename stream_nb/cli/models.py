@@ -13,6 +13,7 @@ import click
 from stream_nb.cli.console import progress
 from stream_nb.cli.options import check_outputs, required, with_settings
 from stream_nb.errors import InputError, SettingsError
+from stream_nb.messages import lookalikes
 from stream_nb.settings import (
     AppSettings,
     ClusterSettings,
@@ -98,6 +99,8 @@ def train(files: Sequence[str], seed: int, given: Given) -> None:
     if not state.meta["classes"]:
         raise InputError("no message had a label. If they do, name its field with --label-field")
     snapshot.save(target, state)
+    for warning in lookalikes(state.meta["classes"]):
+        log.warning("Warning: %s.", warning)
     log.info("Wrote %s: %s.", target, _counts(describe(state)["class_counts"]))
 
 

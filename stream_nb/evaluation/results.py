@@ -1,6 +1,6 @@
 """What an experiment found."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from stream_nb.errors import SettingsError
 from stream_nb.evaluation import metrics
 from stream_nb.evaluation.contenders import Contender, find_class
-from stream_nb.messages import class_key
+from stream_nb.messages import lookalikes
 from stream_nb.settings import ExperimentSettings
 
 
@@ -38,7 +38,7 @@ class Evaluation:
         self.counts = np.bincount(self.truth)
         self.positive = self._positive()
         self.runs = list(map(self._run, contenders))
-        self.warnings = [*omissions, *self._doubts(), *_lookalikes(names)]
+        self.warnings = [*omissions, *self._doubts(), *lookalikes(names)]
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -107,14 +107,6 @@ class Evaluation:
         if metrics.is_sorted(self.truth):
             return ["the messages are sorted by class, so the scores mean nothing: add --shuffle"]
         return []
-
-
-def _lookalikes(names: Sequence[str]) -> Iterator[str]:
-    first: dict[str, str] = {}
-    for name in names:
-        look = class_key(name).rstrip(".")
-        if first.setdefault(look, name) != name:
-            yield f"{first[look]!a} and {name!a} are two classes; spell them alike to make one"
 
 
 def shown(figure: float | None) -> str:

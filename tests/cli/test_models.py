@@ -160,3 +160,8 @@ def test_a_default_and_its_stated_value_are_the_same_features():
     invoke("train", "rest.jsonl", "--model", "b", "--ngrams", 2)
     invoke("merge", "a", "b", "--model", "m")
     assert sum(inspect("m")["class_counts"].values()) == 200
+
+
+def test_train_warns_of_a_class_that_looks_like_a_slip(tmp_path):
+    (tmp_path / "t.csv").write_text("text,label\nhello,ham\nlunch,ham.\n")
+    assert "'ham' and 'ham.' are two classes" in invoke("train", "t.csv", "--model", "m").stderr
