@@ -18,6 +18,8 @@ from stream_nb.kafka.app import App
 
 log = logging.getLogger(__name__)
 
+_PATIENCE = 15  # Seconds for each piece. A worker that must start again waits for this first.
+
 
 class Published(NamedTuple):
     state: Packet
@@ -26,7 +28,7 @@ class Published(NamedTuple):
 
 def publish(app: App, app_id: int, state: Packet, entries: list[int]) -> None:
     tag = [app_id, secrets.randbits(62), *entries]
-    with app.client.writer(None, timeout=120) as writer:
+    with app.client.writer(None, timeout=_PATIENCE) as writer:
         wire.send(writer, app.topic("snapshots"), 0, wire.cut(state), tag)
         writer.flush()
 

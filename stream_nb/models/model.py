@@ -122,7 +122,9 @@ class Model:
                     at += 1
                 else:
                     self._attend(stop, batch, at)
-            found.append(Scores(first, classes, proba[: at - first]))
+            if at < len(steps):  # A view would keep all the unused rows, once for each new class.
+                proba = proba[: at - first].copy()
+            found.append(Scores(first, classes, proba))
             first = at
         return found
 

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from stream_nb import TextClassifier
 from stream_nb.models import table
-from stream_nb.models.layout import VARIANTS
-from stream_nb.models.model import Model
+from stream_nb.models.layout import LEARN, PREDICT, VARIANTS
+from stream_nb.models.model import Model, make_steps
+from stream_nb.text import Tokenizer
 from tests import streams
 from tests.streams import Stream, wordy
 
@@ -89,3 +90,11 @@ def test_bernoullis_levels_are_those_that_the_counts_imply(lessons):
         assert np.array_equal(
             kept.arrays.levels[column, :size], derived.arrays.levels[column, :size]
         )
+
+
+def test_new_classes_in_one_batch_hold_one_row_of_scores_for_each_message():
+    stream, labels = Stream(), [*range(50)] * 4
+    tokens = Tokenizer(stream.model.settings).scan(["x"] * len(labels))
+    found = stream.model.run(tokens, *make_steps(labels, PREDICT | LEARN))
+    held = [part.proba if part.proba.base is None else part.proba.base for part in found]
+    assert sum(map(len, held)) == len(labels)
