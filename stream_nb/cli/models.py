@@ -101,7 +101,8 @@ def train(files: Sequence[str], seed: int, given: Given) -> None:
     snapshot.save(target, state)
     for warning in lookalikes(state.meta["classes"]):
         log.warning("Warning: %s.", warning)
-    log.info("Wrote %s: %s.", target, _counts(describe(state)["class_counts"]))
+    learned = zip(state.meta["classes"], state.arrays["learned"].tolist(), strict=True)
+    log.info("Wrote %s: %s.", target, _counts(dict(learned)))
 
 
 @click.command()
