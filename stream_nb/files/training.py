@@ -10,7 +10,7 @@ from stream_nb.container import Packet
 from stream_nb.files.app import LocalApp
 from stream_nb.files.features import each_accepted
 from stream_nb.files.reading import Mix
-from stream_nb.files.sinks import Sink
+from stream_nb.files.sinks import Sink, portable
 from stream_nb.labels.blocks import id_keys
 from stream_nb.labels.ledger import LateLabel, Ledger, now_ms
 from stream_nb.messages import ClassNames, Decoder, Messages, Records
@@ -27,19 +27,21 @@ def learn_text(mixes: Iterable[Mix], given: Given, files: Sequence[str]) -> Pack
             if len(files) > 1:
                 names = mix.arrange([[source.name] * len(own.values) for source, own in mix.parts])
                 late += [(names[i], messages.ids[i]) for i in messages.late]
-                messages.ids = [
-                    f"{name}\n{id}" for name, id in zip(names, messages.ids, strict=True)
-                ]
+                messages.ids = [*map(_scoped, names, messages.ids)]
             app.submit_messages(messages, records, LEARN)
         for name in reversed(files if late else ()):
             app.relabel(partial(_relayed, late, name))
     return app.engine.model.state()
 
 
+def _scoped(file: str, id: str | int) -> str:
+    return f"{file!a}{id}"  # Quoted and escaped, since a file's name is any bytes.
+
+
 def _relayed(late: list[tuple[str, str | int]], to: str, ledger: Ledger) -> list[LateLabel]:
     """Take the labels that found no message in their own file, but have one in the file `to`."""
-    own = id_keys([f"{name}\n{id}" for name, id in late])
-    there = id_keys([f"{to}\n{id}" for _, id in late])
+    own = id_keys([_scoped(name, id) for name, id in late])
+    there = id_keys([_scoped(to, id) for _, id in late])
     found = ledger.find(there)[:, 0] >= 0
     moves = dict(zip(own[found].tolist(), there[found].tolist(), strict=True))
     labels, now = ledger.release(moves), now_ms()
@@ -75,7 +77,8 @@ def _decoded(mix: Mix, *, features: bool) -> tuple[Messages, Records]:
     places, start = mix.order.argsort().tolist(), 0
     errors, late = dict[int, str](), []
     for part, own in zip(parts, records, strict=True):
-        errors |= {places[start + i]: f"{own.source}: {why}" for i, why in part.errors.items()}
+        name = portable(own.source)
+        errors |= {places[start + i]: f"{name}: {why}" for i, why in part.errors.items()}
         late += [places[start + i] for i in part.late]
         start += len(part.ids)
     messages = Messages(

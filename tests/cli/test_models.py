@@ -165,3 +165,9 @@ def test_a_default_and_its_stated_value_are_the_same_features():
 def test_train_warns_of_a_class_that_looks_like_a_slip(tmp_path):
     (tmp_path / "t.csv").write_text("text,label\nhello,ham\nlunch,ham.\n")
     assert "'ham' and 'ham.' are two classes" in invoke("train", "t.csv", "--model", "m").stderr
+
+
+def test_one_of_several_files_may_have_a_name_that_is_not_utf8(tmp_path):
+    (tmp_path / "caf\udce9.jsonl").write_bytes(lines([{"text": "x", "label": "a"}, {"text": 5}]))
+    invoke("train", "first.jsonl", "caf\udce9.jsonl", "--model", "m", "--quiet")
+    assert sum(inspect("m")["class_counts"].values()) == 81
