@@ -1,4 +1,4 @@
-"""Three operations that kernels need and numba lacks."""
+"""Operations that kernels need and numba lacks."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,8 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+STRIDE = 32
 
 
 def _prefetch(_context: Any, array_type: Any, index_type: Any) -> Any:
@@ -54,6 +56,32 @@ def _move(_context: Any, target_type: Any, source_type: Any) -> Any:
     return numba.void(target_type, source_type), generate
 
 
+def _copy_line(_context: Any, target_type: Any, _to: Any, source_type: Any, _at: Any) -> Any:
+    """`copy_line(target, to, source, at)` copies STRIDE bytes, whatever they are, as one vector.
+
+    It returns how many of them come before a newline. Both arrays need that much room.
+    """
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        vector, addresses = ir.VectorType(ir.IntType(8), STRIDE), []
+        for kind, value, index in zip(
+            (target_type, source_type), arguments[::2], arguments[1::2], strict=True
+        ):
+            array = context.make_array(kind)(context, builder, value)
+            if context.enable_boundscheck:
+                last = builder.add(index, index.type(STRIDE - 1))
+                cgutils.do_boundscheck(context, builder, last, array.nitems)
+            addresses.append(cgutils.pointer_add(builder, array.data, index, vector.as_pointer()))
+        copied = builder.load(addresses[1], align=1)
+        builder.store(copied, addresses[0], align=1)
+        newlines = builder.icmp_unsigned("==", copied, vector([ord("\n")] * STRIDE))
+        before = builder.cttz(builder.bitcast(newlines, ir.IntType(STRIDE)), cgutils.false_bit)
+        return builder.zext(before, cgutils.intp_t)
+
+    return numba.intp(target_type, numba.intp, source_type, numba.intp), generate
+
+
+copy_line: Callable[[Any, int, Any, int], int] = intrinsic(_copy_line)
 move: Callable[[Any, Any], None] = intrinsic(_move)
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 on_stack: Callable[[int, int], Any] = intrinsic(prefer_literal=True)(_on_stack)

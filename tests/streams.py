@@ -5,8 +5,9 @@ import random
 import orjson
 from hypothesis import strategies as st
 
+from stream_nb.decoding import Decoder
 from stream_nb.engine import Engine
-from stream_nb.messages import Decoder, Records
+from stream_nb.messages import Records
 from stream_nb.models.layout import LEARN, PREDICT, VARIANTS
 from stream_nb.models.model import Model
 from stream_nb.settings import InputSettings, ModelSettings
@@ -48,13 +49,15 @@ class Stream:
         values = [orjson.dumps(d) if isinstance(d, dict) else d for d in documents]
         offsets = range(self.offset, self.offset + len(values))
         batch, self.offset = Records(values, offsets, timestamps=timestamps), offsets.stop
-        messages = self.decoder.decode(batch)
-        self.engine.trial.check(messages, self.decoder)
-        outcome = self.engine.process(messages, batch, self.ledger, PREDICT | LEARN)
+        outcome = self.engine.process(self.prepare(batch))
         self.answers += map(orjson.loads, outcome.answers.splitlines())
         self.errors += outcome.rejections
         self.mistakes += outcome.mistakes.tolist()
         return self
+
+    def prepare(self, records):
+        messages = self.engine.decode(records, self.decoder)
+        return self.engine.prepare(records, messages, PREDICT | LEARN, self.ledger)
 
     def feed_in_batches(self, documents, size):
         for start in range(0, len(documents), size):

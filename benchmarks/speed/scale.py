@@ -17,9 +17,10 @@ from benchmarks.markdown import Row, table
 from benchmarks.speed.bench import TEXT_VARIANTS, Bench, beside, execute, header, rate
 from benchmarks.speed.commands import file_to_file
 from stream_nb import TextClassifier
+from stream_nb.decoding import Decoder
 from stream_nb.engine import Engine
 from stream_nb.files.app import LocalApp
-from stream_nb.messages import Decoder, Records
+from stream_nb.messages import Records
 from stream_nb.models.layout import LEARN, PREDICT
 from stream_nb.models.model import Model
 from stream_nb.settings import InputSettings, ModelSettings
@@ -33,6 +34,7 @@ peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(time.perf_counter() - started, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
 """
 _BATCH = 1000
+_DECODER = Decoder(InputSettings())
 _SHARES = (0.0, 0.01, 1.0)
 _LETTERS = np.frombuffer(b"abcdefghijklmnopqrstuvwxyz", np.uint8)
 
@@ -81,22 +83,26 @@ def batches(values: Sequence[bytes], size: int) -> list[Records]:
 
 
 def process(engine: Engine, records: Records) -> None:
-    engine.process(Decoder(InputSettings()).decode(records), records, None, PREDICT | LEARN)
+    engine.process(engine.prepare(records, _DECODER.decode(records), PREDICT | LEARN))
 
 
 def _longest_stall(bench: Bench, model: TextClassifier) -> float:
     """Over two snapshots, in a stream whose words are known, so that the table does not grow."""
     values = [orjson.dumps({"text": x, "label": y}) for x, y in _distinct_words(2000, 20)]
     stream = (Records(values, range(at, at + len(values))) for at in count(0, len(values)))
-    decoder, given = Decoder(InputSettings()), {"state": str(bench.path()), "snapshot_every": 1}
+    given = {"state": str(bench.path()), "snapshot_every": 1}
     with LocalApp(given, model.state()) as app:
+
+        def submit(records: Records) -> None:
+            app.submit(app.prepare(records, _DECODER.decode(records)))
+
         app.engine.warm_up()
-        app.submit(next(stream), decoder)
+        submit(next(stream))
         longest, written = 0.0, {app.monitor.snapshot_at}
         while len(written) < 3:
             started = time.perf_counter()
             time.sleep(0.001)
-            app.submit(next(stream), decoder)
+            submit(next(stream))
             longest = max(longest, time.perf_counter() - started)
             written.add(app.monitor.snapshot_at)
     return 1000 * longest

@@ -1,9 +1,11 @@
 """What goes to stderr: logs, errors and progress. And how a command is asked to stop."""
 
+import atexit
 import ctypes
 import gc
 import json
 import logging
+import os
 import resource
 import signal
 import sys
@@ -56,7 +58,11 @@ def reporting() -> Iterator[Callable[[LogSettings], None]]:
 
 
 def _tune_interpreter() -> None:
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # Its idle threads spin, on a stream's cores.
     gc.set_threshold(200_000)  # A batch makes many objects, and none of them is in a cycle.
+    atexit.register(gc.freeze)  # Collecting the modules would take longer than a short command.
     sys.setswitchinterval(0.0005)  # A thread back from a kernel or a socket gets its turn soon.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         # Otherwise glibc hands each batch's buffers back, and the next batch faults them in again.

@@ -52,9 +52,10 @@ def compile_kernels(given: Given) -> None:
 def _show(stream: Iterator[bytes], count: int, given: Given) -> None:
     from rich.live import Live
 
+    from stream_nb.decoding import Decoder
     from stream_nb.files import generated
     from stream_nb.files.app import LocalApp
-    from stream_nb.messages import Decoder, Records
+    from stream_nb.messages import Records
 
     decoder, board = Decoder(InputSettings()), _Board(count)
     with LocalApp(given) as app:
@@ -62,9 +63,8 @@ def _show(stream: Iterator[bytes], count: int, given: Given) -> None:
         with Live(auto_refresh=False) as live:
             while values := [*islice(stream, -(-count // _FRAMES))]:
                 started = time.perf_counter()
-                outcome = app.submit(
-                    Records(values, range(board.seen, board.seen + len(values))), decoder
-                )
+                records = Records(values, range(board.seen, board.seen + len(values)))
+                outcome = app.submit(app.prepare(records, decoder.decode(records)))
                 board.add(outcome, time.perf_counter() - started)
                 board.campaigns += str(generated.campaign(board.seen - 1, count) + 1)
                 live.update(board.render(), refresh=True)

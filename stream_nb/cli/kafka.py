@@ -61,10 +61,10 @@ def label(id: str, label: str | None, unlearn: bool, given: Given) -> None:
     required(given, "bootstrap")
     import orjson
 
+    from stream_nb.decoding import MAX_ID_LENGTH, clean_label
     from stream_nb.errors import StateError
     from stream_nb.kafka.clients import connect
     from stream_nb.kafka.sending import Teacher
-    from stream_nb.messages import MAX_ID_LENGTH, clean_label
 
     if unlearn == bool(clean_label(label or "")):
         raise click.UsageError("Give either a LABEL or --unlearn.")

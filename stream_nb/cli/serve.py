@@ -56,7 +56,7 @@ def serve(given: Given) -> None:
 
 
 def _with_state(given: Given) -> Given:
-    from stream_nb.web.standalone import holds_state
+    from stream_nb.files.checkpoints import holds_state
 
     if not given.get("model"):
         return given

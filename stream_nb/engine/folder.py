@@ -3,11 +3,13 @@
 import fcntl
 import logging
 import os
+import shutil
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import orjson
@@ -15,6 +17,7 @@ import orjson
 from stream_nb import snapshot
 from stream_nb.engine.monitor import Monitor
 from stream_nb.errors import StateError
+from stream_nb.settings import StateSettings
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +26,11 @@ MOST_REPLAYED_BYTES = 512 << 20
 
 
 class StateFolder:
-    def __init__(self, path: Path, snapshot_every: float, monitor: Monitor) -> None:
+    """Without --state, it is a temporary one."""
+
+    def __init__(self, settings: StateSettings, monitor: Monitor) -> None:
+        self.is_temporary = not settings.state
+        path = Path(settings.state or mkdtemp(prefix="stream-nb"))
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not any(path.iterdir()):
             with suppress(PermissionError):  # A mounted volume may be someone else's.
@@ -37,7 +44,7 @@ class StateFolder:
             raise StateError(
                 f"another process is using {path}: give each its own --state"
             ) from None
-        self._every, self._monitor = snapshot_every, monitor
+        self._every, self._monitor = settings.snapshot_every, monitor
         self._saver = ThreadPoolExecutor(1, "snapshot")
         self._saving: Future[None] | None = None
         self._saved_at = time.monotonic()
@@ -65,12 +72,13 @@ class StateFolder:
         late = time.monotonic() - self._saved_at >= self._every
         return late or unsaved_bytes >= MOST_REPLAYED_BYTES
 
-    def save(self, write: Callable[[], None]) -> None:
+    def save(self, *steps: Callable[[], None]) -> None:
         """Write a snapshot in the background. The journal covers for one that fails."""
 
         def attempt() -> None:
             try:
-                write()
+                for step in steps:
+                    step()
                 self._monitor.snapshot_at = time.time()
             except OSError as error:
                 log.error("Could not write a snapshot in %s: %s. Will try again.", self.path, error)
@@ -86,3 +94,5 @@ class StateFolder:
     def close(self) -> None:
         self._saver.shutdown()
         os.close(self._lock)
+        if self.is_temporary:
+            shutil.rmtree(self.path, ignore_errors=True)

@@ -1,6 +1,7 @@
 """What a running stream tells whoever watches it."""
 
-from stream_nb.engine.engine import Engine, Outcome
+from stream_nb.engine.batch import Outcome
+from stream_nb.engine.engine import Engine
 from stream_nb.messages import Rejection
 
 

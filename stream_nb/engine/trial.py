@@ -3,8 +3,10 @@
 from collections import Counter
 from typing import Any
 
+from stream_nb import fields
+from stream_nb.decoding import Decoder
 from stream_nb.errors import SettingsError
-from stream_nb.messages import Decoder, Messages
+from stream_nb.messages import Messages
 
 RECORDS = 100
 
@@ -17,10 +19,11 @@ class Trial:
     def check(self, messages: Messages, decoder: Decoder) -> None:
         """The first text passes the trial. A record with no other string in it says nothing."""
         own = {decoder.id_field, decoder.label_field}
-        for text, document in zip(messages.texts, messages.documents, strict=True):
+        for text, value in zip(messages.texts, messages.json, strict=True):
             self._passed = self._passed or text is not None
             if self._passed:
                 return
+            (document,) = fields.documents([value], {})
             if names := [name for name in _string_fields(document) if name not in own]:
                 self._suspects.append(names)
             if len(self._suspects) == RECORDS:

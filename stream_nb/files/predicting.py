@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 
 from stream_nb.container import Packet
+from stream_nb.decoding import Decoder
 from stream_nb.engine import Engine, answers
 from stream_nb.errors import SettingsError
 from stream_nb.files.features import each_accepted
 from stream_nb.files.sinks import Sink
-from stream_nb.messages import Decoder, Messages, Records
+from stream_nb.messages import Messages, Records
 from stream_nb.models.decision import Decider
 from stream_nb.models.layout import PREDICT
 from stream_nb.models.model import Model
@@ -52,7 +53,9 @@ def predict(state: Packet, texts: Sequence[str], given: Given) -> Iterator[bytes
 
 def _text_scorer(state: Packet, given: Given) -> Scorer:
     engine = Engine(Model.from_state(state, given), given)
-    return lambda messages, records: engine.process(messages, records, None, PREDICT).answers
+    return lambda messages, records: (
+        engine.process(engine.prepare(records, messages, PREDICT)).answers
+    )
 
 
 def _feature_scorer(state: Packet, given: Given) -> Scorer:

@@ -1,50 +1,54 @@
 """Feeding a file to a stream, from where an earlier run stopped."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import xxhash
 
+from stream_nb.decoding import Decoder
+from stream_nb.engine import Lane
 from stream_nb.errors import StateError
 from stream_nb.files.app import LocalApp
+from stream_nb.files.checkpoints import Read
 from stream_nb.files.reading import Source
-from stream_nb.files.recovery import Read
 from stream_nb.files.sinks import portable
-from stream_nb.messages import Decoder, Records
-from stream_nb.models.layout import LEARN, PREDICT
+from stream_nb.messages import Records
+
+_BACKLOG = 50  # So many lines of a pipe at once have more behind them.
 
 
 def answer(
     app: LocalApp, source: Source, batches: Iterable[Records], stopped: Callable[[], bool]
 ) -> None:
-    """Answer and learn the source's `batches`, past those that an earlier run did.
-
-    If only the last of those has changed, it was half written then, and is read again.
-    """
+    """Answer and learn the source's `batches`, past those that an earlier run did."""
     decoder, path = Decoder(source.settings), Path(source.name)
-    if source.name == "-" or not (path.is_file() or path.is_dir()):
-        for records, _ in _counted(batches, 0, app):
-            app.submit(records, decoder)
-        return
-    name, reached = portable(path.resolve()), deque[Read]()
-    done = app.progress.inputs.get(name, Read())
+    name = portable(path.resolve()) if source.name != "-" and _can_be_read_again(path) else None
+    done = app.progress.inputs.get(name or "", Read())
+    with Lane() as lane:
+        for records, read in _unread(_counted(batches, done.records, app), done, source, stopped):
+            batch = app.prepare(records, app.engine.decode(records, decoder))
+            submit = partial(app.submit, read=(name, read) if name else None)
+            lane.put(submit, batch, wait=not name and len(records.values) < _BACKLOG)
 
-    def unread() -> Iterator[Records]:
-        read = Read()
-        for records, read in _counted(batches, done.records, app):
-            if read.records == done.records and read.earlier != done.earlier:
-                raise _changed(source, done)
-            if read.records >= done.records and read != done:
-                reached.append(read)
-                count, is_redone = len(records.values), read.records == done.records
-                yield records.sliced(count - 1, count) if is_redone else records
-        if read.records < done.records and not stopped():
+
+def _can_be_read_again(path: Path) -> bool:
+    return path.is_file() or path.is_dir()
+
+
+def _unread(
+    parts: Iterable[tuple[Records, Read]], done: Read, source: Source, stopped: Callable[[], bool]
+) -> Iterator[tuple[Records, Read]]:
+    """If only the last record that was done has changed, it was half written, and is read again."""
+    read = Read()
+    for records, read in parts:
+        if read.records == done.records and read.earlier != done.earlier:
             raise _changed(source, done)
-
-    for records, messages in app.engine.ahead.decode(unread(), decoder):
-        app.engine.trial.check(messages, decoder)
-        app.submit_messages(messages, records, PREDICT | LEARN, (name, reached.popleft()))
+        if read.records >= done.records and read != done:
+            count, is_redone = len(records.values), read.records == done.records
+            yield records.sliced(count - 1, count) if is_redone else records, read
+    if read.records < done.records and not stopped():
+        raise _changed(source, done)
 
 
 def _counted(batches: Iterable[Records], cut: int, app: LocalApp) -> Iterator[tuple[Records, Read]]:

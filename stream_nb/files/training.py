@@ -7,13 +7,15 @@ from functools import partial
 from typing import Any
 
 from stream_nb.container import Packet
+from stream_nb.decoding import Decoder
+from stream_nb.engine import Lane
 from stream_nb.files.app import LocalApp
 from stream_nb.files.features import each_accepted
 from stream_nb.files.reading import Mix
 from stream_nb.files.sinks import Sink, portable
 from stream_nb.labels.blocks import id_keys
 from stream_nb.labels.ledger import LateLabel, Ledger, now_ms
-from stream_nb.messages import ClassNames, Decoder, Messages, Records
+from stream_nb.messages import ClassNames, Messages, Records
 from stream_nb.models.layout import LEARN
 from stream_nb.settings import Given
 
@@ -21,14 +23,15 @@ from stream_nb.settings import Given
 def learn_text(mixes: Iterable[Mix], given: Given, files: Sequence[str]) -> Packet:
     """As a stream would learn them. Each file has its own ids, as a partition has."""
     late: list[tuple[str, str | int]] = []
-    with LocalApp(given) as app:
+    with LocalApp(given) as app, Lane() as lane:
         for mix in mixes:
             messages, records = _decoded(mix, features=False)
             if len(files) > 1:
                 names = mix.arrange([[source.name] * len(own.values) for source, own in mix.parts])
                 late += [(names[i], messages.ids[i]) for i in messages.late]
                 messages.ids = [*map(_scoped, names, messages.ids)]
-            app.submit_messages(messages, records, LEARN)
+            lane.put(app.submit, app.prepare(records, messages, LEARN))
+        lane.drain()
         for name in reversed(files if late else ()):
             app.relabel(partial(_relayed, late, name))
     return app.engine.model.state()
@@ -85,7 +88,7 @@ def _decoded(mix: Mix, *, features: bool) -> tuple[Messages, Records]:
         mix.arrange([part.ids for part in parts]),
         mix.arrange([part.texts for part in parts]),
         mix.arrange([part.labels for part in parts]),
-        mix.arrange([part.documents for part in parts]),
+        mix.arrange([part.json for part in parts]),
         errors,
         sorted(late),
     )

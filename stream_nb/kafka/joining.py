@@ -9,7 +9,7 @@ from stream_nb.kafka.app import ROLES, App, Bookmark, Manifest, feedback_key
 from stream_nb.kafka.clients import Topic
 from stream_nb.kafka.replica import read_app
 from stream_nb.models.model import Model
-from stream_nb.settings import AppSettings, Given, ModelSettings, StateSettings, StreamSettings
+from stream_nb.settings import AppSettings, Given, StateSettings, StreamSettings
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _beginning(
 ) -> tuple[Model, list[Bookmark]]:
     """A new app's model, and where each partition starts."""
     input, settings = given["input"], AppSettings.pick(given)
-    model = Model.from_state(seed, given) if seed else Model(ModelSettings.pick(given))
+    model = Model.begin(seed, given)
     partitions = topics[input].partitions
     inputs = app.admin.offsets(input, partitions, "stable" if settings.start == "end" else "start")
     feedback: dict[str, int] = {}

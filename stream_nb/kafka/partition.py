@@ -3,10 +3,12 @@
 import time
 from collections import defaultdict, deque
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 
-from stream_nb.engine import Engine, Monitor, Outcome
+from stream_nb.decoding import Decoder
+from stream_nb.engine import Batch, Engine, Lane, Monitor, Outcome
 from stream_nb.kafka import relay
 from stream_nb.kafka.app import Bookmark
 from stream_nb.kafka.clients import Fetched
@@ -17,7 +19,7 @@ from stream_nb.kafka.recent import Recent
 from stream_nb.kafka.replica import Replica
 from stream_nb.kafka.transaction import Transaction
 from stream_nb.labels import Ledger
-from stream_nb.messages import Decoder, Messages, Records, Rejection
+from stream_nb.messages import Records, Rejection
 from stream_nb.models import changes
 from stream_nb.models.layout import LEARN, PREDICT, Indices
 from stream_nb.settings import InputSettings
@@ -33,6 +35,7 @@ class Tools:
     layout: Layout
     replica: Replica
     engine: Engine
+    lane: Lane
     outbox: Outbox
     decoder: Decoder
     feedback_decoder: Decoder
@@ -63,11 +66,11 @@ class Partition:
         if fetched.topic == self._relay:
             self._take_mail(relay.sort(fetched), transaction)
         elif fetched.topic == tools.layout.input:
-            self._answer(in_parts(fetched), transaction)
+            self._answer_all(in_parts(fetched), transaction)
         else:
             records = tools.outbox.records(fetched, f"{fetched.topic}:{fetched.partition}")
             records.origin = f"{fetched.topic}: "
-            self._process(tools.feedback_decoder.decode(records), records, LEARN)
+            self._learn(records, tools.feedback_decoder)
         with tools.engine.lock:
             self._changes += tools.engine.model.take_changes()
 
@@ -131,19 +134,24 @@ class Partition:
         self.bookmark.journal = offset
         self.bookmark.journal_bytes += size
 
-    def _answer(self, parts: list[Fetched], transaction: Transaction) -> None:
-        engine, outbox, decoder = self._tools.engine, self._tools.outbox, self._tools.decoder
-        decoded = engine.ahead.decode(
-            (outbox.records(part, str(self.number)) for part in parts), decoder
-        )
-        for part, (records, messages) in zip(parts, decoded, strict=True):
-            engine.trial.check(messages, decoder)
-            outcome = self._process(messages, records, PREDICT | LEARN)
-            transaction.parcels += outbox.answers(part, records, outcome)
+    def _answer_all(self, parts: list[Fetched], transaction: Transaction) -> None:
+        engine, lane = self._tools.engine, self._tools.lane
+        for part in parts:
+            records = self._tools.outbox.records(part, str(self.number))
+            messages = engine.decode(records, self._tools.decoder)
+            batch = engine.prepare(records, messages, PREDICT | LEARN, self.ledger)
+            lane.put(partial(self._answer, part, transaction), batch, wait=part is parts[-1])
 
-    def _process(self, messages: Messages, records: Records, action: int) -> Outcome:
+    def _answer(self, part: Fetched, transaction: Transaction, batch: Batch) -> None:
+        transaction.parcels += self._tools.outbox.answers(part, batch.records, self._process(batch))
+
+    def _learn(self, records: Records, decoder: Decoder) -> None:
+        engine = self._tools.engine
+        self._process(engine.prepare(records, decoder.decode(records), LEARN, self.ledger))
+
+    def _process(self, batch: Batch) -> Outcome:
         started = time.perf_counter()
-        outcome = self._tools.engine.process(messages, records, self.ledger, action)
+        outcome = self._tools.engine.process(batch)
         self.bookmark.messages += len(outcome.answered)
         self._note(outcome, started)
         return outcome
@@ -154,7 +162,7 @@ class Partition:
 
     def _take_mail(self, mail: relay.Mail, transaction: Transaction) -> None:
         if mail.lessons.values:
-            self._process(Decoder(InputSettings()).decode(mail.lessons), mail.lessons, LEARN)
+            self._learn(mail.lessons, Decoder(InputSettings()))
         if not self.ledger:
             return
         if mail.grants:

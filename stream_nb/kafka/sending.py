@@ -6,14 +6,17 @@ from contextlib import ExitStack
 from itertools import compress
 from typing import NamedTuple
 
+import msgspec
 import orjson
 import xxhash
 
+from stream_nb import fields
+from stream_nb.decoding import Decoder
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka import relay
 from stream_nb.kafka.app import App
 from stream_nb.kafka.clients import MAX_VALUE_BYTES, Admin, Client, Headers, Refused, Writer
-from stream_nb.messages import Decoder, Messages, Records, Rejection, column
+from stream_nb.messages import Messages, Records, Rejection
 from stream_nb.settings import InputSettings
 
 
@@ -44,7 +47,7 @@ def as_records(
     decoder = Decoder(found)
     messages, errors = decoder.decode(records), dict(records.problems)
     values = [value or b"" for value in records.values]
-    ids = column(messages.documents, decoder.id_field)
+    (ids,) = fields.columns((decoder.id_field,), messages.json, {})
     keys = [None if id is None else str(id).encode() for id in ids]
     headers: list[Headers | None] | None = None
     if found.format == "email" or stated.format == "text":
@@ -52,13 +55,9 @@ def as_records(
         headers = [[(name, label.encode())] if label else None for label in messages.labels]
     elif found.format == "text" or stated.text_field or stated.label_field or stated.id_field:
         errors, keys = messages.errors, [str(id).encode() for id in messages.ids]
-        for i, (own, fields) in enumerate(
-            zip(messages.documents, _standard(messages), strict=True)
-        ):
-            try:
-                values[i] = orjson.dumps(own | fields)
-            except orjson.JSONEncodeError:
-                errors.setdefault(i, "the record is nested more than 254 deep")
+        documents = fields.documents(messages.json, errors)
+        pairs = zip(documents, _standard(messages), strict=True)
+        values = [msgspec.json.encode(own | standard) for own, standard in pairs]
     for i, (key, value) in enumerate(zip(keys, values, strict=True)):
         if len(key or b"") + len(value) > room - 1000:
             errors.setdefault(i, f"the message is over Kafka's limit of {room} bytes")

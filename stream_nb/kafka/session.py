@@ -11,7 +11,8 @@ from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
-from stream_nb.engine import Engine, Monitor
+from stream_nb.decoding import Decoder
+from stream_nb.engine import Engine, Lane, Monitor
 from stream_nb.engine.folder import StateFolder
 from stream_nb.kafka.app import Bookmark
 from stream_nb.kafka.clients import Fenced, Fetched, Generation, Unavailable
@@ -25,7 +26,6 @@ from stream_nb.kafka.recent import Recent
 from stream_nb.kafka.replica import Replica
 from stream_nb.kafka.takeover import Interrupted, Takeover
 from stream_nb.kafka.transaction import Transaction
-from stream_nb.messages import Decoder
 from stream_nb.settings import AppSettings, Given, InputSettings, StateSettings
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,14 @@ class Session:
         decoding = InputSettings.pick(given)
         json = Decoder(InputSettings.pick({**given, "format": "json"}))
         self._tools = Tools(
-            layout, replica, engine, Outbox(layout, given), Decoder(decoding), json, monitor
+            layout,
+            replica,
+            engine,
+            Lane(),
+            Outbox(layout, given),
+            Decoder(decoding),
+            json,
+            monitor,
         )
         self._keeper = Keeper(layout, replica, folder, stop)
         self._lookout = Lookout(layout, replica)
@@ -71,6 +78,7 @@ class Session:
         app, timeout = self._layout.app, self._settings.session_timeout
         with ExitStack() as clients:
             clients.callback(self._folder.wait)
+            clients.enter_context(self._tools.lane)
             self._committer = clients.enter_context(ThreadPoolExecutor(1, "commit"))
             # The writer comes first: it aborts the transaction that a crash may have left open.
             batch_bytes = self._tools.outbox.batch_bytes

@@ -4,9 +4,7 @@ import logging
 import secrets
 import threading
 import time
-from contextlib import ExitStack, closing
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import closing
 
 from stream_nb.container import Packet
 from stream_nb.engine import Monitor
@@ -25,12 +23,8 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
 
 def work(given: Given, seed: Packet | None, monitor: Monitor, stop: threading.Event) -> None:
     """`seed` starts a new app, and means nothing to one that exists."""
-    client, state = connect(ClusterSettings.pick(given)), StateSettings.pick(given)
-    with ExitStack() as resources:
-        path = state.state or resources.enter_context(TemporaryDirectory(prefix="stream-nb"))
-        folder = resources.enter_context(
-            closing(StateFolder(Path(path), state.snapshot_every, monitor))
-        )
+    client = connect(ClusterSettings.pick(given))
+    with closing(StateFolder(StateSettings.pick(given), monitor)) as folder:
         reached, pause = False, _FIRST_PAUSE
         while not stop.is_set():
             started = time.monotonic()
@@ -46,13 +40,13 @@ def work(given: Given, seed: Packet | None, monitor: Monitor, stop: threading.Ev
                     Session(layout, given, folder, monitor, stop).run(name)
             except NameTaken:
                 raise StateError(
-                    f"another worker has this one's name, so {path} is probably a copy of its "
-                    "folder. Give each worker its own --state; an empty one will do"
+                    f"another worker has this one's name, so {folder.path} is probably a copy of "
+                    "its folder. Give each worker its own --state; an empty one will do"
                 ) from None
             except OSError as error:
                 raise StateError(
-                    f"cannot write in {path}: {error}. Nothing is lost: make room there, or use "
-                    "another --state"
+                    f"cannot write in {folder.path}: {error}. Nothing is lost: make room there, "
+                    "or use another --state"
                 ) from None
             except (Unavailable, OutOfRange) as error:
                 if not reached:

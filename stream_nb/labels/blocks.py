@@ -7,8 +7,10 @@ A block is padded to a multiple of 8 bytes. Positions in the kernels count 8-byt
 
 import struct
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import orjson
 from numpy.typing import NDArray
@@ -35,6 +37,7 @@ ENTRY = np.dtype(
 )
 _ENTRY = struct.Struct("<qqIIIHBB")
 _HEADER = struct.Struct("<IIq")
+_BIN_8, _STR_8 = 0xC4, 0xD9  # MessagePack's tags. The next two of each have wider sizes.
 
 Tags = NDArray[np.uint16]
 Places = NDArray[np.uint32]
@@ -50,21 +53,37 @@ class Entry(NamedTuple):
     body: bytes
 
 
-def pack(
-    entries: Structs, labels: Sequence[str | None], bodies: Sequence[bytes], written: int
-) -> bytes:
+class Bodies(NamedTuple):
+    """Texts, raw mails or notes, and an ENTRY for each that says where in `data` it is."""
+
+    data: bytes
+    entries: Structs
+
+    def followed_by(self, other: "Bodies") -> "Bodies":
+        entries = np.concatenate([self.entries, other.entries])
+        entries["body_at"][len(self.entries) :] += len(self.data)
+        return Bodies(self.data + other.data, entries)
+
+
+def bodies_of(texts: list[Any]) -> Bodies:
+    """MessagePack lays all the texts out as UTF-8 in one call, with no object made for each."""
+    bodies = Bodies(msgspec.msgpack.encode(texts), np.zeros(len(texts), ENTRY))
+    _locate(*bodies)
+    return bodies
+
+
+def pack(bodies: Bodies, labels: Sequence[str | None], written: int) -> bytes:
     """Make a block of entries whose `label_at` is so far a place in `labels`."""
+    data, entries = bodies
     encoded = [(label or "").encode() for label in labels]
     names = [len(name).to_bytes(2, "little") + name for name in encoded]
-    pieces = [*names, *bodies]
-    sizes = np.fromiter(map(len, pieces), np.int64, len(pieces))
-    ends = sizes.cumsum()
-    starts, to_pieces = ends - sizes, np.arange(len(entries), 0, -1) * ENTRY.itemsize
-    entries["label_at"] = to_pieces + starts[entries["label_at"]]
-    entries["body_at"], entries["body_size"] = to_pieces + starts[len(names) :], sizes[len(names) :]
-    size = _HEADER.size + entries.nbytes + int(ends[-1])
+    starts = np.array([0, *accumulate(map(len, names))], np.uint32)
+    to_names = np.arange(len(entries), 0, -1, dtype=np.uint32) * ENTRY.itemsize
+    entries["label_at"] = to_names + starts[entries["label_at"]]
+    entries["body_at"] += to_names + starts[-1]
+    size = _HEADER.size + entries.nbytes + int(starts[-1]) + len(data)
     header = _HEADER.pack(size + -size % 8, len(entries), written)
-    return b"".join([header, entries.view(np.uint8).data, *pieces, bytes(-size % 8)])
+    return b"".join([header, entries.view(np.uint8).data, *names, data, bytes(-size % 8)])
 
 
 def read(data: Any, word: int) -> Entry:
@@ -85,6 +104,21 @@ def id_keys(ids: list[str | int]) -> Indices:
 
 def words(data: Bytes | Any) -> Indices:
     return np.frombuffer(data, np.int64, len(data) // 8)
+
+
+@kernel
+def _locate(array: bytes, entries: Structs) -> None:
+    """Step through a MessagePack array of strings and bytes."""
+    at = 1 if len(entries) < 16 else 3 if len(entries) < 1 << 16 else 5
+    for entry in entries:
+        tag, size, at = array[at], array[at] & 0x1F, at + 1  # A short string's tag has its size.
+        if tag >= _BIN_8:
+            size, width = 0, 1 << (tag - (_STR_8 if tag >= _STR_8 else _BIN_8))
+            for _ in range(width):
+                size, at = size << 8 | array[at], at + 1
+        entry.body_at, entry.body_size = at, size
+        entry.kind = RAW_MAIL if _BIN_8 <= tag < _STR_8 else TEXT
+        at += size
 
 
 @kernel

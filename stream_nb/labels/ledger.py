@@ -12,10 +12,10 @@ import numpy as np
 
 from stream_nb.container import Bytes
 from stream_nb.labels import blocks
-from stream_nb.labels.blocks import LABEL, RAW_MAIL, SETTLED, WAITING, Entry
+from stream_nb.labels.blocks import LABEL, RAW_MAIL, SETTLED, WAITING, Bodies, Entry
 from stream_nb.labels.log import Log
 from stream_nb.messages import Rejection
-from stream_nb.models.layout import GRAIN, Indices, Structs
+from stream_nb.models.layout import GRAIN, Indices
 from stream_nb.settings import StateSettings
 
 MAX_WAITING = 1_000_000
@@ -114,26 +114,20 @@ class Ledger:
         labelled_at = latest.timestamp if note or message.label else NEVER
         return Case(text, message.timestamp, message.said, latest.label, labelled_at, latest.weight)
 
-    def write(
-        self,
-        entries: Structs,
-        labels: list[str | None],
-        bodies: list[bytes],
-        notes: Sequence[Entry],
-    ) -> None:
+    def write(self, bodies: Bodies, labels: list[str | None], notes: Sequence[Entry]) -> None:
         """Append messages, as `blocks.pack` takes them, and then notes."""
-        if not len(entries) and not notes:
+        if not len(bodies.entries) and not notes:
             return
-        places = {label: len(labels) + i for i, label in enumerate({note.label for note in notes})}
-        rows = [
-            (note.key, note.timestamp, 0, 0, places[note.label], 0, note.weight * GRAIN, note.kind)
-            for note in notes
-        ]
-        first_note, now = self.end // 8 + 2 + 4 * len(entries), now_ms()
+        first_note, now = self.end // 8 + 2 + 4 * len(bodies.entries), now_ms()
         if notes:
-            entries = np.concatenate([entries, np.array(rows, blocks.ENTRY)])
-            labels, bodies = [*labels, *places], bodies + [note.body for note in notes]
-        block = blocks.pack(entries, labels, bodies, now)
+            keys, kinds, timestamps, named, weights, _, data = zip(*notes, strict=True)
+            places = {label: len(labels) + i for i, label in enumerate(dict.fromkeys(named))}
+            noted = blocks.bodies_of(list(data))
+            noted.entries["key"], noted.entries["timestamp"] = keys, timestamps
+            noted.entries["kind"], noted.entries["weight"] = kinds, np.array(weights) * GRAIN
+            noted.entries["label_at"] = list(map(places.__getitem__, named))
+            bodies, labels = bodies.followed_by(noted), [*labels, *places]
+        block = blocks.pack(bodies, labels, now)
         self._log.append(block)
         self._unsent.append(block)
         for i, note in enumerate(notes):
@@ -187,8 +181,8 @@ class Ledger:
         """Stop waiting for these ids, and hand over the labels that did."""
         waits = [self._waits[key] for key in keys if key in self._waits]
         released = [_decode_label(self._log.read(wait.place).body) for wait in waits]
-        notes = [Case().note(late.key) for late in released]
-        self.write(np.zeros(0, blocks.ENTRY), [], [], notes)
+        if notes := [Case().note(late.key) for late in released]:
+            self.write(blocks.bodies_of([]), [], notes)
         return released
 
     def overdue(self, clock: int, grace: int = 0) -> list[int]:

@@ -16,6 +16,9 @@ from stream_nb.models.model import make_steps
 
 _KEPT_OF_A_LABEL = 4096  # Bytes of its record, for the error if it is never matched.
 
+Refusal = Callable[[str], str | None]
+"""Says why a label cannot be learned, or else counts it as a class."""
+
 
 def short_hash(label: object) -> int:
     """Stands for a verdict in the ledger, so that a late label can tell whether it was right."""
@@ -28,9 +31,10 @@ class Plan:
     The others, and all late labels, are taken case by case, and their steps slotted in between.
     """
 
-    def __init__(self, messages: Messages, action: int, refusal: Callable[[str], str | None]):
+    def __init__(self, records: Records, messages: Messages, action: int, ledger: Ledger | None):
+        """Does all that can be done before the ledger may be read."""
+        self.ledger, self._records, self._messages = ledger, records, messages
         self.texts: list[Any] = list(messages.texts)
-        """The messages' texts, and then any earlier ones that a label calls for."""
         self.answered: Indices = np.arange(len(self.texts))
         """Which of the records have a text."""
         labels = messages.labels
@@ -40,27 +44,39 @@ class Plan:
             self.answered = np.flatnonzero(has_text)
         self.steps, self.labels = make_steps(labels, action)
         self.message_steps: Indices = np.arange(len(self.steps))
+        self.recalled: list[Any] = []
+        """Earlier texts that a label calls for. Steps number them after `texts`."""
         self.rejections: list[Rejection] = []
         self.waiting: list[int] = []
         """Which of the records are late labels that have not met their message."""
         self._judged: list[tuple[int, int, str]] = []  # First labels: message, verdict, label.
-        self._messages, self._refusal = messages, refusal
         self._places = {label: place for place, label in enumerate(self.labels)}
         self._cases: dict[int, Case] = {}
         self._extra: list[tuple[int, int, int, int, float]] = []
         self._extra_after: list[int] = []
         self._messages_seen = 0
-        self._keys = self._timestamps = np.zeros(0, np.int64)
+        if ledger:
+            self._keys, self._bodies = blocks.id_keys(messages.ids), blocks.bodies_of(self.texts)
+            self._timestamps = np.full(len(self._keys), -1)
+            if records.timestamps is not None:
+                self._timestamps = np.fromiter(records.timestamps, np.int64, len(self._keys))
 
-    def consult(self, ledger: Ledger, records: Records) -> None:
+    def reject_refused(self, refusal: Refusal) -> bool:
+        """Reject each text whose label cannot be a class. If any, this plan is out of date."""
+        refused = {label: reason for label in self.labels[1:] if (reason := refusal(label))}
+        for i in self.answered.tolist() if refused else ():
+            if reason := refused.get(self._messages.labels[i]):
+                self._messages.reject(i, reason)
+        return bool(refused)
+
+    def consult(self, refusal: Refusal) -> None:
         """Add what the ledger implies: late labels, relabels, and labels that were waiting."""
-        messages, now = self._messages, max(now_ms(), ledger.clock)
-        keys, timestamps = blocks.id_keys(messages.ids), np.full(len(messages.ids), now)
-        if records.timestamps is not None:
-            timestamps = np.fromiter(records.timestamps, np.int64, len(keys))
-            timestamps[timestamps < 0] = now
-        self._keys, self._timestamps = keys[self.answered], timestamps[self.answered]
-        latest = int(self._timestamps.max(initial=0))
+        if not (ledger := self.ledger):
+            return
+        self._refusal, records, messages = refusal, self._records, self._messages
+        keys, timestamps, now = self._keys, self._timestamps, max(now_ms(), ledger.clock)
+        timestamps[timestamps < 0] = now
+        latest = int(timestamps[self.answered].max(initial=0))
         ledger.clock = max(ledger.clock, min(latest, now))  # The future must not expire everything.
 
         places, ordered = ledger.find(keys), np.sort(keys)
@@ -82,34 +98,29 @@ class Plan:
         self.waiting = [i for i in messages.late if self._cases[keys.item(i)].waiting]
         self._slot_in()
 
-    def grant(self, ledger: Ledger, labels: Sequence[LateLabel]) -> None:
+    def grant(self, labels: Sequence[LateLabel], refusal: Refusal) -> None:
         """Add labels that came to other partitions."""
-        places = ledger.find(np.array([late.key for late in labels], np.int64))
+        assert self.ledger
+        self._refusal = refusal
+        places = self.ledger.find(np.array([late.key for late in labels], np.int64))
         for late, found in zip(labels, places.tolist(), strict=True):
-            self._take_label(ledger, found, late)
+            self._take_label(self.ledger, found, late)
         self._slot_in()
 
-    def record(self, ledger: Ledger, said: NDArray[np.uint16]) -> None:
-        """Write down what the steps did, and what was said of each message."""
-        steps, texts = self.steps[self.message_steps], self.texts[: len(self.answered)]
-        kinds: Any
-        try:
-            bodies, kinds = list(map(str.encode, texts)), blocks.TEXT
-        except TypeError:
-            bodies = [text if isinstance(text, bytes) else text.encode() for text in texts]
-            kinds = np.where(
-                [isinstance(text, bytes) for text in texts], blocks.RAW_MAIL, blocks.TEXT
-            )
-        entries = np.zeros(len(steps), blocks.ENTRY)
-        entries["key"], entries["timestamp"], entries["said"] = self._keys, self._timestamps, said
-        entries["label_at"], entries["weight"] = steps["label"], steps["weight"] * GRAIN
-        entries["kind"] = kinds
-        weights = self.steps["weight"]
+    def record(self, said: NDArray[np.uint16]) -> None:
+        """Write in the ledger what the steps did, and what was said of each message."""
+        if not self.ledger:
+            return
+        weights, entries = self.steps["weight"], self._bodies.entries
+        entries["key"], entries["said"] = self._keys[self.answered], said
+        entries["timestamp"] = self._timestamps[self.answered]
+        entries["label_at"] = self.steps["label"][self.message_steps]
+        entries["weight"] = weights[self.message_steps] * GRAIN
         for case in self._cases.values():
             if case.step >= 0:
                 case.weight = weights[case.step]
         notes = [case.note(key) for key, case in self._cases.items()]
-        ledger.write(entries, self.labels, bodies, notes)
+        self.ledger.write(self._bodies, self.labels, notes)
 
     def mistakes(self, said: NDArray[np.uint16]) -> NDArray[np.bool_]:
         """Whether each verdict was wrong, for the messages that have just got their first label."""
@@ -172,8 +183,8 @@ class Plan:
     def _add_step(self, case: Case, action: int, label: str) -> int:
         """Returns the place that the step will have among all the steps."""
         if case.message < 0:
-            case.message = len(self.texts)
-            self.texts.append(case.text)
+            case.message = len(self.texts) + len(self.recalled)
+            self.recalled.append(case.text)
         place = self._places.setdefault(label, len(self.labels))
         if place == len(self.labels):
             self.labels.append(label)

@@ -1,7 +1,9 @@
 """The counting model behind every text variant and the count estimators."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from itertools import count
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -48,7 +50,7 @@ class Scores(NamedTuple):
 
 def make_steps(labels: Sequence[Hashable], action: int) -> tuple[Structs, list[Any]]:
     """A step for each message, and the distinct labels. A message labelled None is not learned."""
-    places = {label: place for place, label in enumerate(dict.fromkeys([None, *labels]))}
+    places = defaultdict[Hashable, int](count(1).__next__, {None: 0})
     steps = np.zeros(len(labels), STEP)
     steps["message"], steps["undoes"] = np.arange(len(labels)), -1
     steps["label"] = np.fromiter(map(places.__getitem__, labels), np.int32, len(labels))
@@ -207,6 +209,11 @@ class Model:
         head["next_decay"] = (head["clock"] // model._period + 1) * model._period
         model._upkeep()
         return model
+
+    @classmethod
+    def begin(cls, seed: Packet | None, given: Given) -> Self:
+        """A new stream's model: the seed, or an empty one."""
+        return cls.from_state(seed, given) if seed else cls(ModelSettings.pick(given))
 
     def with_settings(self, given: Given) -> Self:
         """This model, or a copy that scores as `given` says."""

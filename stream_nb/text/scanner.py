@@ -60,8 +60,12 @@ class Scanner:
                 self._run(chunk, edges[first : last + 1], bounds[first : last + 1])
         except TypeError:
             raise not_text(next(text for text in texts if not isinstance(text, str))) from None
-        hashes = self._buffers.hashes[: bounds[-1]]
-        return Tokens(hashes if self._release_buffers() else hashes.copy(), bounds)
+        buffer, count = self._buffers.hashes, bounds[-1]
+        is_well_filled = count > _SMALL + len(buffer) // 4
+        if is_well_filled:  # A new buffer costs less than a copy.
+            self._buffers = self._buffers._replace(hashes=np.empty_like(buffer))
+        self._release_buffers()
+        return Tokens(buffer[:count] if is_well_filled else buffer[:count].copy(), bounds)
 
     def scan_one(self, text: object) -> NDArray[np.uint64]:
         if isinstance(text, str) and len(text) < _CHUNK:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import msgspec
 import orjson
 
-from stream_nb.messages import Decoder, Messages, Records
+from stream_nb.decoding import Decoder
+from stream_nb.messages import Messages, Records
 from stream_nb.settings import Given, InputSettings
 from stream_nb.web.guard import Refusal
 

@@ -87,7 +87,7 @@ def locally(app: LocalApp, action: int) -> Teach:
         values = [b""] * len(messages.ids)
         for i in messages.late:
             values[i] = orjson.dumps({"id": messages.ids[i], "label": messages.labels[i]})
-        outcome = app.submit_messages(messages, replace(records, values=values), action)
+        outcome = app.submit(app.prepare(replace(records, values=values), messages, action))
         for rejection in outcome.rejections:
             if rejection.offset in records.offsets:
                 messages.reject(records.offsets.index(rejection.offset), rejection.error)

@@ -20,7 +20,7 @@ _PHRASES = {
     "malformed": r"not valid JSON|not UTF-8|must be a JSON object",
     "too_large": r"is over|are over",
     "no_text": r"has neither|has no text",
-    "bad_field": r"must be|label is empty|label without|control character|nested more",
+    "bad_field": r"must be|label is empty|label without|control character|nested too",
 }
 _REASON = re.compile("|".join(f"(?P<{name}>{phrase})" for name, phrase in _PHRASES.items()))
 REASONS = (*_PHRASES, "other")

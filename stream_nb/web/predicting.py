@@ -55,7 +55,7 @@ class Predictor:
         for i in messages.late:
             messages.reject(i, "the record has no text to predict; labels go to /learn")
         records.offsets = [place for values in requests for place in range(len(values))]
-        outcome = engine.process(messages, records, None, PREDICT)
+        outcome = engine.process(engine.prepare(records, messages, PREDICT))
         self._watcher.predicted(outcome)
         replies: Replies = [*outcome.answers.splitlines()]
         for i, error in sorted(messages.errors.items()):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stream_nb.messages import Decoder
+from stream_nb.decoding import Decoder
 from stream_nb.web.batching import MAX_MESSAGES
 
 Schema = dict[str, Any]

@@ -10,7 +10,7 @@ from stream_nb.container import Packet, pack
 from stream_nb.engine import Engine, Monitor
 from stream_nb.errors import StateError
 from stream_nb.files.app import LocalApp
-from stream_nb.files.journal import Journal
+from stream_nb.files.checkpoints import holds_state
 from stream_nb.messages import Messages, Records
 from stream_nb.models.layout import LEARN, PREDICT
 from stream_nb.models.model import Model
@@ -21,10 +21,6 @@ log = logging.getLogger(__name__)
 
 _ORIGIN = "origin"
 """A file in the state folder, with the checksum of the model that the folder started from."""
-
-
-def holds_state(folder: Path) -> bool:
-    return bool(snapshot.Shelf(folder).paths() or Journal(folder / "journal").paths())
 
 
 @contextmanager

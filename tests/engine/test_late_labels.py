@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from stream_nb.labels import Ledger, blocks, ledger
 from stream_nb.messages import Records
-from stream_nb.models.layout import LEARN, PREDICT
 from stream_nb.settings import StateSettings
 from tests import streams
 from tests.streams import Stream, wordy
@@ -195,17 +194,14 @@ def test_any_bytes_are_indexed_within_bounds(numbers):
 
 
 @given(streams.records, st.integers(1, 9))
-def test_tokenising_ahead_changes_nothing(records, size):
+def test_preparing_ahead_changes_nothing(records, size):
     priors = {"ham": 0.5, "spam": 0.5}  # So that phish is refused after it was tokenised.
     values = Records([*map(orjson.dumps, records)], range(len(records)))
-    batches = [values.sliced(start, start + size) for start in range(0, len(records), size)]
     with tempfile.TemporaryDirectory() as folder:
         plain, ahead = (
             Stream(Ledger(Path(folder, name), 0, StateSettings()), priors=priors) for name in "ab"
         )
-        answers = b"".join(
-            ahead.engine.process(messages, batch, ahead.ledger, PREDICT | LEARN).answers
-            for batch, messages in ahead.engine.ahead.decode(batches, ahead.decoder)
-        )
+        batches = [ahead.prepare(values.sliced(i, i + size)) for i in range(0, len(records), size)]
+        answers = b"".join(ahead.engine.process(batch).answers for batch in batches)
         assert [*map(orjson.loads, answers.splitlines())] == plain.feed(*records).answers
     assert ahead.model.digest() == plain.model.digest()

@@ -20,6 +20,8 @@ def dying(*arguments, **keywords):
     left[0] -= 1
     return original(*arguments, **keywords) if left[0] else os.kill(os.getpid(), 9)
 setattr(owner, method, dying)
+from stream_nb.files import app
+app.COMMIT_EVERY = 1e9 if method == "submit" else 0
 from stream_nb.cli import main
 main()
 """
@@ -52,6 +54,7 @@ def with_late_labels(count):
     ("step", "flags"),
     [
         ("stream_nb.files.sinks:Sink:write:7", ()),
+        ("stream_nb.files.app:LocalApp:submit:4", ()),  # With batches written but not committed.
         ("stream_nb.files.journal:Journal:append:5", ("--max-tokens", 5000)),
         ("stream_nb.labels:Ledger:erase:4", ("--half-life", 4000)),
         ("pathlib:Path:replace:3", ("--snapshot-every", 0.001, "--variant", "bernoulli")),

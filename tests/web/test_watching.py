@@ -4,9 +4,10 @@ import numpy as np
 import orjson
 import pytest
 
+from stream_nb.decoding import Decoder
 from stream_nb.files import generated
 from stream_nb.labels.ledger import UNMATCHED
-from stream_nb.messages import Decoder, Records
+from stream_nb.messages import Records
 from stream_nb.settings import InputSettings
 from stream_nb.web import unsure
 from stream_nb.web.drift import Drift

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from stream_nb.files.reading.source import BATCH_RECORDS, batched
-from stream_nb.files.reading.streams import BLOCK_BYTES, Stream
+from stream_nb.files.reading.streams import HEAD_BYTES, Stream
 from stream_nb.messages import MAX_RECORD_BYTES, Records
 
 
@@ -27,7 +27,7 @@ def line_blocks(stream: Stream) -> Iterator[list[bytes]]:
 def head_of(stream: Stream) -> Stream:
     """A stream of the first block's lines, which leaves the original unread."""
     head = stream.head
-    if len(head) >= BLOCK_BYTES // 4:
+    if len(head) >= HEAD_BYTES // 4:
         head = head[: head.rfind(b"\n") + 1] or head
     return replace(stream, head=head, rest=iter(()))
 

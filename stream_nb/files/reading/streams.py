@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, repeat, takewhile
 from pathlib import PurePath
 from typing import Any, Self
 
@@ -17,7 +17,8 @@ from xopen import xopen
 
 from stream_nb.errors import InputError, SettingsError, StreamNBError
 
-BLOCK_BYTES = 1 << 20
+HEAD_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 19  # With the objects made of it, a block stays in the processor's cache.
 _PACKED = {".gz", ".bz2", ".xz", ".zst", ".zip"}
 # Plain text can pass for the first two, and the others are mostly Windows-1252 in disguise.
 _UNLIKELY_ENCODINGS = ("utf-7", "hz", "iso8859-1", "iso8859-15")
@@ -50,7 +51,7 @@ class Stream:
         import chardet
 
         found = chardet.detect(
-            self.head, max_bytes=BLOCK_BYTES, exclude_encodings=_UNLIKELY_ENCODINGS
+            self.head, max_bytes=HEAD_BYTES, exclude_encodings=_UNLIKELY_ENCODINGS
         )
         if not found["encoding"]:
             raise InputError(
@@ -106,7 +107,7 @@ def open_stream(
     head = bytearray()
     for block in blocks:
         head += block
-        if b"\n" in block or len(head) >= BLOCK_BYTES:
+        if b"\n" in block or len(head) >= HEAD_BYTES:
             break
     suffix = PurePath(unpacked_name(inner)).suffix.lower()
     return Stream(name, suffix, bytes(head), blocks, lambda: file.tell() / size if size else None)
@@ -119,8 +120,7 @@ def unpacked_name(name: str) -> str:
 
 def _blocks(name: str, read: Callable[[int], bytes]) -> Iterator[bytes]:
     with reading(name):
-        while block := read(BLOCK_BYTES):
-            yield block
+        yield from takewhile(bool, map(read, chain([HEAD_BYTES], repeat(_BLOCK_BYTES))))
 
 
 def _size(file: io.BufferedReader) -> int | None:
