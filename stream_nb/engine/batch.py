@@ -1,7 +1,10 @@
 """What the engine takes, and what it gives back."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +15,32 @@ from stream_nb.labels import Plan
 from stream_nb.messages import Messages, Records, Rejection
 from stream_nb.models.layout import Indices
 from stream_nb.text import Tokens
+
+_SHARES, _LEAST_SHARE = 4, 50
+
+
+class Scanning:
+    """Texts that are tokenised a share at a time, by each thread that has nothing else to do."""
+
+    def __init__(self, texts: list[Any], scan: Callable[[list[Any]], Tokens]) -> None:
+        size = max(len(texts) // _SHARES + 1, _LEAST_SHARE)
+        shares = [texts[start : start + size] for start in range(0, len(texts) or 1, size)]
+        self._found = [Future[Tokens]() for _ in shares]
+        self._scan, self._untaken = scan, deque(zip(shares, self._found, strict=True))
+
+    def help(self) -> None:
+        """Return once no share is left to take."""
+        with suppress(IndexError):
+            while True:
+                texts, found = self._untaken.popleft()
+                try:
+                    found.set_result(self._scan(texts))
+                except Exception as error:
+                    found.set_exception(error)
+
+    def tokens(self) -> list[Tokens]:
+        self.help()
+        return [found.result() for found in self._found]
 
 
 @dataclass(slots=True)
@@ -24,17 +53,9 @@ class Batch:
     plan: Plan
     columns: dict[str, Any]
     """What goes into the answers as it is."""
-    _scan: Callable[[list[Any]], Tokens]
+    scanning: Scanning
     counting: threading.Event = field(default_factory=threading.Event)
     """Set as the model starts on it."""
-    _tokens: Tokens | None = None
-    _scanning: threading.Lock = field(default_factory=threading.Lock)
-
-    def tokens(self) -> Tokens:
-        """Those of the plan's texts. The first thread to ask finds them."""
-        with self._scanning:
-            self._tokens = self._tokens or self._scan(self.plan.texts)
-            return self._tokens
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from stream_nb.decoding import Decoder, copied_fields
 from stream_nb.engine import answers
-from stream_nb.engine.batch import Batch, Outcome
+from stream_nb.engine.batch import Batch, Outcome, Scanning
 from stream_nb.engine.trial import Trial
 from stream_nb.errors import SettingsError
 from stream_nb.labels import LateLabel, Ledger, Plan
@@ -79,7 +79,7 @@ class Engine:
         if len(plan.answered) < len(messages.ids):
             chosen = plan.answered.tolist()
             columns = {name: [values[i] for i in chosen] for name, values in columns.items()}
-        return Batch(records, messages, action, plan, columns, self._scan)
+        return Batch(records, messages, action, plan, columns, Scanning(plan.texts, self._scan))
 
     def process(self, batch: Batch) -> Outcome:
         with self.lock:
@@ -126,9 +126,9 @@ class Engine:
         return self._tokenizer.scan(texts)
 
     def _carry_out(self, batch: Batch) -> Outcome:
-        plan, tokens = batch.plan, batch.tokens()
-        if plan.recalled:
-            tokens = tokens.followed_by(self._scan(plan.recalled))
+        plan = batch.plan
+        recalled = [self._scan(plan.recalled)] if plan.recalled else []
+        tokens = Tokens.joined(batch.scanning.tokens() + recalled)
         batch.counting.set()
         if self._output.explain and batch.action & PREDICT:
             scored, batch.columns["explanation"] = self._run_explaining(plan, tokens)

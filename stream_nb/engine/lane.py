@@ -23,7 +23,7 @@ class Lane:
         earlier = self._last
         if not wait:
             self._last = self._thread.submit(_after, earlier, process, batch)
-        batch.tokens()
+        batch.scanning.help()
         if earlier:
             earlier.result()
         if wait:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from stream_nb.kafka.clients import Fetched
 
 _BATCH_BYTES = 32 << 20
-_PART_BYTES, _OBJECT_BYTES = 1 << 20, 150
+_PART_BYTES, _OBJECT_BYTES = 3 << 20, 600
 _GROWTH, _SAMPLED = 8, 64
 
 

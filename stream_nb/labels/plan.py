@@ -34,7 +34,7 @@ class Plan:
     def __init__(self, records: Records, messages: Messages, action: int, ledger: Ledger | None):
         """Does all that can be done before the ledger may be read."""
         self.ledger, self._records, self._messages = ledger, records, messages
-        self.texts: list[Any] = list(messages.texts)
+        self.texts: list[Any] = messages.texts
         self.answered: Indices = np.arange(len(self.texts))
         """Which of the records have a text."""
         labels = messages.labels

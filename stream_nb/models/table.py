@@ -1,5 +1,7 @@
 """The table of counters: its memory, its columns, and which tokens it keeps."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,6 +32,13 @@ def width_for(classes: int) -> int:
     """Columns to allocate: an eighth to spare, so that few new classes move the whole table."""
     step = 1 << max(classes.bit_length() - 4, 0)
     return max(2, -(-classes // step) * step)
+
+
+def _aligned_zeros(shape: tuple[int, ...]) -> Floats:
+    """NumPy starts an array 16 bytes into a cache line, which would spread many rows over two."""
+    flat = np.zeros(math.prod(shape) + 8)
+    start = -flat.ctypes.data % 64 // 8
+    return flat[start : start + math.prod(shape)].reshape(shape)
 
 
 class Table:
@@ -177,7 +186,7 @@ class Table:
         old, used, width = self.arrays, self.head["rows"], width or width_for(len(columns))
         new = old._replace(
             keys=np.zeros(rows, np.int64),
-            counts=np.zeros((rows, self.planes, width)),
+            counts=_aligned_zeros((rows, self.planes, width)),
             marks=np.zeros((rows, width), np.uint8),
             classes=np.zeros(width, CLASS),
             class_blend=np.zeros(width, CLASS_BLEND),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,9 +28,13 @@ class Tokens(NamedTuple):
     hashes: NDArray[np.uint64]
     bounds: NDArray[np.int64]
 
-    def followed_by(self, other: "Tokens") -> "Tokens":
-        bounds = np.concatenate([self.bounds, other.bounds[1:] + len(self.hashes)])
-        return Tokens(np.concatenate([self.hashes, other.hashes]), bounds)
+    @staticmethod
+    def joined(parts: "list[Tokens]") -> "Tokens":
+        if len(parts) == 1:
+            return parts[0]
+        starts = accumulate((len(part.hashes) for part in parts), initial=0)
+        bounds = [part.bounds[1:] + start for part, start in zip(parts, starts, strict=False)]
+        return Tokens(np.concatenate([p.hashes for p in parts]), np.concatenate([[0], *bounds]))
 
 
 class Scanner:
