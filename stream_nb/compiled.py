@@ -37,6 +37,14 @@ def helper(function: Function) -> Function:
     return cast(Function, compiler(function))
 
 
+def summing(function: Function) -> Function:
+    """Compile a helper whose sums may be taken in any order, so that they can use vectors."""
+    compiler = numba.njit(
+        fastmath={"reassoc"}, forceinline=True, no_cpython_wrapper=True, **_OPTIONS
+    )
+    return cast(Function, compiler(function))
+
+
 def unchecked(compiled: Function, *arguments: object) -> Function:
     """Return a kernel's machine code for the types of `arguments`.
 

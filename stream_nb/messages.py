@@ -4,6 +4,7 @@ import base64
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
@@ -89,7 +90,8 @@ class Rejection(NamedTuple):
         return orjson.dumps(record | {"value": base64.b64encode(self.value[:room]).decode()})
 
 
-def class_key(label: object) -> str:
+@lru_cache(maxsize=4 * MAX_CLASSES, typed=True)
+def class_key(label: Hashable) -> str:
     """What two labels share if, outside Python, they name the same class."""
     return unicodedata.normalize("NFKC", str(label)).strip().casefold()
 

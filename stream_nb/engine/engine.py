@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import msgspec
 import numpy as np
 import orjson
 from numpy.typing import NDArray
@@ -180,12 +181,11 @@ class Engine:
         for i, step in enumerate(plan.steps):
             if step["action"] & PREDICT:
                 found = self.explain(plan.texts[step["message"]]).as_json(WORDS_EXPLAINED)
-                explanations.append(orjson.Fragment(orjson.dumps(found)))
+                explanations.append(orjson.Fragment(msgspec.json.encode(found)))
             if step["undoes"] >= 0:
                 step["weight"], step["undoes"] = plan.steps["weight"][step["undoes"]], -1
-            (scores,) = self.model.run(tokens, plan.steps[i : i + 1], plan.labels, key=class_key)
-            scored.append(scores._replace(first=i))
-        return scored, explanations
+            scored += self.model.run(tokens, plan.steps[i : i + 1], plan.labels, key=class_key)
+        return Scores.joined(scored), explanations
 
     def _gate(self) -> Refusal:
         """A function that admits a batch's new classes one by one, or says why not."""

@@ -77,7 +77,7 @@ class Dataset:
         for model in feature_models:  # One bad row would have a whole batch refused.
             for i, x in enumerate(messages.texts):
                 try:
-                    model.predict_proba_one(x or {})
+                    model.check_one(x or {})
                 except InputError as error:
                     messages.reject(i, str(error))
         if rejections := records.rejections(messages.errors):

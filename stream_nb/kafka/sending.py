@@ -7,7 +7,6 @@ from itertools import compress
 from typing import NamedTuple
 
 import msgspec
-import orjson
 import xxhash
 
 from stream_nb import fields
@@ -70,7 +69,7 @@ def as_records(
 
 def standard_json(messages: Messages) -> list[bytes]:
     """Each message or late label, under the standard field names."""
-    return [*map(orjson.dumps, _standard(messages))]
+    return [*map(msgspec.json.encode, _standard(messages))]
 
 
 def _standard(messages: Messages) -> list[dict[str, object]]:

@@ -1,6 +1,7 @@
 """From a run of messages and late labels to the steps that the model must take."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 from itertools import compress
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from stream_nb.labels import blocks
 from stream_nb.labels.ledger import NEVER, UNMATCHED, Case, LateLabel, Ledger, now_ms
-from stream_nb.messages import Messages, Records, Rejection, class_key
+from stream_nb.messages import MAX_CLASSES, Messages, Records, Rejection, class_key
 from stream_nb.models.layout import GRAIN, LEARN, PREDICT, STEP, UNLEARN, Indices
 from stream_nb.models.model import make_steps
 
@@ -20,7 +21,8 @@ Refusal = Callable[[str], str | None]
 """Says why a label cannot be learned, or else counts it as a class."""
 
 
-def short_hash(label: object) -> int:
+@lru_cache(maxsize=4 * MAX_CLASSES, typed=True)
+def short_hash(label: Hashable) -> int:
     """Stands for a verdict in the ledger, so that a late label can tell whether it was right."""
     return xxhash.xxh32_intdigest(class_key(label).encode()) % 0xFFFF + 1
 

@@ -9,8 +9,9 @@ import math
 
 import numpy as np
 
-from stream_nb.compiled import helper
+from stream_nb.compiled import helper, summing
 from stream_nb.intrinsics import on_stack
+from stream_nb.models.cells import prefetch_wide_row
 from stream_nb.models.layout import GRAIN, PLAIN, WEIGHTED, Counters, Floats, Indices
 
 VOTE = 2  # Rows of `Counters.work`: the views, PLAIN and WEIGHTED among them,
@@ -69,18 +70,12 @@ def _fill_views(t: Counters, rows: Indices, classes: int, sums: Floats) -> None:
         sums[PLAIN, c] = sums[WEIGHTED, c] = sums[VOTE, c] = 0.0
         sums[PRODUCT + PLAIN, c] = sums[PRODUCT + WEIGHTED, c] = 1.0
     for start in range(0, len(rows), FACTORS):
-        for row in rows[start : start + FACTORS]:
-            counts = t.counts[np.uint64(row)]
-            plain_sum = plain_squares = weighted_sum = 0.0
-            for c in range(classes):
-                plain = (counts[PLAIN, c] + plain_alpha) * sums[SCALE + PLAIN, c]
-                weighted = counts[WEIGHTED, c] * sums[SCALE + WEIGHTED, c] + weighted_alpha
-                sums[PRODUCT + PLAIN, c] *= plain
-                sums[PRODUCT + WEIGHTED, c] *= weighted
-                sums[BLENDED, c] = weighted
-                plain_sum += plain
-                plain_squares += plain * plain
-                weighted_sum += weighted
+        for i in range(np.uint64(start), np.uint64(min(start + FACTORS, len(rows)))):
+            prefetch_wide_row(t, rows, i, classes)
+            counts = t.counts[np.uint64(rows[i])]
+            plain_sum, plain_squares, weighted_sum = _multiply(
+                counts, plain_alpha, weighted_alpha, classes, sums
+            )
             # Purity is 0 for a token spread evenly, and near 1 for a frequent one of one class.
             spread = classes * plain_squares - plain_sum * plain_sum
             say = spread / ((classes - 1) * (plain_sum + DOUBT) ** 2 * weighted_sum)
@@ -95,6 +90,23 @@ def _fill_views(t: Counters, rows: Indices, classes: int, sums: Floats) -> None:
     for c in range(classes):
         for view in range(3):
             t.work[view, c] = sums[view, c]
+
+
+@summing
+def _multiply(
+    counts: Floats, plain_alpha: float, weighted_alpha: float, classes: int, sums: Floats
+) -> tuple[float, float, float]:
+    plain_sum = plain_squares = weighted_sum = 0.0
+    for c in range(classes):
+        plain = (counts[PLAIN, c] + plain_alpha) * sums[SCALE + PLAIN, c]
+        weighted = counts[WEIGHTED, c] * sums[SCALE + WEIGHTED, c] + weighted_alpha
+        sums[PRODUCT + PLAIN, c] *= plain
+        sums[PRODUCT + WEIGHTED, c] *= weighted
+        sums[BLENDED, c] = weighted
+        plain_sum += plain
+        plain_squares += plain * plain
+        weighted_sum += weighted
+    return plain_sum, plain_squares, weighted_sum
 
 
 @helper

@@ -9,6 +9,7 @@ from stream_nb.intrinsics import move, prefetch
 from stream_nb.models.layout import BERNOULLI, PLAIN, Counters, Floats, Hashes, Indices
 
 AHEAD = 12  # How many tokens ahead to ask for memory.
+_ROWS_AHEAD = 5
 DUST = 2.0**-40  # What rounding leaves of a fractional count that was taken back in full.
 
 
@@ -34,6 +35,16 @@ def find_row(slots: Indices, key: int) -> int:
     slot = find_slot(slots, key)
     row: int = slots[slot, 1] if slots[slot, 0] else -1
     return row
+
+
+@helper
+def prefetch_wide_row(t: Counters, rows: Indices, i: Any, classes: int) -> None:
+    """Ask for a row that comes soon after rows[i]. Looking it up fetched only its first line."""
+    if classes > 2:
+        ahead = min(int(np.int64(i)) + _ROWS_AHEAD, len(rows) - 1)
+        row = t.counts[max(rows[ahead], 0), PLAIN]
+        for cell in range(8, t.counts.shape[1] * len(row), 8):
+            prefetch(row, cell)
 
 
 @helper

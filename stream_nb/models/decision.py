@@ -1,6 +1,6 @@
 """From probabilities to a verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from stream_nb.settings import DecisionSettings
 Value = TypeVar("Value")
 
 
-def by_column(named: Mapping[str, Value], classes: Sequence[object]) -> dict[int, Value]:
+def by_column(named: Mapping[str, Value], classes: Sequence[Hashable]) -> dict[int, Value]:
     """Give each class the setting that names it, whatever its type, case and padding."""
     folded = {class_key(name): value for name, value in named.items()}
     names = map(class_key, classes)
@@ -30,13 +30,13 @@ class Decider:
     def __init__(self, settings: DecisionSettings) -> None:
         self.settings = settings
         self.weighs_costs = bool(settings.loss or settings.threshold)
-        self._classes: list[object] = []
+        self._classes: list[Hashable] = []
         self._surcharges: list[tuple[int, int, float]] = []
         self._ratios: dict[int, float] = {}
 
     def decide(
         self,
-        classes: Sequence[object],
+        classes: Sequence[Hashable],
         proba: NDArray[np.float64],
         known: NDArray[np.int64] | None = None,
     ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
@@ -52,16 +52,17 @@ class Decider:
             merit = self._merit(classes, proba)
             winners = merit.argmax(axis=1)
             said = merit.max(axis=1) > -np.inf
-            chance = proba[np.arange(len(proba)), winners]
         else:
-            winners = proba.argmax(axis=1)
-            chance = proba[np.arange(len(proba)), winners]
-            said = chance > 0
+            winners, said = proba.argmax(axis=1), True
+        chance = proba[np.arange(len(proba)), winners]
+        said &= chance > 0
         if known is not None:
             said &= known >= 2
         return np.where(said, winners, -1), ~said | (chance < self.settings.unsure_below)
 
-    def _merit(self, classes: Sequence[object], proba: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _merit(
+        self, classes: Sequence[Hashable], proba: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
         """1 less each label's expected loss, or minus infinity where it may not be said."""
         if list(classes) != self._classes:
             self._resolve(classes)
@@ -78,7 +79,7 @@ class Decider:
             merit[passed.any(axis=1, keepdims=True) & ~passed] = -np.inf
         return merit
 
-    def _resolve(self, classes: Sequence[object]) -> None:
+    def _resolve(self, classes: Sequence[Hashable]) -> None:
         self._surcharges = [
             (true, said, loss - (true != said))
             for true, losses in by_column(self.settings.loss, classes).items()

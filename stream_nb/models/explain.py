@@ -1,7 +1,7 @@
 """Why a message got its label, in the message's own words."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -37,19 +37,19 @@ def explain(
     classes, hashes = model.classes, tokenizer.scan_one(text).copy()
     if len(classes) < 2:
         return Explanation(classes[0] if classes else None, None, 0.0, 0.0, {})
-    distinct, repeats = np.unique(hashes, return_counts=True)
-    base, evidence = model.explain(distinct)
-    evidence *= repeats[:, None]
+    repeats = Counter(hashes.tolist())
+    base, evidence = model.explain(np.fromiter(repeats, np.uint64, len(repeats)))
+    evidence *= np.fromiter(repeats.values(), np.float64, len(repeats))[:, None]
     logits = base + evidence.sum(axis=0)
 
     proba = np.array([model.predict_one(hashes)])
-    said = decider.decide(classes, proba)[0][0] if decider else -1
+    said = decider.decide(classes, proba)[0][0] if decider and decider.weighs_costs else -1
     first = said if said >= 0 else proba.argmax()
     second = next(column for column in np.argsort(-logits, kind="stable") if column != first)
 
     spelling, words = tokenizer.spell(text), defaultdict[str, float](float)
     weights = evidence[:, first] - evidence[:, second]
-    for key, weight in zip(distinct.tolist(), weights.tolist(), strict=True):
+    for key, weight in zip(repeats, weights.tolist(), strict=True):
         if weight:
             words[spelling[key]] += weight
     return Explanation(

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from itertools import count
+from itertools import count, groupby
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -46,6 +46,15 @@ class Scores(NamedTuple):
     first: int
     classes: tuple[Hashable, ...]
     proba: Floats
+
+    @staticmethod
+    def joined(consecutive: "list[Scores]") -> "list[Scores]":
+        """The scores of several runs, as one run would have given them."""
+        found, first = [], 0
+        for classes, alike in groupby(consecutive, lambda scores: scores.classes):
+            found.append(Scores(first, classes, np.concatenate([own.proba for own in alike])))
+            first += len(found[-1].proba)
+        return found
 
 
 def make_steps(labels: Sequence[Hashable], action: int) -> tuple[Structs, list[Any]]:
@@ -171,8 +180,9 @@ class Model:
     def explain(self, hashes: Hashes) -> tuple[Floats, Floats]:
         """Each class's logit without evidence, and what each hash adds: [class], [hash, class]."""
         n = len(hashes)
-        alone = Tokens(hashes, np.append(np.arange(n + 1), n))  # Each hash, then none.
-        steps, _ = make_steps([None] * (n + 1), 0)
+        alone = Tokens(hashes, np.minimum(np.arange(n + 2), n))  # Each hash, then none.
+        steps = np.zeros(n + 1, STEP)
+        steps["message"] = np.arange(n + 1)
         steps["action"], steps["weight"] = EXPLAIN, cells.count_known(self.table.arrays, hashes)
         logits = self.run(alone, steps, [None])[0].proba
         return logits[-1], logits[:-1] - logits[-1]

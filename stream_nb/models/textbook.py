@@ -6,6 +6,7 @@ A token's factors are multiplied up, with one logarithm for every few of them.
 import math
 
 from stream_nb.compiled import helper
+from stream_nb.models.cells import prefetch_wide_row
 from stream_nb.models.layout import BERNOULLI, COMPLEMENT, PLAIN, Counters, Floats, Indices
 
 FACTORS = 16  # So many counts, or their ratios, multiply without leaving a float's range,
@@ -26,6 +27,7 @@ def score(t: Counters, rows: Indices, values: Floats, classes: int, logits: Floa
         for c in range(classes):
             product[c] = 1.0
         for i in range(start, min(start + stride, len(rows))):
+            prefetch_wide_row(t, rows, i, classes)
             if rows[i] >= 0:
                 _multiply(t, rows[i], variant, alpha, classes, product)
                 length += value

@@ -25,6 +25,7 @@ _BLOCK = re.compile(
     "|header|hr|li|main|nav|ol|option|p|pre|section|table|td|th|tr|ul"
 )
 _UNSHOWN = frozenset(["title", "template", "iframe", "noembed", "noframes"])
+_STYLING = frozenset(["style", "hidden", "color", "text", "background", "bgcolor", "href"])
 _NOUGHT = re.compile(r"(?:0++\.?|\.0)0*+[a-z%]*")
 _TINY = re.compile(rf"{_NOUGHT.pattern}|(?:1|0?\.\d+)p[xt]")
 _LONGEST_VALUE = 40
@@ -106,7 +107,7 @@ def _tame(html: str) -> tuple[str, str]:
 
 def _look(attributes: dict[str, str | None], outer: _Look) -> _Look | None:
     """Return how an element looks, or None if it and all that it holds are hidden."""
-    if not attributes:
+    if _STYLING.isdisjoint(attributes):
         return outer
     declared = "".join((attributes.get("style") or "").lower().split()).replace("!important", "")
     style = dict(rule.partition(":")[::2] for rule in declared.split(";"))

@@ -86,15 +86,18 @@ class Scanner:
         """Map each feature to the stretch of the text where it first appears."""
         if not isinstance(text, str):
             raise not_text(text)
-        speller, bounds, spelled = self._speller, np.zeros(2, np.int64), {}
+        speller, bounds = self._speller, np.zeros(2, np.int64)
         speller._run(text, np.array([0, len(text)], np.int64), bounds)
         letters, _, _, hashes, spans = speller._buffers
         speller._release_buffers()
-        found = zip(hashes[: bounds[1]].tolist(), spans[: bounds[1]].tolist(), strict=True)
-        for feature, span in found:
+        starts, ends = np.divmod(spans[: bounds[1]], 1 << 32)
+        visible = letters[: ends.max(initial=0)].tobytes().decode("utf-32-le", "replace")
+        spelled: dict[int, str] = {}
+        for feature, start, end in zip(
+            hashes[: bounds[1]].tolist(), starts.tolist(), ends.tolist(), strict=True
+        ):
             if feature not in spelled:
-                stretch = letters[span >> 32 : span & 0xFFFFFFFF].tobytes()
-                spelled[feature] = " ".join(stretch.decode("utf-32", "replace").split())
+                spelled[feature] = " ".join(visible[start:end].split())
         return spelled
 
     @cached_property

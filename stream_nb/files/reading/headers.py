@@ -20,7 +20,7 @@ class Row(NamedTuple):
     problem: str | None = None
 
     def is_empty(self) -> bool:
-        return not any(map(str.strip, self.cells))
+        return not "".join(self.cells).strip()
 
 
 @dataclass(frozen=True)

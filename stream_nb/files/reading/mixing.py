@@ -32,6 +32,8 @@ class Mix:
 
     def arrange(self, columns: Sequence[Sequence[T]]) -> list[T]:
         """Merge one column for each part, with an entry for each record, into the mixed order."""
+        if len(columns) == 1:  # Each source keeps its own order.
+            return list(columns[0])
         return list(map(list(chain.from_iterable(columns)).__getitem__, self.order.tolist()))
 
 

@@ -122,9 +122,9 @@ def _items(messages: Iterable[Any], renames: dict[str, str]) -> Iterator[Item]:
         if isinstance(message, dict):
             message = {renames.get(name, name): value for name, value in message.items()}
         try:
-            yield number, orjson.dumps(message), None
-        except orjson.JSONEncodeError as error:
-            yield number, json.dumps(message).encode(), f"{error}; try --encoding"
+            yield number, msgspec.json.encode(message), None
+        except UnicodeEncodeError:
+            yield number, json.dumps(message).encode(), "the record is not UTF-8; try --encoding"
 
 
 def _messages(value: Any) -> list[Any]:

@@ -1,13 +1,14 @@
 """A file or pipe as blocks of bytes: unpacked, and in UTF-8 on request."""
 
 import codecs
+import fcntl
 import io
 import os
 import stat
 import sys
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, repeat, takewhile
 from pathlib import PurePath
@@ -100,6 +101,8 @@ def open_stream(
 ) -> Stream:
     """Unless told to `wait`, take from a pipe only what has arrived."""
     size = _size(file)
+    if size is None:
+        _widen_pipe(file)
     with reading(name):
         inner = _only_member(name, archive) if archive else name
         unpacked: Any = archive.open(inner) if archive else xopen(file, "rb", threads=0)
@@ -129,6 +132,12 @@ def _size(file: io.BufferedReader) -> int | None:
     except io.UnsupportedOperation:
         return None
     return status.st_size if stat.S_ISREG(status.st_mode) else None
+
+
+def _widen_pipe(file: io.BufferedReader) -> None:
+    """A read takes at most what the pipe holds, and Linux's 64 KiB make a costly batch."""
+    with suppress(AttributeError, OSError):
+        fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, _BLOCK_BYTES)
 
 
 def _only_member(name: str, archive: zipfile.ZipFile) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-import orjson
+import msgspec
 
 from stream_nb.errors import InputError
 from stream_nb.files.reading.columns import choose, listed
@@ -34,7 +34,7 @@ class Table:
         used = {*roles.text, roles.label, roles.id}
         self.others = [name for name in self.places if name not in used]
         features = self.others if request.features else []
-        self.readers = {name: cell_reader(name, self.columns[name]) for name in features}
+        self.readers = [(n, self.places[n], cell_reader(n, self.columns[n])) for n in features]
         self.needed = max(self.places[name] for name in (*used, *features) if name) + 1
         self.ends_in_text = self.width - 1 in (self.places[name] for name in roles.text)
 
@@ -81,9 +81,11 @@ class Table:
         if roles.id and (id_ := cells[places[roles.id]].strip()):
             message["id"] = id_
         if self.request.features:
-            filled = ((name, cells[places[name]].strip()) for name in self.readers)
-            values = ((name, self.readers[name](cell)) for name, cell in filled if cell)
-            message["features"] = {name: value for name, value in values if value is not None}
+            message["features"] = {
+                name: value
+                for name, place, read in self.readers
+                if (cell := cells[place].strip()) and (value := read(cell)) is not None
+            }
             if not message["features"]:
                 raise InputError("it has no value for any feature")
         elif roles.text:
@@ -91,8 +93,8 @@ class Table:
         if roles.label and (label := cells[places[roles.label]].strip()):
             message["label"] = label
         try:
-            return orjson.dumps(message)
-        except orjson.JSONEncodeError:
+            return msgspec.json.encode(message)
+        except UnicodeEncodeError:
             raise InputError("its bytes do not fit the file's encoding; try --encoding") from None
 
     def _fitted(self, row: Row) -> list[str]:

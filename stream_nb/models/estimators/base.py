@@ -84,6 +84,11 @@ class Estimator(base.Classifier):
         with self._lock:
             return str(self.model.digest())
 
+    def check_one(self, x: Any) -> None:
+        """Raise InputError if the input would have a batch refused."""
+        with self._lock:
+            self._encode(x)
+
     def learn_one(self, x: Any, y: Any) -> None:
         with self._lock:
             keys, values = self._encode(x)

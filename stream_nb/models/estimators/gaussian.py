@@ -130,16 +130,12 @@ class Correlated(Independent):
     def _log_likelihood(self, names: Names, values: Sequence[float]) -> Iterable[float]:
         slots, sigma, z = self._z_scores(names, values)
         # Rounding in a nearly singular matrix must not depend on the order of a dict.
-        order = np.argsort(np.array(list(map(hash_key, names)), np.uint64))
-        order = order[slots[order] > 0]
-        slots, sigma, z = slots[order], sigma[:, order], z[:, order]
-        # A missing value counts as the mean. Scaled like this, the matrix stays positive definite.
-        scale = sigma * np.sqrt(np.maximum(self._moments[:, slots, COUNT], 1))
-        correlation = self._products[:, slots[:, None], slots] / scale[:, None] / scale[..., None]
-        correlation[:, range(len(slots)), range(len(slots))] = 1
-        distance = z * np.linalg.solve(correlation, z[..., None])[..., 0]
-        terms = -0.5 * distance - np.log(sigma) - _LOG_SQRT_TAU
-        return map(float, terms.sum(axis=1) - 0.5 * np.linalg.slogdet(correlation).logabsdet)
+        order = np.array(
+            sorted(slots.nonzero()[0].tolist(), key=lambda i: hash_key(names[i])), np.int64
+        )
+        out, scratch = np.empty(len(self.classes)), np.empty((len(order) + 2, len(order)))
+        moments.log_densities(self._products, self._moments, slots, order, sigma, z, scratch, out)
+        return map(float, out - len(order) * _LOG_SQRT_TAU)
 
     def _check_room(self, keys: Sequence[int]) -> None:
         if len(self._slot_of.keys() | keys) > MAX_CORRELATED:
@@ -164,9 +160,8 @@ class Correlated(Independent):
         require(arrays["products"].shape == (len(columns), len(slots), len(slots)))
         for i, column in enumerate(columns):
             _, gap = moments.combine(self._moments[column, slots], arrays["moments"][i])
-            self._products[column, slots[:, None], slots] += arrays["products"][i] + np.outer(
-                gap, gap
-            )
+            products = arrays["products"][i] + np.outer(gap, gap)
+            self._products[column, slots[:, None], slots] += products
         super()._add_arrays(columns, arrays)
 
     def _summary(self, column: int) -> bytes:

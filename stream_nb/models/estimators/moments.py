@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_nb.compiled import helper, kernel
+from stream_nb.compiled import helper, kernel, summing
 from stream_nb.models.layout import Floats, Indices
 
 COUNT, MEAN, SQUARES = range(3)
@@ -56,6 +56,45 @@ def standardise(moments: Floats, slots: Indices, values: Sequence[float], out: F
             sigma = math.sqrt(variance)
             out[0, column, i] = sigma
             out[1, column, i] = max(-FARTHEST, min(FARTHEST, (values[i] - mean) / sigma))
+
+
+@kernel
+def log_densities(
+    products: Floats,
+    moments: Floats,
+    slots: Indices,
+    order: Indices,
+    sigma: Floats,
+    z: Floats,
+    scratch: Floats,
+    out: Floats,
+) -> None:
+    """Each class's log density but for its constant, over the row's features in `order`.
+
+    With the correlations factored as L Lᵀ (Cholesky), and L y = z, that is
+    -sum(y² / 2 + log(L_ii sigma_i)). A missing value counted as the mean; with `scale` as the
+    divisor, the correlations stay positive definite all the same.
+    """
+    lower, scale, y = scratch[2:], scratch[0], scratch[1]
+    for c in range(len(out)):
+        out[c] = 0.0
+        for i in range(len(order)):
+            own = order[i]
+            scale[i] = sigma[c, own] * math.sqrt(max(moments[c, slots[own], COUNT], 1))
+            for j in range(i):
+                correlation = products[c, slots[own], slots[order[j]]] / scale[i] / scale[j]
+                lower[i, j] = (correlation - _dot(lower[i], lower[j], j)) / lower[j, j]
+            lower[i, i] = math.sqrt(max(1 - _dot(lower[i], lower[i], i), FLOOR / 2))
+            y[i] = (z[c, own] - _dot(lower[i], y, i)) / lower[i, i]
+            out[c] -= y[i] * y[i] / 2 + math.log(lower[i, i] * sigma[c, own])
+
+
+@summing
+def _dot(left: Floats, right: Floats, length: int) -> float:
+    total = 0.0
+    for k in range(length):
+        total += left[k] * right[k]
+    return total
 
 
 @helper
