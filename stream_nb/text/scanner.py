@@ -15,7 +15,7 @@ from stream_nb.text.alphabet import shared_alphabet
 from stream_nb.text.features import NOTHING, Buffers, Recipe
 from stream_nb.text.words import WORD, Array
 
-_CHUNK = 1 << 16
+_CHUNK = 1 << 18
 """Characters encoded at a time: few enough to still be in the processor's cache when scanned."""
 _SMALL = 1024
 _KEPT_BYTES = 32 << 20
