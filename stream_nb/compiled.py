@@ -65,13 +65,18 @@ class _Cache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # The stock method first imports all of numba's library, which only compiling needs.
-        loaded = self._load_overload(signature, context)
+        try:
+            loaded = self._load_overload(signature, context)
+        except Exception:  # Its pickles are damaged, or name a type that an upgrade has renamed.
+            loaded = None
+            with suppress(OSError):
+                self.flush()
         if loaded is None:
             _announce_compiling()
         return loaded
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # The next process will compile for itself.
+        with suppress(Exception):  # The next process will compile for itself.
             super().save_overload(signature, compiled)
 
 
