@@ -14,7 +14,7 @@ from stream_nb.models import stored
 from stream_nb.models.estimators import counts, tables
 from stream_nb.models.estimators.base import ByLabel, Estimator, Loss
 from stream_nb.models.explain import Explanation, explain
-from stream_nb.models.layout import Floats, Hashes
+from stream_nb.models.layout import ALL_ONES, Floats, Hashes
 from stream_nb.models.model import Model
 from stream_nb.settings import Given, ModelSettings, TextVariant, refuse_unknown
 from stream_nb.text import Tokenizer
@@ -87,7 +87,7 @@ class TextClassifier(Estimator):
         self._tokenizer = Tokenizer(self.settings)
 
     def _encode(self, x: Text) -> tuple[Hashes, Floats]:
-        return self._tokenizer.scan_one(x if type(x) is str else _as_text(x)), counts.ALL_ONES
+        return self._tokenizer.scan_one(x if type(x) is str else _as_text(x)), ALL_ONES
 
     def _run(self, xs: list[Any], labels: list[Hashable], action: int) -> Floats:
         texts = xs if set(map(type, xs)) <= {str, bytes} else list(map(_as_text, xs))

@@ -46,6 +46,21 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     def as_given(self) -> dict[str, Any]:
         return msgspec.structs.asdict(self)
 
+    def secret(self, name: str) -> str | None:
+        """A secret setting, or the content of the file that its twin `name_file` names."""
+        value: str | None = getattr(self, name)
+        option = flag(f"{name}_file")
+        if not (path := getattr(self, f"{name}_file")):
+            return value
+        if value:
+            raise SettingsError(f"give either {option} or STREAM_NB_{name.upper()}, not both")
+        try:
+            return Path(path).read_text(encoding="utf-8").rstrip("\r\n")
+        except OSError as error:
+            raise SettingsError(f"{option} {path}: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise SettingsError(f"{option} {path}: not UTF-8 text") from None
+
 
 class ModelSettings(Settings, frozen=True):
     variant: Annotated[

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stream_nb.cli.console import progress
-from stream_nb.cli.models import for_sources
+from stream_nb.cli.inputs import for_sources
 from stream_nb.cli.options import check_outputs, with_settings
 from stream_nb.settings import (
     DecisionSettings,
@@ -55,7 +55,7 @@ def evaluate(files: Sequence[str], as_json: bool, report: Path | None, given: Gi
     with ExitStack() as opened:
         sources = open_sources(files, given, opened)
         given, first = for_sources(given, sources), sources[0]
-        first.records = progress(first.records, "Evaluating", first.progress)
+        first.batches = progress(first.batches, "Evaluating", first.progress)
         errors = opened.enter_context(closing(Sink(given.get("errors"), sys.stderr.buffer)))
         errors.cut()
         evaluation = evaluate_sources(sources, given, report, errors.reject)

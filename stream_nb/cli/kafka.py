@@ -34,7 +34,7 @@ def send(file: str, given: Given) -> None:
                 log.info("Created the topic %s, with one partition.", topic)
             room = room_in(admin, topic)
         with client.writer(None, timeout=60, batch_bytes=room) as writer:
-            for batch in progress(source.batches(), f"Sending {file}", source.progress):
+            for batch in progress(source.batches, f"Sending {file}", source.progress):
                 keys, values, headers, rejections = as_records(batch, source.settings, stated, room)
                 writer.send_many(topic, None, keys, values, headers)
                 sys.stderr.buffer.writelines(found.encode() + b"\n" for found in rejections)
@@ -64,7 +64,7 @@ def label(id: str, label: str | None, unlearn: bool, given: Given) -> None:
     from stream_nb.decoding import MAX_ID_LENGTH, clean_label
     from stream_nb.errors import StateError
     from stream_nb.kafka.clients import connect
-    from stream_nb.kafka.sending import Teacher
+    from stream_nb.kafka.sending import LabelSender
 
     if unlearn == bool(clean_label(label or "")):
         raise click.UsageError("Give either a LABEL or --unlearn.")
@@ -74,8 +74,8 @@ def label(id: str, label: str | None, unlearn: bool, given: Given) -> None:
     topic = given.get("topic") or given.get("feedback")
     if not topic:
         required(given, "app")
-        with closing(Teacher(client, given["app"])) as teacher:
-            teacher.teach([(id.encode(), orjson.dumps({"id": id, "label": label}))])
+        with closing(LabelSender(client, given["app"])) as sender:
+            sender.send([(id.encode(), orjson.dumps({"id": id, "label": label}))])
         return
     with client.admin() as admin:
         if not admin.describe([topic]):

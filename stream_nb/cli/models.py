@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stream_nb.cli.console import progress
+from stream_nb.cli.inputs import for_sources, stored_model
 from stream_nb.cli.options import check_outputs, required, with_settings
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.messages import lookalikes
@@ -29,39 +30,8 @@ from stream_nb.settings import (
 
 if TYPE_CHECKING:
     from stream_nb.container import Packet
-    from stream_nb.files.reading import Source
 
 log = logging.getLogger(__name__)
-
-
-def stored_model(given: Given) -> "tuple[Packet, Given]":
-    """The model that --model names, and `given` on top of the decision settings saved with it."""
-    from stream_nb import snapshot
-
-    state = snapshot.load(given["model"])
-    saved = state.meta.get("keywords", {})
-    decisions = {
-        name: saved[name] for name in DecisionSettings.__struct_fields__ if saved.get(name)
-    }
-    return state, {**decisions, **given}
-
-
-def text_model(given: Given) -> "tuple[Packet | None, Given]":
-    """As `stored_model`, if there is a --model, for the commands that take only text."""
-    if not given.get("model"):
-        return None, given
-    state, given = stored_model(given)
-    if state.meta.get("takes_dicts"):
-        raise SettingsError(f"{given['model']} takes features, and this command takes text")
-    return state, given
-
-
-def for_sources(given: Given, sources: "Sequence[Source]") -> Given:
-    """Say how the sources are being read, and turn `mail` on if they are mail."""
-    for source in sources:
-        log.info("%s", source.description)
-    mail = any(source.settings.format == "email" for source in sources)
-    return {**given, "mail": True} if mail else given
 
 
 @click.command()
@@ -119,17 +89,15 @@ def predict(texts: Sequence[str], given: Given) -> None:
     required(given, "model")
     check_outputs(given, read=[given["model"]], written=[given.get("errors")])
     from stream_nb.files import predicting
+    from stream_nb.files.sinks import Sink
 
     state, given = stored_model(given)
-    coloured = given.get("explain") and sys.stdout.isatty()
-    for answers in predicting.predict(state, texts, given):
-        if coloured:
-            from stream_nb.cli import verdicts
+    if given.get("explain") and sys.stdout.isatty():
+        from stream_nb.cli import verdicts
 
-            verdicts.show(answers)
-        else:
-            sys.stdout.buffer.write(answers)
-            sys.stdout.flush()
+        predicting.predict(state, texts, given, verdicts.show)
+    else:
+        predicting.predict(state, texts, given, Sink(None, sys.stdout.buffer).write)
 
 
 @click.command()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stream_nb.cli.console import Stop, allow_many_files, progress
-from stream_nb.cli.models import for_sources, text_model
+from stream_nb.cli.inputs import for_sources, text_model
 from stream_nb.cli.options import check_outputs, required, with_settings
 from stream_nb.errors import SettingsError
 from stream_nb.settings import (
@@ -101,7 +101,7 @@ def _on_files(given: Given, seed: "Packet | None", stop: Stop, site: "Site | Non
             LocalApp(for_sources(given, [source]), seed, site.watcher if site else None) as app,
             site.learner.beside(app) if site else nullcontext(),
         ):
-            batches = stop.until(source.batches())
+            batches = stop.until(source.batches)
             if given["output"] != "-":
                 batches = progress(batches, source.name, source.progress)
             resuming.answer(app, source, batches, stop.is_set)

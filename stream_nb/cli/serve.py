@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from stream_nb.cli.console import Stop, allow_many_files
-from stream_nb.cli.models import text_model
+from stream_nb.cli.inputs import text_model
 from stream_nb.cli.options import with_settings
 from stream_nb.settings import (
     DecisionSettings,

@@ -6,7 +6,7 @@ into a template. No Python object is made for a probability.
 
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -23,25 +23,30 @@ _COMMA, _INDENT = ord(","), len(b"\n  ")
 Octets = NDArray[np.uint8]
 
 
-def encode(columns: Mapping[str, Any], classes: Sequence[Hashable], proba: Floats) -> bytes:
-    """A line for each row of `proba`, with a field for each column.
+class Verdicts(NamedTuple):
+    classes: Sequence[Hashable]
+    proba: Floats
+    labels: list[str | None]
+    unsure: NDArray[np.bool_]
 
-    A column is a list, range or array of scalars or compact fragments, or an int that all rows
-    share. `proba` goes where its name is among the columns.
+
+def encode(verdicts: Verdicts, partition: int, columns: Mapping[str, Any]) -> bytes:
+    """A line for each verdict. The columns are `id`, `offset`, and any more to follow those.
+
+    Each is a range, or a list of scalars or of fragments that have no newline.
     """
+    classes, proba, labels, unsure = verdicts
+    ordered = {"id": None, "label": labels, "proba": proba.reshape(-1), "unsure": unsure, **columns}
+    by_class = b"{%b}" % b",".join(orjson.dumps(str(name)) + b":" + _HOLE for name in classes)
     fields, sources, lists = [], [], list[bytes]()
-    for name, values in columns.items():
-        if isinstance(values, int):
-            fields.append(b'"%b":%d' % (name.encode(), values))
-            continue
-        holes = _HOLE
-        if isinstance(values, range):
-            values = np.arange(values.start, values.stop, values.step)
-        if name == "proba":
-            holes = b"{%b}" % b",".join(orjson.dumps(str(c)) + b":" + _HOLE for c in classes)
-            values = proba.reshape(-1)
+    for name, values in ordered.items():
+        if name == "offset":
+            fields.append(b'"partition":%d' % partition)
+        holes = by_class if name == "proba" else _HOLE
         fields.append(b'"%b":%b' % (name.encode(), holes))
         sources += [len(lists)] * holes.count(_HOLE)
+        if isinstance(values, range):
+            values = np.arange(values.start, values.stop, values.step)
         lists.append(orjson.dumps(values, option=_ONE_TO_A_LINE))
     pieces = (b"{%b}\n" % b",".join(fields)).split(_HOLE)
     data = np.frombuffer(b"".join([*pieces, *lists, bytes(STRIDE)]), np.uint8)

@@ -17,7 +17,8 @@ from stream_nb.engine.batch import Batch, Outcome, Scanning
 from stream_nb.engine.trial import Trial
 from stream_nb.errors import SettingsError
 from stream_nb.labels import LateLabel, Ledger, Plan
-from stream_nb.labels.plan import Refusal, short_hash
+from stream_nb.labels.cases import Gate
+from stream_nb.labels.plan import short_hash
 from stream_nb.messages import Messages, Records, class_key
 from stream_nb.models.decision import Decider
 from stream_nb.models.explain import Explanation, explain
@@ -84,10 +85,10 @@ class Engine:
 
     def process(self, batch: Batch) -> Outcome:
         with self.lock:
-            refusal = self._gate()
-            if batch.action & LEARN and batch.plan.reject_refused(refusal):
+            gate = self._gate()
+            if batch.action & LEARN and batch.plan.reject_refused(gate):
                 batch = self.prepare(batch.records, batch.messages, batch.action, batch.plan.ledger)
-            batch.plan.consult(refusal)
+            batch.plan.consult(gate)
             return self._carry_out(batch)
 
     def grant(self, labels: Sequence[LateLabel], ledger: Ledger) -> Outcome:
@@ -161,16 +162,13 @@ class Engine:
             winners, outcome.unsure[part] = self._decider.decide(classes, proba)
             outcome.verdicts[part] = np.array([*map(str, classes), None], object)[winners]
             said[part] = np.array([*map(short_hash, classes), 0])[winners]
-            fields = {
-                "id": None,
-                "label": outcome.verdicts[part].tolist(),
-                "proba": proba,
-                "unsure": outcome.unsure[part],
-                "partition": batch.records.partition,
-            }
-            for name, values in batch.columns.items():
-                fields[name] = values if len(proba) == count else values[part]
-            lines.append(answers.encode(fields, classes, proba))
+            columns = batch.columns
+            if len(proba) < count:
+                columns = {name: values[part] for name, values in columns.items()}
+            verdicts = answers.Verdicts(
+                classes, proba, outcome.verdicts[part].tolist(), outcome.unsure[part]
+            )
+            lines.append(answers.encode(verdicts, batch.records.partition, columns))
         outcome.answers = b"".join(lines)
 
     def _run_explaining(
@@ -187,7 +185,7 @@ class Engine:
             scored += self.model.run(tokens, plan.steps[i : i + 1], plan.labels, key=class_key)
         return Scores.joined(scored), explanations
 
-    def _gate(self) -> Refusal:
+    def _gate(self) -> Gate:
         """A function that admits a batch's new classes one by one, or says why not."""
         known = {*map(class_key, self.model.classes)}
 

@@ -6,6 +6,8 @@ from typing import Self
 
 from stream_nb.engine.batch import Batch
 
+_WORTH_A_THREAD = 20
+
 
 class Lane:
     """Processes batches in order. After one that fails, it takes no more, and `put` raises.
@@ -19,8 +21,11 @@ class Lane:
         self._last: Future[None] | None = None
 
     def put(self, process: Callable[[Batch], object], batch: Batch, *, wait: bool = False) -> None:
-        """Return once the model is at work on the batch or, with `wait`, is done with it."""
-        earlier = self._last
+        """Return once the model is at work on the batch or, with `wait`, is done with it.
+
+        A few records, such as a live pipe brings, are always waited for.
+        """
+        earlier, wait = self._last, wait or len(batch.records.values) < _WORTH_A_THREAD
         if not wait:
             self._last = self._thread.submit(_after, earlier, process, batch)
         batch.scanning.help()

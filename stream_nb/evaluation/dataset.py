@@ -15,7 +15,7 @@ from stream_nb.models.estimators.base import Estimator
 
 _PAIRS_AT_ONCE = 10_000
 
-Batch = tuple[list[Any], list[str | None]]
+Labelled = tuple[list[Any], list[str | None]]
 """Messages and their labels."""
 OnRejection = Callable[[list[Rejection]], None]
 
@@ -35,12 +35,12 @@ class Dataset:
         seed: int,
         feature_models: Sequence[Estimator],
         on_rejection: OnRejection | None,
-    ) -> Iterator[Batch]:
+    ) -> Iterator[Labelled]:
         for mix in interleave(sources, seed):
             parts = [self._decode(*part, feature_models, on_rejection) for part in mix.parts]
             yield mix.arrange([xs for xs, _ in parts]), mix.arrange([ys for _, ys in parts])
 
-    def examples(self, batches: Iterable[Batch], shuffle_seed: int | None) -> Iterator[Examples]:
+    def examples(self, batches: Iterable[Labelled], shuffle_seed: int | None) -> Iterator[Examples]:
         labelled = map(self._labelled, batches)
         classes, numbers = ClassNames(), dict[str, int]()
         for xs, labels in labelled if shuffle_seed is None else [_shuffled(labelled, shuffle_seed)]:
@@ -60,7 +60,7 @@ class Dataset:
             found.append(f"records passed over for lack of a label or a text: {unlabelled:,}")
         return found
 
-    def _labelled(self, batch: Batch) -> Batch:
+    def _labelled(self, batch: Labelled) -> Labelled:
         xs, labels = batch
         self.records += len(xs)
         kept = [i for i, x in enumerate(xs) if x is not None and labels[i] is not None]
@@ -72,7 +72,7 @@ class Dataset:
         records: Records,
         feature_models: Sequence[Estimator],
         on_rejection: OnRejection | None,
-    ) -> Batch:
+    ) -> Labelled:
         messages = Decoder(source.settings, features=bool(feature_models)).decode(records)
         for model in feature_models:  # One bad row would have a whole batch refused.
             for i, x in enumerate(messages.texts):
@@ -89,7 +89,7 @@ class Dataset:
         return messages.texts, messages.labels
 
 
-def from_pairs(pairs: Iterable[tuple[Any, Any]]) -> Iterator[Batch]:
+def from_pairs(pairs: Iterable[tuple[Any, Any]]) -> Iterator[Labelled]:
     pairs = iter(pairs)
     while part := list(islice(pairs, _PAIRS_AT_ONCE)):
         # A data frame marks an empty label with NaN, which differs from itself.
@@ -97,7 +97,7 @@ def from_pairs(pairs: Iterable[tuple[Any, Any]]) -> Iterator[Batch]:
         yield [x for x, _ in part], labels
 
 
-def _shuffled(batches: Iterable[Batch], seed: int) -> Batch:
+def _shuffled(batches: Iterable[Labelled], seed: int) -> Labelled:
     pairs = list(chain.from_iterable(zip(*batch, strict=True) for batch in batches))
     order = np.random.default_rng(seed).permutation(len(pairs)).tolist()
     return [pairs[i][0] for i in order], [pairs[i][1] for i in order]

@@ -10,10 +10,10 @@ from stream_nb.classifier import create
 from stream_nb.errors import InputError
 from stream_nb.evaluation.baseline import RiverBaseline
 from stream_nb.evaluation.contenders import Contender, line_up
-from stream_nb.evaluation.dataset import Batch, Dataset, OnRejection, from_pairs
+from stream_nb.evaluation.dataset import Dataset, Labelled, OnRejection, from_pairs
 from stream_nb.evaluation.results import Evaluation
 from stream_nb.evaluation.teaching import Teacher
-from stream_nb.files.reading import Source, open_source
+from stream_nb.files.reading import Source, open_source, with_mail
 from stream_nb.settings import (
     DecisionSettings,
     ExperimentSettings,
@@ -71,8 +71,7 @@ def evaluate_sources(
     report: AnyPath | None = None,
     on_rejection: OnRejection | None = None,
 ) -> Evaluation:
-    if "email" in (given.get("format"), *(source.settings.format for source in sources)):
-        given = {**given, "mail": True}
+    given = with_mail(given, sources)
     feature_models = [create(entry) for _, entry in line_up(given) if takes_features(entry)]
     dataset, seed = Dataset(), ExperimentSettings.pick(given).seed
     batches = dataset.from_sources(sources, seed, feature_models, on_rejection)
@@ -81,7 +80,7 @@ def evaluate_sources(
 
 
 def _run(
-    dataset: Dataset, batches: Iterable[Batch], given: Given, report: AnyPath | None, title: str
+    dataset: Dataset, batches: Iterable[Labelled], given: Given, report: AnyPath | None, title: str
 ) -> Evaluation:
     settings = ExperimentSettings.pick(given)
     contenders = [Contender(name, create(entry), entry) for name, entry in line_up(given)]

@@ -9,16 +9,14 @@ from stream_nb.messages import Messages
 T = TypeVar("T")
 
 
-def each_accepted(
-    call: Callable[[list[int]], T], rows: list[int], messages: Messages
-) -> list[tuple[list[int], T]]:
+def each_accepted(call: Callable[[list[int]], T], rows: list[int], messages: Messages) -> list[T]:
     """Call on runs of the rows, halving any that is refused until the bad rows are found."""
     for i in messages.late:
         messages.reject(i, "the models that take features take no late labels")
 
-    def attempt(run: list[int]) -> list[tuple[list[int], T]]:
+    def attempt(run: list[int]) -> list[T]:
         try:
-            return [(run, call(run))] if run else []
+            return [call(run)] if run else []
         except InputError as error:
             if len(run) > 1:
                 return attempt(run[: len(run) // 2]) + attempt(run[len(run) // 2 :])

@@ -15,25 +15,19 @@ from stream_nb.files.reading import Source
 from stream_nb.files.sinks import portable
 from stream_nb.messages import Records
 
-_BACKLOG = 50  # So many lines of a pipe at once have more behind them.
-
 
 def answer(
     app: LocalApp, source: Source, batches: Iterable[Records], stopped: Callable[[], bool]
 ) -> None:
     """Answer and learn the source's `batches`, past those that an earlier run did."""
     decoder, path = Decoder(source.settings), Path(source.name)
-    name = portable(path.resolve()) if source.name != "-" and _can_be_read_again(path) else None
-    done = app.progress.inputs.get(name or "", Read())
+    replayable = source.name != "-" and (path.is_file() or path.is_dir())
+    name = portable(path.resolve()) if replayable else ""
+    done = app.progress.inputs.get(name, Read())
     with Lane() as lane:
         for records, read in _unread(_counted(batches, done.records, app), done, source, stopped):
             batch = app.prepare(records, app.engine.decode(records, decoder))
-            submit = partial(app.submit, read=(name, read) if name else None)
-            lane.put(submit, batch, wait=not name and len(records.values) < _BACKLOG)
-
-
-def _can_be_read_again(path: Path) -> bool:
-    return path.is_file() or path.is_dir()
+            lane.put(partial(app.submit, read=(name, read) if name else None), batch)
 
 
 def _unread(

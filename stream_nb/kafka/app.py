@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,7 @@ import msgspec
 
 from stream_nb.container import FORMAT_VERSION
 from stream_nb.errors import SettingsError, StateError
-from stream_nb.kafka import wire
-from stream_nb.kafka.clients import Admin, Client, Topic
+from stream_nb.kafka.clients import Admin, Client, Fetched, Reader, Topic
 from stream_nb.labels.log import SEGMENTS
 from stream_nb.models.stored import differences
 from stream_nb.settings import Given, ModelSettings, StateSettings
@@ -67,6 +67,26 @@ class App:
     def topic(self, role: str) -> str:
         return f"{self.name}-{role}"
 
+    def reader(self) -> Reader:
+        return self.client.reader(self.name)
+
+    def read_through(
+        self,
+        role: str,
+        partition: int,
+        start: int,
+        end: int,
+        keep_alive: Callable[[], None] = lambda: None,
+    ) -> Iterator[Fetched]:
+        """The committed records of a partition, from `start` until `end` is reached."""
+        if start >= end:
+            return
+        with self.reader() as reader:
+            reader.follow(self.topic(role), partition, start)
+            while reader.position(self.topic(role), partition) < end:
+                yield from reader.poll(1000, 0.05)
+                keep_alive()
+
     def manifest(self) -> Manifest | None:
         topic = self.topic("config")
         if not self.admin.describe([topic]):
@@ -74,7 +94,7 @@ class App:
         start, end = (self.admin.offsets(topic, 1, edge)[0] for edge in ("start", "end"))
         if start:
             raise self.broken(f"the first record of {topic} was deleted")
-        for fetched in wire.read_through(self.client, topic, 0, 0, end):
+        for fetched in self.read_through("config", 0, 0, end):
             try:
                 manifest = msgspec.json.decode(fetched.values[0] or b"", type=Manifest)
             except msgspec.DecodeError:

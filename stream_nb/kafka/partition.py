@@ -64,7 +64,7 @@ class Partition:
     def take(self, fetched: Fetched, transaction: Transaction) -> None:
         tools = self._tools
         if fetched.topic == self._relay:
-            self._take_mail(relay.sort(fetched), transaction)
+            self._take_relayed(relay.sort(fetched), transaction)
         elif fetched.topic == tools.layout.input:
             self._answer_all(in_parts(fetched), transaction)
         else:
@@ -160,21 +160,21 @@ class Partition:
         self._rejections += outcome.rejections
         self._tools.monitor.processed(outcome, time.perf_counter() - started)
 
-    def _take_mail(self, mail: relay.Mail, transaction: Transaction) -> None:
-        if mail.lessons.values:
-            self._learn(mail.lessons, Decoder(InputSettings()))
+    def _take_relayed(self, relayed: relay.Relayed, transaction: Transaction) -> None:
+        if relayed.lessons.values:
+            self._learn(relayed.lessons, Decoder(InputSettings()))
         if not self.ledger:
             return
-        if mail.grants:
+        if relayed.grants:
             started = time.perf_counter()
-            self._note(self._tools.engine.grant(mail.grants, self.ledger), started)
-        for asker, questions in mail.asks:
+            self._note(self._tools.engine.grant(relayed.grants, self.ledger), started)
+        for asker, questions in relayed.asks:
             claims = self.ledger.claims(questions)
             transaction.parcels += relay.pairs(
                 self._relay, relay.CLAIM, self.number, [asker], claims
             )
         newest: dict[int, tuple[int, int]] = {}
-        for claimant, claims in mail.claims:
+        for claimant, claims in relayed.claims:
             for key, timestamp in claims.tolist():
                 newest[key] = max(newest.get(key, (-1, -1)), (timestamp, claimant))
         granted = defaultdict(list)

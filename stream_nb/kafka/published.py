@@ -41,7 +41,7 @@ def newest(app: App, app_id: int) -> Published | None:
     first_offsets: dict[int, int] = {}
     furthest: list[int] = []
     found = None
-    for fetched in wire.read_through(app.client, topic, 0, start, end):
+    for fetched in app.read_through("snapshots", 0, start, end):
         for offset, key, value in zip(fetched.offsets, fetched.keys, fetched.values, strict=True):
             piece = wire.read_key(key)
             tag = piece.tag

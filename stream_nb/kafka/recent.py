@@ -43,8 +43,8 @@ class Recent:
         if self.ledger.end >= end:
             return
         assembler, start = wire.Assembler(), max(self._offset, offsets[0])
-        for fetched in wire.read_through(
-            self._app.client, self._topic, self._partition, start, offsets[1], keep_alive
+        for fetched in self._app.read_through(
+            "recent", self._partition, start, offsets[1], keep_alive
         ):
             for packet, _, offset in assembler.feed(fetched):
                 with validating():

@@ -25,7 +25,7 @@ LEARN = b"learn"
 _PAIRS_A_RECORD, _GRANTS_A_RECORD = 50_000, 200
 
 
-class Mail(NamedTuple):
+class Relayed(NamedTuple):
     asks: list[tuple[int, Indices]]
     """By the partition that asks: (key, timestamp) of labels."""
     claims: list[tuple[int, Indices]]
@@ -48,7 +48,7 @@ def grants(topic: str, to: int, labels: list[LateLabel]) -> Parcel:
     return Parcel(topic, to, [GRANT] * len(values), values)
 
 
-def sort(fetched: Fetched) -> Mail:
+def sort(fetched: Fetched) -> Relayed:
     chosen = [i for i, kind in enumerate(fetched.keys) if kind == LEARN]
     lessons = Records(
         [fetched.values[i] for i in chosen],
@@ -58,13 +58,13 @@ def sort(fetched: Fetched) -> Mail:
         [fetched.timestamps[i] for i in chosen],
         origin=f"{fetched.topic}: ",
     )
-    mail = Mail([], [], [], lessons)
+    relayed = Relayed([], [], [], lessons)
     with validating():
         for kind, value in zip(fetched.keys, fetched.values, strict=True):
             if kind == GRANT:
-                mail.grants.extend(msgspec.msgpack.decode(value or b"", type=list[LateLabel]))
+                relayed.grants.extend(msgspec.msgpack.decode(value or b"", type=list[LateLabel]))
             elif kind in (ASK, CLAIM):
                 sender, data = msgspec.msgpack.decode(value or b"", type=tuple[int, bytes])
                 rows = np.frombuffer(data, np.int64).reshape(-1, 2).copy()
-                (mail.asks if kind == ASK else mail.claims).append((sender, rows))
-    return mail
+                (relayed.asks if kind == ASK else relayed.claims).append((sender, rows))
+    return relayed

@@ -104,6 +104,6 @@ def read_app(app: App) -> Replica:
     manifest = app.existing_manifest()
     app.check_topics(manifest, [app.topic("journal"), app.topic("snapshots")])
     replica = Replica(app, manifest)
-    with app.client.reader() as reader:
+    with app.reader() as reader:
         replica.catch_up(reader, app.admin.offsets(replica.topic, replica.partitions, "end"))
     return replica

@@ -79,7 +79,7 @@ def _standard(messages: Messages) -> list[dict[str, object]]:
     ]
 
 
-class Teacher:
+class LabelSender:
     """Hands labels to an app through its relay topic, so that exactly one worker learns each."""
 
     def __init__(self, client: Client, app: str) -> None:
@@ -87,7 +87,7 @@ class Teacher:
         self._lock, self._open = threading.Lock(), ExitStack()
         self._link: tuple[Writer, str, int] | None = None
 
-    def teach(self, records: Sequence[tuple[bytes, bytes]]) -> None:
+    def send(self, records: Sequence[tuple[bytes, bytes]]) -> None:
         """Return once Kafka has all of the (id, JSON) records."""
         with self._lock:
             try:

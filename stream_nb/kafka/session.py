@@ -8,6 +8,7 @@ import logging
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
@@ -15,7 +16,7 @@ from stream_nb.decoding import Decoder
 from stream_nb.engine import Engine, Lane, Monitor
 from stream_nb.engine.folder import StateFolder
 from stream_nb.kafka.app import Bookmark
-from stream_nb.kafka.clients import Fenced, Fetched, Generation, Unavailable
+from stream_nb.kafka.clients import Fenced, Fetched, Generation, Membership, Unavailable
 from stream_nb.kafka.joining import Layout
 from stream_nb.kafka.keeper import Keeper
 from stream_nb.kafka.lookout import Lookout
@@ -66,7 +67,8 @@ class Session:
         )
         self._keeper = Keeper(layout, replica, folder, stop)
         self._lookout = Lookout(layout, replica)
-        self._pace = Pace(after_failure=monitor.engine is not None)
+        failed = monitor.engine is not None
+        self._pace, self._side_pace = Pace(after_failure=failed), Pace(after_failure=failed)
         self._generation: Generation | None = None
         self._partitions: dict[int, Partition] = {}
         self._held: dict[int, Recent] = {}
@@ -86,21 +88,14 @@ class Session:
                 app.client.writer(name, timeout=0.75 * timeout, batch_bytes=batch_bytes)
             )
             clients.callback(self._committer.shutdown)
-            self._reader = clients.enter_context(app.client.reader())
+            self._reader = clients.enter_context(app.reader())
             stable = app.admin.offsets(self._replica.topic, self._replica.partitions, "stable")
             self._replica.catch_up(self._reader, stable)
             self._engine.warm_up(self._folder.path)
             self._monitor.engine = self._engine
-            self._member = clients.enter_context(
-                app.client.member(
-                    app.name,
-                    name,
-                    self._layout.input,
-                    session_timeout=timeout,
-                    poll_interval=4 * timeout,
-                    headers=self._tools.outbox.needs_headers,
-                )
-            )
+            headers = self._tools.outbox.needs_headers
+            terms = Membership(app.name, name, self._layout.input, timeout, 4 * timeout, headers)
+            self._member = clients.enter_context(app.client.member(terms))
             try:
                 while not self._stop.is_set():
                     self._turn()
@@ -118,40 +113,23 @@ class Session:
             self._stop.wait(_LIVELY_WAIT)
 
     def _turn(self) -> None:
-        limit, quiet_for = self._engine.batch_limit, time.monotonic() - self._side_at
+        """One transaction: poll, learn, and commit while the next turn polls and learns."""
+        quiet_for = time.monotonic() - self._side_at
         wait = 0 if quiet_for < _LIVELY_WAIT else _LIVELY_WAIT if quiet_for < 1 else _IDLE_WAIT
-        polled = self._member.poll(min(limit, self._pace.limit), wait)
-        self._pace.note(polled)
+        polled = self._pace.poll(self._member, self._engine.batch_limit, wait)
         generation = self._member.generation()
         if not generation or not self._generation or generation.serial != self._generation.serial:
-            return self._change_hands(generation)  # What was polled will be read again.
+            self._change_hands(generation)  # What was polled will be read again.
+            return
 
-        work = defaultdict[int, list[Fetched]](list)
-        for fetched in polled:
-            work[fetched.partition].append(fetched)
-        side = self._reader.poll(limit, 0)
-        for fetched in side:
-            if fetched.topic == self._replica.topic:
-                self._replica.fold(fetched)
-            elif fetched.topic == self._relay:
-                work[fetched.partition].append(fetched)
-            else:
-                work[fetched.partition % len(self._layout.manifest.starts)].append(fetched)
-
-        transaction = Transaction(generation)
+        side = self._side_pace.poll(self._reader, self._engine.batch_limit, 0)
+        work, transaction = self._share_out(polled + side), Transaction(generation)
         tending = time.monotonic() - self._tended_at >= TEND_EVERY
         for number, batches in work.items():
             for fetched in batches:
                 self._partitions[number].take(fetched, transaction)
         self._settle()
-        for recent in self._held.values():
-            recent.ledger.erase()
-        for number in self._partitions if tending else work:
-            partition = self._partitions[number]
-            tended = tending and partition.tend(transaction, self._lookout.clock())
-            positions = self._positions(number)
-            if number in work or tended or partition.has_moved(positions):
-                self._keeper.recent_bytes += partition.seal(transaction, positions)
+        self._seal(transaction, work, tending=tending)
         if transaction.offsets:
             self._committing = self._committer.submit(self._commit, transaction)
         if sum(len(fetched.values) for fetched in polled) < _BACKLOG:
@@ -160,7 +138,29 @@ class Session:
             self._look_around(idle=not transaction.offsets)
         if side:
             self._side_at = time.monotonic()
-        return None
+
+    def _share_out(self, polled: list[Fetched]) -> dict[int, list[Fetched]]:
+        """Fold other workers' journal entries in, and sort the rest by the partition to take it."""
+        work = defaultdict[int, list[Fetched]](list)
+        for fetched in polled:
+            if fetched.topic == self._replica.topic:
+                self._replica.fold(fetched)
+            elif fetched.topic == self._layout.feedback:
+                work[fetched.partition % len(self._layout.manifest.starts)].append(fetched)
+            else:
+                work[fetched.partition].append(fetched)
+        return work
+
+    def _seal(self, transaction: Transaction, worked: Collection[int], *, tending: bool) -> None:
+        """With the last transaction committed, add each partition that has moved to this one."""
+        for recent in self._held.values():
+            recent.ledger.erase()
+        for number in self._partitions if tending else worked:
+            partition = self._partitions[number]
+            tended = tending and partition.tend(transaction, self._lookout.clock())
+            positions = self._positions(number)
+            if number in worked or tended or partition.has_moved(positions):
+                self._keeper.recent_bytes += partition.seal(transaction, positions)
 
     def _positions(self, number: int) -> Bookmark:
         layout, position = self._layout, self._reader.position

@@ -1,12 +1,12 @@
 """Packets on a topic: cut into records that a broker takes, and put together again."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import orjson
 
 from stream_nb.container import Packet, pack, unpack, validating
-from stream_nb.kafka.clients import Client, Fetched, Receipt, Writer
+from stream_nb.kafka.clients import Fetched, Receipt, Writer
 
 PIECE_BYTES = 900_000
 
@@ -68,21 +68,3 @@ class Assembler:
 def read_key(key: bytes | None) -> Key:
     with validating():
         return Key(*orjson.loads(key or b""))
-
-
-def read_through(
-    client: Client,
-    topic: str,
-    partition: int,
-    start: int,
-    end: int,
-    keep_alive: Callable[[], None] = lambda: None,
-) -> Iterator[Fetched]:
-    """The committed records of a partition, from `start` until `end` is reached."""
-    if start >= end:
-        return
-    with client.reader() as reader:
-        reader.follow(topic, partition, start)
-        while reader.position(topic, partition) < end:
-            yield from reader.poll(1000, 0.05)
-            keep_alive()

@@ -34,7 +34,7 @@ STEP = np.dtype(
 )
 
 
-class Stop(IntEnum):
+class Halt(IntEnum):
     """Why the loop handed control back to Python."""
 
     DONE = 0
@@ -111,9 +111,13 @@ class Counters(NamedTuple):
     work: Floats  # Scratch: a few numbers per column.
 
 
-class Batch(NamedTuple):
+ALL_ONES = np.zeros(0)
+"""As the values of some hashes: each counts once."""
+
+
+class Job(NamedTuple):
     hashes: Hashes
     bounds: Indices  # Message i is hashes[bounds[i] : bounds[i + 1]].
-    values: Floats  # Each hash's count. Empty if all are 1.
+    values: Floats  # Each hash's count, or ALL_ONES.
     steps: Structs
     columns: Indices  # The column of each of the batch's labels, or -1.

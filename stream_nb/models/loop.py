@@ -27,33 +27,33 @@ from stream_nb.models.layout import (
     PREDICT,
     UNLEARN,
     WEIGHTED,
-    Batch,
     Counters,
     Floats,
+    Halt,
     Hashes,
     Indices,
-    Stop,
+    Job,
 )
 
-DONE, ROOM, NEW_CLASS, UPKEEP = map(int, Stop)
+DONE, ROOM, NEW_CLASS, UPKEEP = map(int, Halt)
 LOGITS = 8  # The row of `Counters.work` for scores that nobody asked to see.
 
 
 @kernel
-def run(t: Counters, batch: Batch, first: int, scores: Floats) -> tuple[int, int]:
+def run(t: Counters, job: Job, first: int, scores: Floats) -> tuple[int, int]:
     """Take the steps from `first` on, and write step i's prediction to scores[i - first].
 
-    Returns the first step not finished, and a `Stop`.
+    Returns the first step not finished, and a `Halt`.
     """
     head = t.head[0]
-    for i in range(first, len(batch.steps)):
-        step = batch.steps[i]
-        start, end = batch.bounds[step.message], batch.bounds[step.message + 1]
-        hashes, values = batch.hashes[start:end], batch.values[start:end]
-        column = batch.columns[step.label] if step.action & (LEARN | UNLEARN) else -1
+    for i in range(first, len(job.steps)):
+        step = job.steps[i]
+        start, end = job.bounds[step.message], job.bounds[step.message + 1]
+        hashes, values = job.hashes[start:end], job.values[start:end]
+        column = job.columns[step.label] if step.action & (LEARN | UNLEARN) else -1
         if not _has_room(t, len(hashes), column):
             return i, ROOM
-        known = _look_up(t, batch.hashes, start, end)
+        known = _look_up(t, job.hashes, start, end)
         corrects = head.variant == ADAPTIVE and step.action & LEARN != 0 and column >= 0
         corrects = corrects and head.classes > 1 and t.classes[column].learned > 0
 
@@ -75,13 +75,13 @@ def run(t: Counters, batch: Batch, first: int, scores: Floats) -> tuple[int, int
                 adaptive.watch_mix(t, column)
             _learn(t, hashes, values, column, step.weight)
         elif column >= 0:
-            weight = step.weight if step.undoes < 0 else batch.steps[step.undoes].weight
+            weight = step.weight if step.undoes < 0 else job.steps[step.undoes].weight
             _unlearn(t, hashes, values, column, weight)
 
         emptied = column >= 0 and t.classes[column].learned == 0
         if emptied or head.vocabulary > head.cap or head.clock >= head.next_decay:
             return i + 1, UPKEEP
-    return len(batch.steps), DONE
+    return len(job.steps), DONE
 
 
 @helper

@@ -16,6 +16,7 @@ from stream_nb.models import cells, loop, stored
 from stream_nb.models.changes import Change, Tracker
 from stream_nb.models.classes import ClassRules
 from stream_nb.models.layout import (
+    ALL_ONES,
     EXPLAIN,
     GRAIN,
     LEARN,
@@ -23,11 +24,11 @@ from stream_nb.models.layout import (
     STEP,
     UNLEARN,
     VARIANTS,
-    Batch,
     Floats,
+    Halt,
     Hashes,
     Indices,
-    Stop,
+    Job,
     Structs,
 )
 from stream_nb.models.table import Table
@@ -37,7 +38,6 @@ from stream_nb.text import Tokens
 _NO_ALPHA = 1e-250  # Maximum likelihood is the limit of smoothing, so no score is ever 0 / 0.
 _DECAYS_PER_HALF_LIFE = 4
 _KEPT_AT_EVICTION = 0.75
-_ONES = np.zeros(0)
 
 
 class Scores(NamedTuple):
@@ -91,8 +91,8 @@ class Model:
         # A single message is a batch of one, in arrays that are made once.
         self._step, self._bounds = np.zeros(1, STEP), np.zeros(2, np.int64)
         self._column = np.zeros(1, np.int64)
-        batch = Batch(np.zeros(0, np.uint64), self._bounds, _ONES, self._step, self._column)
-        self._run = unchecked(loop.run, self.table.arrays, batch, 0, self._scores)
+        job = Job(np.zeros(0, np.uint64), self._bounds, ALL_ONES, self._step, self._column)
+        self._run = unchecked(loop.run, self.table.arrays, job, 0, self._scores)
 
     @property
     def class_counts(self) -> dict[Hashable, int]:
@@ -112,7 +112,7 @@ class Model:
         tokens: Tokens,
         steps: Structs,
         labels: Sequence[Hashable],
-        values: Floats = _ONES,
+        values: Floats = ALL_ONES,
         key: Callable[[Hashable], Hashable] = lambda label: label,
     ) -> list[Scores]:
         """Take the steps in order, and set the weight of each that learns.
@@ -124,15 +124,15 @@ class Model:
             classes = self.classes
             known = {key(label): column for column, label in enumerate(classes)}
             columns = np.array([known.get(key(label), -1) for label in labels], np.int64)
-            batch = Batch(tokens.hashes, tokens.bounds, values, steps, columns)
+            job = Job(tokens.hashes, tokens.bounds, values, steps, columns)
             proba, at = np.empty((len(steps) - first, len(classes))), first
             while at < len(steps) and classes is self.classes:
-                at, stop = loop.run(self.table.arrays, batch, at, proba[at - first :])
-                if stop == Stop.NEW_CLASS:  # Its prediction stands; its learning comes next.
-                    self._learn_new_class(batch, at, labels[steps["label"][at]])
+                at, halt = loop.run(self.table.arrays, job, at, proba[at - first :])
+                if halt == Halt.NEW_CLASS:  # Its prediction stands; its learning comes next.
+                    self._learn_new_class(job, at, labels[steps["label"][at]])
                     at += 1
                 else:
-                    self._attend(stop, batch, at)
+                    self._attend(halt, job, at)
             if at < len(steps):  # A view would keep all the unused rows, once for each new class.
                 proba = proba[: at - first].copy()
             found.append(Scores(first, classes, proba))
@@ -140,7 +140,7 @@ class Model:
         return found
 
     def run_labels(
-        self, tokens: Tokens, labels: Sequence[Hashable], action: int, values: Floats = _ONES
+        self, tokens: Tokens, labels: Sequence[Hashable], action: int, values: Floats = ALL_ONES
     ) -> Floats:
         """PREDICT, LEARN or both, for each message. Columns follow `classes` after the call."""
         if len(labels) != len(tokens.bounds) - 1:
@@ -153,13 +153,13 @@ class Model:
             proba[first : first + len(part), : len(classes)] = part
         return proba
 
-    def predict_one(self, hashes: Hashes, values: Floats = _ONES) -> list[float]:
+    def predict_one(self, hashes: Hashes, values: Floats = ALL_ONES) -> list[float]:
         """The probability of each of `classes`."""
         self._one(hashes, values, PREDICT, -1, 0.0)
         proba: list[float] = self._scores.tolist()[0]
         return proba
 
-    def learn_one(self, hashes: Hashes, label: Hashable, values: Floats = _ONES) -> float:
+    def learn_one(self, hashes: Hashes, label: Hashable, values: Floats = ALL_ONES) -> float:
         """Returns the weight that `unlearn_one` needs."""
         if label not in self._columns:
             self.rules.admit([label], self._columns)
@@ -169,7 +169,7 @@ class Model:
         return weight
 
     def unlearn_one(
-        self, hashes: Hashes, label: Hashable, weight: float, values: Floats = _ONES
+        self, hashes: Hashes, label: Hashable, weight: float, values: Floats = ALL_ONES
     ) -> None:
         if label not in self._columns:
             raise InputError(f"no message has been learned as {label!r}")
@@ -243,28 +243,28 @@ class Model:
     def _one(self, hashes: Hashes, values: Floats, action: int, column: int, weight: float) -> None:
         self._step[0] = (0, action, 0, -1, weight)
         self._bounds[1], self._column[0] = len(hashes), column
-        batch = (hashes, self._bounds, values, self._step, self._column)
+        job = (hashes, self._bounds, values, self._step, self._column)
         at = 0
         while not at:
-            at, stop = self._run(self.table.arrays, batch, 0, self._scores)  # type: ignore[arg-type]
-            if stop:
-                self._attend(stop, Batch(*batch), at)
+            at, halt = self._run(self.table.arrays, job, 0, self._scores)  # type: ignore[arg-type]
+            if halt:
+                self._attend(halt, Job(*job), at)
 
-    def _learn_new_class(self, batch: Batch, at: int, label: Hashable) -> None:
-        step = batch.steps[at]
-        message = slice(*batch.bounds[step["message"] : step["message"] + 2])
+    def _learn_new_class(self, job: Job, at: int, label: Hashable) -> None:
+        step = job.steps[at]
+        message = slice(*job.bounds[step["message"] : step["message"] + 2])
         self._add_class(label)
-        step["weight"] = self.learn_one(batch.hashes[message], label, batch.values[message])
+        step["weight"] = self.learn_one(job.hashes[message], label, job.values[message])
 
-    def _attend(self, stop: int, batch: Batch, at: int) -> None:
-        if stop == Stop.ROOM:
-            message = batch.steps["message"][at]
-            length = int(batch.bounds[message + 1] - batch.bounds[message])
-            counted = length if batch.steps["action"][at] & (LEARN | UNLEARN) else 0
+    def _attend(self, halt: int, job: Job, at: int) -> None:
+        if halt == Halt.ROOM:
+            message = job.steps["message"][at]
+            length = int(job.bounds[message + 1] - job.bounds[message])
+            counted = length if job.steps["action"][at] & (LEARN | UNLEARN) else 0
             if self.table.lacks_rows(counted):
                 self._cut()
             self.table.reserve(counted, scratch=length)
-        elif stop == Stop.UPKEEP:
+        elif halt == Halt.UPKEEP:
             self._cut()
             self._upkeep()
 

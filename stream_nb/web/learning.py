@@ -13,7 +13,7 @@ import orjson
 from stream_nb.errors import StreamNBError
 from stream_nb.files.app import LocalApp
 from stream_nb.kafka.clients import MAX_VALUE_BYTES, connect
-from stream_nb.kafka.sending import Teacher, standard_json
+from stream_nb.kafka.sending import LabelSender, standard_json
 from stream_nb.messages import Messages, Records
 from stream_nb.models.layout import LEARN
 from stream_nb.settings import ClusterSettings, Given
@@ -51,8 +51,8 @@ class Learner:
     @contextmanager
     def by_kafka(self, given: Given) -> Iterator[None]:
         with (
-            closing(Teacher(connect(ClusterSettings.pick(given)), given["app"])) as teacher,
-            self.through(_relayed(teacher, self._watcher)),
+            closing(LabelSender(connect(ClusterSettings.pick(given)), given["app"])) as sender,
+            self.through(_relayed(sender, self._watcher)),
         ):
             yield
 
@@ -105,7 +105,7 @@ def locally(app: LocalApp, action: int) -> Teach:
     return teach
 
 
-def _relayed(teacher: Teacher, watcher: Watcher) -> Teach:
+def _relayed(sender: LabelSender, watcher: Watcher) -> Teach:
     def teach(messages: Messages, records: Records) -> Receipts:
         values = standard_json(messages)
         for i, value in enumerate(values):
@@ -113,7 +113,7 @@ def _relayed(teacher: Teacher, watcher: Watcher) -> Teach:
                 messages.reject(i, f"the message is over Kafka's limit of {MAX_VALUE_BYTES} bytes")
         watcher.rejected(records.rejections(messages.errors))
         lessons = enumerate(zip(messages.ids, values, strict=True))
-        teacher.teach([(str(id).encode(), v) for i, (id, v) in lessons if i not in messages.errors])
+        sender.send([(str(id).encode(), v) for i, (id, v) in lessons if i not in messages.errors])
         return [{"status": "queued"}] * len(values)
 
     return teach

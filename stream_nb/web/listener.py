@@ -4,7 +4,6 @@ import ipaddress
 import re
 import socket
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from stream_nb.errors import SettingsError
 from stream_nb.settings import HttpSettings
@@ -50,12 +49,8 @@ def listen(settings: HttpSettings) -> Listener:
 
 
 def _token(settings: HttpSettings) -> bytes | None:
-    if settings.http_token_file:
-        token = Path(settings.http_token_file).read_bytes().strip()
-    elif settings.http_token is not None:
-        token = settings.http_token.encode(errors="replace").strip()
-    else:
+    if (token := settings.secret("http_token")) is None:
         return None
-    if not re.fullmatch(rb"[!-~]+", token):
+    if not re.fullmatch(r"[!-~]+", token.strip()):
         raise SettingsError("the HTTP token must be one word of printable ASCII")
-    return token
+    return token.strip().encode()

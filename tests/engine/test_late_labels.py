@@ -205,3 +205,13 @@ def test_preparing_ahead_changes_nothing(records, size):
         answers = b"".join(ahead.engine.process(batch).answers for batch in batches)
         assert [*map(orjson.loads, answers.splitlines())] == plain.feed(*records).answers
     assert ahead.model.digest() == plain.model.digest()
+
+
+@pytest.mark.parametrize("count", [1, 15, 16, 65_535, 65_536])
+def test_the_ledger_gives_back_texts_and_mails_of_every_size(count):
+    sizes = [0, 1, 31, 32, 255, 256, 65_535, 65_536]
+    texts = [piece * size for size in sizes for piece in ("x", "é", b"\xff")]
+    texts = (texts + ["short"] * count)[:count]
+    data = blocks.pack(blocks.bodies_of(texts), [None], written=0)
+    entries = [blocks.read(data, 2 + 4 * i) for i in range(count)]
+    assert [e.body if e.kind == blocks.RAW_MAIL else e.body.decode() for e in entries] == texts

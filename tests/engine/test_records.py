@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb.errors import SettingsError
-from stream_nb.messages import MAX_CLASSES, MAX_RECORD_BYTES, Rejection
+from stream_nb.messages import MAX_CLASSES, MAX_RECORD_BYTES, Records, Rejection
 from tests.streams import Stream, wordy
 
 GOOD = {"text": "hello", "label": "ham"}
@@ -44,7 +44,7 @@ def test_a_tombstone_is_passed_over_and_an_empty_text_is_answered():
         (b"", "not valid JSON"),
         (b'{"text": "\xff"}', "UTF-8"),
         (b'{"text": "\\ud800"}', "surrogate"),
-        (b'{"text": "a", "x":' + b"[" * 2000 + b"]" * 2000 + b"}", "depth limit"),
+        (b'{"text": "a", "x":' + b"[" * 10**6 + b"]" * 10**6 + b"}", "depth limit"),
         (b"[1]", "must be a JSON object, not an array"),
         (b"null", "must be a JSON object, not null"),
         (b"{}", "neither text nor label"),
@@ -177,3 +177,26 @@ def test_a_label_in_another_unicode_form_is_the_same_class():
 def test_naming_the_standard_field_says_that_such_records_are_late_labels():
     early = [{"id": i, "label": "spam", "by": "desk"} for i in range(150)]
     assert len(Stream(on_trial=True, text_field=["text"]).feed(*early, GOOD).answers) == 1
+
+
+def test_a_long_integer_is_copied_exactly_but_is_no_id():
+    stream = Stream(copy_field=["n"])
+    values = [b'{"text": "a", "%b": %d}' % (name, 2**64 + 1) for name in (b"n", b"id")]
+    outcome = stream.engine.process(stream.prepare(Records(values, [0, 1])))
+    assert outcome.answers.endswith(b'"input":{"n":18446744073709551617}}\n')
+    assert [error.error[:13] for error in outcome.rejections] == ["an id must be"]
+
+
+def test_a_field_name_that_cannot_be_read_is_refused():
+    with pytest.raises(SettingsError, match="cannot have a quote"):
+        Stream(text_field=['the "text"']).feed(GOOD)
+
+
+@given(st.lists(st.text(min_size=1, max_size=80), min_size=1, max_size=5), st.integers(1, 70))
+def test_ids_and_classes_of_any_length_come_back_whole(ids, length):
+    classes = ["h" * length, 's,"' * (length // 2 + 1)]
+    lessons = [{"text": name[0], "label": name} for name in classes]
+    stream = Stream().feed(*lessons, *({"id": id, "text": "h"} for id in ids))
+    assert [answer["id"] for answer in stream.answers[2:]] == ids
+    assert [*stream.answers[-1]["proba"]] == classes
+    assert stream.answers[-1]["label"] == classes[0]

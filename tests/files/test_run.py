@@ -4,9 +4,16 @@ import json
 import shutil
 import signal
 import stat
+import threading
 
 import pytest
 
+from stream_nb.decoding import Decoder
+from stream_nb.files.app import LocalApp
+from stream_nb.files.checkpoints import Read
+from stream_nb.files.journal import Journal
+from stream_nb.messages import Records
+from stream_nb.settings import InputSettings
 from stream_nb.snapshot import Shelf
 from tests.commands import inspect, invoke, started, wait_for
 from tests.streams import lines, wordy
@@ -244,3 +251,21 @@ def test_a_file_whose_name_is_not_utf8_is_resumed(tmp_path):
     for _ in range(2):
         invoke("run", "--input", "caf\udce9.jsonl", "--state", "s", "--quiet")
     assert inspect("s")["class_counts"] == {"a": 1}
+
+
+def test_a_pause_in_a_file_is_committed_and_a_failure_to_do_so_is_raised(tmp_path, monkeypatch):
+    def full(*_, **__):
+        failed.set()
+        raise OSError("the disk is full")
+
+    def run():
+        with LocalApp({"state": "s"}) as app:
+            monkeypatch.setattr(Journal, "append", full)
+            batch = app.prepare(records, Decoder(InputSettings()).decode(records))
+            app.submit(batch, ("in.jsonl", Read(1)))
+            assert failed.wait(30)
+
+    failed, records = threading.Event(), Records([lines(wordy(1))], [1])
+    monkeypatch.setattr("stream_nb.files.app.COMMIT_EVERY", 1e9)
+    with pytest.raises(OSError, match="the disk is full"):
+        run()

@@ -18,7 +18,7 @@ from contextlib import suppress
 from stream_nb import snapshot
 from stream_nb.cli import main
 from stream_nb.engine import Engine
-from stream_nb.kafka import session
+from stream_nb.kafka import pace, session
 from stream_nb.kafka.clients import Unavailable
 
 BATCH = 50
@@ -126,6 +126,7 @@ class Saboteur:
 def run():
     faults, *arguments = sys.argv[1:]
     Engine.batch_limit, session.TEND_EVERY, session._BACKLOG = BATCH, 0.05, BATCH
+    pace._PART_BYTES = BATCH // 2 * pace._OBJECT_BYTES * 6 // 5  # Two parts, one on the lane.
     snapshot.pack = Halves(snapshot.pack)
     saboteur = Saboteur(arguments[arguments.index("--client") + 1])
     for fault in filter(None, faults.split(",")):

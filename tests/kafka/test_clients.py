@@ -12,6 +12,7 @@ from stream_nb.errors import SettingsError
 from stream_nb.kafka import clients
 from stream_nb.kafka.clients import (
     MAX_VALUE_BYTES,
+    Membership,
     NameTaken,
     OutOfRange,
     Refused,
@@ -44,14 +45,14 @@ class Kafka:
         )
 
     def reader(self, *places):
-        reader = self.keep(self.client.reader())
+        reader = self.keep(self.client.reader("readers"))
         for place in places:
             reader.follow(*place)
         return reader
 
     def member(self, name="a", session_timeout=6, poll_interval=30, headers=False):
-        options = {"session_timeout": session_timeout, "poll_interval": poll_interval}
-        return self.keep(self.client.member(self.name, name, self.name, headers=headers, **options))
+        terms = Membership(self.name, name, self.name, session_timeout, poll_interval, headers)
+        return self.keep(self.client.member(terms))
 
     def fill(self, topic, by_partition):
         with self.client.writer(None, timeout=10) as writer:

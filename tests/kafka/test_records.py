@@ -1,6 +1,7 @@
 """Odd, broken and huge records: each gets one answer or one error, and the stream goes on."""
 
 import base64
+from types import SimpleNamespace
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
@@ -107,13 +108,16 @@ def test_no_value_key_or_header_is_too_large(broker, client, name, tmp_path):
 
 
 def test_polls_shrink_for_large_records_and_grow_again():
-    def limit_after(size):
-        pace.note([Fetched("input", 0, [0, 1], [None] * 2, [bytes(size)] * 2, [0, 0])])
-        return pace.limit
+    sizes, limits = iter([20 << 20, 20 << 20, 100, 100, 100]), []
+
+    def poll(limit, _timeout):
+        limits.append(limit)
+        return [Fetched("input", 0, [0, 1], [None] * 2, [bytes(next(sizes))] * 2, [0, 0])]
 
     pace = Pace(after_failure=True)
-    assert pace.limit == 1
-    assert [limit_after(size) for size in (20 << 20, 20 << 20, 100, 100)] == [2, 2, 16, 128]
+    for _ in range(5):
+        pace.poll(SimpleNamespace(poll=poll), 1000, 0)
+    assert limits == [1, 2, 2, 16, 128]
 
 
 @pytest.mark.slow

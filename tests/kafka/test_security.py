@@ -168,7 +168,7 @@ def test_a_wrong_way_in_is_refused_with_its_remedy(secured, pem, client, name, w
             admin.describe([name])
 
     def read():
-        with kafka.reader() as reader:
+        with kafka.reader("readers") as reader:
             reader.follow(name, 0, 0)
             poll_until_it_raises(reader)
 
@@ -350,7 +350,7 @@ def test_a_property_that_would_break_the_promises_is_refused_by_name(name):
 def test_an_unknown_property_or_a_bad_value_is_refused(client, name):
     settings = ClusterSettings(bootstrap="127.0.0.1:1", client=client, client_property={name: "x"})
     with pytest.raises(SettingsError, match=name.replace(".", "[._]")):
-        connect(settings).reader()
+        connect(settings).reader("readers")
 
 
 def test_properties_reach_the_client(secured, client, name):

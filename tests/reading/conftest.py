@@ -11,7 +11,7 @@ class Read:
     def __init__(self, source):
         self.settings, self.description = source.settings, source.description
         self.values, self.offsets, self.labels, self.problems = [], [], [], {}
-        for batch in source.batches():
+        for batch in source.batches:
             for index, (value, offset) in enumerate(zip(batch.values, batch.offsets, strict=True)):
                 if index in batch.problems:
                     self.problems[offset] = batch.problems[index], value

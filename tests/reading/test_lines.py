@@ -134,7 +134,7 @@ def test_a_live_pipe_yields_each_line_at_once(monkeypatch, format_, writes, valu
     def lines():
         with open_source("-", InputSettings(format=format_)) as source:
             assert source.progress() is None
-            yield from (batch.values for batch in source.batches())
+            yield from (batch.values for batch in source.batches)
 
     out, into = os.pipe()
     with os.fdopen(out) as stdin, ThreadPoolExecutor(1) as pool, os.fdopen(into, "wb", 0) as pipe:

@@ -87,7 +87,7 @@ def _stretches(source: Source, random: np.random.Generator) -> Iterator[_Stretch
 
     batches: list[Records] = []
     begin, reached, count, size = 0.0, None, 0, 0
-    for batch in source.batches():
+    for batch in source.batches:
         progress = source.progress()
         if batches and (progress != reached or count > _STRETCH_RECORDS or size > _STRETCH_BYTES):
             # A long pipe tells no size: guess that half of the rest has come.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from stream_nb.messages import MAX_RECORD_BYTES, Records
-from stream_nb.settings import InputSettings
+from stream_nb.settings import Given, InputSettings
 
 BATCH_RECORDS = 10_000
 BATCH_BYTES = 4 << 20
@@ -35,20 +35,16 @@ class Source:
     """How its values decode: the resolved format and field names."""
     description: str
     """What was taken as text and label."""
-    records: Iterator[Records]
+    batches: Iterator[Records]
     progress: Callable[[], float | None]
     """The share of bytes read, or None for a pipe."""
     resources: ExitStack = field(default_factory=ExitStack)
-
-    def batches(self) -> Iterator[Records]:
-        """The records, once."""
-        return self.records
 
     def labelled_as(self, label: str) -> Self:
         return replace(
             self,
             description=f"{self.description}; all labelled {label!r}",
-            records=(replace(batch, labels=[label] * len(batch.values)) for batch in self.records),
+            batches=(replace(batch, labels=[label] * len(batch.values)) for batch in self.batches),
         )
 
     def __enter__(self) -> Self:
@@ -56,6 +52,12 @@ class Source:
 
     def __exit__(self, *_: object) -> None:
         self.resources.close()
+
+
+def with_mail(given: Given, sources: Iterable[Source]) -> Given:
+    """A model of sources that hold mail reads each text as a mail."""
+    formats = [given.get("format"), *(source.settings.format for source in sources)]
+    return {**given, "mail": True} if "email" in formats else given
 
 
 def batched(items: Iterable[Item | None], name: str) -> Iterator[Records]:

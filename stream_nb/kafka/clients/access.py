@@ -3,11 +3,10 @@
 import re
 import ssl
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Self
 
 from stream_nb.errors import SettingsError
-from stream_nb.settings import ClusterSettings, flag
+from stream_nb.settings import ClusterSettings
 
 _ADDRESS = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:(?P<port>\d{1,5}))?")
 # In both clients' spellings, with dots for kafka-python's underscores.
@@ -45,10 +44,10 @@ class Access:
             ca=settings.tls_ca,
             cert=settings.tls_cert,
             key=settings.tls_key or settings.tls_cert,
-            key_password=_secret(settings, "tls_key_password"),
+            key_password=settings.secret("tls_key_password"),
             mechanism=settings.sasl.upper() if settings.sasl else None,
             user=settings.sasl_user,
-            password=_secret(settings, "sasl_password"),
+            password=settings.secret("sasl_password"),
             properties=settings.client_property,
         )
         access._check_login()
@@ -98,18 +97,3 @@ def _addresses(bootstrap: str | None) -> str:
         if not match or int(match["port"] or 0) > 65535:
             raise SettingsError("name the Kafka brokers with --bootstrap HOST:PORT[,HOST:PORT...]")
     return ",".join(addresses)
-
-
-def _secret(settings: ClusterSettings, name: str) -> str | None:
-    value: str | None = getattr(settings, name)
-    option = flag(f"{name}_file")
-    if not (path := getattr(settings, f"{name}_file")):
-        return value
-    if value:
-        raise SettingsError(f"give either {option} or STREAM_NB_{name.upper()}, not both")
-    try:
-        return Path(path).read_text(encoding="utf-8").rstrip("\r\n")
-    except OSError as error:
-        raise SettingsError(f"{option} {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise SettingsError(f"{option} {path}: not UTF-8 text") from None

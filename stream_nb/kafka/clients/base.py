@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from stream_nb.errors import StateError, StreamNBError
 
@@ -69,7 +69,7 @@ class Fetched:
     values: Sequence[bytes | None]
     timestamps: Sequence[int]
     headers: Sequence[Headers | None] | None = None
-    """Collected only by a member that was made with `headers=True`."""
+    """Collected only if the `Membership` asks."""
 
     def part(self, chosen: slice) -> "Fetched":
         return Fetched(
@@ -91,6 +91,18 @@ class Generation:
     serial: int
     """Changes at every new assignment, even of the same partitions."""
     metadata: Any
+
+
+class Membership(NamedTuple):
+    """The terms on which a member joins its group."""
+
+    group: str
+    name: str
+    topic: str
+    session_timeout: float
+    poll_interval: float
+    headers: bool
+    """Whether it collects the records' headers."""
 
 
 @dataclass(slots=True)
@@ -232,20 +244,11 @@ class Client(ABC):
     def admin(self) -> Admin: ...
 
     @abstractmethod
-    def reader(self, group: str = "stream-nb") -> Reader:
+    def reader(self, group: str) -> Reader:
         """The group is never joined, but librdkafka looks one up, and brokers log a denial."""
 
     @abstractmethod
-    def member(
-        self,
-        group: str,
-        name: str,
-        topic: str,
-        *,
-        session_timeout: float,
-        poll_interval: float,
-        headers: bool,
-    ) -> Member:
+    def member(self, terms: Membership) -> Member:
         """It joins at its first poll. Until then `committed` disturbs no one."""
 
     @abstractmethod

@@ -12,12 +12,9 @@ from stream_nb.models.estimators import inputs
 from stream_nb.models.estimators.base import ByLabel, Estimator, Loss
 from stream_nb.models.estimators.inputs import Features
 from stream_nb.models.estimators.keys import hash_key
-from stream_nb.models.layout import Floats, Hashes
+from stream_nb.models.layout import ALL_ONES, Floats, Hashes
 from stream_nb.models.model import Model
 from stream_nb.text import Tokens
-
-ALL_ONES = np.zeros(0)
-"""`Model` takes an empty array of values to mean that each hash counts once."""
 
 
 class CountEstimator(Estimator):

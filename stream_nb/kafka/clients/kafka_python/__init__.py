@@ -1,7 +1,15 @@
 """The adapter for kafka-python. Its traps can be avoided only by reaching into its parts."""
 
 from stream_nb.kafka.clients.access import Access
-from stream_nb.kafka.clients.base import MAX_VALUE_BYTES, Admin, Client, Member, Reader, Writer
+from stream_nb.kafka.clients.base import (
+    MAX_VALUE_BYTES,
+    Admin,
+    Client,
+    Member,
+    Membership,
+    Reader,
+    Writer,
+)
 from stream_nb.kafka.clients.kafka_python.admin import PyAdmin
 from stream_nb.kafka.clients.kafka_python.consumers import PyMember, PyReader
 from stream_nb.kafka.clients.kafka_python.link import Link
@@ -15,21 +23,11 @@ class KafkaPython(Client):
     def admin(self) -> Admin:
         return PyAdmin(Link(self._access))
 
-    def reader(self, group: str = "stream-nb") -> Reader:
+    def reader(self, group: str) -> Reader:
         return PyReader(Link(self._access))
 
-    def member(
-        self,
-        group: str,
-        name: str,
-        topic: str,
-        *,
-        session_timeout: float,
-        poll_interval: float,
-        headers: bool,
-    ) -> Member:
-        link = Link(self._access)
-        return PyMember(link, group, name, topic, session_timeout, poll_interval, headers)
+    def member(self, terms: Membership) -> Member:
+        return PyMember(Link(self._access), terms)
 
     def writer(
         self, transactional_id: str | None, *, timeout: float, batch_bytes: int = MAX_VALUE_BYTES

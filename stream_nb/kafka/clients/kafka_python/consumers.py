@@ -10,6 +10,7 @@ from stream_nb.kafka.clients.base import (
     Fetched,
     Generation,
     Member,
+    Membership,
     NameTaken,
     OutOfRange,
     Reader,
@@ -84,16 +85,8 @@ class PyReader(_PyConsumer, Reader):
 
 
 class PyMember(_PyConsumer, Member):
-    def __init__(
-        self,
-        link: Link,
-        group: str,
-        name: str,
-        topic: str,
-        session_timeout: float,
-        poll_interval: float,
-        headers: bool,
-    ) -> None:
+    def __init__(self, link: Link, terms: Membership) -> None:
+        group, name, topic, session_timeout, poll_interval, headers = terms
         check_topic_name(topic)
         config = {
             "group_id": group,

@@ -1,7 +1,15 @@
 """The adapter for confluent-kafka."""
 
 from stream_nb.kafka.clients.access import Access
-from stream_nb.kafka.clients.base import MAX_VALUE_BYTES, Admin, Client, Member, Reader, Writer
+from stream_nb.kafka.clients.base import (
+    MAX_VALUE_BYTES,
+    Admin,
+    Client,
+    Member,
+    Membership,
+    Reader,
+    Writer,
+)
 from stream_nb.kafka.clients.librdkafka.admin import RdAdmin
 from stream_nb.kafka.clients.librdkafka.consumers import RdMember, RdReader
 from stream_nb.kafka.clients.librdkafka.link import Link
@@ -15,21 +23,11 @@ class Librdkafka(Client):
     def admin(self) -> Admin:
         return RdAdmin(Link(self._access))
 
-    def reader(self, group: str = "stream-nb") -> Reader:
+    def reader(self, group: str) -> Reader:
         return RdReader(Link(self._access), group)
 
-    def member(
-        self,
-        group: str,
-        name: str,
-        topic: str,
-        *,
-        session_timeout: float,
-        poll_interval: float,
-        headers: bool,
-    ) -> Member:
-        link = Link(self._access)
-        return RdMember(link, group, name, topic, session_timeout, poll_interval, headers)
+    def member(self, terms: Membership) -> Member:
+        return RdMember(Link(self._access), terms)
 
     def writer(
         self, transactional_id: str | None, *, timeout: float, batch_bytes: int = MAX_VALUE_BYTES

@@ -14,6 +14,7 @@ from stream_nb.kafka.clients.base import (
     Generation,
     Headers,
     Member,
+    Membership,
     NameTaken,
     OutOfRange,
     Reader,
@@ -162,16 +163,8 @@ class RdReader(_RdConsumer, Reader):
 class RdMember(_RdConsumer, Member):
     """Of the partitions that the group assigns, the library is given only the resumed ones."""
 
-    def __init__(
-        self,
-        link: Link,
-        group: str,
-        name: str,
-        topic: str,
-        session_timeout: float,
-        poll_interval: float,
-        headers: bool,
-    ) -> None:
+    def __init__(self, link: Link, terms: Membership) -> None:
+        group, name, topic, session_timeout, poll_interval, headers = terms
         config = {
             "group.id": group,
             "group.instance.id": name,

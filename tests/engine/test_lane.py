@@ -1,0 +1,50 @@
+"""The second thread changes no result, and loses no failure."""
+
+import threading
+
+import orjson
+import pytest
+
+from stream_nb.engine import Lane
+from stream_nb.messages import Records
+from tests.streams import Stream, wordy
+
+
+def batches(stream, sizes):
+    values, start = [*map(orjson.dumps, wordy(sum(sizes)))], 0
+    for size in sizes:
+        yield stream.prepare(Records(values[start : start + size], range(start, start + size)))
+        start += size
+
+
+def test_batches_keep_their_order_whichever_thread_takes_them():
+    stream, lines, threads, sizes = Stream(), [], set(), [300, 300, 1, 500, 2, 2, 400]
+
+    def process(batch):
+        lines.extend(stream.engine.process(batch).answers.splitlines())
+        threads.add(threading.current_thread())
+
+    with Lane() as lane:
+        for batch in batches(stream, sizes):
+            lane.put(process, batch)
+    assert [*map(orjson.loads, lines)] == Stream().feed(*wordy(sum(sizes))).answers
+    assert len(threads) == 2
+
+
+@pytest.mark.parametrize("sizes", [[100, 100], [100, 100, 100, 100], [100, 100, 1]])
+def test_a_failure_is_raised_and_nothing_is_processed_after_it(sizes):
+    stream = Stream()
+
+    def process(batch):
+        if batch.records.offsets[0] == 100:
+            raise OSError("the disk is full")
+        stream.engine.process(batch)
+
+    def run():
+        with Lane() as lane:
+            for batch in batches(stream, sizes):
+                lane.put(process, batch)
+
+    with pytest.raises(OSError, match="the disk is full"):
+        run()
+    assert sum(stream.model.class_counts.values()) == 100
