@@ -97,7 +97,7 @@ def _fingerprint(folder: Path) -> str:
     """A hash of the files that define kernels, helpers or the layouts that they share."""
     shared = (Path(__file__), Path(__file__).with_name("intrinsics.py"))
     sources = (path.read_bytes() for path in sorted({*folder.glob("*.py"), *shared}))
-    marks = (b"@kernel", b"@helper", b"np.dtype(", b"intrinsic(")
+    marks = (b"@kernel", b"@helper", b"@summing", b"np.dtype(", b"intrinsic(")
     compiled = [source for source in sources if any(mark in source for mark in marks)]
     return hashlib.sha256(b"".join(compiled)).hexdigest()
 

@@ -88,6 +88,8 @@ def _parse(decode: Callable[[Any], Any], values: Values, errors: Errors, empty: 
 
 def _problem(value: bytes, error: Exception) -> str:
     """orjson tells a fault better: msgspec calls half of an emoji truncated input."""
+    if isinstance(error, RecursionError):
+        return "the record is over the depth limit of nested JSON"
     try:
         found = orjson.loads(value)
     except orjson.JSONDecodeError as fault:

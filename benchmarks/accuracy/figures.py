@@ -12,7 +12,8 @@ import orjson
 from benchmarks import peers
 from benchmarks.corpus import Corpus
 from stream_nb import TextClassifier
-from stream_nb.evaluation.metrics import LEAST_PROBABILITY, Floats, Ints, Roc
+from stream_nb.evaluation.metrics import LEAST_PROBABILITY, Roc
+from stream_nb.models.layout import Floats, Indices
 
 METRICS = {"error_pct": "Error %", "one_minus_auc_pct": "1 - AUC %", "log_loss": "Log loss"}
 Figures = dict[str, float]
@@ -63,12 +64,12 @@ def compare(corpora: Iterable[Corpus], recorded: Path | None) -> list[Result]:
     return [Result(one, ours(one), known.get(one.name) or run_peers(one)) for one in corpora]
 
 
-def _truth(corpus: Corpus) -> Ints:
+def _truth(corpus: Corpus) -> Indices:
     numbers = {label: number for number, label in enumerate(corpus.classes)}
     return np.array([numbers[label] for label in corpus.labels])
 
 
-def _figures(proba: Floats, truth: Ints) -> Figures:
+def _figures(proba: Floats, truth: Indices) -> Figures:
     """As `stream-nb evaluate` defines them."""
     chances = proba[np.arange(len(truth)), truth]
     firsts = np.unique(truth, return_index=True)[1]
@@ -81,13 +82,13 @@ def _figures(proba: Floats, truth: Ints) -> Figures:
     return {metric: float(value) for metric, value in figures.items()}
 
 
-def _roc(proba: Floats, truth: Ints) -> Roc:
+def _roc(proba: Floats, truth: Indices) -> Roc:
     odds = np.diff(np.log(proba.clip(1e-300))).ravel()
     odds[: truth.argmax() + 1] = 0  # Even, until both classes are known.
     return Roc.of(odds, truth == 1)
 
 
-def _error_in_hindsight(proba: Floats, truth: Ints) -> float:
+def _error_in_hindsight(proba: Floats, truth: Indices) -> float:
     """At the best fixed threshold."""
     roc, share = _roc(proba, truth), truth.mean()
     return float(100 * (roc.false * (1 - share) + (1 - roc.true) * share).min())

@@ -2,9 +2,8 @@
 
 import json
 import logging
-import sys
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,15 +48,14 @@ _MOST_CONFUSION_CLASSES = 8
 def evaluate(files: Sequence[str], as_json: bool, report: Path | None, given: Given) -> None:
     """Test, then train: score each labelled message before learning it."""
     from stream_nb.evaluation.experiment import evaluate_sources, open_sources
-    from stream_nb.files.sinks import Sink
+    from stream_nb.files.sinks import errors_sink
 
     check_outputs(given, read=files, written=(report, given.get("errors")))
     with ExitStack() as opened:
         sources = open_sources(files, given, opened)
         given, first = for_sources(given, sources), sources[0]
         first.batches = progress(first.batches, "Evaluating", first.progress)
-        errors = opened.enter_context(closing(Sink(given.get("errors"), sys.stderr.buffer)))
-        errors.cut()
+        errors = opened.enter_context(errors_sink(given.get("errors")))
         evaluation = evaluate_sources(sources, given, report, errors.reject)
     if as_json:
         click.echo(json.dumps(evaluation.summary))

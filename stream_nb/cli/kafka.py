@@ -1,7 +1,6 @@
 """The commands that write to a cluster: `send` and `label`."""
 
 import logging
-import sys
 from contextlib import closing
 
 import click
@@ -20,13 +19,14 @@ def send(file: str, given: Given) -> None:
     """Put a file's messages on a topic, keyed by their ids. Creates the topic if need be."""
     required(given, "bootstrap", "topic")
     from stream_nb.files.reading import open_source
+    from stream_nb.files.sinks import errors_sink
     from stream_nb.kafka.clients import connect
     from stream_nb.kafka.sending import as_records, room_in
 
     client = connect(ClusterSettings.pick(given))
     topic, stated = given["topic"], InputSettings.pick(given)
     sent = refused = 0
-    with open_source(file, stated) as source:
+    with open_source(file, stated) as source, errors_sink(None) as errors:
         log.info("%s", source.description)
         with client.admin() as admin:
             if not admin.describe([topic]):
@@ -37,10 +37,10 @@ def send(file: str, given: Given) -> None:
             for batch in progress(source.batches, f"Sending {file}", source.progress):
                 keys, values, headers, rejections = as_records(batch, source.settings, stated, room)
                 writer.send_many(topic, None, keys, values, headers)
-                sys.stderr.buffer.writelines(found.encode() + b"\n" for found in rejections)
+                errors.reject(rejections)
                 sent, refused = sent + len(values), refused + len(rejections)
             writer.flush()
-    log.info("Sent %s messages to %s.", f"{sent:,}", topic)
+    log.info("Sent %s message%s to %s.", f"{sent:,}", "s" * (sent != 1), topic)
     if refused:
         raise click.ClickException(f"{refused:,} records, listed above, could not be sent")
 
@@ -52,7 +52,7 @@ def send(file: str, given: Given) -> None:
 @with_settings(
     SendSettings,
     ClusterSettings,
-    also={AppSettings: ("app", "feedback"), InputSettings: ("id_field", "label_field")},
+    also={AppSettings: ("app", "feedback"), InputSettings: ("format", "id_field", "label_field")},
 )
 def label(id: str, label: str | None, unlearn: bool, given: Given) -> None:
     """Label an earlier message, by its id.
@@ -72,6 +72,11 @@ def label(id: str, label: str | None, unlearn: bool, given: Given) -> None:
         raise click.UsageError(f"An ID has from 1 to {MAX_ID_LENGTH} characters.")
     client, label = connect(ClusterSettings.pick(given)), None if unlearn else label
     topic = given.get("topic") or given.get("feedback")
+    if topic and topic != given.get("feedback") and given.get("format", "json") != "json":
+        raise click.UsageError(
+            f"On a topic of {given['format']}, a label would pass for a message. "
+            "In place of --topic, give --feedback or --app."
+        )
     if not topic:
         required(given, "app")
         with closing(LabelSender(client, given["app"])) as sender:

@@ -17,6 +17,7 @@ from stream_nb.intrinsics import STRIDE, copy_line
 from stream_nb.models.layout import Floats, Indices
 
 _ONE_TO_A_LINE = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY
+_SCORES_AT_ONCE = 200_000
 _HOLE = b"\0"  # JSON never has this byte.
 _COMMA, _INDENT = ord(","), len(b"\n  ")
 
@@ -28,6 +29,11 @@ class Verdicts(NamedTuple):
     proba: Floats
     labels: list[str | None]
     unsure: NDArray[np.bool_]
+
+
+def most_at_once(classes: int) -> int:
+    """How many records make a batch whose answers take a few megabytes."""
+    return _SCORES_AT_ONCE // max(classes, 4)
 
 
 def encode(verdicts: Verdicts, partition: int, columns: Mapping[str, Any]) -> bytes:

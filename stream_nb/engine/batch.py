@@ -1,10 +1,7 @@
 """What the engine takes, and what it gives back."""
 
 import threading
-from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,27 +17,27 @@ _SHARES, _LEAST_SHARE = 4, 50
 
 
 class Scanning:
-    """Texts that are tokenised a share at a time, by each thread that has nothing else to do."""
+    """Texts that two threads may tokenise, a share at a time, each from its own end."""
 
     def __init__(self, texts: list[Any], scan: Callable[[list[Any]], Tokens]) -> None:
         size = max(len(texts) // _SHARES + 1, _LEAST_SHARE)
-        shares = [texts[start : start + size] for start in range(0, len(texts) or 1, size)]
-        self._found = [Future[Tokens]() for _ in shares]
-        self._scan, self._untaken = scan, deque(zip(shares, self._found, strict=True))
+        starts = range(0, len(texts) or 1, size)
+        self._shares = [(threading.Lock(), texts[start : start + size]) for start in starts]
+        self._scan, self._found = scan, dict[int, Tokens]()
 
     def help(self) -> None:
-        """Return once no share is left to take."""
-        with suppress(IndexError):
-            while True:
-                texts, found = self._untaken.popleft()
-                try:
-                    found.set_result(self._scan(texts))
-                except Exception as error:
-                    found.set_exception(error)
+        for i in reversed(range(len(self._shares))):
+            self._share(i)
 
     def tokens(self) -> list[Tokens]:
-        self.help()
-        return [found.result() for found in self._found]
+        return [self._share(i) for i in range(len(self._shares))]
+
+    def _share(self, i: int) -> Tokens:
+        lock, texts = self._shares[i]
+        with lock:  # If a thread is interrupted here, the other one starts the share again.
+            if i not in self._found:
+                self._found[i] = self._scan(texts)
+            return self._found[i]
 
 
 @dataclass(slots=True)

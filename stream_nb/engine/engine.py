@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -35,7 +36,6 @@ from stream_nb.settings import (
 from stream_nb.text import Tokenizer, Tokens
 
 WORDS_EXPLAINED = 20
-_SCORES_AT_ONCE = 200_000
 
 
 class Engine:
@@ -55,8 +55,7 @@ class Engine:
 
     @property
     def batch_limit(self) -> int:
-        """How many records to pass at once, so that their answers take a few megabytes."""
-        return _SCORES_AT_ONCE // max(len(self.model.classes), 4)
+        return answers.most_at_once(len(self.model.classes))
 
     def decode(self, records: Records, decoder: Decoder) -> Messages:
         """The messages of a stream's own input."""
@@ -87,7 +86,8 @@ class Engine:
         with self.lock:
             gate = self._gate()
             if batch.action & LEARN and batch.plan.reject_refused(gate):
-                batch = self.prepare(batch.records, batch.messages, batch.action, batch.plan.ledger)
+                again = self.prepare(batch.records, batch.messages, batch.action, batch.plan.ledger)
+                batch = replace(again, counting=batch.counting)
             batch.plan.consult(gate)
             return self._carry_out(batch)
 

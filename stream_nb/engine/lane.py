@@ -6,8 +6,6 @@ from typing import Self
 
 from stream_nb.engine.batch import Batch
 
-_WORTH_A_THREAD = 20
-
 
 class Lane:
     """Processes batches in order. After one that fails, it takes no more, and `put` raises.
@@ -23,9 +21,9 @@ class Lane:
     def put(self, process: Callable[[Batch], object], batch: Batch, *, wait: bool = False) -> None:
         """Return once the model is at work on the batch or, with `wait`, is done with it.
 
-        A few records, such as a live pipe brings, are always waited for.
+        Wait if the next batch may be long coming, or a failure would go unseen until it came.
         """
-        earlier, wait = self._last, wait or len(batch.records.values) < _WORTH_A_THREAD
+        earlier = self._last
         if not wait:
             self._last = self._thread.submit(_after, earlier, process, batch)
         batch.scanning.help()

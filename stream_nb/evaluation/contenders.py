@@ -6,10 +6,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from stream_nb.errors import SettingsError
-from stream_nb.evaluation.metrics import OUTCOME, Floats, Outcomes
+from stream_nb.evaluation.metrics import OUTCOME, Outcomes
 from stream_nb.evaluation.teaching import Lesson
 from stream_nb.messages import class_key
 from stream_nb.models.decision import Decider
+from stream_nb.models.layout import Floats
 from stream_nb.settings import (
     DecisionSettings,
     ExperimentSettings,

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from stream_nb.models.layout import Floats, Indices
 
 LEAST_PROBABILITY = 1e-15
 
@@ -60,13 +59,13 @@ def log_loss(outcomes: Outcomes) -> float | None:
     return float(-np.log(chances.clip(LEAST_PROBABILITY)).mean()) + 0.0 if len(chances) else None
 
 
-def confusion(truth: Ints, said: Ints, classes: int) -> Ints:
+def confusion(truth: Indices, said: Indices, classes: int) -> Indices:
     """Counts by [true class, answer]. The last column counts messages without an answer."""
     cells = truth.astype(np.int64) * (classes + 1) + said % (classes + 1)
     return np.bincount(cells, minlength=classes * (classes + 1)).reshape(classes, classes + 1)
 
 
-def per_class(matrix: Ints) -> dict[str, Floats]:
+def per_class(matrix: Indices) -> dict[str, Floats]:
     """Precision, recall and F1. A class that was never said has a precision of 0."""
     right, said, true = matrix.diagonal(), matrix[:, :-1].sum(axis=0), matrix.sum(axis=1)
     return {
@@ -97,12 +96,12 @@ def summary(outcomes: Outcomes, names: list[str]) -> dict[str, Any]:
     }
 
 
-def _by_name(matrix: Ints, names: list[str]) -> dict[str, dict[str, int]]:
+def _by_name(matrix: Indices, names: list[str]) -> dict[str, dict[str, int]]:
     rows = (dict(zip(names, row, strict=True)) for row in matrix[:, :-1].tolist())
     return dict(zip(names, rows, strict=True))
 
 
-def is_sorted(truth: Ints) -> bool:
+def is_sorted(truth: Indices) -> bool:
     """Whether classes come in blocks: the label changes far less often than chance would have it.
 
     >>> is_sorted(np.repeat([0, 1], 10)), is_sorted(np.tile([0, 0, 1], 10))

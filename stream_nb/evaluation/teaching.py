@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.evaluation.metrics import Ints
+from stream_nb.models.layout import Indices
 from stream_nb.settings import ExperimentSettings
 
 _LESSON_MESSAGES = 4096
@@ -19,7 +19,7 @@ class Examples:
     """Labelled messages. Classes are numbered in the order in which they first come."""
 
     xs: list[Any]
-    truth: Ints
+    truth: Indices
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,12 @@ class Lesson:
     """Steps for `predict_then_learn`, of which some are tests."""
 
     xs: list[Any]
-    taught: Ints
+    taught: Indices
     """The class that each step teaches, or -1."""
-    tests: Ints
+    tests: Indices
     """The steps whose predictions count, one for each message."""
-    truth: Ints
-    known: Ints
+    truth: Indices
+    known: Indices
     """How many classes had been taught before each test."""
     foreseeable: NDArray[np.bool_]
 
@@ -56,7 +56,7 @@ class Teacher:
                 part = slice(start, start + _LESSON_MESSAGES)
                 yield self._lesson(batch.xs[part], batch.truth[part])
 
-    def _lesson(self, xs: list[Any], truth: Ints) -> Lesson:
+    def _lesson(self, xs: list[Any], truth: Indices) -> Lesson:
         seen = np.maximum.accumulate(np.append(self.classes_seen, truth + 1))
         self.classes_seen = int(seen[-1])
         taught, tests = self._corrupted(truth, seen[1:]), np.arange(len(xs))
@@ -67,14 +67,14 @@ class Teacher:
         foreseeable = (truth < seen[:-1]) & (first_taught[truth] < tests)
         return Lesson(xs, taught, tests, truth, known, foreseeable)
 
-    def _corrupted(self, truth: Ints, seen: Ints) -> Ints:
+    def _corrupted(self, truth: Indices, seen: Indices) -> Indices:
         """A wrong label is any other class of those `seen` so far."""
         keep, flip, pick = self.random.random((len(truth), 3)).T
         other = (truth + 1 + (pick * (seen - 1)).astype(np.int64)) % seen
         labels = np.where(flip < self.settings.label_noise, other, truth)
         return np.where(keep < self.settings.labelled_share, labels, -1)
 
-    def _delayed(self, xs: list[Any], taught: Ints) -> tuple[list[Any], Ints, Ints]:
+    def _delayed(self, xs: list[Any], taught: Indices) -> tuple[list[Any], Indices, Indices]:
         """Each message comes twice: without its label to be tested, and later with it."""
         steps: list[tuple[Any, int]] = []
         tests = []
@@ -88,7 +88,7 @@ class Teacher:
                     steps.append(due)
         return [x for x, _ in steps], np.array([label for _, label in steps]), np.array(tests)
 
-    def _first_taught(self, taught: Ints) -> Ints:
+    def _first_taught(self, taught: Indices) -> Indices:
         """The step that first teaches each class: -1 if an earlier lesson did."""
         first = np.full(self.classes_seen, len(taught))
         classes, steps = np.unique(taught, return_index=True)

@@ -12,7 +12,7 @@ from stream_nb.container import Packet
 from stream_nb.engine import Batch, Engine, Monitor, Outcome
 from stream_nb.engine.folder import StateFolder
 from stream_nb.errors import StateError
-from stream_nb.files.checkpoints import Checkpoints, NoCheckpoints, Read
+from stream_nb.files.checkpoints import Checkpoints, Read, Recovery
 from stream_nb.files.sinks import Sink
 from stream_nb.labels import LateLabel, Ledger
 from stream_nb.messages import Messages, Records, Rejection
@@ -20,7 +20,8 @@ from stream_nb.models.layout import LEARN, PREDICT
 from stream_nb.settings import Given, StateSettings, StreamSettings
 
 COMMIT_EVERY = 0.5
-"""Seconds between the commits of an input that can be read again. Any other commits each batch."""
+"""Seconds between commits from file to file. A stream with a pipe commits each batch."""
+_TICK = 0.5
 
 
 class LocalApp:
@@ -50,7 +51,7 @@ class LocalApp:
             sinks = [resources.enter_context(closing(s)) for s in (self._output, self._errors) if s]
             resources.callback(folder.wait)
             self._folder = folder
-            self._checkpoints = (Checkpoints if settings.state else NoCheckpoints)(folder, sinks)
+            self._recovery = (Checkpoints if settings.state else Recovery)(folder, sinks)
             self._begin(given, seed, settings)
             self._resources = resources.pop_all()
         self._ticker = threading.Thread(target=self._tick, name="upkeep", daemon=True)
@@ -68,18 +69,8 @@ class LocalApp:
             self.progress.inputs.update([read] if read else [])
             self.progress.replayable = read is not None
             self._reject(outcome.rejections + self._expired())
-            # After a crash a file is cut back, and a pipe gets the answers again. But from pipe
-            # to pipe they follow the commit, so that an answer shows that its label was kept.
-            commits_first = not read and not (self._output and self._output.name)
-            if commits_first:
-                self._commit()
-            if self._output:
-                self._output.write(outcome.answers)
-            if read and time.monotonic() - self._committed_at < COMMIT_EVERY:
-                self._pending = True
-                self._count_blocks()
-            elif not commits_first:
-                self._commit()
+            self._take_blocks()
+            self._deliver(outcome.answers)
             return outcome
 
     def relabel(self, choose: Callable[[Ledger], list[LateLabel]]) -> None:
@@ -111,16 +102,17 @@ class LocalApp:
             raise self._failure
 
     def _begin(self, given: Given, seed: Packet | None, settings: StateSettings) -> None:
-        model, self.progress = self._checkpoints.restore(given, seed)
+        model, self.progress = self._recovery.restore(given, seed)
         self.engine = Engine(model, given, on_trial=not self.progress.ledger)
         self._ledger, recent = None, self._folder.subfolder("recent")
         if settings.window_days:
             self._ledger = Ledger(recent, self.progress.ledger, settings)
         else:
             shutil.rmtree(recent)
-        self._checkpoints.resume(model, self.progress)
+        self._recovery.resume(model, self.progress)
         self.progress.running, self.progress.replayable = True, False
         self._commit(settings=model.settings.as_given())
+        self._keep_up()  # A crash may have come between a commit and its erasing.
         self.monitor.engine, self.monitor.ready = self.engine, True
 
     @contextmanager
@@ -139,18 +131,40 @@ class LocalApp:
         self._errors.reject(rejections)
         self.monitor.rejected(rejections)
 
+    def _deliver(self, answers: bytes) -> None:
+        """Write a batch's answers and commit it, in the order that a crash harms least."""
+        output, replayable = self._output, self.progress.replayable
+        if output and output.name:  # A crash cuts the file back to the last commit.
+            output.write(answers)
+            self._pending = replayable and not self._is_commit_due()
+            if not self._pending:
+                self._commit()
+        elif output and replayable:  # The pipe gets this batch's answers again.
+            output.write(answers)
+            self._commit()
+        else:  # An answer shows that its label was kept.
+            self._commit()
+            if output:
+                output.write(answers)
+
+    def _is_commit_due(self) -> bool:
+        """A commit erases what has expired, and when that happens must not depend on the clock."""
+        is_late = time.monotonic() - self._committed_at >= COMMIT_EVERY
+        return is_late or bool(self._ledger and self._ledger.has_expired_blocks)
+
     def _commit(self, **meta: object) -> None:
         started = time.perf_counter()
-        self._count_blocks()
+        self._take_blocks()
         if self._ledger and self._durable:
             self._ledger.syncer()()
         model = self.engine.model
-        self._unsaved += self._checkpoints.commit(model, self.progress, meta, sync=self._durable)
+        self._unsaved += self._recovery.commit(model, self.progress, meta, sync=self._durable)
         self._committed_at, self._pending = time.monotonic(), False
         self.monitor.committed(time.perf_counter() - started)
         self._tidy()
 
-    def _count_blocks(self) -> None:
+    def _take_blocks(self) -> None:
+        """They are on disk already, so only their size and their end matter here."""
         if self._ledger:
             self._unsaved += sum(map(len, self._ledger.take_blocks()))
             self.progress.ledger = self._ledger.end
@@ -167,16 +181,19 @@ class LocalApp:
 
     def _tick(self) -> None:
         """Keep up while no input comes. A failure is raised to whoever submits next."""
-        while not self._closing.wait(0.5) and not self._failure:
+        while not self._closing.wait(_TICK) and not self._failure:
             with suppress(Exception), self._exclusively():
-                self._reject(expired := self._expired())
-                if expired or self._pending:
-                    self._commit()
-                else:
-                    self._tidy()
+                self._keep_up()
+
+    def _keep_up(self) -> None:
+        self._reject(expired := self._expired())
+        if expired or self._pending:
+            self._commit()
+        else:
+            self._tidy()
 
     def _snapshot(self) -> None:
         self._unsaved = 0
         with self.engine.lock:
-            write = self._checkpoints.snapshot(self.engine.model, self.progress)
+            write = self._recovery.snapshot(self.engine.model, self.progress)
         self._folder.save(*([self._ledger.syncer()] if self._ledger else []), write)

@@ -46,8 +46,8 @@ class Progress(msgspec.Struct):
     """Whether the input can be read again."""
 
 
-class NoCheckpoints:
-    """Without --state, a stream starts afresh, and keeps nothing."""
+class Recovery:
+    """How a stream comes back after a stop. This one, for no --state, starts afresh each time."""
 
     def __init__(self, folder: StateFolder, sinks: Sequence[Sink]) -> None:
         self._folder, self._sinks = folder, sinks
@@ -70,7 +70,7 @@ class NoCheckpoints:
         return lambda: None
 
 
-class Checkpoints(NoCheckpoints):
+class Checkpoints(Recovery):
     """A journal entry is the commit. A snapshot spares a restart from replaying them all."""
 
     def __init__(self, folder: StateFolder, sinks: Sequence[Sink]) -> None:

@@ -1,25 +1,22 @@
 """Scoring texts or standard input with a stored model."""
 
 import os
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
 
 from stream_nb.container import Packet
 from stream_nb.decoding import Decoder
 from stream_nb.engine import Batch, Engine, Lane, answers
 from stream_nb.errors import SettingsError
 from stream_nb.files.features import each_accepted
-from stream_nb.files.sinks import Sink
+from stream_nb.files.reading import Source, open_source
+from stream_nb.files.sinks import errors_sink
 from stream_nb.messages import Messages, Records, Rejection
 from stream_nb.models.decision import Decider
 from stream_nb.models.layout import PREDICT
 from stream_nb.models.model import Model
 from stream_nb.settings import DecisionSettings, Given, InputSettings
 
-Decoded = Iterable[tuple[Records, Messages]]
 Write = Callable[[bytes, list[Rejection]], None]
-_AT_ONCE = 2500
 
 
 def predict(
@@ -29,40 +26,34 @@ def predict(
     features = bool(state.meta.get("takes_dicts"))
     if state.meta["settings"]["mail"] and not texts:
         given = {"format": "email", **given}
-    with closing(Sink(given.get("errors"), sys.stderr.buffer)) as errors:
-        errors.cut()
+    with errors_sink(given.get("errors")) as errors, _source(texts, given, features) as source:
 
         def write(lines: bytes, rejections: list[Rejection]) -> None:
             show(lines)
             errors.reject(rejections)
 
-        score = _score_features if features else _score_texts
-        score(state, given, _decoded(texts, given, features), write)
+        (_score_features if features else _score_texts)(state, given, source, write)
 
 
-def _decoded(
-    texts: Sequence[str], given: Given, features: bool
-) -> Iterator[tuple[Records, Messages]]:
-    with ExitStack() as opened:
-        if texts:
-            settings = InputSettings.pick({"format": "json" if features else "text", **given})
-            values = [*map(os.fsencode, texts)]
-            batches = iter([Records(values, range(1, len(texts) + 1), source="text")])
-        else:
-            from stream_nb.files.reading import open_source
-
-            stated = InputSettings.pick(given)
-            tables = features or bool(stated.text_field)  # Texts to score have commas in them.
-            source = open_source("-", stated, features=features, tables=tables)
-            settings, batches = opened.enter_context(source).settings, source.batches
-        decoder = Decoder(settings, features)
-        for batch in batches:
-            for start in range(0, len(batch.values), _AT_ONCE):
-                records = batch.sliced(start, start + _AT_ONCE)
-                yield records, decoder.decode(records)
+def _source(texts: Sequence[str], given: Given, features: bool) -> Source:
+    if texts:
+        settings = InputSettings.pick({"format": "json" if features else "text", **given})
+        records = Records([*map(os.fsencode, texts)], range(1, len(texts) + 1), source="text")
+        return Source(records.source, settings, "", iter([records]), progress=lambda: None)
+    stated = InputSettings.pick(given)
+    tables = features or bool(stated.text_field)  # Texts to score have commas in them.
+    return open_source("-", stated, features=features, tables=tables)
 
 
-def _score_texts(state: Packet, given: Given, decoded: Decoded, write: Write) -> None:
+def _decoded(source: Source, classes: int, *, features: bool) -> Iterator[tuple[Records, Messages]]:
+    decoder, size = Decoder(source.settings, features), answers.most_at_once(classes)
+    for batch in source.batches:
+        for start in range(0, len(batch.values), size):
+            records = batch.sliced(start, start + size)
+            yield records, decoder.decode(records)
+
+
+def _score_texts(state: Packet, given: Given, source: Source, write: Write) -> None:
     engine = Engine(Model.from_state(state, given), given)
 
     def answer(batch: Batch) -> None:
@@ -70,11 +61,11 @@ def _score_texts(state: Packet, given: Given, decoded: Decoded, write: Write) ->
         write(outcome.answers, outcome.rejections)
 
     with Lane() as lane:
-        for records, messages in decoded:
-            lane.put(answer, engine.prepare(records, messages, PREDICT))
+        for records, messages in _decoded(source, len(engine.model.classes), features=False):
+            lane.put(answer, engine.prepare(records, messages, PREDICT), wait=not source.is_ready())
 
 
-def _score_features(state: Packet, given: Given, decoded: Decoded, write: Write) -> None:
+def _score_features(state: Packet, given: Given, source: Source, write: Write) -> None:
     from stream_nb import classifier  # It imports river, which text has no need of.
 
     if given.get("explain") or given.get("copy_field"):
@@ -93,5 +84,5 @@ def _score_features(state: Packet, given: Given, decoded: Decoded, write: Write)
         accepted = each_accepted(lines, [*range(len(messages.ids))], messages)
         write(b"".join(accepted), records.rejections(messages.errors))
 
-    for records, messages in decoded:
+    for records, messages in _decoded(source, len(model.classes), features=True):
         answer(records, messages)

@@ -27,7 +27,8 @@ def answer(
     with Lane() as lane:
         for records, read in _unread(_counted(batches, done.records, app), done, source, stopped):
             batch = app.prepare(records, app.engine.decode(records, decoder))
-            lane.put(partial(app.submit, read=(name, read) if name else None), batch)
+            submit = partial(app.submit, read=(name, read) if name else None)
+            lane.put(submit, batch, wait=not source.is_ready())
 
 
 def _unread(

@@ -2,7 +2,9 @@
 
 import logging
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,6 +16,14 @@ log = logging.getLogger(__name__)
 def portable(path: str | Path) -> str:
     """A file's name as JSON can hold it, even if it is not UTF-8."""
     return os.fsencode(path).decode(errors="backslashreplace")
+
+
+@contextmanager
+def errors_sink(path: str | None) -> Iterator["Sink"]:
+    """For a command that starts afresh each time."""
+    with closing(Sink(path, sys.stderr.buffer)) as sink:
+        sink.cut()
+        yield sink
 
 
 class Sink:
@@ -42,7 +52,11 @@ class Sink:
             self.cut(committed)
 
     def write(self, lines: bytes) -> None:
-        self._file.write(lines)
+        unwritten = memoryview(lines)
+        while (
+            unwritten
+        ):  # With PYTHONUNBUFFERED, a signal or a reader's leaving cuts a write short.
+            unwritten = unwritten[self._file.write(unwritten) :]
         self._file.flush()
 
     def reject(self, rejections: Iterable[Rejection]) -> None:

@@ -1,8 +1,6 @@
 """Learning from files, mixed message by message."""
 
-import sys
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -12,7 +10,7 @@ from stream_nb.engine import Lane
 from stream_nb.files.app import LocalApp
 from stream_nb.files.features import each_accepted
 from stream_nb.files.reading import Mix
-from stream_nb.files.sinks import Sink, portable
+from stream_nb.files.sinks import errors_sink, portable
 from stream_nb.labels.blocks import id_keys
 from stream_nb.labels.ledger import LateLabel, Ledger, now_ms
 from stream_nb.messages import ClassNames, Messages, Records
@@ -57,8 +55,7 @@ def learn_features(mixes: Iterable[Mix], given: Given) -> Packet:
     from stream_nb import classifier  # It imports river, which text has no need of.
 
     model, names = classifier.create(given), ClassNames()
-    with closing(Sink(given.get("errors"), sys.stderr.buffer)) as errors:
-        errors.cut()
+    with errors_sink(given.get("errors")) as errors:
         for mix in mixes:
             messages, records = _decoded(mix, features=True)
             labels = names.resolve(messages.labels)

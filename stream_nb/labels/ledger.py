@@ -95,6 +95,11 @@ class Ledger:
     def waiting(self) -> int:
         return len(self._waits)
 
+    @property
+    def has_expired_blocks(self) -> bool:
+        """Whether `erase` has something to delete."""
+        return self._log.start < 8 * self._erasable
+
     def is_whole(self) -> bool:
         """Whether the disk has an unbroken log up to `end`."""
         return self._log.is_whole()

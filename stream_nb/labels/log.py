@@ -125,6 +125,10 @@ class Log:
             else:
                 segment.delete()
 
+    @property
+    def start(self) -> int:
+        return self._segments[0].start if self._segments else self.end
+
     def is_whole(self) -> bool:
         starts = [*map(_start, self._segments), self.end]
         return bool(self._segments) and starts[1:] == [s.start + s.size for s in self._segments]

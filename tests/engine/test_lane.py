@@ -1,11 +1,13 @@
 """The second thread changes no result, and loses no failure."""
 
 import threading
+from itertools import count
 
 import orjson
 import pytest
 
 from stream_nb.engine import Lane
+from stream_nb.engine.batch import Scanning
 from stream_nb.messages import Records
 from tests.streams import Stream, wordy
 
@@ -26,7 +28,7 @@ def test_batches_keep_their_order_whichever_thread_takes_them():
 
     with Lane() as lane:
         for batch in batches(stream, sizes):
-            lane.put(process, batch)
+            lane.put(process, batch, wait=len(batch.records.values) < 10)
     assert [*map(orjson.loads, lines)] == Stream().feed(*wordy(sum(sizes))).answers
     assert len(threads) == 2
 
@@ -43,8 +45,20 @@ def test_a_failure_is_raised_and_nothing_is_processed_after_it(sizes):
     def run():
         with Lane() as lane:
             for batch in batches(stream, sizes):
-                lane.put(process, batch)
+                lane.put(process, batch, wait=len(batch.records.values) < 10)
 
     with pytest.raises(OSError, match="the disk is full"):
         run()
     assert sum(stream.model.class_counts.values()) == 100
+
+
+def test_a_share_whose_scan_was_interrupted_is_scanned_again():
+    def scan(texts):
+        if next(calls) == 1:
+            raise KeyboardInterrupt
+        return texts
+
+    calls, scanning = count(), Scanning(list(range(1000)), scan)
+    with pytest.raises(KeyboardInterrupt):
+        scanning.help()
+    assert [text for share in scanning.tokens() for text in share] == list(range(1000))

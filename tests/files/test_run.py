@@ -1,10 +1,12 @@
 """`run` on files and pipes."""
 
+import io
 import json
 import shutil
 import signal
 import stat
 import threading
+from itertools import islice
 
 import pytest
 
@@ -63,7 +65,7 @@ def with_late_labels(count):
         ("stream_nb.files.sinks:Sink:write:7", ()),
         ("stream_nb.files.app:LocalApp:submit:4", ()),  # With batches written but not committed.
         ("stream_nb.files.journal:Journal:append:5", ("--max-tokens", 5000)),
-        ("stream_nb.labels:Ledger:erase:4", ("--half-life", 4000)),
+        ("stream_nb.labels:Ledger:erase:5", ("--half-life", 4000)),
         ("pathlib:Path:replace:3", ("--snapshot-every", 0.001, "--variant", "bernoulli")),
     ],
 )
@@ -191,7 +193,7 @@ def test_a_stream_with_its_text_elsewhere_stops_and_names_the_field(tmp_path):
 
 def crash_in_third_batch(*arguments):
     with started(
-        "stream_nb.labels:Ledger:erase:3", *arguments, launcher=("-c", KILLED_AT)
+        "stream_nb.labels:Ledger:erase:4", *arguments, launcher=("-c", KILLED_AT)
     ) as process:
         assert process.wait(120) == -signal.SIGKILL
 
@@ -269,3 +271,32 @@ def test_a_pause_in_a_file_is_committed_and_a_failure_to_do_so_is_raised(tmp_pat
     monkeypatch.setattr("stream_nb.files.app.COMMIT_EVERY", 1e9)
     with pytest.raises(OSError, match="the disk is full"):
         run()
+
+
+def test_when_the_window_is_full_the_clock_decides_nothing(tmp_path, monkeypatch):
+    append(tmp_path / "in.jsonl", with_late_labels(45_000))
+    for name, every in ("often", 0), ("never", 1e9):
+        monkeypatch.setattr("stream_nb.files.app.COMMIT_EVERY", every)
+        invoke(*job(name, "--window-gb", 0.001, "--errors", f"{name}.errors"))
+    assert inspect("often") == inspect("never")
+    assert b"expired" in (tmp_path / "never.errors").read_bytes()
+
+
+def test_a_live_pipe_reports_a_failure_without_waiting_for_more():
+    with started("run", "--input", "-", "--output", "/dev/full") as process:
+        process.stdin.write(lines(wordy(500)))
+        assert process.wait(60) == 1
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_pipe_that_broke_loses_no_answer_and_gets_one_batch_again(
+    tmp_path, monkeypatch, unbuffered
+):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
+    append(tmp_path / "in.jsonl", wordy(40_000))
+    with started("run", "--input", "in.jsonl", "--state", "s") as process:
+        with io.BufferedReader(process.stdout) as head:
+            assert len([*islice(head, 27_000)]) == 27_000
+        process.wait(60)
+    again = invoke("run", "--input", "in.jsonl", "--state", "s").stdout.splitlines()
+    assert 13_000 <= len(again) < 20_000

@@ -13,6 +13,7 @@ from matplotlib.ticker import FuncFormatter
 
 from stream_nb.evaluation import metrics
 from stream_nb.evaluation.results import Evaluation
+from stream_nb.models.layout import Indices
 
 _POINTS = 500
 _STYLE: dict[Any, object] = {
@@ -57,7 +58,7 @@ def _svg(axes: Axes) -> str:
     return out.getvalue()[out.getvalue().index("<svg") :]
 
 
-def _running_mistakes(outcomes: metrics.Outcomes) -> metrics.Ints:
+def _running_mistakes(outcomes: metrics.Outcomes) -> Indices:
     return np.append(0, np.cumsum(metrics.mistakes(outcomes)))
 
 

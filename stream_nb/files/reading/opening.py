@@ -1,14 +1,16 @@
 """Recognise what a path holds, and open it as a source of records."""
 
+import io
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from stream_nb.errors import InputError
 from stream_nb.files.reading import delimited, folders, mail, objects, workbooks
 from stream_nb.files.reading.lines import line_records
 from stream_nb.files.reading.source import Request, Source, batched
-from stream_nb.files.reading.streams import Stream, open_archive, open_file, open_stream
+from stream_nb.files.reading.streams import Stream, is_ready, open_archive, open_file, open_stream
 from stream_nb.settings import InputSettings
 
 
@@ -40,6 +42,11 @@ def _open(request: Request, resources: ExitStack) -> Source:
     if name != "-" and Path(name).is_dir():
         return folders.open_folder(request)
     file = open_file(name, resources)
+    return replace(_recognise(request, file), is_ready=partial(is_ready, file))
+
+
+def _recognise(request: Request, file: io.BufferedReader) -> Source:
+    name = request.name
     archive = open_archive(name, file)
     if archive and workbooks.is_workbook(archive):
         return workbooks.open_workbook(request, file, archive)

@@ -38,6 +38,8 @@ class Source:
     batches: Iterator[Records]
     progress: Callable[[], float | None]
     """The share of bytes read, or None for a pipe."""
+    is_ready: Callable[[], bool] = lambda: True
+    """Whether more has come, or the end: False while a pipe is silent."""
     resources: ExitStack = field(default_factory=ExitStack)
 
     def labelled_as(self, label: str) -> Self:

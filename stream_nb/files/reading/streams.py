@@ -4,6 +4,7 @@ import codecs
 import fcntl
 import io
 import os
+import select
 import stat
 import sys
 import zipfile
@@ -114,6 +115,12 @@ def open_stream(
             break
     suffix = PurePath(unpacked_name(inner)).suffix.lower()
     return Stream(name, suffix, bytes(head), blocks, lambda: file.tell() / size if size else None)
+
+
+def is_ready(file: io.BufferedReader) -> bool:
+    with suppress(io.UnsupportedOperation):  # It is in memory.
+        return bool(select.select([file], [], [], 0)[0])
+    return True
 
 
 def unpacked_name(name: str) -> str:
