@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 import xxhash
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from stream_nb.errors import DamagedError, StateError
 
@@ -24,6 +24,8 @@ _PREAMBLE = struct.Struct("<4sIQ")
 _CHECKSUM_SIZE = 8
 
 Bytes = bytes | memoryview
+NONSENSE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+"""What reading raises where the bytes are not what they should be."""
 
 
 class Packet(NamedTuple):
@@ -65,7 +67,7 @@ def unpack(data: Bytes) -> Packet:
             require(np.dtype(dtype).kind in "uif" and min(shape, default=0) >= 0)
             arrays[name] = np.frombuffer(body, dtype, math.prod(shape), at).reshape(shape)
             at += arrays[name].nbytes + -arrays[name].nbytes % 8
-        require(at == len(body))
+        require(at == len(body) and header_size % 8 == 0)
         return Packet(dict(header["meta"]), arrays)
 
 
@@ -74,10 +76,16 @@ def validating() -> Iterator[None]:
     """Report as damage whatever goes wrong in making sense of a packet."""
     try:
         yield
-    except (ArithmeticError, AttributeError, LookupError, SyntaxError, TypeError, ValueError) as e:
-        raise DamagedError(f"its contents make no sense ({e})") from e
+    except (*NONSENSE, SyntaxError) as error:
+        raise DamagedError(f"its contents make no sense ({error})") from error
 
 
 def require(condition: object) -> None:
     if not condition:
         raise DamagedError("its contents do not agree with each other")
+
+
+def within(numbers: ArrayLike, least: float, most: float) -> bool:
+    """Whether all are in a range. NaN is in none."""
+    found = np.asarray(numbers)
+    return not found.size or least <= found.min().item() <= found.max().item() <= most

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.container import Packet, require, validating
+from stream_nb.container import Packet, require, validating, within
 from stream_nb.models import cells
 from stream_nb.models.layout import BLEND, CLASS_BLEND, GRAIN, Floats, Indices
 from stream_nb.models.table import Table
 
+MAX_COUNT = 2**53
+"""No stream counts this far, and the kernels can multiply such counts without overflow."""
 _PART = 1 << 16  # Cells added at a time, so that the table grows by what it needs.
 
 
@@ -99,9 +101,12 @@ def read_blend(table: Table) -> list[float]:
 
 def write_blend(table: Table, numbers: Sequence[float], columns: Indices) -> None:
     flat, size = np.array(numbers, np.float64), BLEND.itemsize // 8
-    by_class = flat[size:].view(CLASS_BLEND)
-    require(np.isfinite(flat).all() and len(by_class) == len(columns))
-    table.arrays.blend[:] = flat[:size].view(BLEND)
+    require(flat.shape == (size + len(columns) * CLASS_BLEND.itemsize // 8,))
+    blend, by_class = flat[:size].view(BLEND), flat[size:].view(CLASS_BLEND)
+    sums = [*blend["gain_squares"].flat, *blend[["steps", "labels", "mixed", "returns"]].item()]
+    sums += [*by_class["bias_squares"], *by_class["slope_squares"]]
+    require(within(flat, -1e100, 1e100) and min(sums) >= 0)
+    table.arrays.blend[:] = blend
     table.class_blend["run"] = 0
     table.class_blend[columns[columns >= 0]] = by_class[columns >= 0]
 
@@ -128,9 +133,10 @@ def from_packet(packet: Packet) -> list[Change]:
             require(keys.all() and ((columns >= 0) & (columns < len(classes))).all())
             require(len({*classes}) == len(classes) == len(learned) == len(messages))
             sums = (
-                np.array(learned, np.int64).ravel().tolist(),
+                [*map(int, learned)],
                 [*map(float, messages)],
                 int(np.uint32(clock)),
             )
+            require(all(within(n, -MAX_COUNT, MAX_COUNT) for n in (*sums[:2], amounts)))
             changes.append(Change([*classes], *sums, [*map(float, blend)], keys, columns, amounts))
     return changes

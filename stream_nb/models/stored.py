@@ -5,11 +5,11 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import xxhash
 
-from stream_nb.container import Packet, require, validating
+from stream_nb.container import Packet, require, validating, within
 from stream_nb.errors import SettingsError, StateError
 from stream_nb.messages import class_key
-from stream_nb.models.changes import read_blend, write_blend
-from stream_nb.models.layout import Hashes
+from stream_nb.models.changes import MAX_COUNT, read_blend, write_blend
+from stream_nb.models.layout import COMPLEMENT, GRAIN, MULTINOMIAL, Hashes
 from stream_nb.models.table import Table
 from stream_nb.settings import Given, ModelSettings
 from stream_nb.text import FEATURES_VERSION
@@ -72,14 +72,18 @@ def fill(table: Table, state: Packet) -> tuple[Hashable, ...]:
             keys.dtype == np.int64 and counts.shape == (*keys.shape, table.planes, len(classes))
         )
         require(len({*classes}) == len(classes) == len(arrays["learned"]))
-        require(counts.min(initial=0) >= 0 and counts.max(initial=0) < np.inf and keys.all())
-        require((arrays["learned"] >= 1).all() and (arrays["messages"] > 0).all())
-        require(np.isfinite(arrays["messages"]).all() and np.isfinite(arrays["totals"]).all())
+        any_amounts = meta.get("takes_dicts") and table.head["variant"] in (MULTINOMIAL, COMPLEMENT)
+        most = 1e150 if any_amounts else MAX_COUNT
+        require(within(counts, 0, most) and keys.all())
+        require(within(arrays["learned"], 1, MAX_COUNT))
+        require(within(arrays["messages"], 1 / GRAIN, MAX_COUNT))
         table.fill(keys, counts)
-        require(table.head["vocabulary"] == len(keys))
-        for name in ("learned", "messages", "totals"):  # Fractional totals depend on their order.
+        for name in ("learned", "messages"):
             table.classes[name] = arrays[name]
-        require(0 <= meta["clock"] < 2**62)
+        if any_amounts:  # Fractional totals depend on their order.
+            table.classes["totals"] = arrays["totals"]
+        require(table.head["vocabulary"] == len(keys))
+        require(within(table.classes["totals"], -most, most) and 0 <= meta["clock"] <= MAX_COUNT)
         table.head["clock"] = meta["clock"]
         write_blend(table, meta["blend"], np.arange(len(classes)))
     return classes

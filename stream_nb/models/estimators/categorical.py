@@ -14,7 +14,8 @@ from itertools import combinations, repeat
 import numpy as np
 import xxhash
 
-from stream_nb.container import require
+from stream_nb.container import require, within
+from stream_nb.models.changes import MAX_COUNT
 from stream_nb.models.estimators.features import Arrays, FeatureModel, Names
 from stream_nb.models.estimators.keys import hash_key
 from stream_nb.models.layout import Floats, Hashes
@@ -59,7 +60,8 @@ class Categorical(FeatureModel):
         """The values that have been seen, in a fixed order, their features, and each one's K."""
         known = sorted(pair for pair in pairs if pair[0] in self._feature_of)
         values, features = np.array(known, np.uint64).reshape(-1, 2).T
-        return values, features, np.array([self._arity[feature] for _, feature in known], float)
+        arity = [self._arity.get(feature, 1) for _, feature in known]
+        return values, features, np.array(arity, float)
 
     def _log_chances(self, events: Hashes, conditions: Hashes, arity: Floats) -> Floats:
         """log P(event | condition, class), with the classes first. 0 / 0 is its limit, 1 / K."""
@@ -91,7 +93,7 @@ class Categorical(FeatureModel):
         }
 
     def _make_room(self, arrays: Arrays) -> None:
-        require(arrays["values"].dtype == arrays["cells"].dtype == np.uint64)
+        require(arrays["values"].shape[1] == 2 and within(arrays["cells"][:, 2], 0, MAX_COUNT))
         for value, feature in arrays["values"].tolist():
             if value not in self._feature_of:
                 self._register(value, feature)

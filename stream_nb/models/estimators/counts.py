@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from river.base import tags
 
+from stream_nb.container import Packet
 from stream_nb.errors import SettingsError
 from stream_nb.models.estimators import inputs
 from stream_nb.models.estimators.base import ByLabel, Estimator, Loss
@@ -17,8 +18,15 @@ from stream_nb.models.model import Model
 from stream_nb.text import Tokens
 
 
+class _Counts(Model):
+    def state(self) -> Packet:
+        """Marked, since a dict's counts may be fractions, or larger than a text's."""
+        meta, arrays = super().state()
+        return Packet({**meta, "takes_dicts": True}, arrays)
+
+
 class CountEstimator(Estimator):
-    _model_type = Model
+    _model_type = _Counts
 
     def __init__(
         self,

@@ -10,9 +10,10 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from stream_nb.container import Packet, require, validating
+from stream_nb.container import Packet, require, validating, within
 from stream_nb.messages import class_key
 from stream_nb.models import stored
+from stream_nb.models.changes import MAX_COUNT
 from stream_nb.models.classes import ClassRules
 from stream_nb.models.estimators.keys import hash_key
 from stream_nb.models.layout import LEARN, PREDICT, Floats
@@ -91,8 +92,11 @@ class FeatureModel(ABC):
         model = cls(stored.settings_of(state, given or {}))
         with validating():
             classes, learned = state.meta["classes"], state.arrays["learned"]
-            require(learned.shape == (len({*classes}),) == (len(classes),) and (learned > 0).all())
-            require(all(np.isfinite(array).all() for array in state.arrays.values()))
+            for name, empty in model.state().arrays.items():
+                found = state.arrays[name]
+                require(found.dtype == empty.dtype and found.ndim == empty.ndim)
+            require(len(learned) == len({*classes}) == len(classes))
+            require(within(learned, 1, MAX_COUNT))
         model._rules.admit(classes, ())
         with validating():
             model._absorb(state)

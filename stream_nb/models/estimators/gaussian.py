@@ -9,12 +9,13 @@ import numpy as np
 import xxhash
 
 from stream_nb.compiled import unchecked
-from stream_nb.container import require
+from stream_nb.container import require, within
 from stream_nb.errors import InputError
+from stream_nb.models.changes import MAX_COUNT
 from stream_nb.models.estimators import moments
 from stream_nb.models.estimators.features import Arrays, FeatureModel, Names
 from stream_nb.models.estimators.keys import hash_key
-from stream_nb.models.estimators.moments import COUNT, SQUARES
+from stream_nb.models.estimators.moments import COUNT, MEAN, SQUARES
 from stream_nb.models.layout import Floats, Indices
 from stream_nb.settings import ModelSettings
 
@@ -97,7 +98,8 @@ class Independent(FeatureModel):
     def _make_room(self, arrays: Arrays) -> None:
         keys, theirs = arrays["keys"].tolist(), arrays["moments"]
         require(theirs.shape == (len(arrays["learned"]), len({*keys}), 3))
-        require((theirs[..., [COUNT, SQUARES]] >= 0).all())
+        require(within(theirs[..., COUNT], 0, MAX_COUNT) and within(theirs[..., SQUARES], 0, 1e220))
+        require(within(theirs[..., MEAN], -1e101, 1e101))
         self._register(keys)
 
     def _add_arrays(self, columns: list[int], arrays: Arrays) -> None:
@@ -159,6 +161,8 @@ class Correlated(Independent):
         slots = self._slots(arrays["keys"].tolist())
         require(arrays["products"].shape == (len(columns), len(slots), len(slots)))
         for i, column in enumerate(columns):
+            scale = np.sqrt(np.maximum(arrays["moments"][i, :, SQUARES], 1e-300))
+            require((abs(arrays["products"][i]) <= 2 * np.outer(scale, scale)).all())
             _, gap = moments.combine(self._moments[column, slots], arrays["moments"][i])
             products = arrays["products"][i] + np.outer(gap, gap)
             self._products[column, slots[:, None], slots] += products

@@ -87,6 +87,8 @@ def log_densities(
             lower[i, i] = math.sqrt(max(1 - _dot(lower[i], lower[i], i), FLOOR / 2))
             y[i] = (z[c, own] - _dot(lower[i], y, i)) / lower[i, i]
             out[c] -= y[i] * y[i] / 2 + math.log(lower[i, i] * sigma[c, own])
+        if math.isnan(out[c]):  # A model file's products need not be those of any rows.
+            out[c] = -math.inf
 
 
 @summing
