@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import msgspec
 import orjson
 
 from stream_nb.container import Packet, pack, unpack, validating
 from stream_nb.kafka.clients import Fetched, Receipt, Writer
 
 PIECE_BYTES = 900_000
+_decode_key = msgspec.json.Decoder(tuple[list[int] | None, int, int]).decode
 
 
 class Key(NamedTuple):
@@ -67,4 +69,5 @@ class Assembler:
 
 def read_key(key: bytes | None) -> Key:
     with validating():
-        return Key(*orjson.loads(key or b""))
+        tag, place, last = _decode_key(key or b"")
+    return Key(tag or [], place, last)

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
 
-from stream_nb.container import Bytes
+from stream_nb.container import NONSENSE, Bytes
+from stream_nb.decoding import MAX_LABEL_BYTES
+from stream_nb.errors import DamagedError
 from stream_nb.labels import blocks
 from stream_nb.labels.blocks import LABEL, RAW_MAIL, SETTLED, WAITING, Bodies, Entry
 from stream_nb.labels.log import Log
@@ -22,6 +24,8 @@ MAX_WAITING = 1_000_000
 NEVER = -(2**62)
 UNMATCHED = "the label expired: no message with its id came within the window"
 
+_Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
@@ -30,9 +34,9 @@ def now_ms() -> int:
 class LateLabel(msgspec.Struct, array_like=True, gc=False):
     """A label for the message whose id has the hash `key`, and the record that brought it."""
 
-    key: int
-    label: str | None
-    timestamp: int
+    key: _Int64
+    label: Annotated[str, msgspec.Meta(max_length=MAX_LABEL_BYTES)] | None
+    timestamp: _Int64
     partition: int
     offset: int
     value: bytes
@@ -78,7 +82,7 @@ class _Wait(NamedTuple):
 class Ledger:
     def __init__(self, folder: Path, end: int, settings: StateSettings, shares: int = 1) -> None:
         """Open a ledger at a position. It has one of `shares` equal shares of the window's room."""
-        self.window = int(settings.window_days * 86_400_000)
+        self._folder, self.window = folder, int(settings.window_days * 86_400_000)
         self._log = Log(folder, end, self.window, int(settings.window_gb * 1e9 / shares))
         self.clock = 0
         """The latest timestamp of a message here."""
@@ -108,13 +112,16 @@ class Ledger:
         return self._log.find(keys)
 
     def case(self, message_place: int, note_place: int) -> Case:
-        note = self._log.read(note_place) if note_place > message_place else None
-        if note and note.kind == WAITING:
-            return Case(waiting=_decode_label(note.body))
-        if message_place < 0 or (note and note.kind == SETTLED):
-            return Case()
-        message = self._log.read(message_place)
-        text = message.body if message.kind == RAW_MAIL else message.body.decode()
+        try:
+            note = self._log.read(note_place) if note_place > message_place else None
+            if note and note.kind == WAITING:
+                return Case(waiting=_decode_label(note.body))
+            if message_place < 0 or (note and note.kind == SETTLED):
+                return Case()
+            message = self._log.read(message_place)
+            text = message.body if message.kind == RAW_MAIL else message.body.decode()
+        except NONSENSE as error:
+            raise self._damaged() from error
         latest = note or message
         labelled_at = latest.timestamp if note or message.label else NEVER
         return Case(text, message.timestamp, message.said, latest.label, labelled_at, latest.weight)
@@ -156,10 +163,11 @@ class Ledger:
 
     def recall_waits(self) -> None:
         now, self._waits = now_ms(), {}
-        for keys, places in self._log.waiting():
-            for place in places[self.find(keys).max(axis=1) == places].tolist():
-                note = self._log.read(place)
-                self._waits[note.key] = _Wait(note.timestamp, now, place)
+        for keys, timestamps, places in self._log.waiting():
+            newest = self.find(keys).max(axis=1) == places
+            columns = (column[newest].tolist() for column in (keys, timestamps, places))
+            for key, timestamp, place in zip(*columns, strict=True):
+                self._waits[key] = _Wait(timestamp, now, place)
 
     def questions(self, *, since: int = 0) -> Indices:
         """(key, timestamp) of the waiting labels from a position on, to ask other partitions."""
@@ -184,8 +192,12 @@ class Ledger:
 
     def release(self, keys: Iterable[int]) -> list[LateLabel]:
         """Stop waiting for these ids, and hand over the labels that did."""
-        waits = [self._waits[key] for key in keys if key in self._waits]
-        released = [_decode_label(self._log.read(wait.place).body) for wait in waits]
+        released = []
+        for key in filter(self._waits.__contains__, keys):
+            late = self.case(-1, self._waits[key].place).waiting
+            if late is None or late.key != key:
+                raise self._damaged()
+            released.append(late)
         if notes := [Case().note(late.key) for late in released]:
             self.write(blocks.bodies_of([]), [], notes)
         return released
@@ -216,3 +228,9 @@ class Ledger:
 
     def syncer(self) -> Callable[[], None]:
         return self._log.syncer()
+
+    def _damaged(self) -> DamagedError:
+        """The log has no checksum, so damage shows only in an entry that cannot be read."""
+        return DamagedError(
+            f"recent messages in {self._folder} are damaged: delete that folder, and start again"
+        )

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb import snapshot
-from stream_nb.container import Bytes, Packet, require, unpack, validating
+from stream_nb.container import Bytes, Packet, require, unpack, validating, within
 from stream_nb.errors import DamagedError
 from stream_nb.labels import blocks
 from stream_nb.models.layout import Indices
@@ -96,11 +96,13 @@ class Segment:
         mapped = _mapped(self.path.with_suffix(".index"))
         meta, arrays = unpack(memoryview(mapped))
         with validating():
-            tags, places = arrays["tags"], arrays["places"]
-            require(meta["of"][0] == self.path.stat().st_size and tags.shape == places.shape)
+            tags, places, waiting = arrays["tags"], arrays["places"], arrays["waiting"]
+            require(tags.dtype == np.uint16 and places.dtype == waiting.dtype == np.uint32)
+            require(tags.shape == places.shape == (tags.size,))
             require(len(tags).bit_count() == 1 and not tags.all())
-            self.size, self.entries, self.first_written, self.last_written = meta["of"]
-            self.waiting = array("I", arrays["waiting"].tobytes())
+            self.size, self.entries, self.first_written, self.last_written = map(int, meta["of"])
+            require(self.size == self.path.stat().st_size and within(waiting, 0, self.size / 8 - 4))
+            self.waiting = array("I", waiting.tobytes())
         mapped.madvise(mmap.MADV_DONTNEED)
         self.data, self._tags, self._places, self.sealed = _mapped(self.path), tags, places, True
 
@@ -116,7 +118,7 @@ class Log:
         self._folder, self._window_ms, self._window_bytes = folder, window_ms, window_bytes
         self._segments: list[Segment] = []
         self.end = end
-        for path in sorted(folder.glob("*.log")):
+        for path in sorted(folder.glob("[0-9]" * 20 + ".log")):
             if path.stat().st_size > end - int(path.stem):
                 os.truncate(path, max(end - int(path.stem), 0))
             segment = Segment.open(path)
@@ -168,11 +170,11 @@ class Log:
         segment = self._segments[bisect.bisect(self._segments, 8 * place, key=_start) - 1]
         return blocks.read(segment.data, place - segment.start // 8)
 
-    def waiting(self) -> Iterator[tuple[Indices, Indices]]:
-        """The keys and places of all the WAITING notes, overridden ones too, by segment."""
+    def waiting(self) -> Iterator[tuple[Indices, Indices, Indices]]:
+        """The keys, timestamps and places of all WAITING notes, overridden too, by segment."""
         for segment in self._segments:
-            places = np.array(segment.waiting, np.int64)
-            yield blocks.words(segment.data)[places], places + segment.start // 8
+            data, places = blocks.words(segment.data), np.array(segment.waiting, np.int64)
+            yield data[places], data[places + 1], places + segment.start // 8
 
     def horizon(self, now: int) -> int:
         """The first place that the window still covers."""
