@@ -68,7 +68,7 @@ class Shelf:
 
     def paths(self) -> list[Path]:
         """Newest first."""
-        return sorted(self._folder.glob("[0-9]*-*Z.snb"), reverse=True)
+        return sorted(self._folder.glob("[0-9]" * 12 + "-*Z.snb"), reverse=True)
 
     def newest_first(self) -> Iterator[Packet]:
         for path in self.paths():

@@ -19,7 +19,7 @@ class Journal:
         self._path: Path | None = None
 
     def paths(self) -> list[Path]:
-        return sorted(self._folder.glob("*.journal"))
+        return sorted(self._folder.glob("[0-9]" * 20 + ".journal"))
 
     def entries(self, first: int) -> Iterator[Packet]:
         """The entries from number `first` on, as far as they are whole and in sequence."""
