@@ -90,7 +90,8 @@ class _Part(Message):
     def set_raw(self, name: str, value: str) -> None:
         if (name := name.lower()) in _STRUCTURE and self._repeats[name] < MAX_REPEATS:
             self._repeats[name] += 1
-            super().set_raw(name, " ".join(value.split())[:MAX_HEADER_LENGTH])
+            words = value.split(maxsplit=MAX_HEADER_LENGTH)
+            super().set_raw(name, " ".join(words)[:MAX_HEADER_LENGTH])
 
     def get_content_type(self) -> str:
         return super().get_content_type() if self.depth < MAX_DEPTH else "text/plain"

@@ -28,7 +28,7 @@ _UNSHOWN = frozenset(["title", "template", "iframe", "noembed", "noframes"])
 _STYLING = frozenset(["style", "hidden", "color", "text", "background", "bgcolor", "href"])
 _NOUGHT = re.compile(r"(?:0++\.?|\.0)0*+[a-z%]*")
 _TINY = re.compile(rf"{_NOUGHT.pattern}|(?:1|0?\.\d+)p[xt]")
-_LONGEST_VALUE = 40
+_LONGEST_VALUE, _LONGEST_STYLE = 40, 1_000_000
 _COLOURS = {"white": "ffffff", "fff": "ffffff", "black": "000000", "000": "000000"}
 
 
@@ -109,7 +109,8 @@ def _look(attributes: dict[str, str | None], outer: _Look) -> _Look | None:
     """Return how an element looks, or None if it and all that it holds are hidden."""
     if _STYLING.isdisjoint(attributes):
         return outer
-    declared = "".join((attributes.get("style") or "").lower().split()).replace("!important", "")
+    written = (attributes.get("style") or "")[:_LONGEST_STYLE]
+    declared = "".join(written.lower().split()).replace("!important", "")
     style = dict(rule.partition(":")[::2] for rule in declared.split(";"))
     sizes = (style.get(name, "") for name in ("height", "max-height", "width", "max-width"))
     if (
