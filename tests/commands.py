@@ -19,7 +19,7 @@ def invoke(*arguments, input=None, env=None, status=0):
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-    assert result.exit_code == status, result.output
+    assert status in (None, result.exit_code), result.output
     return result
 
 
