@@ -221,3 +221,11 @@ def test_a_full_disk_loses_nothing(broker, client, name, tmp_path):
         assert str(worker.state) in worker.log.splitlines()[-1]
         assert "Traceback" not in worker.log
         app.check(app.run())
+
+
+def test_a_worker_may_change_its_client(broker, name, tmp_path):
+    with App(broker, "librdkafka", name, tmp_path) as app:
+        for client in ("librdkafka", "kafka-python", "librdkafka"):
+            app.send([{"text": "hello", "label": "ham"}])
+            worker = app.run("a", "--client", client)
+        assert learned(worker) == {"ham": 3}

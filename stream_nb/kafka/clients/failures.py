@@ -31,7 +31,9 @@ class Code(IntEnum):
     METADATA_TOO_LARGE = 12
     INVALID_TOPIC = 17
     BATCH_TOO_LARGE = 18
+    STALE_GENERATION = 22
     INCONSISTENT_GROUP = 23
+    UNKNOWN_MEMBER = 25
     INVALID_SESSION_TIMEOUT = 26
     TOPIC_DENIED = 29
     GROUP_DENIED = 30
@@ -101,6 +103,8 @@ def refusal(code: int | None, detail: str) -> Refused | None:
 
 
 def failure(code: int | None, detail: str) -> Refused | Unavailable:
+    if code in (Code.STALE_GENERATION, Code.UNKNOWN_MEMBER):
+        return Unavailable(f"the partitions changed hands during a transaction ({detail})")
     kind = Fenced if "fenced" in detail.lower() else Unavailable  # Its codes are many, or lost.
     return refusal(code, detail) or kind(f"Kafka is unavailable ({detail})")
 

@@ -132,7 +132,10 @@ class PyMember(_PyConsumer, Member):
                 found = self._coordinator.fetch_committed_offsets(wanted, 1000)
             except errors.KafkaTimeoutError:
                 return None
-        return {place.partition: (at.offset, at.metadata or "") for place, at in found.items()}
+        # confluent-kafka ends the metadata that it commits with a NUL.
+        return {
+            p.partition: (at.offset, (at.metadata or "").rstrip("\0")) for p, at in found.items()
+        }
 
     def _stay_joined(self, timeout_ms: float) -> bool:
         """The group's step of a poll, which says whether to fetch.
