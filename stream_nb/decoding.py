@@ -72,6 +72,8 @@ class Decoder:
                 continue
             if labels[i] is None and not fields.has(self.label_field, value):
                 errors[i] = f"the record has neither {names} nor {self.label_field}"
+            elif self._text_type is dict:
+                errors[i] = f"a label without {names}: put a row's values in an object of that name"
             elif ids[i] is None or ids[i] == "":
                 errors[i] = f"a label without {names} needs the {self.id_field} of a message"
             elif labels[i] is not None and messages.labels[i] is None:

@@ -270,7 +270,7 @@ def read_config(path: Path) -> dict[str, Any]:
     """One file may serve several commands, so it may hold the settings of any."""
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid TOML in UTF-8: {error}") from None
     table = {name.replace("-", "_"): value for name, value in table.items()}
     known = (name for group in Settings.__subclasses__() for name in group.__struct_fields__)

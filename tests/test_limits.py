@@ -4,16 +4,20 @@ import gzip
 import re
 import sys
 import tracemalloc
+from functools import partial
 
 import orjson
 import pytest
 
+from stream_nb import TextClassifier, snapshot
+from stream_nb.files.reading import open_source
 from stream_nb.kafka.sending import as_records
 from stream_nb.messages import MAX_RECORD_BYTES, Records
 from stream_nb.settings import InputSettings
 from stream_nb.text.mail import read_mail
 from tests.commands import invoke
 from tests.streams import lines
+from tests.web.servers import LESSONS, in_process
 
 DEPTHS = [*range(sys.getrecursionlimit() - 100, sys.getrecursionlimit() + 30), 10**5]
 
@@ -78,3 +82,42 @@ def test_a_mail_of_many_short_words_takes_memory_in_proportion(shape):
         assert tracemalloc.get_traced_memory()[1] < 15 * len(mail)
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("path", ["/predict", "/learn", "/explain"])
+def test_a_field_of_any_depth_is_copied_over_http_or_is_an_error(path, tmp_path):
+    with in_process(tmp_path, copy_field=["copied"]) as server:
+        server.http.post("/learn", json=LESSONS)
+        post = partial(server.http.post, path)
+        statuses = [post(content=nested("copied", depth)).status_code for depth in [300, *DEPTHS]]
+    assert statuses == sorted(statuses)
+    assert {*statuses} == {200, 400}
+
+
+def test_a_config_nested_too_deep_is_refused(tmp_path):
+    (path := tmp_path / "deep.toml").write_text("alpha = " + "[" * 10**4)
+    assert "not valid TOML" in invoke("compile", "--config", path, status=1).stderr
+
+
+def test_an_array_of_large_messages_is_not_held_whole(tmp_path):
+    (path := tmp_path / "in.json").write_bytes(orjson.dumps([{"text": "x" * 2**20}] * 40))
+    tracemalloc.start()
+    with open_source(str(path), InputSettings()):
+        _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 20 << 20
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("keywords", ["predict", "a", "--model"]),
+        ("settings", ["predict", "a", "--model"]),
+        ("bookmarks", ["inspect"]),
+    ],
+)
+def test_a_header_of_the_wrong_shape_is_damage(name, command, tmp_path):
+    state = TextClassifier().state()
+    state.meta[name] = 5
+    snapshot.save(tmp_path / "m", state)
+    assert "make no sense" in invoke(*command, tmp_path / "m", status=1).stderr

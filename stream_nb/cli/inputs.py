@@ -17,9 +17,11 @@ log = logging.getLogger(__name__)
 def stored_model(given: Given) -> "tuple[Packet, Given]":
     """The model that --model names, and `given` on top of the decision settings saved with it."""
     from stream_nb import snapshot
+    from stream_nb.container import validating
 
     state = snapshot.load(given["model"])
-    saved = state.meta.get("keywords", {})
+    with validating():
+        saved = dict(state.meta.get("keywords", {}))
     decisions = {
         name: saved[name] for name in DecisionSettings.__struct_fields__ if saved.get(name)
     }

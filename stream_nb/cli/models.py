@@ -67,7 +67,10 @@ def train(files: Sequence[str], seed: int, given: Given) -> None:
         else:
             state = training.learn_text(mixes, given, [source.name for source in sources])
     if not state.meta["classes"]:
-        raise InputError("no message had a label. If they do, name its field with --label-field")
+        raise InputError(
+            "found no labelled message that could be learned. Any error records say why; "
+            "--text-field and --label-field name the fields"
+        )
     snapshot.save(target, state)
     for warning in lookalikes(state.meta["classes"]):
         log.warning("Warning: %s.", warning)
@@ -156,6 +159,7 @@ def merge(paths: Sequence[str], given: Given) -> None:
 
 def describe(state: "Packet") -> dict[str, Any]:
     from stream_nb import classifier
+    from stream_nb.container import validating
 
     model = classifier.restore(state)
     found: dict[str, Any] = {
@@ -166,9 +170,12 @@ def describe(state: "Packet") -> dict[str, Any]:
         "settings": model.settings.as_given(),
     }
     if "bookmarks" in state.meta:
-        found["offsets"] = [bookmark["input"] for bookmark in state.meta["bookmarks"]]
+        with validating():
+            found["offsets"] = [bookmark["input"] for bookmark in state.meta["bookmarks"]]
     return found
 
 
 def _counts(class_counts: dict[Any, int]) -> str:
-    return ", ".join(f"{count:,} {label}" for label, count in class_counts.items()) or "none"
+    """A label that could pass for a count is quoted."""
+    names = [repr(name) if name[:1] in "-0123456789" else name for name in map(str, class_counts)]
+    return ", ".join(map("{:,} {}".format, class_counts.values(), names)) or "none"

@@ -135,7 +135,8 @@ class Checkpoints(Recovery):
             if torn and progress.replayable:  # The power failed before the answers were on disk.
                 log.warning("%s ends early, so part of the input will be read again.", torn[0].name)
                 return model, reached
-            model, reached = model.with_settings(entry.meta.get("settings", {})), progress
+            with validating():
+                model, reached = model.with_settings(entry.meta.get("settings", {})), progress
             for change in changes.from_packet(entry):
                 model.apply(change)
         if any(int(path.stem) > reached.entry + 1 for path in self._journal.paths()):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from stream_nb.errors import InputError
+from stream_nb.files.reading.columns import listed
 from stream_nb.messages import Messages
 
 T = TypeVar("T")
@@ -11,8 +12,6 @@ T = TypeVar("T")
 
 def each_accepted(call: Callable[[list[int]], T], rows: list[int], messages: Messages) -> list[T]:
     """Call on runs of the rows, halving any that is refused until the bad rows are found."""
-    for i in messages.late:
-        messages.reject(i, "the models that take features take no late labels")
 
     def attempt(run: list[int]) -> list[T]:
         try:
@@ -24,3 +23,21 @@ def each_accepted(call: Callable[[list[int]], T], rows: list[int], messages: Mes
             return []
 
     return attempt([i for i in rows if messages.texts[i] is not None])
+
+
+def match_names(messages: Messages, knows: Callable[[str], bool]) -> None:
+    """Give features the letter case that a model knows, and reject a row with none that it does."""
+    names = {name for row in messages.texts for name in row or ()}
+    if all(map(knows, names)):
+        return
+    known = {
+        name: next(
+            filter(knows, (name, name.lower(), name.capitalize(), name.title(), name.upper())), None
+        )
+        for name in names
+    }
+    for i, row in enumerate(messages.texts):
+        if row and any(map(known.get, row)):
+            messages.texts[i] = {known[name] or name: value for name, value in row.items()}
+        elif row:
+            messages.reject(i, f"the model knows none of these features: {listed(row)}")

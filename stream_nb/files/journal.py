@@ -1,5 +1,6 @@
 """The journal of a stream without Kafka: what was learned since the last few snapshots."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -9,6 +10,8 @@ from pathlib import Path
 from stream_nb.container import Packet, pack, unpack
 from stream_nb.errors import DamagedError
 from stream_nb.snapshot import private
+
+log = logging.getLogger(__name__)
 
 
 class Journal:
@@ -62,5 +65,6 @@ def _read(path: Path) -> Iterator[Packet]:
         while (size := int.from_bytes(file.read(8), "little")) and size < left:
             try:
                 yield unpack(file.read(size))
-            except DamagedError:  # A crash tore it.
+            except DamagedError as error:  # Most likely the power failed as it was written.
+                log.warning("Passing over the rest of %s: %s.", path, error)
                 return

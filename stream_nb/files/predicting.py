@@ -1,20 +1,24 @@
 """Scoring texts or standard input with a stored model."""
 
+import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from stream_nb.container import Packet
 from stream_nb.decoding import Decoder
 from stream_nb.engine import Batch, Engine, Lane, answers
 from stream_nb.errors import SettingsError
-from stream_nb.files.features import each_accepted
+from stream_nb.files.features import each_accepted, match_names
 from stream_nb.files.reading import Source, open_source
 from stream_nb.files.sinks import errors_sink
-from stream_nb.messages import Messages, Records, Rejection
+from stream_nb.messages import Messages, Records, Rejection, class_key
 from stream_nb.models.decision import Decider
 from stream_nb.models.layout import PREDICT
 from stream_nb.models.model import Model
+from stream_nb.models.stored import settings_of
 from stream_nb.settings import DecisionSettings, Given, InputSettings
+
+log = logging.getLogger(__name__)
 
 Write = Callable[[bytes, list[Rejection]], None]
 
@@ -24,7 +28,7 @@ def predict(
 ) -> None:
     """`show` is given the answers, as JSON lines, a batch at a time."""
     features = bool(state.meta.get("takes_dicts"))
-    if state.meta["settings"]["mail"] and not texts:
+    if settings_of(state, {}).mail and not texts:
         given = {"format": "email", **given}
     with errors_sink(given.get("errors")) as errors, _source(texts, given, features) as source:
 
@@ -56,6 +60,8 @@ def _decoded(source: Source, classes: int, *, features: bool) -> Iterator[tuple[
 def _score_texts(state: Packet, given: Given, source: Source, write: Write) -> None:
     engine = Engine(Model.from_state(state, given), given)
 
+    _warn_of_strangers(given, engine.model.classes)
+
     def answer(batch: Batch) -> None:
         outcome = engine.process(batch)
         write(outcome.answers, outcome.rejections)
@@ -67,10 +73,12 @@ def _score_texts(state: Packet, given: Given, source: Source, write: Write) -> N
 
 def _score_features(state: Packet, given: Given, source: Source, write: Write) -> None:
     from stream_nb import classifier  # It imports river, which text has no need of.
+    from stream_nb.models.estimators.features import FeatureModel
 
     if given.get("explain") or given.get("copy_field"):
         raise SettingsError("--explain and --copy-field are for the models that take text")
     model, decider = classifier.restore(state, given), Decider(DecisionSettings.pick(given))
+    _warn_of_strangers(given, model.classes)
     names = [*map(str, model.classes), None]
 
     def answer(records: Records, messages: Messages) -> None:
@@ -81,8 +89,19 @@ def _score_features(state: Packet, given: Given, source: Source, write: Write) -
             ids, offsets = [messages.ids[i] for i in rows], [records.offsets[i] for i in rows]
             return answers.encode(verdicts, 0, {"id": ids, "offset": offsets})
 
+        if isinstance(model.model, FeatureModel):
+            match_names(messages, model.model.knows)
         accepted = each_accepted(lines, [*range(len(messages.ids))], messages)
         write(b"".join(accepted), records.rejections(messages.errors))
 
     for records, messages in _decoded(source, len(model.classes), features=True):
         answer(records, messages)
+
+
+def _warn_of_strangers(given: Given, classes: Sequence[Hashable]) -> None:
+    """A stream may yet meet a class that a setting names, but a stored model will not."""
+    settings, known = DecisionSettings.pick(given), {*map(class_key, classes)}
+    said = (name for losses in settings.loss.values() for name in losses)
+    for name in dict.fromkeys([*settings.threshold, *settings.loss, *said]):
+        if class_key(name) not in known:
+            log.warning("Warning: the model has no class %r, so its setting does nothing.", name)

@@ -236,6 +236,8 @@ class Model:
     def merge(self, other: "Model") -> None:
         """Add another model's counters. The blend of the more experienced one is kept."""
         stored.refuse_other_features(self.settings, other.settings.as_given())
+        own = {class_key(label): label for label in self.classes}
+        self.rules.admit([own.get(class_key(c), c) for c in other.classes], self._columns)
         blend = max(self.table, other.table, key=lambda table: table.arrays.blend["steps"][0])
         self.table.head["next_decay"] += other.table.head["clock"]
         self.apply(Change.whole(other.table, other.classes, with_blend=blend is other.table))

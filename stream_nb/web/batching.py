@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import orjson
@@ -32,6 +32,11 @@ class Failure(NamedTuple):
 
 
 Replies = list[bytes | Failure]
+
+
+def fields_of(answer: bytes) -> dict[str, Any]:
+    """Each stays JSON, since a copied field may be anything."""
+    return msgspec.json.decode(answer, type=dict[str, msgspec.Raw])
 
 
 def split_array(body: bytes) -> Values:

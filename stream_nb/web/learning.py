@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 import orjson
 
 from stream_nb.errors import StreamNBError
@@ -17,7 +18,7 @@ from stream_nb.kafka.sending import LabelSender, standard_json
 from stream_nb.messages import Messages, Records
 from stream_nb.models.layout import LEARN
 from stream_nb.settings import ClusterSettings, Given
-from stream_nb.web.batching import Failure, Intake, Replies, Values
+from stream_nb.web.batching import Failure, Intake, Replies, Values, fields_of
 from stream_nb.web.guard import Refusal
 from stream_nb.web.watcher import Watcher
 
@@ -74,7 +75,7 @@ class Learner:
             {str(messages.ids[i]): messages.labels[i] for i in messages.late if i not in errors}
         )
         return [
-            Failure(errors[i]) if i in errors else orjson.dumps({"id": id, **receipt})
+            Failure(errors[i]) if i in errors else msgspec.json.encode({"id": id, **receipt})
             for i, (id, receipt) in enumerate(zip(messages.ids, receipts, strict=True))
         ]
 
@@ -98,7 +99,7 @@ def locally(app: LocalApp, action: int) -> Teach:
         for i in outcome.waiting:
             receipts[i]["status"] = "waiting"
         for i, line in zip(outcome.answered, outcome.answers.splitlines(), strict=False):
-            receipts[i] |= orjson.loads(line)
+            receipts[i] |= fields_of(line)
             del receipts[i]["partition"], receipts[i]["offset"]
         return receipts
 

@@ -2,14 +2,14 @@
 
 import asyncio
 
-import orjson
+import msgspec
 
 from stream_nb.engine import Engine
 from stream_nb.engine.engine import WORDS_EXPLAINED
 from stream_nb.messages import Messages
 from stream_nb.models.layout import PREDICT
 from stream_nb.settings import Given, OutputSettings
-from stream_nb.web.batching import Failure, Intake, Replies, Values
+from stream_nb.web.batching import Failure, Intake, Replies, Values, fields_of
 from stream_nb.web.guard import Refusal
 from stream_nb.web.watcher import Watcher
 
@@ -43,7 +43,7 @@ class Predictor:
             if isinstance(reply, Failure):
                 return reply
             explanation = engine.explain(messages.texts[0]).as_json(WORDS_EXPLAINED)
-        return orjson.dumps(orjson.loads(reply) | {"explanation": explanation})
+        return msgspec.json.encode(fields_of(reply) | {"explanation": explanation})
 
     def _engine(self) -> Engine:
         if not self._watcher.engine:

@@ -106,7 +106,8 @@ def test_a_bad_row_of_features_is_an_error_and_the_others_are_learned(tmp_path):
     (tmp_path / "t.jsonl").write_bytes(lines(rows))
     invoke("train", "t.jsonl", "--model", "m", "--variant", "gaussian", "--errors", "errors")
     assert inspect("m")["class_counts"] == {"a": 3}
-    assert json.loads((tmp_path / "errors").read_bytes())["offset"] == 3
+    error = json.loads((tmp_path / "errors").read_bytes())
+    assert (error["offset"], error["error"][:11]) == (3, "feature 'x'")
 
 
 def test_a_model_of_features_cannot_run_on_text():
@@ -171,3 +172,56 @@ def test_one_of_several_files_may_have_a_name_that_is_not_utf8(tmp_path):
     (tmp_path / "caf\udce9.jsonl").write_bytes(lines([{"text": "x", "label": "a"}, {"text": 5}]))
     invoke("train", "first.jsonl", "caf\udce9.jsonl", "--model", "m", "--quiet")
     assert sum(inspect("m")["class_counts"].values()) == 81
+
+
+@pytest.mark.parametrize("variant", ["gaussian", "categorical"])
+def test_features_are_found_in_another_case_and_strange_ones_are_reported(tmp_path, variant):
+    (tmp_path / "t.csv").write_text(TABLE)
+    invoke("train", "t.csv", "--model", "m", "--variant", variant)
+    assert answers(input=TABLE.replace("x,y", "X,Y")) == answers(input=TABLE)
+    strange = invoke("predict", "--model", "m", input=TABLE.replace("x,y", "p,q"))
+    assert not strange.stdout
+    assert strange.stderr.count("the model knows none of these features: 'p', 'q'") == 4
+
+
+def test_a_true_minus_sign_is_a_minus(tmp_path):
+    for name, minus in ("plain", "-"), ("typeset", "\N{MINUS SIGN}"):
+        (tmp_path / "t.csv").write_text("n,label\n" + f"{minus}1,a\n{minus}2,a\n5,b\n6,b\n" * 2)
+        invoke("train", "t.csv", "--model", name, "--variant", "gaussian")
+    assert inspect("typeset") == inspect("plain")
+
+
+def test_corrections_may_be_a_table_and_numeric_labels_are_quoted(tmp_path):
+    (tmp_path / "data.csv").write_text("id,text,label\n1,win a prize,0\n2,lunch at noon,0\n")
+    (tmp_path / "fix.csv").write_text("id,label\n1,1\n")
+    invoke("train", "data.csv", "fix.csv", "--model", "m")
+    assert inspect("m")["class_counts"] == {"0": 1, "1": 1}
+    assert "1 '1'" in invoke("inspect", "m").stdout
+
+
+def test_features_that_are_not_in_their_object_are_named(tmp_path):
+    (tmp_path / "t.jsonl").write_bytes(lines([{"a": 1, "label": "x"}]))
+    logged = invoke("train", "t.jsonl", "--model", "m", "--variant", "gaussian", status=1).stderr
+    assert "a label without features: put a row's values in an object" in logged
+    assert "found no labelled message that could be learned" in logged
+
+
+def test_a_threshold_for_no_class_is_warned_of():
+    invoke("train", "all.jsonl", "--model", "m")
+    logged = invoke(
+        "predict", "--model", "m", "hi", "--threshold=spma=9", "--threshold=HAM=2"
+    ).stderr
+    assert re.findall("no class '(.*)'", logged) == ["spma"]
+
+
+def test_merging_cannot_pass_the_limit_on_classes():
+    for name in "ab":
+        model = TextClassifier("multinomial")
+        model.learn_many(["x"] * 600, [f"{name}{i}" for i in range(600)])
+        model.save(name)
+    assert "one class too many" in invoke("merge", "a", "b", "--model", "m", status=1).stderr
+
+
+def test_a_label_is_not_put_on_a_topic_of_mail():
+    flags = "--bootstrap", "127.0.0.1:1", "--topic", "mail", "--format", "email"
+    assert "give --feedback or --app" in invoke("label", "0:1", "ham", *flags, status=2).stderr

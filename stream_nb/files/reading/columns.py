@@ -20,7 +20,7 @@ LABEL_NAMES = frozenset({
 })  # fmt: skip
 ID_NAMES = frozenset({"id", "messageid", "msgid"})
 _LONGEST_USUAL_LABEL = 64
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,\s]*([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,\s]*([eE][-+\u2212]?\d+)?")
 
 Columns = Mapping[str, Sequence[str]]
 """A sample of each column's filled cells, by its name."""
@@ -93,7 +93,7 @@ def choose(request: Request, columns: Columns, *, headed: bool) -> Roles:
         texts = named(free(*labels), "text", TEXT_NAMES)
         if len(texts) != 1:
             texts = _wordiest({name: columns[name] for name in texts} or free(*labels))
-        late_labels = not texts and id_ and labels and not request.labelled
+        late_labels = not texts and id_ and labels
         text = [] if late_labels else [the_one(request, "text_field", texts, columns)]
     if not labels and (request.labelled or not headed):
         labels = [name for name, cells in free().items() if is_categorical(cells)]

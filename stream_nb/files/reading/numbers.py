@@ -24,12 +24,13 @@ def cell_reader(name: str, sample: Sequence[str]) -> CellReader:
     decimal_comma = not any("." in cell for cell in numerals) and any(
         "," in cell and not _THOUSANDS.fullmatch(cell) for cell in numerals
     )
+    signs = str.maketrans("\N{MINUS SIGN},", "-." if decimal_comma else "-,")
 
     def read(cell: str) -> str | float | None:
         if cell.casefold() in _MISSING:
             return None
         try:
-            number = float(cell.replace(",", ".") if decimal_comma else cell)
+            number = float(cell if cell.isascii() and not decimal_comma else cell.translate(signs))
         except ValueError:
             if not numerals:
                 return cell

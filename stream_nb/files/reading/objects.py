@@ -15,7 +15,7 @@ from stream_nb.errors import InputError
 from stream_nb.files.reading import columns
 from stream_nb.files.reading.lines import line_records
 from stream_nb.files.reading.source import TOO_LONG, Item, Request, Source, batched
-from stream_nb.files.reading.streams import Stream
+from stream_nb.files.reading.streams import HEAD_BYTES, Stream
 from stream_nb.messages import MAX_RECORD_BYTES, Records
 from stream_nb.settings import InputSettings
 
@@ -57,7 +57,7 @@ def open_lines(request: Request, stream: Stream) -> Source:
 def open_document(request: Request, stream: Stream) -> Source:
     """Fields that were found under another usual name get the standard one."""
     messages = chain.from_iterable(map(_messages, _values(stream)))
-    first, given = list(islice(messages, _SAMPLE)), request.settings
+    first, given = list(_sample(messages)), request.settings
     roles = _roles(request, stream, [message for message in first if isinstance(message, dict)])
     found = [
         (roles.text[0], "text", given.text_field),
@@ -67,6 +67,14 @@ def open_document(request: Request, stream: Stream) -> Source:
     renames = {name: standard for name, standard, stated in found if name and not stated}
     records = batched(_items(chain(first, messages), renames), stream.name)
     return _source(request, stream, "JSON", roles, given, records)
+
+
+def _sample(messages: Iterator[Any]) -> Iterator[Any]:
+    size = 0
+    for message in islice(messages, _SAMPLE):
+        yield message
+        if (size := size + len(json.dumps(message))) > HEAD_BYTES:
+            return
 
 
 def _first_lines(stream: Stream) -> list[bytes]:

@@ -152,7 +152,7 @@ class Estimator(base.Classifier):
             for x in xs:
                 rows.append(self._encode(x))
         except InputError as error:
-            raise InputError(f"row {len(rows) + 1}: {error}") from None
+            raise InputError(f"row {len(rows) + 1}: " * (len(xs) > 1) + str(error)) from None
         return rows
 
     def _decide(self, proba: Floats) -> list[Verdict]:

@@ -45,6 +45,9 @@ class Categorical(FeatureModel):
     def tokens(self) -> int:
         return len(self._feature_of)
 
+    def knows(self, name: Hashable) -> bool:
+        return hash_key((name,)) in self._arity
+
     def _add(self, column: int, names: Names, values: Pairs) -> None:
         counts, known = self._counts[column], self._feature_of
         for value, feature in values:

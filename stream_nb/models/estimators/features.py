@@ -138,6 +138,10 @@ class FeatureModel(ABC):
         """How many features, or values of features, are known."""
 
     @abstractmethod
+    def knows(self, name: Hashable) -> bool:
+        """Whether a row with this feature has been learned."""
+
+    @abstractmethod
     def _vet(self, rows: Sequence[Names]) -> None:
         """Raise if rows with these features cannot be learned."""
 

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain
 
 import numpy as np
@@ -39,6 +39,9 @@ class Independent(FeatureModel):
     @property
     def tokens(self) -> int:
         return len(self._slot_of)
+
+    def knows(self, name: Hashable) -> bool:
+        return hash_key(name) in self._slot_of
 
     def _add(self, column: int, names: Names, values: Sequence[float]) -> None:
         slots = self._layouts.get(names)
