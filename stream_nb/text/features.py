@@ -24,9 +24,8 @@ from stream_nb.text.words import (
     cut,
     drop_stop_words,
     finish,
-    shorten,
+    hash_words,
     split,
-    unmask,
 )
 
 
@@ -52,6 +51,7 @@ class Recipe(NamedTuple):
 
 class Buffers(NamedTuple):
     letters: Array
+    sums: Array
     words: Array
     slots: Array
     hashes: Array
@@ -60,7 +60,7 @@ class Buffers(NamedTuple):
 
 
 # What `scan` can lack: room in the buffer of that index, or a character's row in the alphabet.
-LETTERS, WORDS, SLOTS, HASHES, CHARACTERS, NOTHING = range(6)
+LETTERS, SUMS, WORDS, SLOTS, HASHES, CHARACTERS, NOTHING = range(7)
 
 _OPENING, _DIGITS, _HOST = uint64(1), uint64(2), uint64(3)
 _AT, _COLON, _SLASH, _DOT, _DASH, _W, _SPACE = map(ord, "@:/.-w ")
@@ -120,17 +120,18 @@ def _scan_text(
     longest = length * LONGEST_LIGATURE + PADDING
     if len(letters) < longest:
         return LETTERS, longest
-    printable = copy_printable(text, letters)
-    if not printable:
+    if not copy_printable(text, letters):
         length = copy_visible(text, alphabet, letters)
         if length < 0:
             return CHARACTERS, 0
     if length > recipe.limit:
         length = cut(letters[:length], alphabet, recipe.kept, recipe.limit)
+    if len(buffers.sums) <= length:
+        return SUMS, length + 1
     visible = min(length, recipe.limit)
     if len(buffers.words) < visible + 2:
         return WORDS, visible + 2
-    count = _find_words(alphabet, recipe, buffers, length, printable)
+    count = _find_words(alphabet, recipe, buffers, length)
 
     # Each word ends some runs of words, and may lead to a host.
     most = count * (max(recipe.ngrams, 2) + 1) + recipe.opening + visible * recipe.digit_runs
@@ -146,19 +147,15 @@ def _scan_text(
 
 
 @helper
-def _find_words(
-    alphabet: Array, recipe: Recipe, buffers: Buffers, length: int, printable: bool
-) -> int:
+def _find_words(alphabet: Array, recipe: Recipe, buffers: Buffers, length: int) -> int:
     letters, words = buffers.letters, buffers.words
     for i in range(PADDING):
         letters[length + i] = _SPACE
-    count = split(letters[: length + 1], alphabet, uint64(recipe.kept), words)
-    if not printable:
-        unmask(letters, alphabet, words[:count])
+    count = split(letters[: length + 1], alphabet, uint64(recipe.kept), buffers.sums, words)
     if len(recipe.stop_words):
+        hash_words(letters, alphabet, length, buffers.sums, words[:count])
         count = drop_stop_words(recipe.stop_words, words[:count])
-    if recipe.stem < length:
-        shorten(letters, alphabet, recipe.stem, words[:count])
+    hash_words(letters, alphabet, recipe.stem, buffers.sums, words[:count])
     return count
 
 
@@ -281,11 +278,12 @@ def _keep_distinct(hashes: Array, slots: Array) -> int:
     for i in range(len(slots)):
         slots[i] = 0
     count, mask = uint64(0), uint64(len(slots) - 1)
-    for feature in hashes:
+    for i in range(uint64(len(hashes))):
+        feature = hashes[i]
         slot = feature & mask
         while min(slots[slot], slots[slot] ^ feature):  # neither empty nor equal, in one branch
             slot = (slot + ONE) & mask
-        hashes[count] = feature
-        count += uint64(slots[slot] == 0)
-        slots[slot] = feature
+        is_new = uint64(slots[slot] == 0)
+        slots[slot] = hashes[count] = feature
+        count += is_new
     return np.int64(count)  # type: ignore[return-value]

@@ -45,6 +45,7 @@ class Scanner:
         self._alphabet = shared_alphabet()
         self._small_buffers = self._buffers = Buffers(
             letters=np.empty(_SMALL, np.uint32),
+            sums=np.empty(_SMALL, np.uint64),
             words=np.empty(_SMALL, WORD),
             slots=np.empty(_SMALL, np.uint64),
             hashes=np.empty(_SMALL, np.uint64),
@@ -88,7 +89,7 @@ class Scanner:
             raise not_text(text)
         speller, bounds = self._speller, np.zeros(2, np.int64)
         speller._run(text, np.array([0, len(text)], np.int64), bounds)
-        letters, _, _, hashes, spans = speller._buffers
+        letters, *_, hashes, spans = speller._buffers
         speller._release_buffers()
         starts, ends = np.divmod(spans[: bounds[1]], 1 << 32)
         visible = letters[: ends.max(initial=0)].tobytes().decode("utf-32-le", "replace")

@@ -38,9 +38,10 @@ PADDING = 4
 
 CHARACTER = np.dtype([("kind", "u4"), ("base", "u4"), ("value", "u8"), ("read_as", "u8", 3)])
 """`base` is the plain letter under any marks; `read_as` is the value in each of the scripts."""
-WORD = np.dtype([("hash", "u8"), ("start", "u4"), ("end", "u4"), ("kind", "u4")])
+WORD = np.dtype([("hash", "u8"), ("start", "u4"), ("end", "u4"), ("kind", "u8")])
+"""The upper half of `kind` counts the word's letters, marks included."""
 
-ONE = uint64(1)
+ONE, _A_LETTER = uint64(1), uint64(1 << 32)
 STEP = uint64(0x9E3779B97F4A7C15)
 
 
@@ -89,27 +90,26 @@ def cut(letters: Array, alphabet: Array, kept: int, limit: int) -> int:
 
 
 @helper
-def split(letters: Array, alphabet: Array, kept: Any, words: Array) -> int:
-    """Hash the words of a text that ends in a blank, and return their number.
+def split(letters: Array, alphabet: Array, kept: Any, sums: Array, words: Array) -> int:
+    """Find the end and the kind of each word of a text that ends in a blank. Return their number.
 
     Where a word ends cannot be predicted, so that takes no branch: each step writes the word so
-    far, and a mask decides whether the next step adds to it or starts another.
+    far, and a mask decides whether the next step adds to it or starts another. `sums[i]` gets the
+    hash of that word as it was before letter i.
     """
     count = total = kind = joining = reading = uint64(0)
-    for i in range(len(letters)):
+    for i in range(uint64(len(letters))):
         character = alphabet[letters[i]]
-        own = uint64(character.kind)
+        own, sums[i] = uint64(character.kind), total
         if own & uint64(MARK):
-            total += character.value
+            total, kind = total + character.value, (kind | own) + _A_LETTER
             continue
-        word = words[count]
-        word.hash, word.end, word.kind = total, i, kind
+        words[count].end, words[count].kind = i, kind
         joined = joining & own
         count += reading ^ joined
-        words[count + joined].start = i
         same_word = uint64(0) - joined
         total = total * (STEP & same_word) + character.value
-        kind = (kind & same_word) | own
+        kind = ((kind & same_word) | own) + _A_LETTER
         joining, reading = own & uint64(LETTER), uint64(own & kept != 0)
     return np.int64(count)  # type: ignore[return-value]
 
@@ -156,18 +156,15 @@ def _hash_again(letters: Array, word: Any, alphabet: Array, length: int) -> Any:
 
 
 @helper
-def unmask(letters: Array, alphabet: Array, words: Array) -> None:
-    """Undo look-alike letters, in the words that mix scripts and in no others."""
-    for word in words:
-        if _is_mixed(word.kind):
-            word.hash = _hash_again(letters, word, alphabet, len(letters))
-
-
-@helper
-def shorten(letters: Array, alphabet: Array, stem: int, words: Array) -> None:
-    for word in words:
-        if np.int64(word.end - word.start) > stem:
+def hash_words(letters: Array, alphabet: Array, stem: int, sums: Array, words: Array) -> None:
+    """Find each word's start, and hash its first letters. In mixed scripts, undo look-alikes."""
+    for k in range(len(words)):
+        word = words[uint64(k)]
+        word.start = word.end - word.kind // _A_LETTER
+        if word.kind & MARK or _is_mixed(word.kind):
             word.hash = _hash_again(letters, word, alphabet, stem)
+        else:
+            word.hash = sums[min(uint64(word.end), uint64(word.start + stem))]
 
 
 @helper
