@@ -48,7 +48,7 @@ def snapshot(bench: Bench) -> None:
 def growth(bench: Bench) -> None:
     figures, rows = [], list[Row]()
     for messages in (bench.scaled(100_000), 10 * bench.scaled(100_000)):
-        path = _ever_new(messages).write(bench.path(".jsonl"))
+        path = ever_new(messages).write(bench.path(".jsonl"))
         runs = []
         for _ in range(bench.repeats):
             command = file_to_file(bench, path, "--max-tokens=200000")
@@ -151,7 +151,7 @@ def _distinct_words(words: int, a_message: int) -> Corpus:
     return _spelled(np.arange(words - words % a_message).reshape(-1, a_message))
 
 
-def _ever_new(messages: int) -> Corpus:
+def ever_new(messages: int) -> Corpus:
     """Words by Zipf's law, whose tail never stops bringing new ones."""
     return _spelled(np.random.default_rng(0).zipf(1.2, (messages, 14)))
 

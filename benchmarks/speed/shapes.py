@@ -1,0 +1,58 @@
+"""`run` on the same messages in other shapes, and with other features on."""
+
+import csv
+import gzip
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from zlib import crc32
+
+import orjson
+
+from benchmarks.corpus import Corpus
+from benchmarks.markdown import table
+from benchmarks.speed.bench import Bench, execute, seconds
+from benchmarks.speed.commands import file_to_file
+
+_LABEL_DELAY = 10_000
+
+
+def shapes(bench: Bench) -> None:
+    for corpus in bench.corpora:
+        stream = bench.stream(corpus, 200_000, megabytes=30)
+        rows = (
+            (name, len(stream) / bench.median(_run, bench, path, flags))
+            for name, path, flags in _cases(bench, stream)
+        )
+        table(f"File to file, {len(stream):,} of {corpus.name}", ["What", "Messages/s"], rows)
+
+
+def _run(bench: Bench, path: Path, flags: list[str]) -> float:
+    return seconds(execute, file_to_file(bench, path, *flags))
+
+
+def _cases(bench: Bench, stream: Corpus) -> Iterator[tuple[str, Path, list[str]]]:
+    def written(lines: Iterable[bytes]) -> Path:
+        (path := bench.path(".jsonl")).write_bytes(b"\n".join(lines))
+        return path
+
+    plain, packed, sheet = written(stream.records()), bench.path(".gz"), bench.path(".csv")
+    packed.write_bytes(gzip.compress(plain.read_bytes(), 1))
+    with sheet.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("text", "label"), *stream])
+    twenty = [f"c{crc32(text.encode()) % 20}" for text in stream.texts]
+    yield "JSON Lines", plain, []
+    yield "gzip", packed, []
+    yield "CSV", sheet, []
+    yield "1% labelled", written(stream.records(0.01)), []
+    yield "Every label late", written(_labelled_late(stream)), []
+    yield "20 classes", written(Corpus(stream.name, stream.texts, twenty).records()), []
+    for flag in "--half-life=10000", "--copy-field=label", "--mail", "--explain":
+        yield flag, plain, [flag]
+
+
+def _labelled_late(stream: Corpus) -> Iterator[bytes]:
+    messages = list(stream.records(labelled=0))
+    labels = [orjson.dumps({"id": f"m{i}", "label": own}) for i, own in enumerate(stream.labels)]
+    for start in range(0, len(stream), _LABEL_DELAY):
+        yield from messages[start : start + _LABEL_DELAY]
+        yield from labels[start : start + _LABEL_DELAY]
