@@ -105,6 +105,7 @@ def _look_up(t: Counters, hashes: Hashes, start: int, end: int) -> int:
         prefetch(t.slots, as_key(onward[np.uint64(min(i + 2 * AHEAD, len(onward) - 1))]) & mask)
         row = find_row(t.slots, as_key(onward[i]))
         prefetch(t.counts, row)
+        prefetch(t.marks, row)
         t.rows[0, i] = t.rows[1, np.uint64(known)] = row
         known += row >= 0
     return known
