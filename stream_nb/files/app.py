@@ -148,9 +148,10 @@ class LocalApp:
                 output.write(answers)
 
     def _is_commit_due(self) -> bool:
-        """A commit erases what has expired, and when that happens must not depend on the clock."""
+        if self._ledger and self._ledger.has_expired_blocks:
+            return True  # A commit erases them, and the clock must not decide when that is.
         is_late = time.monotonic() - self._committed_at >= COMMIT_EVERY
-        return is_late or bool(self._ledger and self._ledger.has_expired_blocks)
+        return is_late or self.engine.model.has_cut_changes  # Those would only pile up.
 
     def _commit(self, **meta: object) -> None:
         started = time.perf_counter()

@@ -66,7 +66,7 @@ class Tracker:
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._changes: list[Change] = []
+        self.changes: list[Change] = []
         table.head["tracking"] = True
         self.restart()
 
@@ -86,11 +86,11 @@ class Tracker:
             amounts = np.empty((cells_touched, table.planes))
             cells.take_touches(table.arrays, keys, columns, amounts)
             sums = (learned.tolist(), messages.tolist(), clock, read_blend(table))
-            self._changes.append(Change(classes, *sums, keys, columns, amounts))
+            self.changes.append(Change(classes, *sums, keys, columns, amounts))
             self.restart()
 
     def take(self) -> list[Change]:
-        changes, self._changes = self._changes, []
+        changes, self.changes = self.changes, []
         return changes
 
 

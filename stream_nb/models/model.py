@@ -191,6 +191,11 @@ class Model:
         """Keep what is learned from now on, for `take_changes`."""
         self._tracker = Tracker(self.table)
 
+    @property
+    def has_cut_changes(self) -> bool:
+        """Whether some of the changes to take can no longer be summed with later ones."""
+        return bool(self._tracker and self._tracker.changes)
+
     def take_changes(self) -> list[Change]:
         """What was learned since the last call, cut wherever upkeep fell."""
         self._cut()

@@ -267,7 +267,7 @@ def test_a_pause_in_a_file_is_committed_and_a_failure_to_do_so_is_raised(tmp_pat
             app.submit(batch, ("in.jsonl", Read(1)))
             assert failed.wait(30)
 
-    failed, records = threading.Event(), Records([lines(wordy(1))], [1])
+    failed, records = threading.Event(), Records([b'{"text": "a"}'], [1])
     monkeypatch.setattr("stream_nb.files.app.COMMIT_EVERY", 1e9)
     with pytest.raises(OSError, match="the disk is full"):
         run()
@@ -300,3 +300,12 @@ def test_a_pipe_that_broke_loses_no_answer_and_gets_one_batch_again(
         process.wait(60)
     again = invoke("run", "--input", "in.jsonl", "--state", "s").stdout.splitlines()
     assert 13_000 <= len(again) < 20_000
+
+
+def test_what_an_eviction_cut_off_is_not_held_until_the_next_commit_is_due(tmp_path, monkeypatch):
+    monkeypatch.setattr("stream_nb.files.app.COMMIT_EVERY", 1e9)
+    records = Records(lines(wordy(100)).splitlines(), range(100))
+    with LocalApp({"state": "s", "max_tokens": 100}) as app:
+        app.submit(app.prepare(records, Decoder(InputSettings()).decode(records)), ("in", Read()))
+        assert app.engine.model.table.evicted
+        assert app.engine.model.take_changes() == []
