@@ -50,9 +50,10 @@ class Change(NamedTuple):
             keys = self.keys[part]
             table.reserve(len(keys), scratch=0)
             cells.add_cells(table.arrays, keys, places[self.columns[part]], self.amounts[part])
+        classes = table.classes
         for column, learned, messages in zip(columns, self.learned, self.messages, strict=True):
             if column >= 0:
-                own = table.classes[column]
+                own = classes[column]
                 own["learned"] = max(own["learned"] + learned, 0)
                 own["messages"] = max(own["messages"] + messages, 1 / GRAIN)
                 own["absent"] = np.nan
@@ -102,13 +103,12 @@ def read_blend(table: Table) -> list[float]:
 def write_blend(table: Table, numbers: Sequence[float], columns: Indices) -> None:
     flat, size = np.array(numbers, np.float64), BLEND.itemsize // 8
     require(flat.shape == (size + len(columns) * CLASS_BLEND.itemsize // 8,))
-    blend, by_class = flat[:size].view(BLEND), flat[size:].view(CLASS_BLEND)
-    sums = [*blend["gain_squares"].flat, *blend[["steps", "labels", "mixed", "returns"]].item()]
-    sums += [*by_class["bias_squares"], *by_class["slope_squares"]]
-    require(within(flat, -1e100, 1e100) and min(sums) >= 0)
-    table.arrays.blend[:] = blend
-    table.class_blend["run"] = 0
-    table.class_blend[columns[columns >= 0]] = by_class[columns >= 0]
+    by_class, present = flat[size:].view(CLASS_BLEND), columns >= 0
+    squares = by_class["bias_squares"].tolist() + by_class["slope_squares"].tolist()
+    require(abs(flat).max() <= 1e100 and min(*numbers[:size], *squares) >= 0)
+    table.arrays.blend.view(np.float64)[:] = flat[:size]
+    own = table.class_blend
+    own["run"], own[columns[present]] = 0, by_class[present]
 
 
 def to_packet(changes: Sequence[Change]) -> Packet:
@@ -130,13 +130,10 @@ def from_packet(packet: Packet) -> list[Change]:
             columns = packet.arrays[f"columns{i}"].astype(np.int64, casting="safe")
             amounts = packet.arrays[f"amounts{i}"].astype(np.int64, casting="safe") / GRAIN
             require(keys.ndim == 1 and keys.shape == columns.shape == amounts.shape[:-1])
-            require(keys.all() and ((columns >= 0) & (columns < len(classes))).all())
+            require(keys.all() and within(columns, 0, len(classes) - 1))
             require(len({*classes}) == len(classes) == len(learned) == len(messages))
-            sums = (
-                [*map(int, learned)],
-                [*map(float, messages)],
-                int(np.uint32(clock)),
-            )
-            require(all(within(n, -MAX_COUNT, MAX_COUNT) for n in (*sums[:2], amounts)))
+            require(all(abs(count) <= MAX_COUNT for count in (*learned, *messages)))
+            require(within(amounts, -MAX_COUNT, MAX_COUNT))
+            sums = [*map(int, learned)], [*map(float, messages)], int(np.uint32(clock))
             changes.append(Change([*classes], *sums, [*map(float, blend)], keys, columns, amounts))
     return changes
