@@ -30,8 +30,7 @@ def columns(
     """Each named field of each record. A dot in a name may lead into a nested object."""
     shape, decode, getters = _reader(names, absent)
     rows = _parse(decode, values, errors, shape())
-    found = {key: list(map(getter, rows)) for key, getter in getters.items()}
-    return [_column(found, name, absent) for name in names]
+    return [_column(rows, getters, name, absent) for name in names]
 
 
 def has(name: str, value: bytes) -> bool:
@@ -62,14 +61,14 @@ def _reader(names: tuple[str, ...], absent: object) -> tuple[Any, Any, dict[str,
     return shape, msgspec.json.Decoder(shape).decode, getters
 
 
-def _column(found: dict[str, list[Any]], name: str, absent: object) -> list[Any]:
+def _column(rows: list[Any], getters: dict[str, Any], name: str, absent: object) -> list[Any]:
     first, *steps = name.split(".")
     if not steps:
-        return found[name]
-    nested = found[first]
+        return list(map(getters[name], rows))
+    nested = list(map(getters[first], rows))
     for step in steps:
         nested = [own.get(step, absent) if type(own) is dict else absent for own in nested]
-    pairs = zip(found[name], nested, strict=True)
+    pairs = zip(map(getters[name], rows), nested, strict=True)
     return [inner if flat is absent else flat for flat, inner in pairs]
 
 
@@ -79,7 +78,7 @@ def _parse(decode: Callable[[Any], Any], values: Values, errors: Errors, empty: 
     while len(rows) < len(values):
         try:
             rows.extend(parsed)
-        except (msgspec.DecodeError, RecursionError, TypeError) as error:  # `parsed` goes on.
+        except (ValueError, RecursionError, TypeError) as error:  # `parsed` goes on after it.
             if (value := values[len(rows)]) is not None:
                 errors.setdefault(len(rows), _problem(value, error))
             rows.append(empty)

@@ -30,14 +30,14 @@ def match_names(messages: Messages, knows: Callable[[str], bool]) -> None:
     names = {name for row in messages.texts for name in row or ()}
     if all(map(knows, names)):
         return
-    known = {
-        name: next(
-            filter(knows, (name, name.lower(), name.capitalize(), name.title(), name.upper())), None
-        )
-        for name in names
-    }
+    known = {name: next(filter(knows, _cases(name)), None) for name in names}
     for i, row in enumerate(messages.texts):
         if row and any(map(known.get, row)):
-            messages.texts[i] = {known[name] or name: value for name, value in row.items()}
+            fits = {name: known[name] for name in row if known[name] and known[name] not in row}
+            messages.texts[i] = {fits.get(name, name): value for name, value in row.items()}
         elif row:
             messages.reject(i, f"the model knows none of these features: {listed(row)}")
+
+
+def _cases(name: str) -> tuple[str, ...]:
+    return name, name.lower(), name.capitalize(), name.title(), name.upper()

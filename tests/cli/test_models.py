@@ -179,6 +179,8 @@ def test_features_are_found_in_another_case_and_strange_ones_are_reported(tmp_pa
     (tmp_path / "t.csv").write_text(TABLE)
     invoke("train", "t.csv", "--model", "m", "--variant", variant)
     assert answers(input=TABLE.replace("x,y", "X,Y")) == answers(input=TABLE)
+    both = '{"features": {"x": 1, "X": 5}}'
+    assert answers(both) == answers('{"features": {"x": 1}}')
     strange = invoke("predict", "--model", "m", input=TABLE.replace("x,y", "p,q"))
     assert not strange.stdout
     assert strange.stderr.count("the model knows none of these features: 'p', 'q'") == 4

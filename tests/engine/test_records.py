@@ -43,6 +43,7 @@ def test_a_tombstone_is_passed_over_and_an_empty_text_is_answered():
         (b'{"text": "cut of', "not valid JSON"),
         (b"", "not valid JSON"),
         (b'{"text": "\xff"}', "UTF-8"),
+        (b'{"text": "a", "label": {"\xff": 1}}', "UTF-8"),
         (b'{"text": "\\ud800"}', "surrogate"),
         (b'{"text": "a", "x":' + b"[" * 10**6 + b"]" * 10**6 + b"}", "depth limit"),
         (b"[1]", "must be a JSON object, not an array"),
@@ -200,3 +201,9 @@ def test_ids_and_classes_of_any_length_come_back_whole(ids, length):
     assert [answer["id"] for answer in stream.answers[2:]] == ids
     assert [*stream.answers[-1]["proba"]] == classes
     assert stream.answers[-1]["label"] == classes[0]
+
+
+def test_one_field_may_be_both_the_id_and_the_text():
+    stream = Stream(id_field="text")
+    messages = stream.decoder.decode(Records([b'{"text": "a", "label": []}'], [0]))
+    assert (messages.ids, messages.texts) == (["a"], [None])
