@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -33,16 +34,12 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, and that is inlined into them."""
-    compiler = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
-    return cast(Function, compiler(function))
+    return cast(Function, numba.njit(**_INLINED)(function))
 
 
 def summing(function: Function) -> Function:
     """Compile a helper whose sums may be taken in any order, so that they can use vectors."""
-    compiler = numba.njit(
-        fastmath={"reassoc"}, forceinline=True, no_cpython_wrapper=True, **_OPTIONS
-    )
-    return cast(Function, compiler(function))
+    return cast(Function, numba.njit(fastmath={"reassoc"}, **_INLINED)(function))
 
 
 def unchecked(compiled: Function, *arguments: object) -> Function:

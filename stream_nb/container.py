@@ -85,7 +85,7 @@ def require(condition: object) -> None:
         raise DamagedError("its contents do not agree with each other")
 
 
-def within(numbers: ArrayLike, least: float, most: float) -> bool:
+def in_range(numbers: ArrayLike, least: float, most: float) -> bool:
     """Whether all are in a range. NaN is in none."""
     found = np.asarray(numbers)
     return not found.size or least <= found.min().item() <= found.max().item() <= most

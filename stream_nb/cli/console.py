@@ -58,9 +58,8 @@ def reporting() -> Iterator[Callable[[LogSettings], None]]:
 
 
 def _tune_interpreter() -> None:
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # Its idle threads spin, on a stream's cores.
+    # OpenBLAS's idle threads spin, on the cores that a stream needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)  # A batch makes many objects, and none of them is in a cycle.
     atexit.register(gc.freeze)  # Collecting the modules would take longer than a short command.
     sys.setswitchinterval(0.0005)  # A thread back from a kernel or a socket gets its turn soon.

@@ -53,9 +53,8 @@ class Sink:
 
     def write(self, lines: bytes) -> None:
         unwritten = memoryview(lines)
-        while (
-            unwritten
-        ):  # With PYTHONUNBUFFERED, a signal or a reader's leaving cuts a write short.
+        # With PYTHONUNBUFFERED, a signal or a reader's leaving cuts a write short.
+        while unwritten:
             unwritten = unwritten[self._file.write(unwritten) :]
         self._file.flush()
 

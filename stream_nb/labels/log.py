@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb import snapshot
-from stream_nb.container import Bytes, Packet, require, unpack, validating, within
+from stream_nb.container import Bytes, Packet, in_range, require, unpack, validating
 from stream_nb.errors import DamagedError
 from stream_nb.labels import blocks
 from stream_nb.models.layout import Indices
@@ -101,7 +101,9 @@ class Segment:
             require(tags.shape == places.shape == (tags.size,))
             require(len(tags).bit_count() == 1 and not tags.all())
             self.size, self.entries, self.first_written, self.last_written = map(int, meta["of"])
-            require(self.size == self.path.stat().st_size and within(waiting, 0, self.size / 8 - 4))
+            require(
+                self.size == self.path.stat().st_size and in_range(waiting, 0, self.size / 8 - 4)
+            )
             self.waiting = array("I", waiting.tobytes())
         mapped.madvise(mmap.MADV_DONTNEED)
         self.data, self._tags, self._places, self.sealed = _mapped(self.path), tags, places, True

@@ -32,9 +32,8 @@ FACTORS, LARGE = 12, 1e100  # So many counts can be multiplied into a product up
 def score(t: Counters, rows: Indices, length: float, classes: int, logits: Floats) -> None:
     """Write each class's logit, for the known tokens `rows` of a message that has `length`."""
     blend, work = t.blend[0], t.work
-    if (
-        classes == 2
-    ):  # A literal lets the compiler unroll the loops, and keep the sums in registers.
+    if classes == 2:
+        # A literal lets the compiler unroll the loops, and keep the sums in registers.
         _fill_views(t, rows, 2, on_stack(8, 2))
     else:
         _fill_views(t, rows, classes, work)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.container import Packet, require, validating, within
+from stream_nb.container import Packet, in_range, require, validating
 from stream_nb.models import cells
 from stream_nb.models.layout import BLEND, CLASS_BLEND, GRAIN, Floats, Indices
 from stream_nb.models.table import Table
@@ -130,10 +130,10 @@ def from_packet(packet: Packet) -> list[Change]:
             columns = packet.arrays[f"columns{i}"].astype(np.int64, casting="safe")
             amounts = packet.arrays[f"amounts{i}"].astype(np.int64, casting="safe") / GRAIN
             require(keys.ndim == 1 and keys.shape == columns.shape == amounts.shape[:-1])
-            require(keys.all() and within(columns, 0, len(classes) - 1))
+            require(keys.all() and in_range(columns, 0, len(classes) - 1))
             require(len({*classes}) == len(classes) == len(learned) == len(messages))
             require(all(abs(count) <= MAX_COUNT for count in (*learned, *messages)))
-            require(within(amounts, -MAX_COUNT, MAX_COUNT))
+            require(in_range(amounts, -MAX_COUNT, MAX_COUNT))
             sums = [*map(int, learned)], [*map(float, messages)], int(np.uint32(clock))
             changes.append(Change([*classes], *sums, [*map(float, blend)], keys, columns, amounts))
     return changes

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import xxhash
 
-from stream_nb.container import Packet, require, validating, within
+from stream_nb.container import Packet, in_range, require, validating
 from stream_nb.errors import SettingsError, StateError
 from stream_nb.messages import class_key
 from stream_nb.models.changes import MAX_COUNT, read_blend, write_blend
@@ -74,16 +74,16 @@ def fill(table: Table, state: Packet) -> tuple[Hashable, ...]:
         require(len({*classes}) == len(classes) == len(arrays["learned"]))
         any_amounts = meta.get("takes_dicts") and table.head["variant"] in (MULTINOMIAL, COMPLEMENT)
         most = 1e150 if any_amounts else MAX_COUNT
-        require(within(counts, 0, most) and keys.all())
-        require(within(arrays["learned"], 1, MAX_COUNT))
-        require(within(arrays["messages"], 1 / GRAIN, MAX_COUNT))
+        require(in_range(counts, 0, most) and keys.all())
+        require(in_range(arrays["learned"], 1, MAX_COUNT))
+        require(in_range(arrays["messages"], 1 / GRAIN, MAX_COUNT))
         table.fill(keys, counts)
         for name in ("learned", "messages"):
             table.classes[name] = arrays[name]
         if any_amounts:  # Fractional totals depend on their order.
             table.classes["totals"] = arrays["totals"]
         require(table.head["vocabulary"] == len(keys))
-        require(within(table.classes["totals"], -most, most) and 0 <= meta["clock"] <= MAX_COUNT)
+        require(in_range(table.classes["totals"], -most, most) and 0 <= meta["clock"] <= MAX_COUNT)
         table.head["clock"] = meta["clock"]
         write_blend(table, meta["blend"], np.arange(len(classes)))
     return classes

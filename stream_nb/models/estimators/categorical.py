@@ -14,7 +14,7 @@ from itertools import combinations, repeat
 import numpy as np
 import xxhash
 
-from stream_nb.container import require, within
+from stream_nb.container import in_range, require
 from stream_nb.models.changes import MAX_COUNT
 from stream_nb.models.estimators.features import Arrays, FeatureModel, Names
 from stream_nb.models.estimators.keys import hash_key
@@ -96,7 +96,7 @@ class Categorical(FeatureModel):
         }
 
     def _make_room(self, arrays: Arrays) -> None:
-        require(arrays["values"].shape[1] == 2 and within(arrays["cells"][:, 2], 0, MAX_COUNT))
+        require(arrays["values"].shape[1] == 2 and in_range(arrays["cells"][:, 2], 0, MAX_COUNT))
         for value, feature in arrays["values"].tolist():
             if value not in self._feature_of:
                 self._register(value, feature)

@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from stream_nb.container import Packet, require, validating, within
+from stream_nb.container import Packet, in_range, require, validating
 from stream_nb.messages import class_key
 from stream_nb.models import stored
 from stream_nb.models.changes import MAX_COUNT
@@ -96,7 +96,7 @@ class FeatureModel(ABC):
                 found = state.arrays[name]
                 require(found.dtype == empty.dtype and found.ndim == empty.ndim)
             require(len(learned) == len({*classes}) == len(classes))
-            require(within(learned, 1, MAX_COUNT))
+            require(in_range(learned, 1, MAX_COUNT))
         model._rules.admit(classes, ())
         with validating():
             model._absorb(state)

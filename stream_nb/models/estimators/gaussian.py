@@ -9,7 +9,7 @@ import numpy as np
 import xxhash
 
 from stream_nb.compiled import unchecked
-from stream_nb.container import require, within
+from stream_nb.container import in_range, require
 from stream_nb.errors import InputError
 from stream_nb.models.changes import MAX_COUNT
 from stream_nb.models.estimators import moments
@@ -101,8 +101,10 @@ class Independent(FeatureModel):
     def _make_room(self, arrays: Arrays) -> None:
         keys, theirs = arrays["keys"].tolist(), arrays["moments"]
         require(theirs.shape == (len(arrays["learned"]), len({*keys}), 3))
-        require(within(theirs[..., COUNT], 0, MAX_COUNT) and within(theirs[..., SQUARES], 0, 1e220))
-        require(within(theirs[..., MEAN], -1e101, 1e101))
+        require(
+            in_range(theirs[..., COUNT], 0, MAX_COUNT) and in_range(theirs[..., SQUARES], 0, 1e220)
+        )
+        require(in_range(theirs[..., MEAN], -1e101, 1e101))
         self._register(keys)
 
     def _add_arrays(self, columns: list[int], arrays: Arrays) -> None:
