@@ -10,7 +10,7 @@ from typing import Self
 import orjson
 from xopen import xopen
 
-from stream_nb.files import generated
+from stream_nb.sources import generated
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from stream_nb.classifier import TextClassifier, load, save
+    from stream_nb.estimators.classifier import TextClassifier, load, save
+    from stream_nb.estimators.counts import BernoulliNB, ComplementNB, MultinomialNB
+    from stream_nb.estimators.tabular import AODE, CategoricalNB, GaussianNB, MultivariateGaussian
     from stream_nb.evaluation import evaluate
-    from stream_nb.models.estimators.counts import BernoulliNB, ComplementNB, MultinomialNB
-    from stream_nb.models.estimators.tables import (
-        AODE,
-        CategoricalNB,
-        GaussianNB,
-        MultivariateGaussian,
-    )
 
 __all__ = [
     "AODE",
@@ -32,17 +27,17 @@ __all__ = [
 ]
 
 _HOMES = {
-    "AODE": "models.estimators.tables",
-    "BernoulliNB": "models.estimators.counts",
-    "CategoricalNB": "models.estimators.tables",
-    "ComplementNB": "models.estimators.counts",
-    "GaussianNB": "models.estimators.tables",
-    "MultinomialNB": "models.estimators.counts",
-    "MultivariateGaussian": "models.estimators.tables",
-    "TextClassifier": "classifier",
+    "AODE": "estimators.tabular",
+    "BernoulliNB": "estimators.counts",
+    "CategoricalNB": "estimators.tabular",
+    "ComplementNB": "estimators.counts",
+    "GaussianNB": "estimators.tabular",
+    "MultinomialNB": "estimators.counts",
+    "MultivariateGaussian": "estimators.tabular",
+    "TextClassifier": "estimators.classifier",
     "evaluate": "evaluation",
-    "load": "classifier",
-    "save": "classifier",
+    "load": "estimators.classifier",
+    "save": "estimators.classifier",
 }
 
 

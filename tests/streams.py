@@ -5,11 +5,11 @@ import random
 import orjson
 from hypothesis import strategies as st
 
-from stream_nb.decoding import Decoder
-from stream_nb.engine import Engine
 from stream_nb.messages import Records
-from stream_nb.models.layout import LEARN, PREDICT, VARIANTS
-from stream_nb.models.model import Model
+from stream_nb.models.counting.arrays import LEARN, PREDICT, VARIANTS
+from stream_nb.models.counting.model import CountingModel
+from stream_nb.runtime import Engine
+from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import InputSettings, ModelSettings
 
 variants = st.sampled_from(VARIANTS)
@@ -40,7 +40,7 @@ def lines(documents):
 
 class Stream:
     def __init__(self, ledger=None, on_trial=False, **given):
-        self.model = Model(ModelSettings.pick(given))
+        self.model = CountingModel(ModelSettings.pick(given))
         self.engine = Engine(self.model, given, on_trial=on_trial)
         self.decoder, self.ledger = Decoder(InputSettings.pick(given)), ledger
         self.offset, self.answers, self.errors, self.mistakes = 0, [], [], []

@@ -12,17 +12,18 @@ import numpy as np
 import orjson
 import pytest
 
-from stream_nb import classifier, snapshot
-from stream_nb.container import Packet, pack, unpack
-from stream_nb.engine import answers
 from stream_nb.errors import DamagedError, StreamNBError
+from stream_nb.estimators import classifier
 from stream_nb.kafka import relay, wire
 from stream_nb.kafka.clients import Fetched
-from stream_nb.labels import LateLabel, Ledger
-from stream_nb.models import changes
-from stream_nb.models.layout import VARIANTS
-from stream_nb.models.model import Model
-from stream_nb.settings import FeatureVariant, ModelSettings, StateSettings
+from stream_nb.labels import LabelStore, LateLabel
+from stream_nb.models.counting import changes
+from stream_nb.models.counting.arrays import VARIANTS
+from stream_nb.models.counting.model import CountingModel
+from stream_nb.runtime import answers
+from stream_nb.settings import ModelSettings, StateSettings, TabularVariant
+from stream_nb.state import snapshot
+from stream_nb.state.packet import Packet, pack, unpack
 from stream_nb.text import Tokenizer
 from tests.commands import invoke
 from tests.streams import Stream, lines, wordy
@@ -34,7 +35,7 @@ NUMBERS += [2**45, 5e-324, 1e-300, 1e18, 1e100, 1e200, 1.7e308, -1e18, -1.7e308]
 JUNK = [None, True, "", "nan", "ham", "HAM", "a\nb", [], [[]], [0], {}, {"ham": 0}, *VARIANTS]
 MESSAGES = list(wordy(24, classes=("ham", "spam", "eggs")))
 LABELS = [message["label"] for message in MESSAGES]
-KINDS = [*VARIANTS, *get_args(FeatureVariant), "counts"]
+KINDS = [*VARIANTS, *get_args(TabularVariant), "counts"]
 
 
 def mutated_json(pick, value):
@@ -140,7 +141,7 @@ def journal_entries(pick, folder):
         reader.model.apply(change)
     last = reader.feed(*MESSAGES).answers[-1]
     assert sum(last["proba"].values()) == pytest.approx(1)
-    Model.from_state(resealed(reader.model.state()))
+    CountingModel.from_state(resealed(reader.model.state()))
 
 
 def state_folders(pick, folder):
@@ -168,7 +169,7 @@ def state_folders(pick, folder):
 def ledgers(pick, folder):
     settings = StateSettings(window_gb=pick.choice([1, 1e-5]))
     late = [{"id": f"m{i}", "label": "häm"} for i in range(16)]
-    stream = Stream(Ledger(folder, 0, settings)).feed_in_batches(MESSAGES[:9] + late[6:], 4)
+    stream = Stream(LabelStore(folder, 0, settings)).feed_in_batches(MESSAGES[:9] + late[6:], 4)
     end, blocks = stream.ledger.end, stream.ledger.take_blocks()
     stream.ledger.syncer()()
     path = pick.choice(sorted(folder.iterdir()))
@@ -176,7 +177,7 @@ def ledgers(pick, folder):
         snapshot.save(path, forged(pick, snapshot.load(path)))
     else:
         path.write_bytes(mutated_bytes(pick, path.read_bytes()))
-    stream.ledger = Ledger(folder, end, settings)
+    stream.ledger = LabelStore(folder, end, settings)
     if pick.random() < 0.3:
         block = mutated_bytes(pick, pick.choice(blocks))
         stream.ledger.restore(block, end + len(block))
@@ -202,7 +203,9 @@ def pieces(pick, folder):
 
 
 def relayed(pick, folder):
-    stream = Stream(Ledger(folder, 0, StateSettings())).feed(*MESSAGES[:2], {"id": 1, "label": 1})
+    stream = Stream(LabelStore(folder, 0, StateSettings())).feed(
+        *MESSAGES[:2], {"id": 1, "label": 1}
+    )
     key, timestamp = stream.ledger.questions()[0].tolist()
     late = msgspec.to_builtins(
         LateLabel(key, "ham", timestamp, 0, 0, b"", ""), builtin_types=[bytes]
@@ -327,7 +330,7 @@ def test_a_negative_sum_of_squares_in_the_blend_is_refused():
         classifier.restore(Packet(meta, arrays))
 
 
-@pytest.mark.parametrize("kind", [*get_args(FeatureVariant), "counts"])
+@pytest.mark.parametrize("kind", [*get_args(TabularVariant), "counts"])
 def test_the_largest_numbers_that_can_be_learned_can_be_loaded(kind):
     model = classifier.restore(trained(kind)[0])
     low = 1e-200 if kind == "counts" else -1e100

@@ -68,7 +68,7 @@ def test_a_wheel_works_from_a_read_only_folder_with_no_home(folder):
     run("chmod", "-R", "a-w", environment)
     assert "Compiling" in try_out(environment, folder, **homeless())
     assert not has_librdkafka(environment)
-    assert list(environment.glob("lib/*/site-packages/stream_nb/web/**/*.html"))
+    assert list(environment.glob("lib/*/site-packages/stream_nb/http/**/*.html"))
 
 
 def test_a_git_url_installs_the_fast_extra(folder):

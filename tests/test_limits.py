@@ -9,15 +9,16 @@ from functools import partial
 import orjson
 import pytest
 
-from stream_nb import TextClassifier, snapshot
-from stream_nb.files.reading import open_source
+from stream_nb import TextClassifier
 from stream_nb.kafka.sending import as_records
 from stream_nb.messages import MAX_RECORD_BYTES, Records
 from stream_nb.settings import InputSettings
+from stream_nb.sources import open_source
+from stream_nb.state import snapshot
 from stream_nb.text.mail import read_mail
 from tests.commands import invoke
+from tests.http.servers import LESSONS, in_process
 from tests.streams import lines
-from tests.web.servers import LESSONS, in_process
 
 DEPTHS = [*range(sys.getrecursionlimit() - 100, sys.getrecursionlimit() + 30), 10**5]
 

@@ -13,7 +13,7 @@ from benchmarks import peers
 from benchmarks.corpus import Corpus
 from stream_nb import TextClassifier
 from stream_nb.evaluation.metrics import LEAST_PROBABILITY, Roc
-from stream_nb.models.layout import Floats, Indices
+from stream_nb.jit.types import Floats, Indices
 
 METRICS = {"error_pct": "Error %", "one_minus_auc_pct": "1 - AUC %", "log_loss": "Log loss"}
 Figures = dict[str, float]

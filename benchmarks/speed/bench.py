@@ -16,7 +16,7 @@ from typing import Any
 from benchmarks.corpus import Corpus
 from benchmarks.markdown import Row
 from benchmarks.speed.broker import Broker
-from stream_nb.models.layout import VARIANTS
+from stream_nb.models.counting.arrays import VARIANTS
 from tests.kafka.broker import Cluster, missing_tools
 
 TEXT_VARIANTS = sorted(VARIANTS)

@@ -10,11 +10,11 @@ from benchmarks.markdown import Row, table
 from benchmarks.speed.bench import STREAM_NB, Bench, beside, execute, header, seconds
 from benchmarks.speed.kafka import worker
 from benchmarks.speed.scale import batches, process
-from stream_nb.container import pack, unpack
-from stream_nb.engine import Engine
-from stream_nb.models import changes
-from stream_nb.models.model import Model
+from stream_nb.models.counting import changes
+from stream_nb.models.counting.model import CountingModel
+from stream_nb.runtime import Engine
 from stream_nb.settings import ModelSettings
+from stream_nb.state.packet import pack, unpack
 
 
 def late(bench: Bench) -> None:
@@ -60,7 +60,7 @@ def _fold_rows(bench: Bench) -> Iterator[Row]:
 
 def _learn(stream: Corpus, size: int, journal: list[bytes]) -> float:
     """Fill the journal, and return the seconds that the engine took, apart from that."""
-    engine, took = Engine(Model(ModelSettings()), {}), 0.0
+    engine, took = Engine(CountingModel(ModelSettings()), {}), 0.0
     engine.model.track_changes()
     journal.clear()
     for records in batches(list(stream.records()), size):
@@ -70,7 +70,7 @@ def _learn(stream: Corpus, size: int, journal: list[bytes]) -> float:
 
 
 def _fold(journal: list[bytes]) -> float:
-    model = Model(ModelSettings())
+    model = CountingModel(ModelSettings())
     model.track_changes()
 
     def replay() -> None:

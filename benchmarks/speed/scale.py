@@ -17,12 +17,12 @@ from benchmarks.markdown import Row, table
 from benchmarks.speed.bench import TEXT_VARIANTS, Bench, beside, execute, header, rate
 from benchmarks.speed.commands import file_to_file
 from stream_nb import TextClassifier
-from stream_nb.decoding import Decoder
-from stream_nb.engine import Engine
-from stream_nb.files.app import LocalApp
+from stream_nb.local.app import LocalApp
 from stream_nb.messages import Records
-from stream_nb.models.layout import LEARN, PREDICT
-from stream_nb.models.model import Model
+from stream_nb.models.counting.arrays import LEARN, PREDICT
+from stream_nb.models.counting.model import CountingModel
+from stream_nb.runtime import Engine
+from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import InputSettings, ModelSettings
 
 # A child's peak memory starts at its parent's, so a small process has to come between.
@@ -42,7 +42,7 @@ _LETTERS = np.frombuffer(b"abcdefghijklmnopqrstuvwxyz", np.uint8)
 def snapshot(bench: Bench) -> None:
     model = _knowing(bench.scaled(5_000_000), "adaptive")
     row = f"{model.tokens:,} tokens", bench.median(_longest_stall, bench, model)
-    table("While snapshots are taken", ["Model", "Longest batch of 100, ms"], [row])
+    table("While snapshots are taken", ["CountingModel", "Longest batch of 100, ms"], [row])
 
 
 def growth(bench: Bench) -> None:
@@ -63,7 +63,7 @@ def growth(bench: Bench) -> None:
 
 
 def matrix(bench: Bench) -> None:
-    columns = ["Model", *(f"{share:.0%} labelled" for share in _SHARES)]
+    columns = ["CountingModel", *(f"{share:.0%} labelled" for share in _SHARES)]
     for corpus in bench.corpora:
         rows = (
             _matrix_row(bench, corpus, *model) for model in product(TEXT_VARIANTS, (2, 20, 200))
@@ -112,7 +112,7 @@ def _matrix_row(bench: Bench, corpus: Corpus, variant: Any, classes: int) -> Row
     """The model has learned the texts once, each as a class drawn at random."""
     texts = bench.stream(corpus, 5000, megabytes=2).texts
     stream = Corpus(corpus.name, texts, [f"c{crc32(text.encode()) % classes}" for text in texts])
-    engine = Engine(Model(ModelSettings(variant=variant)), {})
+    engine = Engine(CountingModel(ModelSettings(variant=variant)), {})
     size = min(_BATCH, len(stream))
     for records in batches(list(stream.records()), size):
         process(engine, records)

@@ -2,7 +2,7 @@
 
 import click
 
-from stream_nb.cli import demo, evaluate, kafka, models, run, serve
+from stream_nb.cli import demo, evaluate, inspect, kafka, merge, predict, run, serve, train
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -17,11 +17,11 @@ for _command in (
     serve.serve,
     kafka.send,
     kafka.label,
-    models.train,
-    models.predict,
+    train.train,
+    predict.predict,
     evaluate.evaluate,
-    models.inspect,
-    models.merge,
+    inspect.inspect,
+    merge.merge,
     demo.compile_kernels,
 ):
     main.add_command(_command)

@@ -12,7 +12,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
@@ -125,3 +125,9 @@ def allow_many_files() -> None:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def describe_counts(class_counts: dict[Any, int]) -> str:
+    """How many messages each class has, in words. A label that could pass for a count is quoted."""
+    names = [repr(name) if name[:1] in "-0123456789" else name for name in map(str, class_counts)]
+    return ", ".join(map("{:,} {}".format, class_counts.values(), names)) or "none"

@@ -16,7 +16,7 @@ from stream_nb.settings import Given, InputSettings, ModelSettings
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from stream_nb.engine import Outcome
+    from stream_nb.runtime import Outcome
 
 _FRAMES, _SECONDS = 60, 8
 _BARS = "▁▂▃▄▅▆▇█"
@@ -30,7 +30,7 @@ def demo(count: int, printing: bool, given: Given) -> None:
     """Watch it learn a generated stream, whose spam drifts."""
     import orjson
 
-    from stream_nb.files import generated
+    from stream_nb.sources import generated
 
     values = map(orjson.dumps, generated.messages(count))
     if printing:
@@ -43,19 +43,19 @@ def demo(count: int, printing: bool, given: Given) -> None:
 @with_settings()
 def compile_kernels(given: Given) -> None:
     """Compile the kernels ahead of their first use."""
-    from stream_nb.engine import Engine
-    from stream_nb.models.model import Model
+    from stream_nb.models.counting.model import CountingModel
+    from stream_nb.runtime import Engine
 
-    Engine(Model(ModelSettings()), given).warm_up()
+    Engine(CountingModel(ModelSettings()), given).warm_up()
 
 
 def _show(stream: Iterator[bytes], count: int, given: Given) -> None:
     from rich.live import Live
 
-    from stream_nb.decoding import Decoder
-    from stream_nb.files import generated
-    from stream_nb.files.app import LocalApp
+    from stream_nb.local.app import LocalApp
     from stream_nb.messages import Records
+    from stream_nb.serde.decoder import Decoder
+    from stream_nb.sources import generated
 
     decoder, board = Decoder(InputSettings()), _Board(count)
     with LocalApp(given) as app:

@@ -48,7 +48,7 @@ _MOST_CONFUSION_CLASSES = 8
 def evaluate(files: Sequence[str], as_json: bool, report: Path | None, given: Given) -> None:
     """Test, then train: score each labelled message before learning it."""
     from stream_nb.evaluation.experiment import evaluate_sources, open_sources
-    from stream_nb.files.sinks import errors_sink
+    from stream_nb.local.sinks import errors_sink
 
     check_outputs(given, read=files, written=(report, given.get("errors")))
     with ExitStack() as opened:

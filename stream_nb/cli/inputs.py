@@ -8,16 +8,16 @@ from stream_nb.errors import SettingsError
 from stream_nb.settings import DecisionSettings, Given
 
 if TYPE_CHECKING:
-    from stream_nb.container import Packet
-    from stream_nb.files.reading import Source
+    from stream_nb.sources import Source
+    from stream_nb.state.packet import Packet
 
 log = logging.getLogger(__name__)
 
 
 def stored_model(given: Given) -> "tuple[Packet, Given]":
     """The model that --model names, and `given` on top of the decision settings saved with it."""
-    from stream_nb import snapshot
-    from stream_nb.container import validating
+    from stream_nb.state import snapshot
+    from stream_nb.state.packet import validating
 
     state = snapshot.load(given["model"])
     with validating():
@@ -40,7 +40,7 @@ def text_model(given: Given) -> "tuple[Packet | None, Given]":
 
 def for_sources(given: Given, sources: "Sequence[Source]") -> Given:
     """Say how the sources are being read, and turn `mail` on if they are mail."""
-    from stream_nb.files.reading import with_mail
+    from stream_nb.sources import with_mail
 
     for source in sources:
         log.info("%s", source.description)

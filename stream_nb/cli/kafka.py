@@ -18,10 +18,10 @@ log = logging.getLogger(__name__)
 def send(file: str, given: Given) -> None:
     """Put a file's messages on a topic, keyed by their ids. Creates the topic if need be."""
     required(given, "bootstrap", "topic")
-    from stream_nb.files.reading import open_source
-    from stream_nb.files.sinks import errors_sink
     from stream_nb.kafka.clients import connect
     from stream_nb.kafka.sending import as_records, room_in
+    from stream_nb.local.sinks import errors_sink
+    from stream_nb.sources import open_source
 
     client = connect(ClusterSettings.pick(given))
     topic, stated = given["topic"], InputSettings.pick(given)
@@ -61,10 +61,10 @@ def label(id: str, label: str | None, unlearn: bool, given: Given) -> None:
     required(given, "bootstrap")
     import orjson
 
-    from stream_nb.decoding import MAX_ID_LENGTH, clean_label
     from stream_nb.errors import StateError
     from stream_nb.kafka.clients import connect
     from stream_nb.kafka.sending import LabelSender
+    from stream_nb.serde.decoder import MAX_ID_LENGTH, clean_label
 
     if unlearn == bool(clean_label(label or "")):
         raise click.UsageError("Give either a LABEL or --unlearn.")

@@ -9,6 +9,7 @@ from stream_nb.cli.console import Stop, allow_many_files, progress
 from stream_nb.cli.inputs import for_sources, text_model
 from stream_nb.cli.options import check_outputs, required, with_settings
 from stream_nb.errors import SettingsError
+from stream_nb.http.listener import listen
 from stream_nb.settings import (
     AppSettings,
     ClusterSettings,
@@ -23,11 +24,10 @@ from stream_nb.settings import (
     StreamSettings,
     flag,
 )
-from stream_nb.web.listener import listen
 
 if TYPE_CHECKING:
-    from stream_nb.container import Packet
-    from stream_nb.web.site import Site
+    from stream_nb.http.app import HttpApp
+    from stream_nb.state.packet import Packet
 
 
 @click.command()
@@ -60,33 +60,33 @@ def run(given: Given) -> None:
             _on_files({"output": "-", **given}, seed, stop, site)
 
 
-def _serve(given: Given, resources: ExitStack) -> "Site":
+def _serve(given: Given, resources: ExitStack) -> "HttpApp":
     listener = resources.enter_context(closing(listen(HttpSettings.pick(given))))
-    from stream_nb.web.server import serving, site_for
+    from stream_nb.http.server import serving, site_for
 
     site = site_for(listener, given)
     resources.enter_context(serving(site, listener))
     return site
 
 
-def _on_kafka(given: Given, seed: "Packet | None", stop: Stop, site: "Site | None") -> None:
+def _on_kafka(given: Given, seed: "Packet | None", stop: Stop, site: "HttpApp | None") -> None:
     required(given, "input", "output", "app")
     _refuse(given, ("errors", "encoding"), "is for files, not for Kafka")
-    from stream_nb.engine import Monitor
     from stream_nb.kafka.worker import work
+    from stream_nb.runtime import Monitor
 
     with site.learner.by_kafka(given) if site else nullcontext():
         work(given, seed, site.watcher if site else Monitor(), stop)
 
 
-def _on_files(given: Given, seed: "Packet | None", stop: Stop, site: "Site | None") -> None:
+def _on_files(given: Given, seed: "Packet | None", stop: Stop, site: "HttpApp | None") -> None:
     required(given, "input")
     _refuse(given, ("app", "feedback", "route", "copy_header", "label_header"), "needs --bootstrap")
     read, written = (given["input"], given.get("model")), (given["output"], given.get("errors"))
     check_outputs(given, read=read, written=written)
-    from stream_nb.files import resuming
-    from stream_nb.files.app import LocalApp
-    from stream_nb.files.reading import open_source
+    from stream_nb.local import resuming
+    from stream_nb.local.app import LocalApp
+    from stream_nb.sources import open_source
 
     opening = (open_source(path, InputSettings.pick(given)) for path in [given["input"]])
     for source in stop.until(opening):  # Opening a pipe waits for its first line.

@@ -8,6 +8,7 @@ import click
 from stream_nb.cli.console import Stop, allow_many_files
 from stream_nb.cli.inputs import text_model
 from stream_nb.cli.options import with_settings
+from stream_nb.http.listener import listen
 from stream_nb.settings import (
     DecisionSettings,
     Given,
@@ -18,7 +19,6 @@ from stream_nb.settings import (
     OutputSettings,
     StateSettings,
 )
-from stream_nb.web.listener import listen
 
 
 @click.command()
@@ -42,8 +42,8 @@ def serve(given: Given) -> None:
     allow_many_files()
     stop = Stop()
     with closing(listen(HttpSettings.pick(given))) as listener:
-        from stream_nb.web.server import serving, site_for
-        from stream_nb.web.standalone import open_model
+        from stream_nb.http.server import serving, site_for
+        from stream_nb.http.standalone import open_model
 
         seed, given = text_model(_with_state(given))
         site = site_for(listener, given)
@@ -56,7 +56,7 @@ def serve(given: Given) -> None:
 
 
 def _with_state(given: Given) -> Given:
-    from stream_nb.files.checkpoints import holds_state
+    from stream_nb.local.checkpoints import holds_state
 
     if not given.get("model"):
         return given

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.models.layout import Floats
+from stream_nb.jit.types import Floats
 
 
 class RiverBaseline:

@@ -8,9 +8,9 @@ import numpy as np
 from stream_nb.errors import SettingsError
 from stream_nb.evaluation.metrics import OUTCOME, Outcomes
 from stream_nb.evaluation.teaching import Lesson
+from stream_nb.jit.types import Floats
 from stream_nb.messages import class_key
 from stream_nb.models.decision import Decider
-from stream_nb.models.layout import Floats
 from stream_nb.settings import (
     DecisionSettings,
     ExperimentSettings,
@@ -62,7 +62,7 @@ def _name(given: Given) -> str:
     return ", ".join([variant, *stated])
 
 
-class Contender:
+class Candidate:
     def __init__(self, name: str, model: Learner, given: Given) -> None:
         self.name, self.model, self.given = name, model, given
         self._decider = Decider(DecisionSettings.pick(given))

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.decoding import Decoder, clean_label
 from stream_nb.errors import InputError
+from stream_nb.estimators.base import Estimator
 from stream_nb.evaluation.teaching import Examples
-from stream_nb.files.reading import Source, interleave
 from stream_nb.messages import MAX_CLASSES, ClassNames, Records, Rejection
-from stream_nb.models.estimators.base import Estimator
+from stream_nb.serde.decoder import Decoder, clean_label
+from stream_nb.sources import Source, interleave
 
 _PAIRS_AT_ONCE = 10_000
 

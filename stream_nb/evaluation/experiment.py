@@ -6,14 +6,13 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from stream_nb.classifier import create
 from stream_nb.errors import InputError
+from stream_nb.estimators.classifier import create
 from stream_nb.evaluation.baseline import RiverBaseline
-from stream_nb.evaluation.contenders import Contender, line_up
+from stream_nb.evaluation.contenders import Candidate, line_up
 from stream_nb.evaluation.dataset import Dataset, Labelled, OnRejection, from_pairs
 from stream_nb.evaluation.results import Evaluation
-from stream_nb.evaluation.teaching import Teacher
-from stream_nb.files.reading import Source, open_source, with_mail
+from stream_nb.evaluation.teaching import LabelSchedule
 from stream_nb.settings import (
     DecisionSettings,
     ExperimentSettings,
@@ -24,6 +23,7 @@ from stream_nb.settings import (
     refuse_unknown,
     takes_features,
 )
+from stream_nb.sources import Source, open_source, with_mail
 
 _GROUPS = (ModelSettings, DecisionSettings, InputSettings, ExperimentSettings)
 
@@ -83,14 +83,14 @@ def _run(
     dataset: Dataset, batches: Iterable[Labelled], given: Given, report: AnyPath | None, title: str
 ) -> Evaluation:
     settings = ExperimentSettings.pick(given)
-    contenders = [Contender(name, create(entry), entry) for name, entry in line_up(given)]
+    contenders = [Candidate(name, create(entry), entry) for name, entry in line_up(given)]
     if settings.baseline:
         baseline = RiverBaseline(features=takes_features(given))
-        contenders.append(Contender(baseline.name, baseline, given))
+        contenders.append(Candidate(baseline.name, baseline, given))
 
     examples = dataset.examples(batches, settings.seed if settings.shuffle else None)
     messages, lessons = 0, []
-    for lesson in Teacher(settings).lessons(examples):
+    for lesson in LabelSchedule(settings).lessons(examples):
         for contender in contenders:
             contender.take(lesson, dataset.names)
         messages += len(lesson.tests)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.models.layout import Floats, Indices
+from stream_nb.jit.types import Floats, Indices
 
 LEAST_PROBABILITY = 1e-15
 

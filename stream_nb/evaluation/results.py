@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_nb.errors import SettingsError
 from stream_nb.evaluation import metrics
-from stream_nb.evaluation.contenders import Contender, find_class
+from stream_nb.evaluation.contenders import Candidate, find_class
 from stream_nb.messages import lookalikes
 from stream_nb.settings import ExperimentSettings
 
@@ -28,7 +28,7 @@ class Evaluation:
 
     def __init__(
         self,
-        contenders: Sequence[Contender],
+        contenders: Sequence[Candidate],
         names: list[str],
         settings: ExperimentSettings,
         omissions: Sequence[str],
@@ -64,7 +64,7 @@ class Evaluation:
             headings["one_minus_auc_pct"] = "1 - AUC %"
             headings["caught_pct"] = f"Caught % at {100 * self.settings.false_positive_rate:g}% FPR"
         rows = [[m["model"], *(shown(m[key]) for key in headings)] for m in self["models"]]
-        return [["Model", *headings.values()], *rows]
+        return [["CountingModel", *headings.values()], *rows]
 
     def by_class(self) -> list[list[str]]:
         """A heading, and the first model's figures for each class, ready to show."""
@@ -87,7 +87,7 @@ class Evaluation:
             raise SettingsError(f"--positive {stated} is none of {', '.join(self.names[:20])}")
         return number if len(self.names) > 1 else None
 
-    def _run(self, contender: Contender) -> Run:
+    def _run(self, contender: Candidate) -> Run:
         outcomes = contender.outcomes()
         if self.positive is None:
             return Run(contender.name, outcomes, None)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.models.layout import Indices
+from stream_nb.jit.types import Indices
 from stream_nb.settings import ExperimentSettings
 
 _LESSON_MESSAGES = 4096
@@ -40,7 +40,7 @@ class Lesson:
         return list(map([*names, None].__getitem__, self.taught.tolist()))
 
 
-class Teacher:
+class LabelSchedule:
     """Its random choices go by a message's place in the stream, so batching changes none."""
 
     def __init__(self, settings: ExperimentSettings) -> None:

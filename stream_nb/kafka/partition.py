@@ -7,21 +7,22 @@ from functools import partial
 
 import msgspec
 
-from stream_nb.decoding import Decoder
-from stream_nb.engine import Batch, Engine, Lane, Monitor, Outcome
+from stream_nb.jit.types import Indices
 from stream_nb.kafka import relay
-from stream_nb.kafka.app import Bookmark
 from stream_nb.kafka.clients import Fetched
-from stream_nb.kafka.joining import Layout
-from stream_nb.kafka.outbox import Outbox
-from stream_nb.kafka.pace import in_parts
-from stream_nb.kafka.recent import Recent
-from stream_nb.kafka.replica import Replica
+from stream_nb.kafka.output_router import OutputRouter
+from stream_nb.kafka.poll_sizer import in_parts
+from stream_nb.kafka.recovery.model_store import ModelStore
+from stream_nb.kafka.recovery.recent import Recent
+from stream_nb.kafka.topology.app import PartitionCheckpoint
+from stream_nb.kafka.topology.joining import Topology
 from stream_nb.kafka.transaction import Transaction
-from stream_nb.labels import Ledger
+from stream_nb.labels import LabelStore
 from stream_nb.messages import Records, Rejection
-from stream_nb.models import changes
-from stream_nb.models.layout import LEARN, PREDICT, Indices
+from stream_nb.models.counting import changes
+from stream_nb.models.counting.arrays import LEARN, PREDICT
+from stream_nb.runtime import Batch, BatchPipeline, Engine, Monitor, Outcome
+from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import InputSettings
 
 _SWEPT_A_SECOND = 20_000
@@ -29,24 +30,24 @@ _RELAY_GRACE = 5.0  # Seconds for a question to be answered.
 
 
 @dataclass(frozen=True)
-class Tools:
+class TaskContext:
     """What the partitions of a worker share."""
 
-    layout: Layout
-    replica: Replica
+    layout: Topology
+    replica: ModelStore
     engine: Engine
-    lane: Lane
-    outbox: Outbox
+    lane: BatchPipeline
+    outbox: OutputRouter
     decoder: Decoder
     feedback_decoder: Decoder
     monitor: Monitor
 
 
 class Partition:
-    def __init__(self, number: int, tools: Tools, recent: Recent | None) -> None:
+    def __init__(self, number: int, tools: TaskContext, recent: Recent | None) -> None:
         self.number, self.recent, self._tools = number, recent, tools
-        self.ledger: Ledger | None = recent.ledger if recent else None
-        self.bookmark: Bookmark = tools.replica.bookmarks[number]
+        self.ledger: LabelStore | None = recent.ledger if recent else None
+        self.bookmark: PartitionCheckpoint = tools.replica.bookmarks[number]
         self._relay = tools.layout.app.topic("relay")
         self._others = [p for p in range(tools.layout.partitions) if p != number]
         self._rejections: list[Rejection] = []
@@ -95,13 +96,13 @@ class Partition:
             self.bookmark.swept = self.messages_elsewhere
         return sweeps or bool(self._rejections)
 
-    def has_moved(self, positions: Bookmark) -> bool:
+    def has_moved(self, positions: PartitionCheckpoint) -> bool:
         """With no record read, it may still have passed a marker or an aborted transaction."""
         own = self.bookmark
         same = (positions.input, positions.relay) == (own.input, own.relay)
         return not (same and positions.feedback.items() <= own.feedback.items())
 
-    def seal(self, transaction: Transaction, positions: Bookmark) -> int:
+    def seal(self, transaction: Transaction, positions: PartitionCheckpoint) -> int:
         """Add the journal entry and the offsets. Returns the size of the recent messages added."""
         tools, bookmark, size = self._tools, self.bookmark, 0
         if self._rejections:

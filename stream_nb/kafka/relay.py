@@ -11,12 +11,12 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from stream_nb.container import validating
+from stream_nb.jit.types import Indices
 from stream_nb.kafka.clients import Fetched
-from stream_nb.kafka.transaction import Parcel
+from stream_nb.kafka.transaction import OutboundRecords
 from stream_nb.labels import LateLabel
 from stream_nb.messages import Records
-from stream_nb.models.layout import Indices
+from stream_nb.state.packet import validating
 
 ASK, CLAIM, GRANT = b"ask", b"claim", b"grant"
 LEARN = b"learn"
@@ -36,16 +36,18 @@ class Relayed(NamedTuple):
 
 def pairs(
     topic: str, kind: bytes, sender: int, to: Iterable[int], rows: Indices
-) -> Iterator[Parcel]:
+) -> Iterator[OutboundRecords]:
     parts = (rows[i : i + _PAIRS_A_RECORD] for i in range(0, len(rows), _PAIRS_A_RECORD))
     if values := [msgspec.msgpack.encode((sender, part.tobytes())) for part in parts]:
-        yield from (Parcel(topic, partition, [kind] * len(values), values) for partition in to)
+        yield from (
+            OutboundRecords(topic, partition, [kind] * len(values), values) for partition in to
+        )
 
 
-def grants(topic: str, to: int, labels: list[LateLabel]) -> Parcel:
+def grants(topic: str, to: int, labels: list[LateLabel]) -> OutboundRecords:
     parts = (labels[i : i + _GRANTS_A_RECORD] for i in range(0, len(labels), _GRANTS_A_RECORD))
     values = [msgspec.msgpack.encode(part) for part in parts]
-    return Parcel(topic, to, [GRANT] * len(values), values)
+    return OutboundRecords(topic, to, [GRANT] * len(values), values)
 
 
 def sort(fetched: Fetched) -> Relayed:

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import msgspec
 import xxhash
 
-from stream_nb import fields
-from stream_nb.decoding import Decoder
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka import relay
-from stream_nb.kafka.app import App
-from stream_nb.kafka.clients import MAX_VALUE_BYTES, Admin, Client, Headers, Refused, Writer
+from stream_nb.kafka.clients import MAX_VALUE_BYTES, Admin, Client, Headers, Producer, Refused
+from stream_nb.kafka.topology.app import App
 from stream_nb.messages import Messages, Records, Rejection
+from stream_nb.serde import fields
+from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import InputSettings
 
 
@@ -85,7 +85,7 @@ class LabelSender:
     def __init__(self, client: Client, app: str) -> None:
         self._client, self._app = client, app
         self._lock, self._open = threading.Lock(), ExitStack()
-        self._link: tuple[Writer, str, int] | None = None
+        self._link: tuple[Producer, str, int] | None = None
 
     def send(self, records: Sequence[tuple[bytes, bytes]]) -> None:
         """Return once Kafka has all of the (id, JSON) records."""
@@ -103,7 +103,7 @@ class LabelSender:
         self._link = None
         self._open.close()
 
-    def _connect(self) -> tuple[Writer, str, int]:
+    def _connect(self) -> tuple[Producer, str, int]:
         with self._client.admin() as admin:
             app = App(self._app, self._client, admin)
             partitions = len(app.existing_manifest().starts)

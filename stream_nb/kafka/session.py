@@ -12,21 +12,21 @@ from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
-from stream_nb.decoding import Decoder
-from stream_nb.engine import Engine, Lane, Monitor
-from stream_nb.engine.folder import StateFolder
-from stream_nb.kafka.app import Bookmark
 from stream_nb.kafka.clients import Fenced, Fetched, Generation, Membership, Unavailable
-from stream_nb.kafka.joining import Layout
-from stream_nb.kafka.keeper import Keeper
-from stream_nb.kafka.lookout import Lookout
-from stream_nb.kafka.outbox import Outbox
-from stream_nb.kafka.pace import Pace
-from stream_nb.kafka.partition import Partition, Tools
-from stream_nb.kafka.recent import Recent
-from stream_nb.kafka.replica import Replica
-from stream_nb.kafka.takeover import Interrupted, Takeover
+from stream_nb.kafka.lag_monitor import LagMonitor
+from stream_nb.kafka.output_router import OutputRouter
+from stream_nb.kafka.partition import Partition, TaskContext
+from stream_nb.kafka.poll_sizer import PollSizer
+from stream_nb.kafka.recovery.model_store import ModelStore
+from stream_nb.kafka.recovery.partition_recovery import Interrupted, PartitionRecovery
+from stream_nb.kafka.recovery.recent import Recent
+from stream_nb.kafka.recovery.snapshot_manager import SnapshotManager
+from stream_nb.kafka.topology.app import PartitionCheckpoint
+from stream_nb.kafka.topology.joining import Topology
 from stream_nb.kafka.transaction import Transaction
+from stream_nb.runtime import BatchPipeline, Engine, Monitor
+from stream_nb.runtime.folder import StateFolder
+from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import AppSettings, Given, InputSettings, StateSettings
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ _BACKLOG = 1000  # A batch this large has more behind it: learn that while this 
 class Session:
     def __init__(
         self,
-        layout: Layout,
+        layout: Topology,
         given: Given,
         folder: StateFolder,
         monitor: Monitor,
@@ -48,27 +48,32 @@ class Session:
         self._settings, self._state = AppSettings.pick(given), StateSettings.pick(given)
         self._layout, self._folder, self._monitor, self._stop = layout, folder, monitor, stop
         self._relay = layout.app.topic("relay")
-        replica = self._replica = Replica(layout.app, layout.manifest, folder.shelf.newest_first())
+        replica = self._replica = ModelStore(
+            layout.app, layout.manifest, folder.shelf.newest_first()
+        )
         fresh = not any(bookmark.messages for bookmark in replica.bookmarks)
         engine = self._engine = Engine(replica.model, given, on_trial=fresh)
         replica.lock = engine.lock
         replica.model.track_changes()
         decoding = InputSettings.pick(given)
         json = Decoder(InputSettings.pick({**given, "format": "json"}))
-        self._tools = Tools(
+        self._tools = TaskContext(
             layout,
             replica,
             engine,
-            Lane(),
-            Outbox(layout, given),
+            BatchPipeline(),
+            OutputRouter(layout, given),
             Decoder(decoding),
             json,
             monitor,
         )
-        self._keeper = Keeper(layout, replica, folder, stop)
-        self._lookout = Lookout(layout, replica)
+        self._keeper = SnapshotManager(layout, replica, folder, stop)
+        self._lookout = LagMonitor(layout, replica)
         failed = monitor.engine is not None
-        self._pace, self._side_pace = Pace(after_failure=failed), Pace(after_failure=failed)
+        self._pace, self._side_pace = (
+            PollSizer(after_failure=failed),
+            PollSizer(after_failure=failed),
+        )
         self._generation: Generation | None = None
         self._partitions: dict[int, Partition] = {}
         self._held: dict[int, Recent] = {}
@@ -162,9 +167,9 @@ class Session:
             if number in worked or tended or partition.has_moved(positions):
                 self._keeper.recent_bytes += partition.seal(transaction, positions)
 
-    def _positions(self, number: int) -> Bookmark:
+    def _positions(self, number: int) -> PartitionCheckpoint:
         layout, position = self._layout, self._reader.position
-        return Bookmark(
+        return PartitionCheckpoint(
             input=self._member.position(layout.input, number),
             relay=position(self._relay, number),
             feedback={
@@ -218,7 +223,7 @@ class Session:
             self._member.rebalance()
             return
         clients, settings = (self._member, self._reader), (self._state, self._settings)
-        takeover = Takeover(
+        takeover = PartitionRecovery(
             self._tools, *clients, self._folder, *settings, generation, self._stop.is_set
         )
         with suppress(Interrupted):

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from stream_nb.container import Packet
 from stream_nb.kafka import wire
-from stream_nb.kafka.clients import Generation, Headers, Writer
+from stream_nb.kafka.clients import Generation, Headers, Producer
+from stream_nb.state.packet import Packet
 
 
-class Parcel(NamedTuple):
+class OutboundRecords(NamedTuple):
     topic: str
     partition: int | None
     keys: Sequence[bytes | None]
@@ -27,7 +27,7 @@ class _Entry(NamedTuple):
 @dataclass
 class Transaction:
     generation: Generation
-    parcels: list[Parcel] = field(default_factory=list)
+    parcels: list[OutboundRecords] = field(default_factory=list)
     offsets: dict[tuple[str, int], tuple[int, str]] = field(default_factory=dict)
     _entries: list[_Entry] = field(default_factory=list)
     _written: list[tuple[_Entry, int, int]] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Transaction:
         """Add a packet. `acknowledge` calls `written` with the offset after it, and its size."""
         self._entries.append(_Entry(topic, partition, packet, written))
 
-    def commit(self, writer: Writer) -> None:
+    def commit(self, writer: Producer) -> None:
         """Touches nothing but the writer, so it can run while the next batch is being learned."""
         # 1. Begin.
         writer.begin()

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import msgspec
 import orjson
 
-from stream_nb.container import Packet, pack, unpack, validating
-from stream_nb.kafka.clients import Fetched, Receipt, Writer
+from stream_nb.kafka.clients import Fetched, Producer, Receipt
+from stream_nb.state.packet import Packet, pack, unpack, validating
 
 PIECE_BYTES = 900_000
 _decode_key = msgspec.json.Decoder(tuple[list[int] | None, int, int]).decode
@@ -38,7 +38,7 @@ def cut(packet: Packet) -> list[bytes]:
 
 
 def send(
-    writer: Writer, topic: str, partition: int, pieces: list[bytes], tag: object = None
+    writer: Producer, topic: str, partition: int, pieces: list[bytes], tag: object = None
 ) -> Receipt:
     """Each record's key is [tag, its place, the last one's]. Returns the last record's receipt."""
     for i, piece in enumerate(pieces):

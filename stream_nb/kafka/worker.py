@@ -6,15 +6,15 @@ import threading
 import time
 from contextlib import closing
 
-from stream_nb.container import Packet
-from stream_nb.engine import Monitor
-from stream_nb.engine.folder import StateFolder
 from stream_nb.errors import StateError
-from stream_nb.kafka.app import App
 from stream_nb.kafka.clients import NameTaken, OutOfRange, Unavailable, connect
-from stream_nb.kafka.joining import Layout, join
 from stream_nb.kafka.session import Session
+from stream_nb.kafka.topology.app import App
+from stream_nb.kafka.topology.joining import Topology, join
+from stream_nb.runtime import Monitor
+from stream_nb.runtime.folder import StateFolder
 from stream_nb.settings import ClusterSettings, Given, StateSettings
+from stream_nb.state.packet import Packet
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ def work(given: Given, seed: Packet | None, monitor: Monitor, stop: threading.Ev
             stop.wait(pause)
 
 
-def _name_in(folder: StateFolder, layout: Layout) -> str:
+def _name_in(folder: StateFolder, layout: Topology) -> str:
     """The worker's transactional id and static group id. Its folder keeps it across restarts."""
     app, app_id = layout.app.name, layout.manifest.id
     identity = folder.identity(

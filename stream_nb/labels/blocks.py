@@ -15,10 +15,11 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from stream_nb.compiled import helper, kernel
-from stream_nb.container import Bytes
-from stream_nb.intrinsics import prefetch
-from stream_nb.models.layout import GRAIN, Indices, Structs
+from stream_nb.jit.compiler import helper, kernel
+from stream_nb.jit.intrinsics import prefetch
+from stream_nb.jit.types import Indices, Structs
+from stream_nb.models.counting.arrays import GRAIN
+from stream_nb.state.packet import Bytes
 
 TEXT, RAW_MAIL, LABEL, WAITING, SETTLED = range(5)
 """An entry's kind: a message, or a note that overrides what came before under its id."""

@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb import snapshot
-from stream_nb.container import Bytes, Packet, in_range, require, unpack, validating
 from stream_nb.errors import DamagedError
+from stream_nb.jit.types import Indices
 from stream_nb.labels import blocks
-from stream_nb.models.layout import Indices
+from stream_nb.state import snapshot
+from stream_nb.state.packet import Bytes, Packet, in_range, require, unpack, validating
 
 SEGMENTS = 16
 """A segment spans at most this share of the window, in time and in size."""

@@ -9,12 +9,13 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from stream_nb.jit.types import Indices
 from stream_nb.labels import blocks
-from stream_nb.labels.cases import Cases, Gate
-from stream_nb.labels.ledger import LateLabel, Ledger, now_ms
+from stream_nb.labels.resolver import ClassAdmission, LabelResolver
+from stream_nb.labels.store import LabelStore, LateLabel, now_ms
 from stream_nb.messages import MAX_CLASSES, Messages, Records, Rejection, class_key
-from stream_nb.models.layout import GRAIN, PREDICT, STEP, Indices
-from stream_nb.models.model import make_steps
+from stream_nb.models.counting.arrays import GRAIN, PREDICT, STEP
+from stream_nb.models.counting.model import make_steps
 
 _KEPT_OF_A_LABEL = 4096  # Bytes of its record, for the error if it is never matched.
 
@@ -28,10 +29,12 @@ def short_hash(label: Hashable) -> int:
 class Plan:
     """Most messages have an id that nobody has seen, and get their steps wholesale.
 
-    The others, and all late labels, go to `Cases`, whose steps are slotted in between.
+    The others, and all late labels, go to `LabelResolver`, whose steps are slotted in between.
     """
 
-    def __init__(self, records: Records, messages: Messages, action: int, ledger: Ledger | None):
+    def __init__(
+        self, records: Records, messages: Messages, action: int, ledger: LabelStore | None
+    ):
         """Does all that can be done before the ledger may be read."""
         self.ledger, self._records, self._messages = ledger, records, messages
         self.texts: list[Any] = messages.texts
@@ -46,7 +49,7 @@ class Plan:
         self.message_steps: Indices = np.arange(len(self.steps))
         self.waiting: list[int] = []
         """Which of the records are late labels that have not met their message."""
-        self._cases: Cases | None = None
+        self._cases: LabelResolver | None = None
         if ledger:
             self._keys, self._bodies = blocks.id_keys(messages.ids), blocks.bodies_of(self.texts)
             self._timestamps = np.full(len(self._keys), -1)
@@ -63,7 +66,7 @@ class Plan:
         """Late labels that expired or were refused."""
         return self._cases.rejections if self._cases else []
 
-    def reject_refused(self, gate: Gate) -> bool:
+    def reject_refused(self, gate: ClassAdmission) -> bool:
         """Reject each text whose label cannot be a class. If any, this plan is out of date."""
         refused = {label: reason for label in self.labels[1:] if (reason := gate(label))}
         for i in self.answered.tolist() if refused else ():
@@ -71,7 +74,7 @@ class Plan:
                 self._messages.reject(i, reason)
         return bool(refused)
 
-    def consult(self, gate: Gate) -> None:
+    def consult(self, gate: ClassAdmission) -> None:
         """Add what the ledger implies: late labels, relabels, and labels that were waiting."""
         if not (ledger := self.ledger):
             return
@@ -86,14 +89,14 @@ class Plan:
             special |= np.isin(self._keys, repeated)
         special[self._messages.late] = True
         if special.any():
-            cases = Cases(ledger, gate, self.texts, self.labels)
+            cases = LabelResolver(ledger, gate, self.texts, self.labels)
             self._hand_over(cases, np.flatnonzero(special), places)
             self._slot_in(cases)
 
-    def grant(self, labels: Sequence[LateLabel], gate: Gate) -> None:
+    def grant(self, labels: Sequence[LateLabel], gate: ClassAdmission) -> None:
         """Add labels that came to other partitions."""
         assert self.ledger
-        cases = Cases(self.ledger, gate, self.texts, self.labels)
+        cases = LabelResolver(self.ledger, gate, self.texts, self.labels)
         places = self.ledger.find(np.array([late.key for late in labels], np.int64))
         for late, found in zip(labels, places.tolist(), strict=True):
             cases.take_label(found, 0, late)
@@ -123,7 +126,7 @@ class Plan:
         ]
         return np.concatenate([wrong, late]) if late else wrong
 
-    def _hand_over(self, cases: Cases, chosen: Indices, places: Indices) -> None:
+    def _hand_over(self, cases: LabelResolver, chosen: Indices, places: Indices) -> None:
         records, messages, late = self._records, self._messages, set(self._messages.late)
         afters = np.searchsorted(self.answered, chosen, side="right")
         columns = (chosen, afters, self._keys[chosen], self._timestamps[chosen], places[chosen])
@@ -141,7 +144,7 @@ class Plan:
         self.steps["action"][handed] &= PREDICT
         self.steps["label"][handed] = 0
 
-    def _slot_in(self, cases: Cases) -> None:
+    def _slot_in(self, cases: LabelResolver) -> None:
         self._cases = cases
         if cases.steps:
             self.message_steps += np.searchsorted(cases.steps_after, self.message_steps, "right")

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.decision import Decider
-from stream_nb.models.model import Model
 from stream_nb.text import Tokenizer
 
 
@@ -31,7 +31,7 @@ class Explanation(NamedTuple):
 
 
 def explain(
-    model: Model, tokenizer: Tokenizer, text: str | bytes, decider: Decider | None = None
+    model: CountingModel, tokenizer: Tokenizer, text: str | bytes, decider: Decider | None = None
 ) -> Explanation:
     """Explain the decider's label, or else the likeliest, against the likeliest other class."""
     classes, hashes = model.classes, tokenizer.scan_one(text).copy()

@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import intrinsic
 from numpy import uint64
 
-from stream_nb.compiled import helper, kernel
+from stream_nb.jit.compiler import helper, kernel
 from stream_nb.text.words import (
     BEFORE_HOST,
     DIGIT,

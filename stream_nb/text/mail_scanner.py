@@ -33,7 +33,10 @@ class MailScanner:
         }
 
     def _read(self, mail: object) -> Iterator[tuple[str, str, Scanner]]:
-        from stream_nb.text.mail import BODY, read_mail  # its parsers are slow to import
+        from stream_nb.text.mail import (
+            BODY,  # its parsers are slow to import
+            read_mail,  # its parsers are slow to import
+        )
 
         if not isinstance(mail, str | bytes):
             raise not_text(mail)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.compiled import unchecked
 from stream_nb.errors import InputError
+from stream_nb.jit.compiler import unchecked
 from stream_nb.text import features
 from stream_nb.text.alphabet import shared_alphabet
 from stream_nb.text.features import NOTHING, Buffers, Recipe

@@ -13,7 +13,7 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from stream_nb.compiled import helper
+from stream_nb.jit.compiler import helper
 
 Array = NDArray[Any]
 

@@ -19,8 +19,8 @@ from river import checks, drift, ensemble, evaluate, metrics
 
 import stream_nb
 from stream_nb import TextClassifier
-from stream_nb.container import Packet
 from stream_nb.errors import DamagedError, InputError, SettingsError
+from stream_nb.state.packet import Packet
 
 
 def text(dice, lean):

@@ -107,7 +107,7 @@ def test_chance_follows_the_seed_and_not_the_batches(generate, monkeypatch, cond
 
 def test_share_and_noise_come_at_their_rates():
     truth = np.arange(4000) % 3
-    teacher = teaching.Teacher(ExperimentSettings(labelled_share=0.5, label_noise=0.2))
+    teacher = teaching.LabelSchedule(ExperimentSettings(labelled_share=0.5, label_noise=0.2))
     (lesson,) = teacher.lessons([teaching.Examples([""] * len(truth), truth)])
     taught = lesson.taught >= 0
     assert taught.mean() == pytest.approx(0.5, abs=0.03)

@@ -27,10 +27,10 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
-from stream_nb import snapshot
-from stream_nb.models.layout import PLAIN
-from stream_nb.models.model import Model
+from stream_nb.models.counting.arrays import PLAIN
+from stream_nb.models.counting.model import CountingModel
 from stream_nb.settings import ModelSettings
+from stream_nb.state import snapshot
 from stream_nb.text import Tokenizer
 from tests.kafka.broker import TETHER, Cluster
 
@@ -157,7 +157,7 @@ class Worker:
 
     def snapshot(self):
         """The newest one in its folder, if any."""
-        return next(snapshot.Shelf(self.state).newest_first(), None)
+        return next(snapshot.SnapshotStore(self.state).newest_first(), None)
 
 
 class App:
@@ -346,7 +346,7 @@ class App:
 
     def check_digests(self, *workers):
         """Equal digests cover the error-weighted counters too, which `check` cannot count."""
-        digests = {Model.from_state(worker.snapshot()).digest() for worker in workers}
+        digests = {CountingModel.from_state(worker.snapshot()).digest() for worker in workers}
         assert digests == {self.inspect()["digest"]}
 
     def _check_answers(self, truth):

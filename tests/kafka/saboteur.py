@@ -15,14 +15,14 @@ import threading
 import time
 from contextlib import suppress
 
-from stream_nb import snapshot
 from stream_nb.cli import main
-from stream_nb.engine import Engine
-from stream_nb.kafka import pace, session
+from stream_nb.kafka import poll_sizer, session
 from stream_nb.kafka.clients import Unavailable
+from stream_nb.runtime import Engine
+from stream_nb.state import snapshot
 
 BATCH = 50
-WRITERS = {"librdkafka": "RdWriter", "kafka-python": "PyWriter"}
+WRITERS = {"librdkafka": "RdProducer", "kafka-python": "PyProducer"}
 STEPS = {
     "learn": "stream_nb.kafka.partition:Partition.take",
     "seal": "stream_nb.kafka.partition:Partition.seal",
@@ -32,13 +32,13 @@ STEPS = {
     "offsets": "{writer}.send_offsets",
     "commit": "{writer}.commit",
     "acknowledge": "stream_nb.kafka.transaction:Transaction.acknowledge",
-    "wait": "stream_nb.kafka.takeover:Takeover._keep_alive",
-    "restore": "stream_nb.labels.ledger:Ledger.restore",
-    "resume": "stream_nb.kafka.takeover:Takeover._resume",
+    "wait": "stream_nb.kafka.recovery.partition_recovery:PartitionRecovery._keep_alive",
+    "restore": "stream_nb.labels.store:LabelStore.restore",
+    "resume": "stream_nb.kafka.recovery.partition_recovery:PartitionRecovery._resume",
     "half-snapshot": "__main__:Halves.written",
-    "snapshot": "stream_nb.snapshot:Shelf.add",
-    "publish": "stream_nb.kafka.published:publish",
-    "trim": "stream_nb.kafka.published:trim_behind",
+    "snapshot": "stream_nb.state.snapshot:SnapshotStore.add",
+    "publish": "stream_nb.kafka.recovery.published:publish",
+    "trim": "stream_nb.kafka.recovery.published:trim_behind",
 }
 
 
@@ -126,7 +126,9 @@ class Saboteur:
 def run():
     faults, *arguments = sys.argv[1:]
     Engine.batch_limit, session.TEND_EVERY, session._BACKLOG = BATCH, 0.05, BATCH
-    pace._PART_BYTES = BATCH // 2 * pace._OBJECT_BYTES * 6 // 5  # Two parts, one on the lane.
+    poll_sizer._PART_BYTES = (
+        BATCH // 2 * poll_sizer._OBJECT_BYTES * 6 // 5
+    )  # Two parts, one on the lane.
     snapshot.pack = Halves(snapshot.pack)
     saboteur = Saboteur(arguments[arguments.index("--client") + 1])
     for fault in filter(None, faults.split(",")):

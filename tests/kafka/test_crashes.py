@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from stream_nb import snapshot
-from stream_nb.models.model import Model
+from stream_nb.models.counting.model import CountingModel
+from stream_nb.state import snapshot
 from tests.kafka.harness import App, stream
 
 SAVING_OFTEN = ("--snapshot-every", 0.01)
@@ -40,7 +40,10 @@ def as_unbroken(app, broker):
             assert len(ours) == len(theirs) > 0
             assert [pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]][:1] == []
             assert app.errors() == twin.errors()
-        assert len({Model.from_state(one.snapshot()).digest() for one in (worker, unbroken)}) == 1
+        assert (
+            len({CountingModel.from_state(one.snapshot()).digest() for one in (worker, unbroken)})
+            == 1
+        )
 
     return check
 
@@ -118,8 +121,8 @@ def test_kills_at_random_times_change_no_byte_and_every_snapshot_loads(app, as_u
             app.wait_for_log(worker, "Answering")
             time.sleep(chance.uniform(0, 1.5))
             worker.kill()
-            for path in snapshot.Shelf(worker.state).paths():
-                loaded += Model.from_state(snapshot.load(path)).tokens > 0
+            for path in snapshot.SnapshotStore(worker.state).paths():
+                loaded += CountingModel.from_state(snapshot.load(path)).tokens > 0
     assert loaded
     worker = app.start("a", "--until-end")
     as_unbroken(worker)

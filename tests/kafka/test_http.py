@@ -1,7 +1,7 @@
 from stream_nb.kafka.clients import MAX_VALUE_BYTES
+from tests.http import servers
+from tests.http.servers import LESSONS, address_in, metrics
 from tests.kafka.harness import App, Record
-from tests.web import servers
-from tests.web.servers import LESSONS, address_in, metrics
 
 
 def test_labels_go_through_kafka_and_count_once(broker, name, tmp_path):

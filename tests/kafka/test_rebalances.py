@@ -8,11 +8,12 @@ import pytest
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
-from stream_nb.container import Packet
-from stream_nb.kafka import app as apps
-from stream_nb.kafka import published, recent, wire
+from stream_nb.kafka import wire
 from stream_nb.kafka.clients import connect
+from stream_nb.kafka.recovery import published, recent
+from stream_nb.kafka.topology import app as apps
 from stream_nb.settings import ClusterSettings
+from stream_nb.state.packet import Packet
 from tests.kafka.harness import PATIENCE, App, Record, stream
 
 PARTITIONS = 3

@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
 
 from stream_nb.kafka.clients import Fetched, connect
-from stream_nb.kafka.pace import Pace
+from stream_nb.kafka.poll_sizer import PollSizer
 from stream_nb.settings import ClusterSettings
 from tests.kafka.harness import PATIENCE, App, Record
 from tests.kafka.using import clients
@@ -114,7 +114,7 @@ def test_polls_shrink_for_large_records_and_grow_again():
         limits.append(limit)
         return [Fetched("input", 0, [0, 1], [None] * 2, [bytes(next(sizes))] * 2, [0, 0])]
 
-    pace = Pace(after_failure=True)
+    pace = PollSizer(after_failure=True)
     for _ in range(5):
         pace.poll(SimpleNamespace(poll=poll), 1000, 0)
     assert limits == [1, 2, 2, 16, 128]

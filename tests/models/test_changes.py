@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_nb.container import Packet, pack, unpack
 from stream_nb.errors import DamagedError
-from stream_nb.labels import Ledger
-from stream_nb.models import changes
-from stream_nb.models.model import Model
+from stream_nb.labels import LabelStore
+from stream_nb.models.counting import changes
+from stream_nb.models.counting.model import CountingModel
 from stream_nb.settings import StateSettings
+from stream_nb.state.packet import Packet, pack, unpack
 from tests import streams
 from tests.streams import Stream, wordy
 
@@ -35,7 +35,7 @@ def fold(model, packet):
 )
 def test_a_replay_answers_exactly_as_the_original(records, variant, size, limit):
     with tempfile.TemporaryDirectory() as folder:
-        writer = Stream(Ledger(Path(folder), 0, StateSettings()), variant=variant, **limit)
+        writer = Stream(LabelStore(Path(folder), 0, StateSettings()), variant=variant, **limit)
         reader = Stream(variant=variant, **limit)
         writer.model.track_changes()
         for start in range(0, len(records), size):
@@ -108,7 +108,7 @@ def test_a_forged_model_is_refused_or_harmless(data, variant):
     else:
         found[data.draw(st.sampled_from(sorted(found)))] = data.draw(arrays)
     try:
-        model = Model.from_state(Packet(meta, found))
+        model = CountingModel.from_state(Packet(meta, found))
     except DamagedError:
         return
     assert sum(model.predict_one(np.array([1, 2], np.uint64))) == pytest.approx(1)

@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter
 
 from stream_nb.evaluation import metrics
 from stream_nb.evaluation.results import Evaluation
-from stream_nb.models.layout import Indices
+from stream_nb.jit.types import Indices
 
 _POINTS = 500
 _STYLE: dict[Any, object] = {

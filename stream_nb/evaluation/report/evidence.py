@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from stream_nb.classifier import TextClassifier, create
+from stream_nb.estimators.base import Estimator
+from stream_nb.estimators.classifier import TextClassifier, create
 from stream_nb.evaluation import metrics
 from stream_nb.evaluation.results import Evaluation
 from stream_nb.evaluation.teaching import Lesson
-from stream_nb.models.estimators.base import Estimator
 from stream_nb.settings import Given
 
 _MISTAKES = 10

@@ -164,7 +164,7 @@ class Consumer(Connection):
         """The next offset to read, past markers and aborted records. Costs no round trip."""
 
 
-class Reader(Consumer):
+class AssignedConsumer(Consumer):
     """A consumer without a group."""
 
     @abstractmethod
@@ -176,7 +176,7 @@ class Reader(Consumer):
         """Stop reading a partition."""
 
 
-class Member(Consumer):
+class GroupConsumer(Consumer):
     """A static member of a group. After every rebalance, each partition waits for `resume`."""
 
     @abstractmethod
@@ -200,7 +200,7 @@ class Member(Consumer):
         """Offset and metadata, where there are any. None while a transaction has some pending."""
 
 
-class Writer(Connection):
+class Producer(Connection):
     """An idempotent producer, for one thread. After any error, close it."""
 
     @abstractmethod
@@ -244,17 +244,17 @@ class Client(ABC):
     def admin(self) -> Admin: ...
 
     @abstractmethod
-    def reader(self, group: str) -> Reader:
+    def reader(self, group: str) -> AssignedConsumer:
         """The group is never joined, but librdkafka looks one up, and brokers log a denial."""
 
     @abstractmethod
-    def member(self, terms: Membership) -> Member:
+    def member(self, terms: Membership) -> GroupConsumer:
         """It joins at its first poll. Until then `committed` disturbs no one."""
 
     @abstractmethod
     def writer(
         self, transactional_id: str | None, *, timeout: float, batch_bytes: int = MAX_VALUE_BYTES
-    ) -> Writer:
+    ) -> Producer:
         """With an id, this fences the id's earlier writer.
 
         `timeout` bounds each wait, and a transaction. Brokers apply a topic's size limit to whole

@@ -12,7 +12,7 @@ from enum import IntEnum
 from typing import TypeVar
 
 from stream_nb.errors import StreamNBError
-from stream_nb.kafka.clients.base import Fenced, Refused, Unavailable, Writer
+from stream_nb.kafka.clients.base import Fenced, Producer, Refused, Unavailable
 
 T = TypeVar("T")
 
@@ -116,7 +116,7 @@ def unreachable(bootstrap: str, detail: str) -> Unavailable:
     )
 
 
-class StrictWriter(Writer):
+class StrictProducer(Producer):
     """After one step fails all later ones do, so that no part of a transaction is committed."""
 
     _error: StreamNBError | None = None

@@ -4,16 +4,16 @@ from stream_nb.kafka.clients.access import Access
 from stream_nb.kafka.clients.base import (
     MAX_VALUE_BYTES,
     Admin,
+    AssignedConsumer,
     Client,
-    Member,
+    GroupConsumer,
     Membership,
-    Reader,
-    Writer,
+    Producer,
 )
 from stream_nb.kafka.clients.kafka_python.admin import PyAdmin
-from stream_nb.kafka.clients.kafka_python.consumers import PyMember, PyReader
+from stream_nb.kafka.clients.kafka_python.consumers import PyAssignedConsumer, PyGroupConsumer
 from stream_nb.kafka.clients.kafka_python.link import Link
-from stream_nb.kafka.clients.kafka_python.writer import PyWriter
+from stream_nb.kafka.clients.kafka_python.writer import PyProducer
 
 
 class KafkaPython(Client):
@@ -23,13 +23,13 @@ class KafkaPython(Client):
     def admin(self) -> Admin:
         return PyAdmin(Link(self._access))
 
-    def reader(self, group: str) -> Reader:
-        return PyReader(Link(self._access))
+    def reader(self, group: str) -> AssignedConsumer:
+        return PyAssignedConsumer(Link(self._access))
 
-    def member(self, terms: Membership) -> Member:
-        return PyMember(Link(self._access), terms)
+    def member(self, terms: Membership) -> GroupConsumer:
+        return PyGroupConsumer(Link(self._access), terms)
 
     def writer(
         self, transactional_id: str | None, *, timeout: float, batch_bytes: int = MAX_VALUE_BYTES
-    ) -> Writer:
-        return PyWriter(Link(self._access), transactional_id, timeout, batch_bytes)
+    ) -> Producer:
+        return PyProducer(Link(self._access), transactional_id, timeout, batch_bytes)

@@ -6,14 +6,14 @@ from kafka import KafkaConsumer, TopicPartition, errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
 from stream_nb.kafka.clients.base import (
+    AssignedConsumer,
     Consumer,
     Fetched,
     Generation,
-    Member,
+    GroupConsumer,
     Membership,
     NameTaken,
     OutOfRange,
-    Reader,
 )
 from stream_nb.kafka.clients.failures import ANSWER_SECONDS, Code, close_quietly, failure, ms
 from stream_nb.kafka.clients.kafka_python.batches import accept_any_header
@@ -70,7 +70,7 @@ class _PyConsumer(Consumer):
         )
 
 
-class PyReader(_PyConsumer, Reader):
+class PyAssignedConsumer(_PyConsumer, AssignedConsumer):
     def __init__(self, link: Link) -> None:
         super().__init__(link, {}, headers=False)
 
@@ -84,7 +84,7 @@ class PyReader(_PyConsumer, Reader):
         self._consumer.assign(self._consumer.assignment() - {TopicPartition(topic, partition)})
 
 
-class PyMember(_PyConsumer, Member):
+class PyGroupConsumer(_PyConsumer, GroupConsumer):
     def __init__(self, link: Link, terms: Membership) -> None:
         group, name, topic, session_timeout, poll_interval, headers = terms
         check_topic_name(topic)

@@ -13,7 +13,7 @@ from kafka.record.memory_records import MemoryRecordsBuilder
 from stream_nb.kafka.clients.base import Generation, Headers, Offsets, Receipt
 from stream_nb.kafka.clients.failures import (
     CHANGE_SECONDS,
-    StrictWriter,
+    StrictProducer,
     close_quietly,
     failure,
     ms,
@@ -24,7 +24,7 @@ Row = tuple[bytes | None, bytes | None, Headers | None]
 MAX_WAITING_BATCHES = 64
 
 
-class PyWriter(StrictWriter):
+class PyProducer(StrictProducer):
     """Fills the library's batches itself: its send() spends most of its time on a future for each
     record, and rejects some that are valid. Every batch is checked, because the library reports
     a commit as done even after it has given up on one.

@@ -4,16 +4,16 @@ from stream_nb.kafka.clients.access import Access
 from stream_nb.kafka.clients.base import (
     MAX_VALUE_BYTES,
     Admin,
+    AssignedConsumer,
     Client,
-    Member,
+    GroupConsumer,
     Membership,
-    Reader,
-    Writer,
+    Producer,
 )
 from stream_nb.kafka.clients.librdkafka.admin import RdAdmin
-from stream_nb.kafka.clients.librdkafka.consumers import RdMember, RdReader
+from stream_nb.kafka.clients.librdkafka.consumers import RdAssignedConsumer, RdGroupConsumer
 from stream_nb.kafka.clients.librdkafka.link import Link
-from stream_nb.kafka.clients.librdkafka.writer import RdWriter
+from stream_nb.kafka.clients.librdkafka.writer import RdProducer
 
 
 class Librdkafka(Client):
@@ -23,13 +23,13 @@ class Librdkafka(Client):
     def admin(self) -> Admin:
         return RdAdmin(Link(self._access))
 
-    def reader(self, group: str) -> Reader:
-        return RdReader(Link(self._access), group)
+    def reader(self, group: str) -> AssignedConsumer:
+        return RdAssignedConsumer(Link(self._access), group)
 
-    def member(self, terms: Membership) -> Member:
-        return RdMember(Link(self._access), terms)
+    def member(self, terms: Membership) -> GroupConsumer:
+        return RdGroupConsumer(Link(self._access), terms)
 
     def writer(
         self, transactional_id: str | None, *, timeout: float, batch_bytes: int = MAX_VALUE_BYTES
-    ) -> Writer:
-        return RdWriter(Link(self._access), transactional_id, timeout, batch_bytes)
+    ) -> Producer:
+        return RdProducer(Link(self._access), transactional_id, timeout, batch_bytes)

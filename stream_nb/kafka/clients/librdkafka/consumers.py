@@ -9,15 +9,15 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka.clients.base import (
+    AssignedConsumer,
     Consumer,
     Fetched,
     Generation,
+    GroupConsumer,
     Headers,
-    Member,
     Membership,
     NameTaken,
     OutOfRange,
-    Reader,
 )
 from stream_nb.kafka.clients.failures import Code, close_quietly, ms, refusal
 from stream_nb.kafka.clients.librdkafka.link import Link
@@ -128,7 +128,7 @@ def _headers(message: Any) -> Headers | None:
         return None
 
 
-class RdReader(_RdConsumer, Reader):
+class RdAssignedConsumer(_RdConsumer, AssignedConsumer):
     def __init__(self, link: Link, group: str) -> None:
         super().__init__(link, {"group.id": group}, headers=False)
         self._checked: set[str] = set()
@@ -160,7 +160,7 @@ class RdReader(_RdConsumer, Reader):
         return None if error.code() == Code.GROUP_DENIED else super()._problem(error, subject)
 
 
-class RdMember(_RdConsumer, Member):
+class RdGroupConsumer(_RdConsumer, GroupConsumer):
     """Of the partitions that the group assigns, the library is given only the resumed ones."""
 
     def __init__(self, link: Link, terms: Membership) -> None:

@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 from stream_nb.kafka.clients.base import Generation, Headers, Offsets, Receipt
 from stream_nb.kafka.clients.failures import (
     CHANGE_SECONDS,
-    StrictWriter,
+    StrictProducer,
     close_quietly,
     failure,
     ms,
@@ -20,7 +20,7 @@ from stream_nb.kafka.clients.librdkafka.link import Link
 ANY_PARTITION = -1
 
 
-class RdWriter(StrictWriter):
+class RdProducer(StrictProducer):
     """A delivery report costs as much as sending does, so a transaction asks for few of them.
 
     When a batch fails, the transaction's state shows it. When a whole topic does, a report on

@@ -1,0 +1,48 @@
+"""Answering HTTP on a thread of its own, which leaves the main one to the stream."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from stream_nb.http.app import HttpApp
+from stream_nb.http.guard import Guard
+from stream_nb.http.listener import Listener
+from stream_nb.settings import Given, HttpSettings
+
+log = logging.getLogger(__name__)
+
+
+def site_for(listener: Listener, given: Given) -> HttpApp:
+    return HttpApp(
+        given, Guard(listener.host, listener.token, HttpSettings.pick(given).http_max_bytes)
+    )
+
+
+@contextmanager
+def serving(site: HttpApp, listener: Listener) -> Iterator[None]:
+    """Answer for the length of the block, and then finish the requests under way."""
+    config = uvicorn.Config(
+        site,
+        loop="uvloop",
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,  # It would show query strings.
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=5,
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([listener.socket],), name="http")
+    log.info("Answering HTTP on %s", listener.url)
+    with site.watcher.ticking():
+        thread.start()
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            thread.join()

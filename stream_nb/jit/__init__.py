@@ -1,0 +1,1 @@
+"""How kernels are compiled, and the operations and array types that they share."""

@@ -1,0 +1,1 @@
+"""An app's topics, and how a worker creates or joins them."""

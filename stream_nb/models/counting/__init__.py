@@ -1,0 +1,1 @@
+"""The models that count features: `adaptive` and the textbook variants."""

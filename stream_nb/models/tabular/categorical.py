@@ -1,0 +1,133 @@
+"""Models that count the values of features.
+
+A row is its features' `names`, and as its `values` a pair of hashes for each: one of the feature
+with its value, and one of the feature alone. Two things seen together are counted under the sum
+of their hashes.
+"""
+
+import functools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import combinations, repeat
+
+import numpy as np
+import xxhash
+
+from stream_nb.jit.types import Floats, Hashes
+from stream_nb.models.counting.changes import MAX_COUNT
+from stream_nb.models.tabular.base import Arrays, Names, TabularModel
+from stream_nb.models.tabular.keys import hash_key
+from stream_nb.settings import ModelSettings
+from stream_nb.state.packet import in_range, require
+
+Pairs = Sequence[tuple[int, int]]
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def hash_pair(name: Hashable, value: Hashable) -> tuple[int, int]:
+    return hash_key((name, value)), hash_key((name,))
+
+
+class Categorical(TabularModel):
+    """P(value | class) = (count + alpha) / (the class's rows with the feature + alpha K).
+
+    K is how many values the feature has had, in any class. A value never seen is no evidence.
+    """
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings)
+        self._counts: list[defaultdict[int, int]] = []
+        self._feature_of: dict[int, int] = {}
+        self._arity: Counter[int] = Counter()
+
+    @property
+    def tokens(self) -> int:
+        return len(self._feature_of)
+
+    def knows(self, name: Hashable) -> bool:
+        return hash_key((name,)) in self._arity
+
+    def _add(self, column: int, names: Names, values: Pairs) -> None:
+        counts, known = self._counts[column], self._feature_of
+        for value, feature in values:
+            counts[value] += 1
+            counts[feature] += 1
+            if value not in known:
+                self._register(value, feature)
+
+    def _log_likelihood(self, names: Names, values: Pairs) -> Iterable[float]:
+        return map(math.fsum, self._log_chances(*self._known(values)).tolist())
+
+    def _known(self, pairs: Pairs) -> tuple[Hashes, Hashes, Floats]:
+        """The values that have been seen, in a fixed order, their features, and each one's K."""
+        known = sorted(pair for pair in pairs if pair[0] in self._feature_of)
+        values, features = np.array(known, np.uint64).reshape(-1, 2).T
+        arity = [self._arity.get(feature, 1) for _, feature in known]
+        return values, features, np.array(arity, float)
+
+    def _log_chances(self, events: Hashes, conditions: Hashes, arity: Floats) -> Floats:
+        """log P(event | condition, class), with the classes first. 0 / 0 is its limit, 1 / K."""
+        seen, chances = self._look_up(events), self._look_up(conditions)
+        alpha = np.where(chances > 0, self.settings.alpha, 1.0)
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log((seen + alpha) / (chances + alpha * arity)))
+
+    def _look_up(self, keys: Hashes) -> Floats:
+        flat = keys.ravel().tolist()
+        found = [list(map(counts.get, flat, repeat(0))) for counts in self._counts]
+        return np.array(found, float).reshape(len(found), *keys.shape)
+
+    def _register(self, value: int, feature: int) -> None:
+        self._feature_of[value] = feature
+        self._arity[feature] += 1
+
+    def _vet(self, rows: Sequence[Names]) -> None:
+        """There is room for any number of features."""
+
+    def _add_class(self) -> None:
+        self._counts.append(defaultdict(int))
+
+    def _arrays(self) -> Arrays:
+        cells = [(c, *cell) for c, counts in enumerate(self._counts) for cell in counts.items()]
+        return {
+            "values": np.array(list(self._feature_of.items()), np.uint64).reshape(-1, 2),
+            "cells": np.array(cells, np.uint64).reshape(-1, 3),
+        }
+
+    def _make_room(self, arrays: Arrays) -> None:
+        require(arrays["values"].shape[1] == 2 and in_range(arrays["cells"][:, 2], 0, MAX_COUNT))
+        for value, feature in arrays["values"].tolist():
+            if value not in self._feature_of:
+                self._register(value, feature)
+
+    def _add_arrays(self, columns: list[int], arrays: Arrays) -> None:
+        for column, key, count in arrays["cells"].tolist():
+            self._counts[columns[column]][key] += count
+
+    def _summary(self, column: int) -> bytes:
+        cells = np.array(sorted(self._counts[column].items()), np.uint64)
+        return xxhash.xxh3_128_digest(cells.tobytes())
+
+
+class OneDependence(Categorical):
+    """P(row | class) = the mean over i of P(x_i | class) * product of P(x_j | class, x_i)."""
+
+    def _add(self, column: int, names: Names, values: Pairs) -> None:
+        super()._add(column, names, values)
+        counts = self._counts[column]
+        for (left, left_feature), (right, right_feature) in combinations(values, 2):
+            counts[left + right] += 1
+            counts[left + right_feature] += 1
+            counts[right + left_feature] += 1
+
+    def _log_likelihood(self, names: Names, values: Pairs) -> Iterable[float]:
+        keys, features, arity = self._known(values)
+        if not len(keys):
+            return [0.0] * len(self.classes)
+        parents = keys[:, None]
+        events, conditions = parents + keys, parents + features
+        np.fill_diagonal(events, keys)  # A parent depends on the class alone.
+        np.fill_diagonal(conditions, features)
+        by_parent = self._log_chances(events, conditions, arity).sum(axis=2)
+        return map(float, np.logaddexp.reduce(by_parent, axis=1) - math.log(len(keys)))

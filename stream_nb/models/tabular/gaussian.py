@@ -1,0 +1,188 @@
+"""A normal distribution for each class: one for each feature, or one for all of them."""
+
+import math
+from array import array
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import chain
+
+import numpy as np
+import xxhash
+
+from stream_nb.errors import InputError
+from stream_nb.jit.compiler import unchecked
+from stream_nb.jit.types import Floats, Indices
+from stream_nb.models.counting.changes import MAX_COUNT
+from stream_nb.models.tabular import moments
+from stream_nb.models.tabular.base import Arrays, Names, TabularModel
+from stream_nb.models.tabular.keys import hash_key
+from stream_nb.models.tabular.moments import COUNT, MEAN, SQUARES
+from stream_nb.settings import ModelSettings
+from stream_nb.state.packet import in_range, require
+
+MAX_CORRELATED = 256
+_LAYOUTS_KEPT = 64
+_LOG_SQRT_TAU = math.log(math.tau) / 2
+
+
+class Independent(TabularModel):
+    """Gaussian naive Bayes. `values` is always an `array("d")`, as long as `names`."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings)
+        self._moments = np.zeros((0, 1, 3))
+        self._slot_of: dict[int, int] = {}
+        self._layouts: dict[Names, Indices] = {}
+        row = np.zeros(0, np.int64), array("d")
+        self._add_row = unchecked(moments.add_row, self._moments, 0, *row)
+        self._standardise = unchecked(moments.standardise, self._moments, *row, self._moments)
+
+    @property
+    def tokens(self) -> int:
+        return len(self._slot_of)
+
+    def knows(self, name: Hashable) -> bool:
+        return hash_key(name) in self._slot_of
+
+    def _add(self, column: int, names: Names, values: Sequence[float]) -> None:
+        slots = self._layouts.get(names)
+        if slots is None:
+            slots = self._lay_out(names)
+        self._add_row(self._moments, column, slots, values)
+
+    def _log_likelihood(self, names: Names, values: Sequence[float]) -> Iterable[float]:
+        _, sigma, z = self._z_scores(names, values)
+        terms = -0.5 * z * z - np.log(sigma) - _LOG_SQRT_TAU
+        return map(math.fsum, terms.tolist())  # An exact sum has no order.
+
+    def _z_scores(self, names: Names, values: Sequence[float]) -> tuple[Indices, Floats, Floats]:
+        """The row's slots, and each class's standard deviations and z-scores."""
+        slots = self._layouts.get(names)
+        if slots is None:
+            slots = self._slots(map(hash_key, names))
+        out = np.empty((2, len(self.classes), len(slots)))
+        self._standardise(self._moments, slots, values, out)
+        return slots, out[0], out[1]
+
+    def _slots(self, keys: Iterable[int]) -> Indices:
+        return np.array([self._slot_of.get(key, 0) for key in keys], np.int64)
+
+    def _lay_out(self, names: Names) -> Indices:
+        """Give slots to a row's features, and remember them for the next row like it."""
+        keys = list(map(hash_key, names))
+        self._register(keys)
+        if len(self._layouts) >= _LAYOUTS_KEPT:
+            self._layouts.clear()
+        slots = self._layouts[names] = self._slots(keys)
+        return slots
+
+    def _register(self, keys: Sequence[int]) -> None:
+        self._check_room(keys)
+        for key in keys:
+            self._slot_of.setdefault(key, self.tokens + 1)
+        if self.tokens >= self._moments.shape[1]:
+            self._widen(self.tokens + self.tokens // 4 + 1 - self._moments.shape[1])
+
+    def _vet(self, rows: Sequence[Names]) -> None:
+        self._check_room(list(map(hash_key, set(chain.from_iterable(rows)))))
+
+    def _check_room(self, keys: Sequence[int]) -> None:
+        """Any number of independent features fits."""
+
+    def _widen(self, slots: int) -> None:
+        self._moments = np.pad(self._moments, [(0, 0), (0, slots), (0, 0)])
+
+    def _add_class(self) -> None:
+        self._moments = np.pad(self._moments, [(0, 1), (0, 0), (0, 0)])
+
+    def _arrays(self) -> Arrays:
+        keys = np.array(list(self._slot_of), np.uint64)
+        return {"keys": keys, "moments": self._moments[:, 1 : self.tokens + 1].copy()}
+
+    def _make_room(self, arrays: Arrays) -> None:
+        keys, theirs = arrays["keys"].tolist(), arrays["moments"]
+        require(theirs.shape == (len(arrays["learned"]), len({*keys}), 3))
+        require(
+            in_range(theirs[..., COUNT], 0, MAX_COUNT) and in_range(theirs[..., SQUARES], 0, 1e220)
+        )
+        require(in_range(theirs[..., MEAN], -1e101, 1e101))
+        self._register(keys)
+
+    def _add_arrays(self, columns: list[int], arrays: Arrays) -> None:
+        slots = self._slots(arrays["keys"].tolist())
+        for column, theirs in zip(columns, arrays["moments"], strict=True):
+            self._moments[column, slots], _ = moments.combine(self._moments[column, slots], theirs)
+
+    def _summary(self, column: int) -> bytes:
+        """Sums of floats depend on their order in the last digits, so those are left out."""
+        keys = sorted(self._slot_of)
+        count, mean, squares = self._moments[column, self._slots(keys)].T
+        sigma = np.sqrt(squares / np.maximum(count, 1))
+        centre = mean + 2 * np.hypot(mean, sigma)  # Unlike a mean of 0, this is never all noise.
+        cells = np.concatenate([count, _rounded(centre), _rounded(sigma)])
+        return xxhash.xxh3_128_digest(np.array(keys, np.uint64).tobytes() + cells.tobytes())
+
+
+class Correlated(Independent):
+    """A full covariance for each class. A row is scored on the features that it has."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings)
+        self._products = np.zeros((0, 1, 1))
+
+    def _add(self, column: int, names: Names, values: Sequence[float]) -> None:
+        slots = self._layouts[names] if names in self._layouts else self._lay_out(names)
+        moments.add_products(self._products[column], self._moments[column], slots, np.array(values))
+        super()._add(column, names, values)
+
+    def _log_likelihood(self, names: Names, values: Sequence[float]) -> Iterable[float]:
+        slots, sigma, z = self._z_scores(names, values)
+        # Rounding in a nearly singular matrix must not depend on the order of a dict.
+        order = np.array(
+            sorted(slots.nonzero()[0].tolist(), key=lambda i: hash_key(names[i])), np.int64
+        )
+        out, scratch = np.empty(len(self.classes)), np.empty((len(order) + 2, len(order)))
+        moments.log_densities(self._products, self._moments, slots, order, sigma, z, scratch, out)
+        return map(float, out - len(order) * _LOG_SQRT_TAU)
+
+    def _check_room(self, keys: Sequence[int]) -> None:
+        if len(self._slot_of.keys() | keys) > MAX_CORRELATED:
+            raise InputError(
+                f"multivariate-gaussian takes {MAX_CORRELATED} features; gaussian takes any number"
+            )
+
+    def _widen(self, slots: int) -> None:
+        super()._widen(slots)
+        self._products = np.pad(self._products, [(0, 0), (0, slots), (0, slots)])
+
+    def _add_class(self) -> None:
+        super()._add_class()
+        self._products = np.pad(self._products, [(0, 1), (0, 0), (0, 0)])
+
+    def _arrays(self) -> Arrays:
+        used = slice(1, self.tokens + 1)
+        return {**super()._arrays(), "products": self._products[:, used, used].copy()}
+
+    def _add_arrays(self, columns: list[int], arrays: Arrays) -> None:
+        slots = self._slots(arrays["keys"].tolist())
+        require(arrays["products"].shape == (len(columns), len(slots), len(slots)))
+        for i, column in enumerate(columns):
+            scale = np.sqrt(np.maximum(arrays["moments"][i, :, SQUARES], 1e-300))
+            require((abs(arrays["products"][i]) <= 2 * np.outer(scale, scale)).all())
+            _, gap = moments.combine(self._moments[column, slots], arrays["moments"][i])
+            products = arrays["products"][i] + np.outer(gap, gap)
+            self._products[column, slots[:, None], slots] += products
+        super()._add_arrays(columns, arrays)
+
+    def _summary(self, column: int) -> bytes:
+        slots = self._slots(sorted(self._slot_of))
+        scale = np.sqrt(np.maximum(self._moments[column, slots, SQUARES], 1e-300))
+        correlation = self._products[column, slots[:, None], slots] / scale / scale[:, None]
+        return super()._summary(column) + xxhash.xxh3_128_digest(
+            _rounded(2 + correlation).tobytes()
+        )
+
+
+def _rounded(numbers: Floats) -> Floats:
+    """To about seven significant digits."""
+    fraction, exponent = np.frexp(numbers)
+    return np.asarray(np.ldexp(fraction.round(7), exponent))

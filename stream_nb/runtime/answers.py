@@ -1,0 +1,84 @@
+"""Predictions as JSON lines.
+
+orjson formats a whole column in one call, one value to a line, and a kernel deals the values
+into a template. No Python object is made for a probability.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from stream_nb.jit.compiler import kernel
+from stream_nb.jit.intrinsics import STRIDE, copy_line
+from stream_nb.jit.types import Floats, Indices
+
+_ONE_TO_A_LINE = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY
+_SCORES_AT_ONCE = 200_000
+_HOLE = b"\0"  # JSON never has this byte.
+_COMMA, _INDENT = ord(","), len(b"\n  ")
+
+Octets = NDArray[np.uint8]
+
+
+class Verdicts(NamedTuple):
+    classes: Sequence[Hashable]
+    proba: Floats
+    labels: list[str | None]
+    unsure: NDArray[np.bool_]
+
+
+def most_at_once(classes: int) -> int:
+    """How many records make a batch whose answers take a few megabytes."""
+    return _SCORES_AT_ONCE // max(classes, 4)
+
+
+def encode(verdicts: Verdicts, partition: int, columns: Mapping[str, Any]) -> bytes:
+    """A line for each verdict. The columns are `id`, `offset`, and any more to follow those.
+
+    Each is a range, or a list of scalars or of fragments that have no newline.
+    """
+    classes, proba, labels, unsure = verdicts
+    ordered = {"id": None, "label": labels, "proba": proba.reshape(-1), "unsure": unsure, **columns}
+    by_class = b"{%b}" % b",".join(orjson.dumps(str(name)) + b":" + _HOLE for name in classes)
+    fields, sources, lists = [], [], list[bytes]()
+    for name, values in ordered.items():
+        if name == "offset":
+            fields.append(b'"partition":%d' % partition)
+        holes = by_class if name == "proba" else _HOLE
+        fields.append(b'"%b":%b' % (name.encode(), holes))
+        sources += [len(lists)] * holes.count(_HOLE)
+        if isinstance(values, range):
+            values = np.arange(values.start, values.stop, values.step)
+        lists.append(orjson.dumps(values, option=_ONE_TO_A_LINE))
+    pieces = (b"{%b}\n" % b",".join(fields)).split(_HOLE)
+    data = np.frombuffer(b"".join([*pieces, *lists, bytes(STRIDE)]), np.uint8)
+    edges = np.array([0, *accumulate(map(len, pieces + lists))])
+    out = np.empty(len(proba) * edges[len(pieces)] + len(data), np.uint8)
+    cursors = edges[len(pieces) :] + len(b"[\n  ")
+    return out[: _deal(data, edges, np.array(sources), cursors, len(proba), out)].tobytes()
+
+
+@kernel
+def _deal(
+    data: Octets, edges: Indices, sources: Indices, cursors: Indices, rows: int, out: Octets
+) -> int:
+    """Repeat a template's pieces, which lie between `edges`, and after piece h the next line of
+    list sources[h]. Bytes go a STRIDE at a time, and what is copied in excess is overwritten."""
+    size = 0
+    for _ in range(rows):
+        for hole in range(len(sources) + 1):
+            for at in range(edges[hole], edges[hole + 1], STRIDE):
+                copy_line(out, size + at - edges[hole], data, at)
+            size += edges[hole + 1] - edges[hole]
+            if hole < len(sources):
+                at, length = cursors[sources[hole]], STRIDE
+                while length == STRIDE:
+                    length = copy_line(out, size, data, at)
+                    size, at = size + length, at + length
+                size -= data[at - 1] == _COMMA
+                cursors[sources[hole]] = at + _INDENT
+    return size

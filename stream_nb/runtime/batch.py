@@ -1,0 +1,75 @@
+"""What the engine takes, and what it gives back."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_nb.jit.types import Indices
+from stream_nb.labels import Plan
+from stream_nb.messages import Messages, Records, Rejection
+from stream_nb.text import Tokens
+
+_SHARES, _LEAST_SHARE = 4, 50
+
+
+class Scanning:
+    """Texts that two threads may tokenise, a share at a time, each from its own end."""
+
+    def __init__(self, texts: list[Any], scan: Callable[[list[Any]], Tokens]) -> None:
+        size = max(len(texts) // _SHARES + 1, _LEAST_SHARE)
+        starts = range(0, len(texts) or 1, size)
+        self._shares = [(threading.Lock(), texts[start : start + size]) for start in starts]
+        self._scan, self._found = scan, dict[int, Tokens]()
+
+    def help(self) -> None:
+        for i in reversed(range(len(self._shares))):
+            self._share(i)
+
+    def tokens(self) -> list[Tokens]:
+        return [self._share(i) for i in range(len(self._shares))]
+
+    def _share(self, i: int) -> Tokens:
+        lock, texts = self._shares[i]
+        with lock:  # If a thread is interrupted here, the other one starts the share again.
+            if i not in self._found:
+                self._found[i] = self._scan(texts)
+            return self._found[i]
+
+
+@dataclass(slots=True)
+class Batch:
+    """A run of records, with the work done on them that needs neither model nor ledger."""
+
+    records: Records
+    messages: Messages
+    action: int
+    plan: Plan
+    columns: dict[str, Any]
+    """What goes into the answers as it is."""
+    scanning: Scanning
+    counting: threading.Event = field(default_factory=threading.Event)
+    """Set as the model starts on it."""
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What came of a batch. The arrays have an item for each answer, but `mistakes`."""
+
+    messages: Messages
+    answered: Indices
+    """The index of each answer's record."""
+    answers: bytes = b""
+    """JSON lines."""
+    verdicts: NDArray[np.object_] = field(default_factory=lambda: np.zeros(0, object))
+    """A label, or None."""
+    unsure: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
+    mistakes: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
+    """For each message that has just got its first label, late or not: was its verdict wrong?"""
+    learned: int = 0
+    waiting: list[int] = field(default_factory=list)
+    """The index of each late label that has not met its message."""
+    rejections: list[Rejection] = field(default_factory=list)

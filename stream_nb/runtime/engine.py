@@ -1,0 +1,199 @@
+"""The path of a batch: decode, tokenise, plan, predict and count, encode."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import msgspec
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from stream_nb.errors import SettingsError
+from stream_nb.labels import LabelStore, LateLabel, Plan
+from stream_nb.labels.plan import short_hash
+from stream_nb.labels.resolver import ClassAdmission
+from stream_nb.messages import Messages, Records, class_key
+from stream_nb.models.counting.arrays import LEARN, PREDICT
+from stream_nb.models.counting.model import CountingModel, Scores
+from stream_nb.models.decision import Decider
+from stream_nb.models.explain import Explanation, explain
+from stream_nb.runtime import answers
+from stream_nb.runtime.batch import Batch, Outcome, Scanning
+from stream_nb.runtime.text_field_check import TextFieldCheck
+from stream_nb.serde.decoder import Decoder, copied_fields
+from stream_nb.settings import (
+    DecisionSettings,
+    Given,
+    InputSettings,
+    ModelSettings,
+    OutputSettings,
+    StateSettings,
+)
+from stream_nb.text import Tokenizer, Tokens
+
+WORDS_EXPLAINED = 20
+
+
+class Engine:
+    """Safe to share between threads: each call sees the model between two batches."""
+
+    def __init__(self, model: CountingModel, given: Given, *, on_trial: bool = False) -> None:
+        """`on_trial` marks a new stream, whose fields are still in doubt."""
+        if len({*map(class_key, model.classes)}) < len(model.classes):
+            raise SettingsError(f"outside Python, some of these classes are one: {model.classes}")
+        self.model = model
+        self.lock = threading.RLock()
+        self._of_thread = threading.local()
+        self._decider = Decider(DecisionSettings.pick(given))
+        self._output = OutputSettings.pick(given)
+        is_sure = InputSettings.pick(given).text_field == ("text",)
+        self._trial = TextFieldCheck(passed=is_sure or not on_trial)
+
+    @property
+    def batch_limit(self) -> int:
+        return answers.most_at_once(len(self.model.classes))
+
+    def decode(self, records: Records, decoder: Decoder) -> Messages:
+        """The messages of a stream's own input."""
+        messages = decoder.decode(records)
+        self._trial.check(messages, decoder)
+        return messages
+
+    def prepare(
+        self, records: Records, messages: Messages, action: int, ledger: LabelStore | None = None
+    ) -> Batch:
+        """Get ready to PREDICT messages, LEARN from them, or both. Late labels need a ledger.
+
+        It takes no lock, so the next batch can be prepared while one is being processed.
+        """
+        columns: dict[str, Any] = {"id": messages.ids, "offset": records.offsets}
+        if self._output.copy_field and action & PREDICT:
+            columns["input"] = copied_fields(messages, self._output.copy_field)
+        if ledger is None:
+            for i in messages.late:
+                messages.reject(i, "a late label needs a stream that keeps its recent messages")
+        plan = Plan(records, messages, action, ledger)
+        if len(plan.answered) < len(messages.ids):
+            chosen = plan.answered.tolist()
+            columns = {name: [values[i] for i in chosen] for name, values in columns.items()}
+        return Batch(records, messages, action, plan, columns, Scanning(plan.texts, self._scan))
+
+    def process(self, batch: Batch) -> Outcome:
+        with self.lock:
+            gate = self._gate()
+            if batch.action & LEARN and batch.plan.reject_refused(gate):
+                again = self.prepare(batch.records, batch.messages, batch.action, batch.plan.ledger)
+                batch = replace(again, counting=batch.counting)
+            batch.plan.consult(gate)
+            return self._carry_out(batch)
+
+    def grant(self, labels: Sequence[LateLabel], ledger: LabelStore) -> Outcome:
+        """Apply labels that came to other partitions."""
+        batch = self.prepare(Records([], []), Messages([], [], [], [], {}), LEARN, ledger)
+        with self.lock:
+            batch.plan.grant(labels, self._gate())
+            return self._carry_out(batch)
+
+    def explain(self, text: str | bytes) -> Explanation:
+        """As in an answer, there is no label until two classes are known."""
+        with self.lock:
+            found = explain(self.model, self._tokenizer, text, self._decider)
+        return found._replace(label=None) if found.runner_up is None else found
+
+    def warm_up(self, folder: Path | None = None) -> None:
+        """Compile now, if need be, rather than while a consumer group waits."""
+        scratch = Engine(CountingModel(ModelSettings()), {})
+        scratch.model.track_changes()
+        records = Records([b'{"text": "a", "label": 0}', b'{"text": "b", "label": 1}'], [0, 1])
+        messages = Decoder(InputSettings()).decode(records)
+        with TemporaryDirectory(dir=folder) as path:
+            ledger = LabelStore(Path(path), 0, StateSettings())
+            for _ in range(2):
+                scratch.process(scratch.prepare(records, messages, PREDICT | LEARN, ledger))
+        scratch.explain("a")
+        scratch.model.apply(scratch.model.take_changes()[0])
+
+    @property
+    def _tokenizer(self) -> Tokenizer:
+        if not hasattr(self._of_thread, "tokenizer"):
+            self._of_thread.tokenizer = Tokenizer(self.model.settings)
+        tokenizer: Tokenizer = self._of_thread.tokenizer
+        return tokenizer
+
+    def _scan(self, texts: list[Any]) -> Tokens:
+        return self._tokenizer.scan(texts)
+
+    def _carry_out(self, batch: Batch) -> Outcome:
+        plan = batch.plan
+        recalled = [self._scan(plan.recalled)] if plan.recalled else []
+        tokens = Tokens.joined(batch.scanning.tokens() + recalled)
+        batch.counting.set()
+        if self._output.explain and batch.action & PREDICT:
+            scored, batch.columns["explanation"] = self._run_explaining(plan, tokens)
+        else:
+            scored = self.model.run(tokens, plan.steps, plan.labels, key=class_key)
+
+        outcome = Outcome(batch.messages, plan.answered, waiting=plan.waiting)
+        said = np.zeros(len(plan.answered), np.uint16)
+        if batch.action & PREDICT:
+            self._answer(batch, scored, outcome, said)
+        plan.record(said)
+        outcome.mistakes = plan.mistakes(said)
+        outcome.learned = int(np.count_nonzero(plan.steps["action"] & LEARN))
+        outcome.rejections = batch.records.rejections(batch.messages.errors) + plan.rejections
+        return outcome
+
+    def _answer(
+        self, batch: Batch, scored: list[Scores], outcome: Outcome, said: NDArray[np.uint16]
+    ) -> None:
+        """Fill in the outcome's answers, and in `said` each verdict's short hash."""
+        steps, count, lines = batch.plan.message_steps, len(said), []
+        outcome.verdicts, outcome.unsure = np.empty(count, object), np.empty(count, bool)
+        for first, classes, proba in scored:
+            part = slice(*steps.searchsorted((first, first + len(proba))))
+            if part.stop - part.start < len(proba):
+                proba = proba[steps[part] - first]
+            if not len(proba):
+                continue
+            winners, outcome.unsure[part] = self._decider.decide(classes, proba)
+            outcome.verdicts[part] = np.array([*map(str, classes), None], object)[winners]
+            said[part] = np.array([*map(short_hash, classes), 0])[winners]
+            columns = batch.columns
+            if len(proba) < count:
+                columns = {name: values[part] for name, values in columns.items()}
+            verdicts = answers.Verdicts(
+                classes, proba, outcome.verdicts[part].tolist(), outcome.unsure[part]
+            )
+            lines.append(answers.encode(verdicts, batch.records.partition, columns))
+        outcome.answers = b"".join(lines)
+
+    def _run_explaining(
+        self, plan: Plan, tokens: Tokens
+    ) -> tuple[list[Scores], list[orjson.Fragment]]:
+        """Take the steps one by one, so that each is explained by the model that answers it."""
+        scored, explanations = [], []
+        for i, step in enumerate(plan.steps):
+            if step["action"] & PREDICT:
+                found = self.explain(plan.texts[step["message"]]).as_json(WORDS_EXPLAINED)
+                explanations.append(orjson.Fragment(msgspec.json.encode(found)))
+            if step["undoes"] >= 0:
+                step["weight"], step["undoes"] = plan.steps["weight"][step["undoes"]], -1
+            scored += self.model.run(tokens, plan.steps[i : i + 1], plan.labels, key=class_key)
+        return Scores.joined(scored), explanations
+
+    def _gate(self) -> ClassAdmission:
+        """A function that admits a batch's new classes one by one, or says why not."""
+        known = {*map(class_key, self.model.classes)}
+
+        def refusal(label: str) -> str | None:
+            key = class_key(label)
+            reason = None if key in known else self.model.rules.refusal(label, len(known))
+            if reason is None:
+                known.add(key)
+            return reason
+
+        return refusal

@@ -1,0 +1,98 @@
+"""The state folder: private to its owner, and used by one process at a time."""
+
+import fcntl
+import logging
+import os
+import shutil
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import orjson
+
+from stream_nb.errors import StateError
+from stream_nb.runtime.monitor import Monitor
+from stream_nb.settings import StateSettings
+from stream_nb.state import snapshot
+
+log = logging.getLogger(__name__)
+
+MOST_REPLAYED_BYTES = 512 << 20
+"""A snapshot comes early rather than let a restart replay more than this."""
+
+
+class StateFolder:
+    """Without --state, it is a temporary one."""
+
+    def __init__(self, settings: StateSettings, monitor: Monitor) -> None:
+        self.is_temporary = not settings.state
+        path = Path(settings.state or mkdtemp(prefix="stream-nb"))
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not any(path.iterdir()):
+            with suppress(PermissionError):  # A mounted volume may be someone else's.
+                path.chmod(0o700)
+        self.path, self.shelf = path, snapshot.SnapshotStore(path)
+        self._lock = os.open(path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._lock)
+            raise StateError(
+                f"another process is using {path}: give each its own --state"
+            ) from None
+        self._every, self._monitor = settings.snapshot_every, monitor
+        self._saver = ThreadPoolExecutor(1, "snapshot")
+        self._saving: Future[None] | None = None
+        self._saved_at = time.monotonic()
+        if paths := self.shelf.paths():
+            monitor.snapshot_at = paths[0].stat().st_mtime
+
+    def subfolder(self, name: str) -> Path:
+        """A private folder, even where the user made the state folder and left it open."""
+        (self.path / name).mkdir(mode=0o700, exist_ok=True)
+        return self.path / name
+
+    def identity(self, fresh: dict[str, Any]) -> dict[str, Any]:
+        """Whose folder this is. A new one takes `fresh`."""
+        path = self.path / "identity.json"
+        if not path.exists():
+            snapshot.write_atomically(path, [orjson.dumps(fresh)])
+        try:
+            return dict(orjson.loads(path.read_bytes()))
+        except (TypeError, ValueError):
+            raise StateError(f"{path} is damaged: delete it, and start again") from None
+
+    def snapshot_due(self, unsaved_bytes: int) -> bool:
+        if not unsaved_bytes or (self._saving and not self._saving.done()):
+            return False
+        late = time.monotonic() - self._saved_at >= self._every
+        return late or unsaved_bytes >= MOST_REPLAYED_BYTES
+
+    def save(self, *steps: Callable[[], None]) -> None:
+        """Write a snapshot in the background. The journal covers for one that fails."""
+
+        def attempt() -> None:
+            try:
+                for step in steps:
+                    step()
+                self._monitor.snapshot_at = time.time()
+            except OSError as error:
+                log.error("Could not write a snapshot in %s: %s. Will try again.", self.path, error)
+
+        self.wait()
+        self._saved_at, self._saving = time.monotonic(), self._saver.submit(attempt)
+
+    def wait(self) -> None:
+        saving, self._saving = self._saving, None
+        if saving:
+            saving.result()
+
+    def close(self) -> None:
+        self._saver.shutdown()
+        os.close(self._lock)
+        if self.is_temporary:
+            shutil.rmtree(self.path, ignore_errors=True)

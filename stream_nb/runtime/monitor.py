@@ -1,0 +1,27 @@
+"""What a running stream tells whoever watches it."""
+
+from stream_nb.messages import Rejection
+from stream_nb.runtime.batch import Outcome
+from stream_nb.runtime.engine import Engine
+
+
+class Monitor:
+    """The stream sets the attributes and calls the methods. A subclass makes use of them."""
+
+    engine: Engine | None = None
+    """Replaced whenever a worker starts again from its snapshot."""
+    ready: bool = False
+    """Whether the model is up to date and the input is being answered."""
+    lag: int = 0
+    """Records in this worker's partitions that it has not read yet."""
+    snapshot_at: float | None = None
+    """When the last snapshot was written, in seconds since the epoch."""
+
+    def processed(self, outcome: Outcome, seconds: float) -> None:
+        """A batch has been answered and learned. Called on the hot path."""
+
+    def rejected(self, rejections: list[Rejection]) -> None:
+        """Error records are being written: those of a batch, or of labels that expired."""
+
+    def committed(self, seconds: float) -> None:
+        """A commit has ended. May be called from another thread."""

@@ -1,0 +1,42 @@
+"""Every setting, declared once: the flags, variables, TOML keys and keywords all come from here."""
+
+from stream_nb.settings.app import AppSettings, SendSettings
+from stream_nb.settings.base import Given, Settings, flag, read_config, refuse_unknown
+from stream_nb.settings.cluster import ClusterSettings
+from stream_nb.settings.command import LogSettings, ModelFileSettings, StreamSettings
+from stream_nb.settings.experiment import ExperimentSettings
+from stream_nb.settings.http import HttpSettings
+from stream_nb.settings.model import (
+    DecisionSettings,
+    ModelSettings,
+    TabularVariant,
+    TextVariant,
+    takes_features,
+)
+from stream_nb.settings.records import Format, InputSettings, OutputSettings
+from stream_nb.settings.state import StateSettings
+
+__all__ = [
+    "AppSettings",
+    "ClusterSettings",
+    "DecisionSettings",
+    "ExperimentSettings",
+    "Format",
+    "Given",
+    "HttpSettings",
+    "InputSettings",
+    "LogSettings",
+    "ModelFileSettings",
+    "ModelSettings",
+    "OutputSettings",
+    "SendSettings",
+    "Settings",
+    "StateSettings",
+    "StreamSettings",
+    "TabularVariant",
+    "TextVariant",
+    "flag",
+    "read_config",
+    "refuse_unknown",
+    "takes_features",
+]

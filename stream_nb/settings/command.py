@@ -1,0 +1,26 @@
+"""The settings that name a command's files, and shape its log."""
+
+from typing import Annotated
+
+from stream_nb.settings.base import Settings, about
+
+
+class StreamSettings(Settings, frozen=True):
+    input: Annotated[str | None, about("The input topic or file; - is a pipe.", "TOPIC|FILE")] = (
+        None
+    )
+    output: Annotated[str | None, about("Where predictions go.", "TOPIC|FILE")] = None
+    errors: Annotated[
+        str | None, about("A file for unusable records, in place of stderr.", "FILE")
+    ] = None
+
+
+class ModelFileSettings(Settings, frozen=True):
+    model: Annotated[str | None, about("A model file, a snapshot, or a state folder.", "PATH")] = (
+        None
+    )
+
+
+class LogSettings(Settings, frozen=True):
+    log_json: Annotated[bool, about("Write logs as JSON lines.")] = False
+    quiet: Annotated[bool, about("Log only warnings and errors.")] = False

@@ -1,0 +1,64 @@
+"""The settings of a model, and of the decisions that are made from its probabilities."""
+
+import math
+from typing import Annotated, Literal, get_args
+
+from msgspec import Meta
+
+from stream_nb.errors import SettingsError
+from stream_nb.settings.base import Amount, Count, Given, Positive, Settings, Share, about
+
+TextVariant = Literal["adaptive", "multinomial", "bernoulli", "complement"]
+TabularVariant = Literal["gaussian", "categorical", "aode", "multivariate-gaussian"]
+
+
+class ModelSettings(Settings, frozen=True):
+    variant: Annotated[
+        Literal[TextVariant, TabularVariant], about("The model. The last four take features.")
+    ] = "adaptive"
+    alpha: Annotated[
+        Amount, about("Smooths the likelihoods. 0 is maximum likelihood.", "NUMBER")
+    ] = 1.0
+    prior_alpha: Annotated[Amount, about("Smooths the class prior.", "NUMBER")] = 0.0
+    priors: Annotated[
+        dict[str, Share], about("A class's fixed prior, in place of its share.", "LABEL=P")
+    ] = {}
+    ngrams: Annotated[
+        Annotated[int, Meta(ge=1, le=4)] | None,
+        about("The longest run of words that is a feature: 2 for adaptive, else 1.", "N"),
+    ] = None
+    stop_words: Annotated[tuple[str, ...], about("A word to pass over.", "WORD")] = ()
+    mail: Annotated[bool, about("Each text is a raw e-mail. --format email implies it.")] = False
+    max_tokens: Annotated[
+        Count | None, about("The cap on the vocabulary: by default, what fits in 1 GB.", "N")
+    ] = None
+    half_life: Annotated[
+        Count | None, about("Forget: halve the counts every so many labels.", "MESSAGES")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if math.fsum(self.priors.values()) > 1 + 1e-9:
+            raise SettingsError("priors add up to more than 1")
+        "".join([*self.stop_words, *self.priors]).encode()  # They have to be stored.
+        if self.variant == "adaptive" and not 1e-9 <= self.alpha <= 1e6:
+            raise SettingsError("adaptive needs alpha from 1e-9 to 1e6; multinomial takes alpha=0")
+
+    @property
+    def longest_ngram(self) -> int:
+        return self.ngrams or (2 if self.variant == "adaptive" else 1)
+
+
+class DecisionSettings(Settings, frozen=True):
+    loss: Annotated[
+        dict[str, dict[str, Amount]],
+        about("The cost of a mistake, in place of 1. The least costly label wins.", "TRUE:SAID=N"),
+    ] = {}
+    threshold: Annotated[
+        dict[str, Positive],
+        about("Say a label only if it is this many times likelier than the rest.", "LABEL=RATIO"),
+    ] = {}
+    unsure_below: Annotated[Share, about("A verdict less probable than this is unsure.", "P")] = 0.9
+
+
+def takes_features(given: Given) -> bool:
+    return given.get("variant") in get_args(TabularVariant)

@@ -1,0 +1,16 @@
+"""The settings of the state folder, and of the messages kept for late labels."""
+
+from typing import Annotated
+
+from stream_nb.settings.base import Amount, Positive, Settings, about
+
+
+class StateSettings(Settings, frozen=True):
+    state: Annotated[str | None, about("The folder for snapshots and recent messages.", "DIR")] = (
+        None
+    )
+    snapshot_every: Annotated[Positive, about("The time between snapshots.", "SECONDS")] = 60.0
+    window_days: Annotated[
+        Amount, about("How long a message can be labelled by id. 0 keeps no text.", "DAYS")
+    ] = 7.0
+    window_gb: Annotated[Positive, about("The most room that kept messages take.", "GB")] = 10.0

@@ -1,0 +1,1 @@
+"""What is stored: packets, their versions, and snapshots on disk."""

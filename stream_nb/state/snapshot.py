@@ -1,0 +1,100 @@
+"""Snapshots on disk: written atomically, thinned out with age, and passed over if damaged."""
+
+import logging
+import os
+import secrets
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from stream_nb.errors import DamagedError, InputError
+from stream_nb.state.packet import Bytes, Packet, pack, unpack
+
+log = logging.getLogger(__name__)
+
+PRIVATE = 0o600
+KEPT = 3
+DAYS_KEPT = 7
+_DAY = 86_400
+_UNFINISHED = ".unfinished"
+
+
+def private(path: str, flags: int) -> int:
+    """An opener for files that only their owner may read."""
+    return os.open(path, flags, PRIVATE)
+
+
+def write_atomically(path: Path, pieces: Iterable[Bytes], mode: int = PRIVATE) -> None:
+    """Leave either the old file or the whole new one, whenever the power fails."""
+    temporary = path.with_name(f".{secrets.token_hex(8)}{_UNFINISHED}")
+    handle = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(handle)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def save(path: str | os.PathLike[str], state: Packet, mode: int = 0o666) -> None:
+    write_atomically(Path(path), pack(state), mode)
+
+
+def load(path: str | os.PathLike[str]) -> Packet:
+    """Read a model file, or the newest sound snapshot of a state folder."""
+    path = Path(path)
+    if path.is_dir():
+        for state in SnapshotStore(path).newest_first():
+            return state
+        raise InputError(f"{path} holds no snapshot that can be read")
+    try:
+        return unpack(path.read_bytes())
+    except DamagedError as error:
+        raise DamagedError(f"{path} cannot be loaded: {error}") from None
+
+
+class SnapshotStore:
+    """The snapshots of a state folder: the last few, and one a day for a week."""
+
+    def __init__(self, state: Path) -> None:
+        self._folder = state / "snapshots"
+
+    def paths(self) -> list[Path]:
+        """Newest first."""
+        return sorted(self._folder.glob("[0-9]" * 12 + "-*Z.snb"), reverse=True)
+
+    def newest_first(self) -> Iterator[Packet]:
+        for path in self.paths():
+            try:
+                yield load(path)
+            except DamagedError as error:
+                log.warning("%s. Falling back to what came before it.", error)
+            except FileNotFoundError:  # A running worker has just thinned it out.
+                continue
+
+    def numbers(self) -> list[int]:
+        return [int(path.name.partition("-")[0]) for path in self.paths()]
+
+    def add(self, state: Packet, number: int | None = None) -> None:
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        for leftover in self._folder.glob(f".*{_UNFINISHED}"):
+            leftover.unlink()
+        number = number or max(self.numbers(), default=0) + 1
+        name = f"{number:012}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.snb"
+        save(self._folder / name, state, PRIVATE)
+        self._thin()
+
+    def _thin(self) -> None:
+        paths, today = self.paths(), time.time() // _DAY
+        first_of_day = {path.stat().st_mtime // _DAY: path for path in paths}
+        daily = {path for day, path in first_of_day.items() if today - day <= DAYS_KEPT}
+        for path in paths[KEPT:]:
+            if path not in daily:
+                path.unlink()
