@@ -35,11 +35,24 @@ class ModelSettings(Settings, frozen=True):
     half_life: Annotated[
         Count | None, about("Forget: halve the counts every so many labels.", "MESSAGES")
     ] = None
+    classes: Annotated[
+        tuple[str, ...], about("A label that is taken. Any other is refused.", "LABEL")
+    ] = ()
+    feature_field: Annotated[
+        tuple[str, ...],
+        about("A field that is evidence of its own: a string, number, boolean or list.", "NAME"),
+    ] = ()
+    tenant_field: Annotated[
+        str | None, about("The field that says whose message it is.", "NAME")
+    ] = None
 
     def __post_init__(self) -> None:
         if math.fsum(self.priors.values()) > 1 + 1e-9:
             raise SettingsError("priors add up to more than 1")
-        "".join([*self.stop_words, *self.priors]).encode()  # They have to be stored.
+        names = [*self.stop_words, *self.priors, *self.classes, *self.feature_field]
+        "".join([*names, self.tenant_field or ""]).encode()  # They have to be stored.
+        if self.tenant_field and self.variant != "adaptive":
+            raise SettingsError(f"tenant_field needs the adaptive variant, not {self.variant}")
         if self.variant == "adaptive" and not 1e-9 <= self.alpha <= 1e6:
             raise SettingsError("adaptive needs alpha from 1e-9 to 1e6; multinomial takes alpha=0")
 

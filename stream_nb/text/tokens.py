@@ -1,0 +1,99 @@
+"""A batch of messages as the model sees it: what the tokenizer hands over."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from stream_nb.jit.types import Hashes, Indices
+
+LEAD_LENGTH = 320
+"""How many of a text's first characters the model may cut into pieces of words."""
+
+_NO_HASHES = np.zeros(0, np.uint64)
+_NO_BOUNDS = np.zeros(0, np.int64)
+_NO_CHARACTERS = np.zeros(0, np.uint32)
+
+
+class Tokens(NamedTuple):
+    """The evidence of a batch of messages, in flat, contiguous and writable arrays.
+
+    Message `i` has `hashes[bounds[i] : bounds[i + 1]]`, and likewise for leads and fields. An
+    array may go on past its last bound. Where no message has a lead, a field or a tenant, the
+    array that has an item for each message may be left empty. No feature's hash is 0.
+    """
+
+    hashes: Hashes
+    """The features of the texts."""
+    bounds: Indices
+    leads: NDArray[np.uint32] = _NO_CHARACTERS
+    """The first code points of each text as the scanner read it. The alphabet knows them all."""
+    lead_bounds: Indices = _NO_BOUNDS
+    fields: Hashes = _NO_HASHES
+    """The features of the feature fields, distinct within a message."""
+    field_bounds: Indices = _NO_BOUNDS
+    tenants: Hashes = _NO_HASHES
+    """The `tenant_hash` of each message, or 0 for a message that has no tenant."""
+
+    @property
+    def messages(self) -> int:
+        """How many messages there are."""
+        return len(self.bounds) - 1
+
+    def message(self, i: int) -> "Tokens":
+        """One message as a batch of its own, which shares the arrays of this one."""
+        return self._replace(
+            bounds=self.bounds[i : i + 2],
+            lead_bounds=self.lead_bounds[i : i + 2],
+            field_bounds=self.field_bounds[i : i + 2],
+            tenants=self.tenants[i : i + 1],
+        )
+
+    @staticmethod
+    def of_one(hashes: Hashes) -> "Tokens":
+        """A batch of one message that has only these features."""
+        return Tokens(hashes, np.array([0, len(hashes)], np.int64))
+
+    @staticmethod
+    def joined(parts: "Sequence[Tokens]") -> "Tokens":
+        """The messages of several batches, as one batch."""
+        if len(parts) == 1:
+            return parts[0]
+        sizes = [part.messages for part in parts]
+        return Tokens(
+            *_join_runs([(part.hashes, part.bounds) for part in parts], sizes),
+            *_join_runs([(part.leads, part.lead_bounds) for part in parts], sizes),
+            *_join_runs([(part.fields, part.field_bounds) for part in parts], sizes),
+            _join_tenants([part.tenants for part in parts], sizes),
+        )
+
+
+def tenant_hash(name: str) -> int:
+    """The number that stands for a tenant in a model. It is a stored format."""
+    return xxh3_64_intdigest(name.encode("utf-8", "surrogatepass")) >> 2 | 1 << 62
+
+
+def _join_runs(
+    runs: Sequence[tuple[NDArray[Any], Indices]], sizes: Sequence[int]
+) -> tuple[NDArray[Any], Indices]:
+    """Join arrays that are cut by bounds. `sizes` says how many messages each stands for."""
+    if not any(len(bounds) for _, bounds in runs):
+        return runs[0]
+    filled = [
+        bounds if len(bounds) else np.zeros(size + 1, np.int64)
+        for (_, bounds), size in zip(runs, sizes, strict=True)
+    ]
+    used = [items[bounds[0] : bounds[-1]] for (items, _), bounds in zip(runs, filled, strict=True)]
+    starts = accumulate(map(len, used), initial=0)
+    ends = [bounds[1:] + (start - bounds[0]) for bounds, start in zip(filled, starts, strict=False)]
+    return np.concatenate(used), np.concatenate([[0], *ends])
+
+
+def _join_tenants(tenants: Sequence[Hashes], sizes: Sequence[int]) -> Hashes:
+    if not any(map(len, tenants)):
+        return _NO_HASHES
+    filled = zip(tenants, sizes, strict=True)
+    return np.concatenate([part if len(part) else np.zeros(n, np.uint64) for part, n in filled])
