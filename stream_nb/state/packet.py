@@ -9,28 +9,51 @@ import math
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self, TypeVar
 
+import msgspec
 import numpy as np
 import orjson
 import xxhash
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from stream_nb.errors import DamagedError, StateError
+from stream_nb.state.migrations import FORMAT_VERSION, Arrays, upgrade
 
-FORMAT_VERSION = 1
 _MAGIC = b"SNB\x00"
 _PREAMBLE = struct.Struct("<4sIQ")
-_CHECKSUM_SIZE = 8
+CHECKSUM_SIZE = 8
 
 Bytes = bytes | memoryview
 NONSENSE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 """What reading raises where the bytes are not what they should be."""
 
+Header = TypeVar("Header", bound=msgspec.Struct)
+
 
 class Packet(NamedTuple):
+    """A JSON header and named arrays, in today's format.
+
+    Several parts of the program may add to one header: a snapshot has the model's keys and the
+    stream's position. Each part declares its keys as a `msgspec.Struct`, and reads only those.
+    """
+
     meta: dict[str, Any]
-    arrays: dict[str, NDArray[Any]]
+    arrays: Arrays
+
+    @classmethod
+    def of(cls, header: msgspec.Struct, arrays: Arrays | None = None) -> Self:
+        """A new packet, whose header has the fields of `header` as its keys."""
+        return cls(msgspec.to_builtins(header), arrays or {})
+
+    def with_header(self, header: msgspec.Struct) -> "Packet":
+        """This packet, with the fields of `header` added to its keys."""
+        return Packet(self.meta | msgspec.to_builtins(header), self.arrays)
+
+    def header(self, kind: type[Header]) -> Header:
+        """Read the keys that `kind` declares. One that is missing or ill-typed is damage."""
+        with validating():
+            return msgspec.convert(self.meta, kind)
 
 
 def pack(packet: Packet) -> list[Bytes]:
@@ -49,17 +72,18 @@ def pack(packet: Packet) -> list[Bytes]:
 
 
 def unpack(data: Bytes) -> Packet:
-    """Check and open packed bytes. The arrays are read-only views of them."""
+    """Check and open packed bytes of any version so far. The arrays are read-only views of them."""
     view = memoryview(data)
-    if len(view) < _PREAMBLE.size + _CHECKSUM_SIZE or view[: len(_MAGIC)] != _MAGIC:
+    if len(view) < _PREAMBLE.size + CHECKSUM_SIZE or view[: len(_MAGIC)] != _MAGIC:
         raise DamagedError("it was not written by stream-nb")
-    body = view[:-_CHECKSUM_SIZE]
-    if xxhash.xxh3_64_digest(body) != view[-_CHECKSUM_SIZE:]:
+    body = view[:-CHECKSUM_SIZE]
+    if xxhash.xxh3_64_digest(body) != view[-CHECKSUM_SIZE:]:
         raise DamagedError("it fails its checksum")
     _, version, header_size = _PREAMBLE.unpack_from(body)
-    if version != FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise StateError(f"format version {version} needs a newer stream-nb: upgrade it")
     with validating():
+        require(version >= 1)
         at = _PREAMBLE.size + header_size
         header = orjson.loads(body[_PREAMBLE.size : at])
         arrays = {}
@@ -68,7 +92,9 @@ def unpack(data: Bytes) -> Packet:
             arrays[name] = np.frombuffer(body, dtype, math.prod(shape), at).reshape(shape)
             at += arrays[name].nbytes + -arrays[name].nbytes % 8
         require(at == len(body) and header_size % 8 == 0)
-        return Packet(dict(header["meta"]), arrays)
+        packet = Packet(dict(header["meta"]), arrays)
+        upgrade(version, *packet)
+        return packet
 
 
 @contextmanager
@@ -81,11 +107,12 @@ def validating() -> Iterator[None]:
 
 
 def require(condition: object) -> None:
+    """Report damage unless something that was read holds true."""
     if not condition:
         raise DamagedError("its contents do not agree with each other")
 
 
 def in_range(numbers: ArrayLike, least: float, most: float) -> bool:
     """Whether all are in a range. NaN is in none."""
-    found = np.asarray(numbers)
-    return not found.size or least <= found.min().item() <= found.max().item() <= most
+    values = np.asarray(numbers)
+    return not values.size or least <= values.min().item() <= values.max().item() <= most

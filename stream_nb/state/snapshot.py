@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from stream_nb.errors import DamagedError, InputError
-from stream_nb.state.packet import Bytes, Packet, pack, unpack
+from stream_nb.state.packet import CHECKSUM_SIZE, Bytes, Packet, pack, unpack
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +58,17 @@ def load(path: str | os.PathLike[str]) -> Packet:
         return unpack(path.read_bytes())
     except DamagedError as error:
         raise DamagedError(f"{path} cannot be loaded: {error}") from None
+
+
+def checksum(path: str | os.PathLike[str]) -> str:
+    """What tells a model file, or a state folder's newest snapshot, from any other.
+
+    It is read from the file, so it stays the same when the format moves on.
+    """
+    path = Path(path)
+    with (SnapshotStore(path).paths()[0] if path.is_dir() else path).open("rb") as file:
+        file.seek(-CHECKSUM_SIZE, os.SEEK_END)
+        return file.read().hex()
 
 
 class SnapshotStore:

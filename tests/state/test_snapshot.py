@@ -54,8 +54,8 @@ def test_any_header_is_refused(header):
 
 
 def test_a_newer_format_is_not_taken_for_damage():
-    with pytest.raises(StateError, match="version 2 needs a newer stream-nb"):
-        unpack(sealed(b"{}", version=2))
+    with pytest.raises(StateError, match="version 99 needs a newer stream-nb"):
+        unpack(sealed(b"{}", version=99))
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
