@@ -7,11 +7,10 @@ from pathlib import Path
 import orjson
 import pytest
 
-from stream_nb.cli.options import read_config
 from stream_nb.kafka.clients.access import Access
 from stream_nb.messages import Records
 from stream_nb.serde.decoder import Decoder
-from stream_nb.settings import ClusterSettings, InputSettings, Settings
+from stream_nb.settings import ClusterSettings, InputSettings, Settings, read_config
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from stream_nb.cli import main
-from stream_nb.cli.options import settings_of
-from stream_nb.settings import Settings, flag
+from stream_nb.settings import flag
+from stream_nb.settings.config import user_settings
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -23,7 +23,7 @@ def test_each_command_and_its_flags_are_documented(name):
 
 
 def test_each_setting_is_documented_with_its_default():
-    for setting in settings_of(*Settings.__subclasses__()):
+    for setting in user_settings().values():
         name = setting.variable if setting.secret else flag(setting.name)
         row = re.search(rf"^\| `{name}\b(?!-)[^`]*`[ …]*\| `?(.*?)`? \| [A-Z]", REFERENCE, re.M)
         assert row, name

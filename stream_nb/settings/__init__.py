@@ -1,9 +1,10 @@
 """Every setting, declared once: the flags, variables, TOML keys and keywords all come from here."""
 
 from stream_nb.settings.app import AppSettings, SendSettings
-from stream_nb.settings.base import Given, Settings, flag, read_config, refuse_unknown
+from stream_nb.settings.base import Given, Settings, flag, refuse_unknown
 from stream_nb.settings.cluster import ClusterSettings
 from stream_nb.settings.command import LogSettings, ModelFileSettings, StreamSettings
+from stream_nb.settings.config import Config, read_config, resolve
 from stream_nb.settings.experiment import ExperimentSettings
 from stream_nb.settings.http import HttpSettings
 from stream_nb.settings.model import (
@@ -19,6 +20,7 @@ from stream_nb.settings.state import StateSettings
 __all__ = [
     "AppSettings",
     "ClusterSettings",
+    "Config",
     "DecisionSettings",
     "ExperimentSettings",
     "Format",
@@ -38,5 +40,6 @@ __all__ = [
     "flag",
     "read_config",
     "refuse_unknown",
+    "resolve",
     "takes_features",
 ]

@@ -1,10 +1,10 @@
-"""What all groups of settings share."""
+"""What all groups of settings share: how one is declared, validated and named."""
 
 import difflib
-import tomllib
+import functools
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec import Meta
@@ -20,30 +20,105 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1, le=2**40)]
 
 
-def about(description: str, metavar: str | None = None, *, secret: bool = False) -> Meta:
-    """Describe a setting for `--help`."""
-    return Meta(description=description, extra={"metavar": metavar, "secret": secret})
+def about(
+    description: str, metavar: str | None = None, *, secret: bool = False, hidden: bool = False
+) -> Meta:
+    """Describe a setting for `--help`.
+
+    A `secret` has a variable and a TOML key, but no flag. A `hidden` setting is stored with a
+    model, and users cannot state it at all.
+    """
+    extra = {"metavar": metavar, "secret": secret, "hidden": hidden}
+    return Meta(description=description, extra=extra)
+
+
+class Setting(NamedTuple):
+    """One setting, as its group declares it."""
+
+    name: str
+    type: Any
+    default: Any
+    description: str
+    metavar: str | None
+    secret: bool
+    hidden: bool
+
+    @property
+    def variable(self) -> str:
+        """The environment variable that states it."""
+        return f"STREAM_NB_{self.name.upper()}"
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it takes several values."""
+        return get_origin(self.type) in (dict, tuple)
+
+    @property
+    def choices(self) -> list[str]:
+        """The words that it takes, if it takes only those."""
+        return _literals(self.type)
+
+    def from_items(self, items: Iterable[str]) -> Any:
+        """Make the value of a setting that repeats, from items such as `ham:spam=9`."""
+        if get_origin(self.type) is tuple:
+            return list(items)
+        value: dict[str, Any] = {}
+        is_nested = get_origin(get_args(self.type)[1]) is dict
+        for item in items:
+            key, equals, text = item.partition("=")
+            if not equals or (is_nested and ":" not in key):
+                raise SettingsError(f"{flag(self.name)} takes {self.metavar}")
+            target = value
+            if is_nested:
+                outer, _, key = key.partition(":")
+                target = value.setdefault(outer, {})
+            if target.setdefault(key, text) != text:
+                raise SettingsError(f"{flag(self.name)} gives {key} two values: choose one")
+        return value
+
+    def tidied(self, value: Any) -> Any:
+        """Take a lone string for a list of one, a choice in any case, and any word for a switch."""
+        if not isinstance(value, str):
+            return value
+        if self.repeats:
+            return self.from_items([value])
+        word = value.strip().lower()
+        if self.type is bool:
+            return {"yes": True, "on": True, "no": False, "off": False}.get(word, word)
+        if not self.choices:
+            return value
+        if word not in self.choices:
+            choices = ", ".join(self.choices)
+            raise SettingsError(f"setting {self.name}: {value!r} is not one of {choices}")
+        return word
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """A group of settings that one part of the program needs."""
 
     @classmethod
-    def pick(cls, given: Given) -> Self:
-        """Validate the settings of this group that are among `given`."""
-        own = {name: given[name] for name in cls.__struct_fields__ if name in given}
+    def pick(cls, stated: Mapping[str, Any]) -> Self:
+        """Validate the settings of this group that are among `stated`. The rest get defaults."""
+        values = {
+            setting.name: setting.tidied(stated[setting.name])
+            for setting in declared(cls)
+            if setting.name in stated
+        }
         try:
-            return msgspec.convert(own, cls, strict=False)
+            return msgspec.convert(values, cls, strict=False)
         except msgspec.ValidationError as error:
             problem, _, path = str(error).partition(" - at `$.")
             where = f"setting {path.rstrip('`')}: " if path else ""
             raise SettingsError(where + problem) from None
 
-    def as_given(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, Any]:
+        """The values by name, as they are stored."""
         return msgspec.structs.asdict(self)
 
+    as_given = as_dict
+
     def secret(self, name: str) -> str | None:
-        """A secret setting, or the content of the file that its twin `name_file` names."""
+        """Return a secret setting, or the content of the file that its twin `name_file` names."""
         value: str | None = getattr(self, name)
         option = flag(f"{name}_file")
         if not (path := getattr(self, f"{name}_file")):
@@ -58,16 +133,16 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
             raise SettingsError(f"{option} {path}: not UTF-8 text") from None
 
 
-def read_config(path: Path) -> dict[str, Any]:
-    """One file may serve several commands, so it may hold the settings of any."""
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise SettingsError(f"{path} is not valid TOML in UTF-8: {error}") from None
-    table = {name.replace("-", "_"): value for name, value in table.items()}
-    known = (name for group in Settings.__subclasses__() for name in group.__struct_fields__)
-    refuse_unknown(table, known, str(path))
-    return table
+@functools.cache
+def declared(group: type[Settings]) -> tuple[Setting, ...]:
+    """List a group's settings, in the order of their declaration."""
+    defaults = group().as_dict()
+    hints = get_type_hints(group, include_extras=True)
+    settings = []
+    for name, default in defaults.items():
+        kind, *_, meta = get_args(hints[name])
+        settings.append(Setting(name, kind, default, meta.description, **meta.extra))
+    return tuple(settings)
 
 
 def refuse_unknown(names: Iterable[str], known: Iterable[str], where: str) -> None:
@@ -75,11 +150,17 @@ def refuse_unknown(names: Iterable[str], known: Iterable[str], where: str) -> No
     known = list(known)
     for name in names:
         if name not in known:
-            hint = "".join(
-                f"; did you mean {n}?" for n in difflib.get_close_matches(name, known, 1)
-            )
+            nearest = difflib.get_close_matches(str(name), known, 1)
+            hint = f"; did you mean {nearest[0]}?" if nearest else ""
             raise SettingsError(f"{where}: unknown setting {name}{hint}")
 
 
 def flag(name: str) -> str:
+    """Spell a setting's name as its command-line flag."""
     return "--" + name.replace("_", "-")
+
+
+def _literals(kind: Any) -> list[str]:
+    if get_origin(kind) is Literal:
+        return list(get_args(kind))
+    return [word for part in get_args(kind) for word in _literals(part)]

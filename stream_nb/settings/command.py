@@ -6,6 +6,8 @@ from stream_nb.settings.base import Settings, about
 
 
 class StreamSettings(Settings, frozen=True):
+    """Where a stream reads and writes."""
+
     input: Annotated[str | None, about("The input topic or file; - is a pipe.", "TOPIC|FILE")] = (
         None
     )
@@ -16,11 +18,15 @@ class StreamSettings(Settings, frozen=True):
 
 
 class ModelFileSettings(Settings, frozen=True):
+    """The stored model that a command reads or writes."""
+
     model: Annotated[str | None, about("A model file, a snapshot, or a state folder.", "PATH")] = (
         None
     )
 
 
 class LogSettings(Settings, frozen=True):
+    """What goes to stderr, and in what form."""
+
     log_json: Annotated[bool, about("Write logs as JSON lines.")] = False
     quiet: Annotated[bool, about("Log only warnings and errors.")] = False

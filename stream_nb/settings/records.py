@@ -2,12 +2,15 @@
 
 from typing import Annotated, Literal
 
+from stream_nb.errors import SettingsError
 from stream_nb.settings.base import Settings, about
 
 Format = Literal["json", "text", "email"]
 
 
 class InputSettings(Settings, frozen=True):
+    """Where in a record its text, label and id are."""
+
     format: Annotated[
         Format | None, about("What a record holds: json on Kafka, and as found in files.")
     ] = None
@@ -17,10 +20,28 @@ class InputSettings(Settings, frozen=True):
     label_field: Annotated[str | None, about("The field or column with the label.", "NAME")] = None
     id_field: Annotated[str | None, about("The field or column with the id.", "NAME")] = None
     label_header: Annotated[str | None, about("A Kafka header with the label.", "NAME")] = None
+    id_header: Annotated[str | None, about("A Kafka header with the id.", "NAME")] = None
+    id_from_key: Annotated[bool, about("Take the id from the Kafka key.")] = False
     encoding: Annotated[str | None, about("The encoding of input files.", "NAME")] = None
+
+    def __post_init__(self) -> None:
+        if self.id_header and self.id_from_key:
+            raise SettingsError("give either --id-header or --id-from-key, not both")
+
+    @property
+    def holds_mail(self) -> bool:
+        """Whether the format is one of raw mail."""
+        return self.format == "email"
+
+    @property
+    def needs_headers(self) -> bool:
+        """Whether a Kafka record's headers have to be fetched."""
+        return bool(self.label_header or self.id_header)
 
 
 class OutputSettings(Settings, frozen=True):
+    """What an answer has beside its verdict."""
+
     explain: Annotated[bool, about("Add the words that weighed most to each answer.")] = False
     copy_field: Annotated[
         tuple[str, ...], about("An input field to copy into the answer.", "NAME")

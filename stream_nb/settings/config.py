@@ -1,0 +1,131 @@
+"""All the settings of one run, resolved from what is stated, what is stored, and the defaults."""
+
+import functools
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self, TypeVar, get_type_hints
+
+from stream_nb.errors import SettingsError
+from stream_nb.settings.app import AppSettings, SendSettings
+from stream_nb.settings.base import Setting, Settings, declared, refuse_unknown
+from stream_nb.settings.cluster import ClusterSettings
+from stream_nb.settings.command import LogSettings, ModelFileSettings, StreamSettings
+from stream_nb.settings.experiment import ExperimentSettings
+from stream_nb.settings.http import HttpSettings
+from stream_nb.settings.model import DecisionSettings, ModelSettings
+from stream_nb.settings.records import InputSettings, OutputSettings
+from stream_nb.settings.state import StateSettings
+
+Group = TypeVar("Group", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Config(Mapping[str, Any]):
+    """The typed settings of a run. `resolve` makes one.
+
+    >>> config = resolve({"alpha": "0.5"})
+    >>> stored = ModelSettings(alpha=2, half_life=100)
+    >>> model = config.with_stored(stored).model
+    >>> model.alpha, model.half_life
+    (0.5, 100)
+    """
+
+    model: ModelSettings
+    decisions: DecisionSettings
+    input: InputSettings
+    output: OutputSettings
+    state: StateSettings
+    stream: StreamSettings
+    model_file: ModelFileSettings
+    cluster: ClusterSettings
+    app: AppSettings
+    send: SendSettings
+    http: HttpSettings
+    experiment: ExperimentSettings
+    log: LogSettings
+    stated: frozenset[str]
+    """The names of the settings that the user stated. They beat stored ones."""
+    file: Path | None = None
+    """The TOML file that some of them came from."""
+    _given: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def with_stored(self, model: ModelSettings, decisions: DecisionSettings | None = None) -> Self:
+        """Take from a stored model, or an app, each of its settings that the user did not state."""
+        return replace(
+            self,
+            model=self._laid_over(model, self.model),
+            decisions=self._laid_over(decisions or DecisionSettings(), self.decisions),
+        )
+
+    def stating(self, **values: Any) -> Self:
+        """Return a copy in which these settings are stated too."""
+        refuse_unknown(values, user_settings(), "settings")
+        changed: dict[str, Any] = {
+            name: group.pick(getattr(self, name).as_dict() | values)
+            for name, group in _groups().items()
+            if not values.keys().isdisjoint(group.__struct_fields__)
+        }
+        given = {**self._given, **values}
+        return replace(self, **changed, stated=self.stated.union(values), _given=given)
+
+    def value_of(self, name: str) -> Any:
+        """Look a setting up by its name, for checks that treat several alike."""
+        groups = (getattr(self, group) for group in _groups())
+        return next(getattr(group, name) for group in groups if name in group.__struct_fields__)
+
+    def _laid_over(self, stored: Group, current: Group) -> Group:
+        stated = {name: value for name, value in current.as_dict().items() if name in self.stated}
+        return stored.pick(stored.as_dict() | stated)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._given[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._given)
+
+    def __len__(self) -> int:
+        return len(self._given)
+
+    def __bool__(self) -> bool:
+        return True
+
+
+def resolve(
+    stated: Mapping[str, Any] | None = None, *, where: str = "settings", file: Path | None = None
+) -> Config:
+    """Validate what a user stated, and fill in the defaults. `where` starts an error's message."""
+    if isinstance(stated, Config):
+        return stated
+    stated = dict(stated or {})
+    file = stated.pop("config", file)
+    refuse_unknown([n for n in stated if n != "recipe"], user_settings(), where)
+    if InputSettings.pick(stated).holds_mail:
+        stated["mail"] = True
+    groups: dict[str, Any] = {name: group.pick(stated) for name, group in _groups().items()}
+    return Config(**groups, stated=frozenset(stated), file=file, _given=stated)
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """Read a TOML file of settings. One file may serve several commands, so it may hold any."""
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid TOML in UTF-8: {error}") from None
+    stated = {name.replace("-", "_"): value for name, value in table.items()}
+    refuse_unknown(stated, user_settings(), str(path))
+    return stated
+
+
+@functools.cache
+def user_settings() -> dict[str, Setting]:
+    """Every setting that a user can state, by name."""
+    settings = (setting for group in _groups().values() for setting in declared(group))
+    return {setting.name: setting for setting in settings if not setting.hidden}
+
+
+@functools.cache
+def _groups() -> dict[str, type[Settings]]:
+    hints = get_type_hints(Config).items()
+    return {name: hint for name, hint in hints if hint in Settings.__subclasses__()}
