@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import uvicorn
 
 from stream_nb.http.app import HttpApp
+from stream_nb.http.connections import TimedConnection
 from stream_nb.http.guard import Guard
 from stream_nb.http.listener import Listener
 from stream_nb.settings import Given, HttpSettings
@@ -27,7 +28,7 @@ def serving(site: HttpApp, listener: Listener) -> Iterator[None]:
     config = uvicorn.Config(
         site,
         loop="uvloop",
-        http="httptools",
+        http=TimedConnection,
         ws="none",
         lifespan="off",
         log_config=None,

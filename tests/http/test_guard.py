@@ -25,7 +25,7 @@ def test_other_sites_are_refused(server):
         {"Host": f"other.example:{port}", "Origin": f"http://other.example:{port}"},
         {"Host": "localhost.other.example"},
         {"Host": "["},
-        {"Sec-Fetch-HttpApp": "cross-site"},
+        {"Sec-Fetch-Site": "cross-site"},
     ):
         assert statuses(server.http, headers) == {403}, headers
     assert server.model.digest() == before
