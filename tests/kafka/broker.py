@@ -1,7 +1,11 @@
-"""Real Apache Kafka on the loopback interface, for tests and benchmarks. Needs Java and Maven."""
+"""Real Apache Kafka on the loopback interface, for tests and benchmarks. Needs Java and Maven.
+
+The variable STREAM_NB_TEST_KAFKA chooses another version of the broker, such as 2.8.2.
+"""
 
 import base64
 import fcntl
+import hashlib
 import os
 import shutil
 import signal
@@ -13,40 +17,94 @@ import uuid
 from contextlib import ExitStack
 from pathlib import Path
 
-VERSION = "4.4.0"
-ARTIFACTS = [
-    ("org.apache.kafka", "kafka_2.13", VERSION),
-    ("org.apache.kafka", "kafka-tools", VERSION),
-    ("org.slf4j", "slf4j-simple", "1.7.36"),
-]
-COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
+NEWEST = "4.4.0"
+VERSION = os.environ.get("STREAM_NB_TEST_KAFKA", NEWEST)
+FIRST_WITHOUT_ZOOKEEPER = (3, 3)
+MAVEN_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0"
+POLICY = Path(__file__).parent / "clients" / "ManagedPolicy.java"
 # The shell kills its own process group when our end of its stdin closes, even if we were killed.
 TETHER = 'exec 3<&0; (read -r _ <&3; kill -9 0) & exec "$@"'
 
 
-def cache():
-    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return root / "stream-nb" / f"kafka-{VERSION}"
-
-
 def missing_tools():
-    needed = ["java"] if cache().exists() else ["java", "mvn"]
-    return [tool for tool in needed if not shutil.which(tool)]
+    return [tool for tool in ("java", "mvn") if not shutil.which(tool)]
 
 
-def jars():
-    """The folder of Kafka's jars, which Maven fills on first use."""
-    folder = cache()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with (folder.parent / "kafka.lock").open("w") as lock:
+def cached(name, build):
+    """A folder in the user's cache. On first use, `build` makes it inside a scratch folder."""
+    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stream-nb"
+    root.mkdir(parents=True, exist_ok=True)
+    with (root / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
-            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                pom = Path(scratch, "pom.xml")
-                pom.write_text(_pom())
-                _run(["mvn", "-B", "-q", "-f", pom, COPY_JARS], timeout=900)
-                Path(scratch, "target", "dependency").rename(folder)
-    return folder
+        if not (root / name).exists():
+            with tempfile.TemporaryDirectory(dir=root) as scratch:
+                build(Path(scratch)).rename(root / name)
+    return root / name
+
+
+def maven(folder, goal, *options):
+    """Run a goal of Maven's dependency plugin, and return the folder that it fills."""
+    command = ["mvn", "-B", "-q", f"{MAVEN_PLUGIN}:{goal}", *options]
+    _run(command, timeout=900, folder=folder)
+    return folder / "target" / "dependency"
+
+
+def jars(name, *artifacts):
+    """A class path with these Maven artifacts and all that they need."""
+
+    def build(scratch):
+        (scratch / "pom.xml").write_text(_pom(artifacts))
+        return maven(scratch, "copy-dependencies")
+
+    return f"{cached(name, build)}/*"
+
+
+def kafka_jars(version):
+    return jars(
+        f"kafka-{version}",
+        ("org.apache.kafka", "kafka_2.13", version),
+        ("org.apache.kafka", "kafka-tools", version),
+        ("org.slf4j", "slf4j-simple", "1.7.36"),
+    )
+
+
+def policy_classes():
+    """The compiled topic policy. Eclipse's compiler spares the need for a whole JDK."""
+
+    def build(scratch):
+        compiler = jars("ecj-3.33.0", ("org.eclipse.jdt", "ecj", "3.33.0"))
+        [api] = Path(kafka_jars(NEWEST)).parent.glob("kafka-clients-*.jar")
+        main = "org.eclipse.jdt.internal.compiler.batch.Main"
+        _run(java_command(compiler, main, "-17", "-cp", api, "-d", scratch / "classes", POLICY))
+        return scratch / "classes"
+
+    return cached(f"policy-{hashlib.sha256(POLICY.read_bytes()).hexdigest()[:8]}", build)
+
+
+def java_command(class_path, main, *args, heap="384m"):
+    options = [f"-Xmx{heap}", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
+    return ["java", *options, "-cp", class_path, main, *args]
+
+
+def spawn(command, log):
+    """Start a server that cannot outlive the tests."""
+    with log.open("w") as file:
+        return subprocess.Popen(
+            ["sh", "-c", TETHER, "sh", *command],
+            stdin=subprocess.PIPE,
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
+        )
+
+
+def await_log(process, log, words):
+    """Wait until a server has logged that it is ready."""
+    deadline = time.monotonic() + 180
+    while words not in (text := log.read_text(errors="replace")):
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise RuntimeError(f"the server of {log.name} did not start:\n{text[-4000:]}")
+        time.sleep(0.1)
 
 
 def free_ports(count):
@@ -62,10 +120,22 @@ class Cluster:
 
     `advertised` gives each node the port that clients are sent to, such as a proxy's; the nodes
     themselves listen on `ports`. `listeners` maps more listeners' names to their protocols.
+    An old `version` runs with ZooKeeper. Every cluster has the topic policy in ManagedPolicy.java.
     """
 
-    def __init__(self, nodes=1, properties=None, *, advertised=None, listeners=None, heap="384m"):
+    def __init__(
+        self,
+        nodes=1,
+        properties=None,
+        *,
+        advertised=None,
+        listeners=None,
+        heap="384m",
+        version=VERSION,
+    ):
         self.nodes = range(nodes)
+        self._version = version
+        self._zookeeper = tuple(map(int, version.split("."))) < FIRST_WITHOUT_ZOOKEEPER
         self._properties = properties or {}
         self._heap = heap
         self._protocols = dict.fromkeys(["CLIENT", "INTERNAL", "CONTROLLER"], "PLAINTEXT")
@@ -84,7 +154,11 @@ class Cluster:
             for node in self.nodes:
                 file = self.folder / f"{node}.properties"
                 file.write_text("".join(f"{k}={v}\n" for k, v in self._config(node).items()))
-                _run(self._java("kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", file))
+                if not self._zookeeper:
+                    storage = self._java("kafka.tools.StorageTool")
+                    _run([*storage, "format", "-t", cluster_id, "-c", file])
+            if self._zookeeper:
+                self._start_zookeeper()
             self.start(*self.nodes)
         except BaseException:
             self.__exit__()
@@ -102,22 +176,12 @@ class Cluster:
         """Start nodes and wait until they serve, which takes a majority of the cluster."""
         for node in nodes:
             command = self._java("kafka.Kafka", self.folder / f"{node}.properties")
-            with (self.folder / f"{node}.log").open("w") as log:
-                self._running[node] = subprocess.Popen(
-                    ["sh", "-c", TETHER, "sh", *command],
-                    stdin=subprocess.PIPE,
-                    stdout=log,
-                    stderr=log,
-                    start_new_session=True,
-                )
-        deadline = time.monotonic() + 180
+            self._running[node] = spawn(command, self.folder / f"{node}.log")
         for node in nodes:
-            while "Kafka Server started" not in self.log(node):
-                if self._running[node].poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(
-                        f"Kafka node {node} did not start:\n{self.log(node)[-4000:]}"
-                    )
-                time.sleep(0.1)
+            ready = (
+                f"[KafkaServer id={node}] started" if self._zookeeper else "Kafka Server started"
+            )
+            await_log(self._running[node], self.folder / f"{node}.log", ready)
 
     def kill(self, *nodes):
         for node in nodes:
@@ -137,30 +201,58 @@ class Cluster:
     def tool(self, name, *args, stdin=""):
         """Run one of Kafka's tools, such as `consumer.ConsoleConsumer`, and return its output."""
         server = ["--bootstrap-server", self.address("INTERNAL")]
-        return _run(self._java(f"org.apache.kafka.tools.{name}", *server, *args), stdin)
+        main = f"org.apache.kafka.tools.{name}"
+        return _run(java_command(kafka_jars(NEWEST), main, *server, *args), stdin)
+
+    def limit(self, client_id, **quotas):
+        """Give the clients with this `client.id` quotas, such as `producer_byte_rate`."""
+        config = ",".join(f"{name}={value}" for name, value in quotas.items())
+        entity = ["--entity-type", "clients", "--entity-name", client_id]
+        self.tool("ConfigCommand", "--alter", "--add-config", config, *entity)
 
     def _java(self, main, *args):
-        options = [f"-Xmx{self._heap}", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
-        return ["java", *options, "-cp", f"{jars()}/*", main, *args]
+        class_path = f"{kafka_jars(self._version)}:{policy_classes()}"
+        return java_command(class_path, main, *args, heap=self._heap)
+
+    def _start_zookeeper(self):
+        """It takes the port that a controller would have had."""
+        file = self.folder / "zookeeper.properties"
+        file.write_text(
+            f"dataDir={self.folder / 'zookeeper'}\nclientPortAddress=127.0.0.1\n"
+            f"clientPort={self._ports['CONTROLLER'][0]}\nadmin.enableServer=false\n"
+        )
+        command = self._java("org.apache.zookeeper.server.ZooKeeperServerMain", file)
+        log = self.folder / "zookeeper.log"
+        self._running["zookeeper"] = spawn(command, log)
+        await_log(self._running["zookeeper"], log, "binding to port")
 
     def _config(self, node):
         def urls(ports):
-            return ",".join(f"{name}://127.0.0.1:{ports[name][node]}" for name in ports)
+            names = [name for name in ports if not (self._zookeeper and name == "CONTROLLER")]
+            return ",".join(f"{name}://127.0.0.1:{ports[name][node]}" for name in names)
 
         replicas = len(self.nodes)
         majority = replicas // 2 + 1
         voters = (f"{n}@127.0.0.1:{self._ports['CONTROLLER'][n]}" for n in self.nodes)
         protocols = (f"{name}:{protocol}" for name, protocol in self._protocols.items())
-        return {
+        kraft = {
             "node.id": node,
             "process.roles": "broker,controller",
+            "controller.listener.names": "CONTROLLER",
+            "controller.quorum.voters": ",".join(voters),
+        }
+        zookeeper = {
+            "broker.id": node,
+            "zookeeper.connect": f"127.0.0.1:{self._ports['CONTROLLER'][0]}",
+        }
+        return {
+            **(zookeeper if self._zookeeper else kraft),
             "log.dirs": self.folder / f"data-{node}",
             "listeners": urls(self._ports),
             "advertised.listeners": urls(self._advertised),
             "listener.security.protocol.map": ",".join(protocols),
             "inter.broker.listener.name": "INTERNAL",
-            "controller.listener.names": "CONTROLLER",
-            "controller.quorum.voters": ",".join(voters),
+            "create.topic.policy.class.name": "ManagedPolicy",
             "broker.heartbeat.interval.ms": 500,
             "broker.session.timeout.ms": 4000,
             "default.replication.factor": replicas,
@@ -177,22 +269,24 @@ class Cluster:
         } | self._properties
 
 
-def _pom():
+def _pom(artifacts):
     def coordinates(group, artifact, version):
         return (
             f"<groupId>{group}</groupId><artifactId>{artifact}</artifactId>"
             f"<version>{version}</version>"
         )
 
-    needs = "".join(f"<dependency>{coordinates(*one)}</dependency>" for one in ARTIFACTS)
+    needs = "".join(f"<dependency>{coordinates(*one)}</dependency>" for one in artifacts)
     return (
         f"<project><modelVersion>4.0.0</modelVersion>{coordinates('stream-nb', 'broker', 1)}"
         f"<dependencies>{needs}</dependencies></project>"
     )
 
 
-def _run(command, stdin="", timeout=120):
-    done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=timeout)
+def _run(command, stdin="", timeout=120, folder=None):
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, text=True, timeout=timeout, cwd=folder
+    )
     if done.returncode:
         raise RuntimeError(f"{command} failed:\n{done.stdout[-4000:]}{done.stderr[-4000:]}")
     return done.stdout

@@ -4,6 +4,7 @@ import warnings
 import pytest
 
 from tests.kafka.broker import Cluster, missing_tools
+from tests.kafka.clients.secured import pem, secured  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,7 @@ from stream_nb.kafka.clients.base import (
     Generation,
     GroupConsumer,
     Headers,
+    Member,
     Membership,
     NameTaken,
     OutOfRange,
@@ -21,6 +22,7 @@ from stream_nb.kafka.clients.base import (
     Receipt,
     Refused,
     Topic,
+    TopicRefused,
     Unavailable,
 )
 from stream_nb.settings import ClusterSettings
@@ -35,6 +37,7 @@ __all__ = [
     "Generation",
     "GroupConsumer",
     "Headers",
+    "Member",
     "Membership",
     "NameTaken",
     "OutOfRange",
@@ -42,6 +45,7 @@ __all__ = [
     "Receipt",
     "Refused",
     "Topic",
+    "TopicRefused",
     "Unavailable",
     "connect",
 ]

@@ -1,7 +1,7 @@
 """What a worker needs of a Kafka client. No call waits for ever or raises a library's error."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
@@ -51,11 +51,46 @@ class Refused(StateError):
     """The cluster will say no again: to the credentials, a certificate, an action or a size."""
 
 
+class TopicRefused(Refused):
+    """The cluster will not create a topic with these settings, though it may with others."""
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """One member of a consumer group, as the broker describes it."""
+
+    name: str
+    """Its static name, or else the id that the broker gave it."""
+    host: str
+    partitions: tuple[int, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class Topic:
+    """A topic that exists."""
+
     id: str
     """Differs once the topic has been deleted and created again."""
     partitions: int
+
+
+@dataclass(slots=True)
+class LazyHeaders(Sequence[Headers | None]):
+    """A column of headers that reads a record's only when asked, since most are never needed."""
+
+    records: Sequence[Any]
+    read: Callable[[Any], Headers | None]
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __iter__(self) -> Iterator[Headers | None]:
+        return map(self.read, self.records)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return LazyHeaders(self.records[index], self.read)
+        return self.read(self.records[index])
 
 
 @dataclass(slots=True)
@@ -68,8 +103,7 @@ class Fetched:
     keys: Sequence[bytes | None]
     values: Sequence[bytes | None]
     timestamps: Sequence[int]
-    headers: Sequence[Headers | None] | None = None
-    """Collected only if the `Membership` asks."""
+    headers: Sequence[Headers | None]
 
     def part(self, chosen: slice) -> "Fetched":
         return Fetched(
@@ -79,7 +113,7 @@ class Fetched:
             self.keys[chosen],
             self.values[chosen],
             self.timestamps[chosen],
-            self.headers and self.headers[chosen],
+            self.headers[chosen],
         )
 
 
@@ -101,8 +135,7 @@ class Membership(NamedTuple):
     topic: str
     session_timeout: float
     poll_interval: float
-    headers: bool
-    """Whether it collects the records' headers."""
+    headers: bool = False
 
 
 @dataclass(slots=True)
@@ -145,8 +178,35 @@ class Admin(Connection):
         """Each partition's first offset, high watermark (`end`) or last stable offset."""
 
     @abstractmethod
+    def delete(self, topics: Iterable[str]) -> None:
+        """Delete those of the topics that exist. Returns once they are gone."""
+
+    @abstractmethod
+    def members(self, group: str) -> list[Member]:
+        """A group's members. A static one that has stopped stays until its session times out."""
+
+    @abstractmethod
+    def group_offsets(self, group: str) -> Offsets:
+        """What a group has committed, whether or not a transaction has more pending."""
+
+    @abstractmethod
+    def delete_group(self, group: str) -> None:
+        """Delete a group with its offsets, if it exists. Refused while it has members."""
+
+    @abstractmethod
+    def configure(self, topic: str, config: dict[str, str]) -> None:
+        """Change some of a topic's configs, and leave the others as they are."""
+
+    @abstractmethod
+    def check_coordinators(self) -> None:
+        """Refuse a cluster that has too few brokers ever to run groups and transactions."""
+
+    @abstractmethod
+    def settings(self, topic: str) -> dict[str, str]:
+        """All of a topic's configs, the broker's defaults included."""
+
     def setting(self, topic: str, name: str) -> str:
-        """One of a topic's configs."""
+        return self.settings(topic)[name]
 
     def max_record_bytes(self, topic: str) -> int:
         return int(self.setting(topic, "max.message.bytes"))
@@ -215,8 +275,12 @@ class Producer(Connection):
         keys: Sequence[bytes | None],
         values: Sequence[bytes | None],
         headers: Sequence[Headers | None] | None = None,
+        timestamps: Sequence[int] | None = None,
     ) -> None:
-        """Queue records, waiting for room. Without a partition, keys go where Java puts them."""
+        """Queue records, waiting for room. Without a partition, keys go where Java puts them.
+
+        A record with no timestamp, or one that is not positive, gets the present time.
+        """
 
     @abstractmethod
     def send(
@@ -244,15 +308,19 @@ class Client(ABC):
     def admin(self) -> Admin: ...
 
     @abstractmethod
-    def reader(self, group: str) -> AssignedConsumer:
+    def stored_bytes(self, topics: Iterable[str]) -> dict[str, int]:
+        """The size on disk of one replica of each topic. Empty if the cluster will not say."""
+
+    @abstractmethod
+    def assigned_consumer(self, group: str) -> AssignedConsumer:
         """The group is never joined, but librdkafka looks one up, and brokers log a denial."""
 
     @abstractmethod
-    def member(self, terms: Membership) -> GroupConsumer:
+    def group_consumer(self, terms: Membership) -> GroupConsumer:
         """It joins at its first poll. Until then `committed` disturbs no one."""
 
     @abstractmethod
-    def writer(
+    def producer(
         self, transactional_id: str | None, *, timeout: float, batch_bytes: int = MAX_VALUE_BYTES
     ) -> Producer:
         """With an id, this fences the id's earlier writer.
@@ -260,3 +328,14 @@ class Client(ABC):
         `timeout` bounds each wait, and a transaction. Brokers apply a topic's size limit to whole
         batches, so `batch_bytes` must not exceed `max_record_bytes` of any topic written.
         """
+
+    def reader(self, group: str) -> AssignedConsumer:
+        return self.assigned_consumer(group)
+
+    def member(self, terms: Membership) -> GroupConsumer:
+        return self.group_consumer(terms)
+
+    def writer(
+        self, transactional_id: str | None, *, timeout: float, batch_bytes: int = MAX_VALUE_BYTES
+    ) -> Producer:
+        return self.producer(transactional_id, timeout=timeout, batch_bytes=batch_bytes)

@@ -12,7 +12,7 @@ from enum import IntEnum
 from typing import TypeVar
 
 from stream_nb.errors import StreamNBError
-from stream_nb.kafka.clients.base import Fenced, Producer, Refused, Unavailable
+from stream_nb.kafka.clients.base import Fenced, Producer, Refused, TopicRefused, Unavailable
 
 T = TypeVar("T")
 
@@ -48,6 +48,9 @@ class Code(IntEnum):
     INVALID_TRANSACTION_TIMEOUT = 50
     TRANSACTION_DENIED = 53
     LOGIN_FAILED = 58
+    GROUP_NOT_EMPTY = 68
+    UNKNOWN_GROUP = 69
+    DELETION_DISABLED = 73
     FENCED_INSTANCE = 82
     INVALID_RECORD = 87
 
@@ -79,6 +82,8 @@ _REFUSALS: dict[int, tuple[str, str]] = {
         "raise its transaction.max.timeout.ms",
     ),
     Code.LOGIN_FAILED: ("Kafka refused the login", "check --sasl, --sasl-user and the password"),
+    Code.GROUP_NOT_EMPTY: ("the group still has members", "stop its workers first"),
+    Code.DELETION_DISABLED: ("the cluster deletes no topics", "set its delete.topic.enable"),
     Code.INVALID_RECORD: (
         "the broker rejects a record",
         "a compacted topic needs keys, so give it cleanup.policy=delete",
@@ -99,7 +104,8 @@ def refusal(code: int | None, detail: str) -> Refused | None:
         remedy = "check --tls-cert and --tls-key"
     else:
         return None
-    return Refused(f"{cause}: {remedy} ({detail})")
+    kind = TopicRefused if code in (Code.INVALID_CONFIG, Code.POLICY_VIOLATION) else Refused
+    return kind(f"{cause}: {remedy} ({detail})")
 
 
 def failure(code: int | None, detail: str) -> Refused | Unavailable:

@@ -1,5 +1,7 @@
 """The adapter for kafka-python. Its traps can be avoided only by reaching into its parts."""
 
+from collections.abc import Iterable
+
 from stream_nb.kafka.clients.access import Access
 from stream_nb.kafka.clients.base import (
     MAX_VALUE_BYTES,
@@ -9,6 +11,8 @@ from stream_nb.kafka.clients.base import (
     GroupConsumer,
     Membership,
     Producer,
+    Refused,
+    Unavailable,
 )
 from stream_nb.kafka.clients.kafka_python.admin import PyAdmin
 from stream_nb.kafka.clients.kafka_python.consumers import PyAssignedConsumer, PyGroupConsumer
@@ -23,13 +27,20 @@ class KafkaPython(Client):
     def admin(self) -> Admin:
         return PyAdmin(Link(self._access))
 
-    def reader(self, group: str) -> AssignedConsumer:
+    def stored_bytes(self, topics: Iterable[str]) -> dict[str, int]:
+        try:
+            with PyAdmin(Link(self._access)) as admin:
+                return admin.stored_bytes(topics)
+        except (Refused, Unavailable):
+            return {}
+
+    def assigned_consumer(self, group: str) -> AssignedConsumer:
         return PyAssignedConsumer(Link(self._access))
 
-    def member(self, terms: Membership) -> GroupConsumer:
+    def group_consumer(self, terms: Membership) -> GroupConsumer:
         return PyGroupConsumer(Link(self._access), terms)
 
-    def writer(
+    def producer(
         self, transactional_id: str | None, *, timeout: float, batch_bytes: int = MAX_VALUE_BYTES
     ) -> Producer:
         return PyProducer(Link(self._access), transactional_id, timeout, batch_bytes)

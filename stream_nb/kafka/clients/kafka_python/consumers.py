@@ -1,3 +1,5 @@
+"""Reading records with kafka-python, alone or as a member of a group."""
+
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -11,6 +13,7 @@ from stream_nb.kafka.clients.base import (
     Fetched,
     Generation,
     GroupConsumer,
+    LazyHeaders,
     Membership,
     NameTaken,
     OutOfRange,
@@ -20,8 +23,15 @@ from stream_nb.kafka.clients.kafka_python.batches import accept_any_header
 from stream_nb.kafka.clients.kafka_python.link import Link, check_topic_name
 
 
+def committed_offset(at: Any) -> tuple[int, str]:
+    """An offset and its metadata, less the NUL with which confluent-kafka ends what it commits."""
+    return at.offset, (at.metadata or "").rstrip("\0")
+
+
 class _PyConsumer(Consumer):
-    def __init__(self, link: Link, own: dict[str, Any], headers: bool) -> None:
+    """What the two kinds of consumer share: polling, and turning records into columns."""
+
+    def __init__(self, link: Link, extra: dict[str, Any]) -> None:
         config = {
             "isolation_level": "read_committed",
             "enable_auto_commit": False,
@@ -35,8 +45,7 @@ class _PyConsumer(Consumer):
         }
         accept_any_header()
         self._link = link
-        self._consumer = link.open(KafkaConsumer, config | own)
-        self._headers = headers
+        self._consumer = link.open(KafkaConsumer, config | extra)
 
     def poll(self, limit: int, timeout: float) -> list[Fetched]:
         self._link.check()
@@ -66,13 +75,15 @@ class _PyConsumer(Consumer):
             keys=[record.key for record in records],
             values=[record.value for record in records],
             timestamps=[record.timestamp for record in records],
-            headers=[record.headers or None for record in records] if self._headers else None,
+            headers=LazyHeaders(records, lambda record: record.headers or None),
         )
 
 
 class PyAssignedConsumer(_PyConsumer, AssignedConsumer):
+    """A consumer that is told which partitions to read."""
+
     def __init__(self, link: Link) -> None:
-        super().__init__(link, {}, headers=False)
+        super().__init__(link, {})
 
     def follow(self, topic: str, partition: int, offset: int) -> None:
         check_topic_name(topic)
@@ -85,26 +96,27 @@ class PyAssignedConsumer(_PyConsumer, AssignedConsumer):
 
 
 class PyGroupConsumer(_PyConsumer, GroupConsumer):
+    """A group's member. The library is given all its partitions, paused until each is resumed."""
+
     def __init__(self, link: Link, terms: Membership) -> None:
-        group, name, topic, session_timeout, poll_interval, headers = terms
-        check_topic_name(topic)
+        check_topic_name(terms.topic)
         config = {
-            "group_id": group,
-            "group_instance_id": name,
+            "group_id": terms.group,
+            "group_instance_id": terms.name,
             "partition_assignment_strategy": [RangePartitionAssignor],
-            "session_timeout_ms": ms(session_timeout),
-            "heartbeat_interval_ms": ms(min(session_timeout / 4, 0.5)),
-            "max_poll_interval_ms": ms(poll_interval),
+            "session_timeout_ms": ms(terms.session_timeout),
+            "heartbeat_interval_ms": ms(min(terms.session_timeout / 4, 0.5)),
+            "max_poll_interval_ms": ms(terms.poll_interval),
         }
-        super().__init__(link, config, headers)
-        self._name = name
-        self._topic = topic
+        super().__init__(link, config)
+        self._name = terms.name
+        self._topic = terms.topic
         self._serial = 0
         self._generation: Generation | None = None
         self._joining: Any = None
         self._coordinator = self._consumer._coordinator
         self._coordinator.poll = self._stay_joined
-        self._consumer.subscribe([topic])
+        self._consumer.subscribe([terms.topic])
 
     def generation(self) -> Generation | None:
         return self._generation if self._coordinator.stable() else None
@@ -129,13 +141,10 @@ class PyGroupConsumer(_PyConsumer, GroupConsumer):
         self._coordinator._offset_fetch_futures.clear()
         with self._link.translating(f"offsets of {self._topic}"):
             try:
-                found = self._coordinator.fetch_committed_offsets(wanted, 1000)
+                offsets = self._coordinator.fetch_committed_offsets(wanted, 1000)
             except errors.KafkaTimeoutError:
                 return None
-        # confluent-kafka ends the metadata that it commits with a NUL.
-        return {
-            p.partition: (at.offset, (at.metadata or "").rstrip("\0")) for p, at in found.items()
-        }
+        return {place.partition: committed_offset(at) for place, at in offsets.items()}
 
     def _stay_joined(self, timeout_ms: float) -> bool:
         """The group's step of a poll, which says whether to fetch.
@@ -143,7 +152,8 @@ class PyGroupConsumer(_PyConsumer, GroupConsumer):
         The library's own step discards a join that ends between two polls, and starts another.
         Here a join runs to its end on the I/O thread, however short the polls are.
         """
-        network, coordinator = self._link.network, self._coordinator
+        network = self._link.network
+        coordinator = self._coordinator
         if network.fenced:
             raise NameTaken(self._name)
         if self._joining is None and coordinator.need_rejoin():
@@ -170,7 +180,8 @@ class PyGroupConsumer(_PyConsumer, GroupConsumer):
         return self._consumer.group_metadata()
 
     def _finish_joining(self) -> None:
-        joined, self._joining = self._joining, None
+        joined = self._joining
+        self._joining = None
         if joined.exception:
             raise joined.exception
         assigned = self._consumer.assignment()

@@ -1,3 +1,5 @@
+"""Writing records and transactions with kafka-python."""
+
 import random
 import time
 from collections import defaultdict, deque
@@ -20,14 +22,17 @@ from stream_nb.kafka.clients.failures import (
 )
 from stream_nb.kafka.clients.kafka_python.link import Link, check_topic_name
 
-Row = tuple[bytes | None, bytes | None, Headers | None]
+Record = tuple[int, bytes | None, bytes | None, Headers | None]
+"""A timestamp, a key, a value and headers."""
 MAX_WAITING_BATCHES = 64
 
 
 class PyProducer(StrictProducer):
-    """Fills the library's batches itself: its send() spends most of its time on a future for each
-    record, and rejects some that are valid. Every batch is checked, because the library reports
-    a commit as done even after it has given up on one.
+    """A producer that fills the library's batches itself.
+
+    The library's send() spends most of its time on a future for each record, and rejects some
+    that are valid. Every batch is checked here, because the library reports a commit as done even
+    after it has given up on one.
     """
 
     def __init__(
@@ -75,20 +80,26 @@ class PyProducer(StrictProducer):
         keys: Sequence[bytes | None],
         values: Sequence[bytes | None],
         headers: Sequence[Headers | None] | None = None,
+        timestamps: Sequence[int] | None = None,
     ) -> None:
         if values:
-            rows = zip(keys, values, headers or [None] * len(values), strict=True)
+            now = ms(time.time())
+            count = len(values)
+            stamps = [at if at > 0 else now for at in timestamps] if timestamps else [now] * count
+            records = zip(stamps, keys, values, headers or [None] * count, strict=True)
             with self._step(f"topic {topic}"):
-                for place, own in self._spread(topic, partition, rows):
-                    self._append(place, own)
+                for place, share in self._spread(topic, partition, records):
+                    self._append(place, share)
 
     def send(
         self, topic: str, partition: int | None, value: bytes | None, key: bytes | None = None
     ) -> Receipt:
         receipt = Receipt()
         with self._step(f"topic {topic}"):
-            [(place, rows)] = self._spread(topic, partition, [(key, value, None)])
-            batch = self._append(place, rows)
+            [(place, records)] = self._spread(
+                topic, partition, [(ms(time.time()), key, value, None)]
+            )
+            batch = self._append(place, records)
         self._receipts.append((receipt, batch, batch.record_count - 1))
         return receipt
 
@@ -139,51 +150,52 @@ class PyProducer(StrictProducer):
             raise errors.KafkaTimeoutError(f"no answer within {seconds:g} seconds")
 
     def _spread(
-        self, topic: str, partition: int | None, rows: Iterable[Row]
-    ) -> list[tuple[TopicPartition, Iterable[Row]]]:
+        self, topic: str, partition: int | None, records: Iterable[Record]
+    ) -> list[tuple[TopicPartition, Iterable[Record]]]:
+        """Share records among partitions, hashing their keys as the Java client does."""
         check_topic_name(topic)
         count = len(self._producer.partitions_for(topic))
         if partition is not None and partition >= count:
             raise failure(None, f"topic {topic} has no partition {partition}")
         if partition is not None or count == 1:
-            return [(TopicPartition(topic, partition or 0), rows)]
+            return [(TopicPartition(topic, partition or 0), records)]
         keyless = random.randrange(count)
         shares = defaultdict(list)
-        for row in rows:
-            key = row[0]
-            shares[keyless if key is None else (murmur2(key) & 0x7FFFFFFF) % count].append(row)
+        for record in records:
+            key = record[1]
+            shares[keyless if key is None else (murmur2(key) & 0x7FFFFFFF) % count].append(record)
         return [(TopicPartition(topic, number), share) for number, share in shares.items()]
 
-    def _append(self, place: TopicPartition, rows: Iterable[Row]) -> ProducerBatch:
-        """Add rows to a partition's batches, and return the batch that holds the last."""
+    def _append(self, place: TopicPartition, records: Iterable[Record]) -> ProducerBatch:
+        """Add records to a partition's batches, and return the batch that holds the last."""
         transactional = self._transactions.is_transactional()
         if transactional:
             self._transactions.maybe_add_partition_to_transaction(place)
-        now = ms(time.time())
-        rows = iter(rows)
-        first = next(rows, None)
+        records = iter(records)
+        first = next(records, None)
         while first:
             with self._queue._tp_lock(place):
-                batch = self._batch_with(place, now, first)
-                append, first = batch.records.append, None
-                for key, value, headers in rows:
-                    if append(now, key, value, headers or ()) is None:
-                        first = key, value, headers
+                batch = self._batch_with(place, first)
+                append = batch.records.append
+                first = None
+                for stamp, key, value, headers in records:
+                    if append(stamp, key, value, headers or ()) is None:
+                        first = stamp, key, value, headers
                         break
             # A transaction's last batches wait for its flush, to be announced in one request.
             if first or not transactional or len(self._waiting) > MAX_WAITING_BATCHES:
                 self._settle(MAX_WAITING_BATCHES)
         return batch
 
-    def _batch_with(self, place: TopicPartition, now: int, row: Row) -> ProducerBatch:
-        """Add a row to the partition's last unsent batch, or else to a new one."""
-        key, value, headers = row
+    def _batch_with(self, place: TopicPartition, record: Record) -> ProducerBatch:
+        """Add a record to the partition's last unsent batch, or else to a new one."""
+        stamp, key, value, headers = record
         unsent = self._queue._batches[place]
-        if not unsent or unsent[-1].records.append(now, key, value, headers or ()) is None:
+        if not unsent or unsent[-1].records.append(stamp, key, value, headers or ()) is None:
             config = self._producer.config
-            records = MemoryRecordsBuilder(2, config["compression_attrs"], config["batch_size"])
-            records.append(now, key, value, headers or ())
-            unsent.append(ProducerBatch(place, records))
+            builder = MemoryRecordsBuilder(2, config["compression_attrs"], config["batch_size"])
+            builder.append(stamp, key, value, headers or ())
+            unsent.append(ProducerBatch(place, builder))
             self._queue._incomplete.add(unsent[-1])
             self._waiting.append(unsent[-1])
         return unsent[-1]

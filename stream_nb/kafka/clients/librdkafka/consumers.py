@@ -1,3 +1,5 @@
+"""Reading records with librdkafka, alone or as a member of a group."""
+
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,6 +17,7 @@ from stream_nb.kafka.clients.base import (
     Generation,
     GroupConsumer,
     Headers,
+    LazyHeaders,
     Membership,
     NameTaken,
     OutOfRange,
@@ -26,7 +29,9 @@ Place = tuple[str, int]
 
 
 class _RdConsumer(Consumer):
-    def __init__(self, link: Link, own: dict[str, Any], headers: bool) -> None:
+    """What the two kinds of consumer share: polling, and turning records into columns."""
+
+    def __init__(self, link: Link, extra: dict[str, Any]) -> None:
         config = {
             "isolation.level": "read_committed",
             "enable.auto.commit": False,
@@ -43,8 +48,7 @@ class _RdConsumer(Consumer):
             "queued.min.messages": 150_000,
         }
         self._link = link
-        self._consumer = link.open(confluent_kafka.Consumer, config | own)
-        self._headers = headers
+        self._consumer = link.open(confluent_kafka.Consumer, config | extra)
         self._starts: dict[Place, int] = {}
         # Errors come among records, which are returned first. A seek clears its partition's.
         self._errors: dict[Place | None, StreamNBError] = {}
@@ -60,7 +64,7 @@ class _RdConsumer(Consumer):
                     messages += self._consumer.consume(limit - 1, 0)
         if any(map(Message.error, messages)):
             messages = [message for message in messages if not self._note_error(message)]
-        fetched = [self._columns(place, run) for place, run in self._sort(messages).items()]
+        fetched = [self._columns(place, run) for place, run in self._by_partition(messages).items()]
         if not fetched:
             self._check()
         return fetched
@@ -85,6 +89,7 @@ class _RdConsumer(Consumer):
         self._consumer.assignment()
 
     def _note_error(self, message: Any) -> bool:
+        """Whether a message is an error, which is then kept to be raised after the records."""
         if not (error := message.error()):
             return False
         place = message.topic(), message.partition()
@@ -95,9 +100,10 @@ class _RdConsumer(Consumer):
         return True
 
     def _problem(self, error: KafkaError, subject: str) -> StreamNBError | None:
+        """The error to raise for one that came among the records, unless it is harmless."""
         return self._link.failure(error, subject)
 
-    def _sort(self, messages: list[Any]) -> dict[Place, list[Any]]:
+    def _by_partition(self, messages: list[Any]) -> dict[Place, list[Any]]:
         """Records by partition, less those of an assignment that ended during the poll."""
         if not messages or not self._starts:
             return {}
@@ -117,7 +123,7 @@ class _RdConsumer(Consumer):
             keys=list(map(Message.key, run)),
             values=list(map(Message.value, run)),
             timestamps=[stamp for _, stamp in map(Message.timestamp, run)],
-            headers=list(map(_headers, run)) if self._headers else None,
+            headers=LazyHeaders(run, _headers),
         )
 
 
@@ -129,8 +135,10 @@ def _headers(message: Any) -> Headers | None:
 
 
 class RdAssignedConsumer(_RdConsumer, AssignedConsumer):
+    """A consumer that is told which partitions to read. It names a group, but never joins it."""
+
     def __init__(self, link: Link, group: str) -> None:
-        super().__init__(link, {"group.id": group}, headers=False)
+        super().__init__(link, {"group.id": group})
         self._checked: set[str] = set()
 
     def follow(self, topic: str, partition: int, offset: int) -> None:
@@ -164,19 +172,18 @@ class RdGroupConsumer(_RdConsumer, GroupConsumer):
     """Of the partitions that the group assigns, the library is given only the resumed ones."""
 
     def __init__(self, link: Link, terms: Membership) -> None:
-        group, name, topic, session_timeout, poll_interval, headers = terms
         config = {
-            "group.id": group,
-            "group.instance.id": name,
+            "group.id": terms.group,
+            "group.instance.id": terms.name,
             "group.protocol": "classic",
             "partition.assignment.strategy": "range",
-            "session.timeout.ms": ms(session_timeout),
-            "heartbeat.interval.ms": ms(min(session_timeout / 4, 0.5)),
-            "max.poll.interval.ms": ms(poll_interval),
+            "session.timeout.ms": ms(terms.session_timeout),
+            "heartbeat.interval.ms": ms(min(terms.session_timeout / 4, 0.5)),
+            "max.poll.interval.ms": ms(terms.poll_interval),
         }
-        super().__init__(link, config, headers)
-        self._name = name
-        self._topic = topic
+        super().__init__(link, config)
+        self._name = terms.name
+        self._topic = terms.topic
         self._subscribed = False
         self._was_stable = False
         self._serial = 0
@@ -211,12 +218,12 @@ class RdGroupConsumer(_RdConsumer, GroupConsumer):
         if not (wanted := [TopicPartition(self._topic, partition) for partition in partitions]):
             return {}
         try:
-            found = self._consumer.committed(wanted, 1.0)
-            errors = [place.error for place in found if place.error]
+            places = self._consumer.committed(wanted, 1.0)
+            errors = [place.error for place in places if place.error]
         except KafkaException as error:
             errors = [error.args[0]]
         if not errors:
-            return {at.partition: (at.offset, at.metadata or "") for at in found if at.offset >= 0}
+            return {at.partition: (at.offset, at.metadata or "") for at in places if at.offset >= 0}
         if errors[0].code() in (KafkaError._TIMED_OUT, KafkaError.UNSTABLE_OFFSET_COMMIT):
             if not self._subscribed:
                 super().poll(1, 0)  # Only a poll tells that the group is forbidden.

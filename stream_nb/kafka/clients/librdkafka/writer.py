@@ -1,3 +1,5 @@
+"""Writing records and transactions with librdkafka."""
+
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,7 +23,7 @@ ANY_PARTITION = -1
 
 
 class RdProducer(StrictProducer):
-    """A delivery report costs as much as sending does, so a transaction asks for few of them.
+    """A producer that asks for few delivery reports, since one costs as much as sending does.
 
     When a batch fails, the transaction's state shows it. When a whole topic does, a report on
     the first or last record sent to it does. The library itself refuses to commit after either.
@@ -57,7 +59,7 @@ class RdProducer(StrictProducer):
         if transactional_id is not None:
             try:
                 with self._step(transactional_id):
-                    self._claim()
+                    self._init_transactions()
             except BaseException:
                 self.close()
                 raise
@@ -74,15 +76,20 @@ class RdProducer(StrictProducer):
         keys: Sequence[bytes | None],
         values: Sequence[bytes | None],
         headers: Sequence[Headers | None] | None = None,
+        timestamps: Sequence[int] | None = None,
     ) -> None:
         if not values:
             return
         where = ANY_PARTITION if partition is None else partition
         report = self._outcomes.__setitem__
         with self._step(f"topic {topic}"):
-            if headers is not None:
-                for key, value, own in zip(keys, values, headers, strict=True):
-                    self._put(topic, value, key, where, report, headers=own)
+            if headers is not None or timestamps is not None:
+                for index, value in enumerate(values):
+                    details = {
+                        "headers": headers[index] if headers else None,
+                        "timestamp": max(timestamps[index], 0) if timestamps else 0,
+                    }
+                    self._put(topic, value, keys[index], where, report, **details)
             else:
                 self._put(topic, values[0], keys[0], where, report)
                 self._put_all(topic, where, keys[1:-1], values[1:-1])
@@ -97,7 +104,7 @@ class RdProducer(StrictProducer):
         receipt = Receipt()
         where = ANY_PARTITION if partition is None else partition
         with self._step(f"topic {topic}"):
-            self._put(topic, value, key, where, partial(_sign, receipt, self._outcomes))
+            self._put(topic, value, key, where, partial(_fill_receipt, receipt, self._outcomes))
         return receipt
 
     def flush(self) -> None:
@@ -129,7 +136,8 @@ class RdProducer(StrictProducer):
 
         close_quietly(discard)
 
-    def _claim(self) -> None:
+    def _init_transactions(self) -> None:
+        """Take the transactional id, in short waits so that a refusal is noticed at once."""
         deadline = time.monotonic() + CHANGE_SECONDS
         while time.monotonic() < deadline:
             try:
@@ -173,6 +181,7 @@ class RdProducer(StrictProducer):
                 self._check()
 
     def _check(self) -> None:
+        """Raise the first failure so far: of the connection, the transaction or a delivery."""
         self._link.check()
         if self._in_transaction:
             try:
@@ -186,9 +195,10 @@ class RdProducer(StrictProducer):
                 raise self._link.failure(error, f"topic {message.topic()}")
 
 
-def _sign(
+def _fill_receipt(
     receipt: Receipt, outcomes: dict[KafkaError | None, Any], error: KafkaError | None, message: Any
 ) -> None:
+    """The delivery report of a record whose offset is wanted."""
     outcomes[error] = message
     if error is None:
         receipt.offset = message.offset()
