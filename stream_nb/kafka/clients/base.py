@@ -103,7 +103,7 @@ class Fetched:
     keys: Sequence[bytes | None]
     values: Sequence[bytes | None]
     timestamps: Sequence[int]
-    headers: Sequence[Headers | None]
+    headers: Sequence[Headers | None] = ()
 
     def part(self, chosen: slice) -> "Fetched":
         return Fetched(
