@@ -2,15 +2,41 @@
 
 import base64
 import unicodedata
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import msgspec
 import orjson
+
+from stream_nb.errors import Problem, Reason
 
 MAX_RECORD_BYTES = 32 << 20
 MAX_CLASSES = 1000
+
+Problems = dict[int, Problem]
+"""Why records cannot be used, by their index in a batch."""
+Headers = list[tuple[str, bytes | None]]
+Scalar = str | int | float | bool
+
+
+class Document(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """What the model reads of a message that has feature fields or a tenant."""
+
+    text: str | bytes
+    fields: tuple[tuple[str, Scalar], ...] = ()
+    """The name and value of each feature field. A list gives its name once for each item."""
+    tenant: str | None = None
+
+
+Content = str | bytes | Document
+"""What the model reads of a message. A text alone, or a raw mail, needs no Document around it."""
+
+
+def text_of(content: Content) -> str | bytes:
+    """Return a message's text, without its other fields."""
+    return content.text if isinstance(content, Document) else content
 
 
 @dataclass(slots=True)
@@ -27,30 +53,53 @@ class Records:
     timestamps: Sequence[int] | None = None
     """In milliseconds. None means now."""
     labels: Sequence[str | bytes | None] | None = None
-    """Labels that came beside the values: in a header, or as a folder's name."""
-    problems: dict[int, str] = field(default_factory=dict)
-    """Why the reader could not use a record, by its index."""
+    """Labels that came beside the values, as a folder's name does."""
+    problems: Problems = field(default_factory=dict)
+    """The records that their reader could not use."""
     origin: str = ""
-    """Starts each error's reason, if the records are not the input's own."""
+    """Starts the words of each error, if the records are not the input's own."""
+    keys: Sequence[bytes | None] | None = None
+    headers: Sequence[Headers | None] | None = None
+    topic: str | None = None
+    """The topic that they came from, if any."""
+    columns: Mapping[str, Sequence[Any]] | None = None
+    """The records' fields by name, if their reader has parsed them already, as for a table.
+    `values` is then read only for error records."""
 
-    def rejections(self, errors: dict[int, str]) -> list["Rejection"]:
-        return [
-            Rejection(
-                self.origin + reason, self.partition, int(self.offsets[i]), self.values[i] or b""
-            )
-            for i, reason in sorted(errors.items())
-        ]
+    def rejections(self, problems: Problems) -> list["Rejection"]:
+        """Make the error records for these problems, in the order of the records."""
+        return [self._rejection(index, problems[index]) for index in sorted(problems)]
 
     def sliced(self, start: int, stop: int) -> "Records":
+        """Return the records from `start` up to `stop`."""
         if start == 0 and stop >= len(self.values):
             return self
+        part = slice(start, stop)
         return replace(
             self,
-            values=self.values[start:stop],
-            offsets=self.offsets[start:stop],
-            timestamps=self.timestamps and self.timestamps[start:stop],
-            labels=self.labels and self.labels[start:stop],
+            values=self.values[part],
+            offsets=self.offsets[part],
+            timestamps=self.timestamps and self.timestamps[part],
+            labels=self.labels and self.labels[part],
             problems={i - start: why for i, why in self.problems.items() if start <= i < stop},
+            keys=self.keys and self.keys[part],
+            headers=self.headers and self.headers[part],
+            columns=self.columns and {name: cells[part] for name, cells in self.columns.items()},
+        )
+
+    def _rejection(self, index: int, problem: Problem) -> "Rejection":
+        if isinstance(problem, str):
+            problem = Problem(Reason.OTHER, problem)
+        return Rejection(
+            self.origin + problem.words,
+            self.partition,
+            int(self.offsets[index]),
+            self.values[index] or b"",
+            problem.reason,
+            self.topic,
+            self.keys[index] if self.keys else None,
+            self.headers[index] if self.headers else None,
+            self.timestamps[index] if self.topic and self.timestamps else None,
         )
 
 
@@ -60,39 +109,58 @@ class Messages:
 
     ids: list[str | int]
     texts: list[Any]
-    """A string, a raw mail or a dict of features. None for late labels, errors and tombstones."""
+    """A Content, or a row for a tabular model. None for late labels, errors and tombstones."""
     labels: list[str | None]
-    json: Sequence[bytes | None]
-    """The record that each was read from, where that is JSON."""
-    errors: dict[int, str]
+    json: Sequence[bytes | None] = ()
+    errors: Problems = field(default_factory=dict)
     late: list[int] = field(default_factory=list)
     """The records that label an earlier message, or with None, unlearn it."""
+    tenants: list[str | None] | None = None
+    """The tenant that each record names, if there is a tenant field."""
+    copies: list[orjson.Fragment | None] | None = None
+    """The fields that go into each answer, as JSON, if there are any to copy."""
 
-    def reject(self, index: int, reason: str) -> None:
-        self.errors.setdefault(index, reason)
-        self.texts[index] = self.labels[index] = None
+    def reject(self, index: int, problem: Problem) -> None:
+        """Turn a message into an error. The first problem found is the one reported."""
+        if isinstance(problem, str):
+            problem = Problem(Reason.OTHER, problem)
+        self.errors.setdefault(index, problem)
+        self.texts[index] = None
+        self.labels[index] = None
 
 
 class Rejection(NamedTuple):
-    """A record that could not be used."""
+    """A record that could not be used, and why."""
 
     error: str
     partition: int
     offset: int
     value: bytes
+    reason: Reason = Reason.OTHER
+    topic: str | None = None
+    key: bytes | None = None
+    headers: Headers | None = None
+    timestamp: int | None = None
 
     def encode(self, limit: int = MAX_RECORD_BYTES) -> bytes:
-        """As JSON of at most `limit` bytes, with the value cut to fit."""
-        record: dict[str, object] = {**self._asdict(), "value": "", "truncated": True}
+        """Write the error record, as JSON of at most `limit` bytes: the value is cut to fit."""
+        record: dict[str, object] = {"error": self.error, "reason": self.reason}
+        if self.topic:
+            record["topic"] = self.topic
+        record |= {"partition": self.partition, "offset": self.offset}
+        if self.timestamp is not None:
+            record["timestamp"] = self.timestamp
+        record |= {"value": "", "truncated": True}
         room = max(limit - len(orjson.dumps(record)), 0) // 4 * 3
         if len(self.value) <= room:
             del record["truncated"]
-        return orjson.dumps(record | {"value": base64.b64encode(self.value[:room]).decode()})
+        record["value"] = base64.b64encode(self.value[:room]).decode()
+        return orjson.dumps(record)
 
 
 @lru_cache(maxsize=4 * MAX_CLASSES, typed=True)
 def class_key(label: Hashable) -> str:
-    """What two labels share if, outside Python, they name the same class."""
+    """Return what two labels share if, outside Python, they name the same class."""
     return unicodedata.normalize("NFKC", str(label)).strip().casefold()
 
 
@@ -112,8 +180,9 @@ class ClassNames:
         self._classes = {class_key(label): label for label in classes}
 
     def resolve(self, labels: Sequence[str | None]) -> list[Any]:
-        found = {
+        """Return the class of each label. None stays None."""
+        classes = {
             label: None if label is None else self._classes.setdefault(class_key(label), label)
             for label in dict.fromkeys(labels)
         }
-        return list(map(found.__getitem__, labels))
+        return list(map(classes.__getitem__, labels))

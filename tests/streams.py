@@ -6,11 +6,10 @@ import orjson
 from hypothesis import strategies as st
 
 from stream_nb.messages import Records
-from stream_nb.models.counting.arrays import LEARN, PREDICT, VARIANTS
+from stream_nb.models.counting.arrays import VARIANTS
 from stream_nb.models.counting.model import CountingModel
-from stream_nb.runtime import Engine
-from stream_nb.serde.decoder import Decoder
-from stream_nb.settings import InputSettings, ModelSettings
+from stream_nb.runtime import Engine, StreamTask
+from stream_nb.settings import resolve
 
 variants = st.sampled_from(VARIANTS)
 texts = st.lists(st.sampled_from([*"abcdefghij", "prize", "lunch", "£"]), max_size=8).map(" ".join)
@@ -39,25 +38,32 @@ def lines(documents):
 
 
 class Stream:
-    def __init__(self, ledger=None, on_trial=False, **given):
-        self.model = CountingModel(ModelSettings.pick(given))
-        self.engine = Engine(self.model, given, on_trial=on_trial)
-        self.decoder, self.ledger = Decoder(InputSettings.pick(given)), ledger
-        self.offset, self.answers, self.errors, self.mistakes = 0, [], [], []
+    def __init__(self, store=None, is_new=False, **stated):
+        config = resolve(stated)
+        self.model = CountingModel(config.model)
+        self.engine = Engine(self.model, config, is_new=is_new)
+        self.task = StreamTask(self.engine, store)
+        self.decoder = self.engine.decoder
+        self.store = self.ledger = store
+        self.offset = 0
+        self.answers = []
+        self.errors = []
+        self.mistakes = []
 
-    def feed(self, *documents, timestamps=None):
+    def feed(self, *documents, **columns):
+        """`columns` are more of `Records`, such as timestamps or keys."""
         values = [orjson.dumps(d) if isinstance(d, dict) else d for d in documents]
         offsets = range(self.offset, self.offset + len(values))
-        batch, self.offset = Records(values, offsets, timestamps=timestamps), offsets.stop
-        outcome = self.engine.process(self.prepare(batch))
+        self.offset = offsets.stop
+        outcome = self.task.process(self.prepare(Records(values, offsets, **columns)))
         self.answers += map(orjson.loads, outcome.answers.splitlines())
         self.errors += outcome.rejections
         self.mistakes += outcome.mistakes.tolist()
         return self
 
     def prepare(self, records):
-        messages = self.engine.decode(records, self.decoder)
-        return self.engine.prepare(records, messages, PREDICT | LEARN, self.ledger)
+        self.task.decoder = self.decoder
+        return self.task.prepare(records)
 
     def feed_in_batches(self, documents, size):
         for start in range(0, len(documents), size):

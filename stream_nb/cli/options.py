@@ -26,6 +26,7 @@ _PREFIX = "STREAM_NB_"
 _NOT_SETTINGS = re.compile(r"CONFIG|DATA|TEST_.*|(.*_)?(SERVICE_(HOST|PORT.*)|PORT(_\d.*)?)")
 """The tests' variables, and those that Kubernetes sets for a service called stream-nb."""
 _MOST_CHOICES_IN_USAGE = 4
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet")
 
 
 def with_settings(
@@ -81,8 +82,18 @@ def refuse(config: Config, names: Iterable[str], reason: str) -> None:
             raise click.UsageError(f"{flag(name)} {reason}.")
 
 
+def refuse_table_name(option: str, name: str | None) -> None:
+    """Stop JSON Lines from being written under the name of a table."""
+    if name and Path(name).suffix.lower() in _TABLE_SUFFIXES:
+        raise SettingsError(
+            f"{option} is written as JSON Lines, so name it .jsonl, not {name}. For a table of "
+            "predictions, use `stream-nb predict --input FILE --output FILE.csv`"
+        )
+
+
 def check_outputs(config: Config, *, read: Iterable[Any], written: Iterable[Any]) -> None:
     """Before any work: each file to write needs a folder, and is no other file of the command."""
+    refuse_table_name("--errors", resolve(config).stream.errors)
     in_use = [Path(name) for name in (*read, resolve(config).file) if name and name != "-"]
     for path in (Path(name) for name in written if name and name != "-"):
         if path.is_dir() or not path.parent.is_dir():
@@ -98,10 +109,11 @@ def _same_file(first: Path, second: Path) -> bool:
 
 
 def _option(setting: Setting) -> Callable[[Command], Command]:
-    if setting.type is bool:
-        return click.option(
-            flag(setting.name), is_flag=True, default=None, help=setting.description
-        )
+    if setting.is_switch:
+        names = flag(setting.name)
+        if setting.default is None:
+            names += "/" + flag(f"no_{setting.name}")
+        return click.option(names, is_flag=True, default=None, help=setting.description)
     description = setting.description
     metavar = setting.metavar
     if len(setting.choices) > _MOST_CHOICES_IN_USAGE:
@@ -126,7 +138,7 @@ def _gather(settings: list[Setting], file: Path | None, flags: dict[str, Any]) -
     stated = {}
     for setting in settings:
         name = setting.name
-        if flags[name]:
+        if flags[name] not in (None, ()):
             stated[name] = _from_flags(setting, flags[name])
         elif variable := os.environ.get(setting.variable):
             stated[name] = setting.from_items(variable.split(",")) if setting.repeats else variable
@@ -136,7 +148,7 @@ def _gather(settings: list[Setting], file: Path | None, flags: dict[str, Any]) -
 
 
 def _from_flags(setting: Setting, values: Any) -> Any:
-    if setting.type is bool:
+    if setting.is_switch:
         return values
     if setting.repeats:
         return setting.from_items(values)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from stream_nb.jit.types import Indices
 from stream_nb.labels import Plan
 from stream_nb.messages import Messages, Records, Rejection
+from stream_nb.models.counting.model import Scores
 from stream_nb.text import Tokens
 
 _SHARES, _LEAST_SHARE = 4, 50
@@ -69,6 +70,8 @@ class Outcome:
     unsure: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
     mistakes: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
     """For each message that has just got its first label, late or not: was its verdict wrong?"""
+    scores: list[Scores] = field(default_factory=list)
+    """The probabilities, a row for each answer, in runs that saw the same classes."""
     learned: int = 0
     waiting: list[int] = field(default_factory=list)
     """The index of each late label that has not met its message."""

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from stream_nb.errors import SettingsError
+from stream_nb.errors import Problem, Reason, SettingsError
 from stream_nb.labels import LabelStore, LateLabel, Plan
 from stream_nb.labels.plan import short_hash
 from stream_nb.labels.resolver import ClassAdmission
@@ -23,63 +24,89 @@ from stream_nb.models.decision import Decider
 from stream_nb.models.explain import Explanation, explain
 from stream_nb.runtime import answers
 from stream_nb.runtime.batch import Batch, Outcome, Scanning
+from stream_nb.runtime.notices import RejectionNotice, UnknownClassNotice
 from stream_nb.runtime.text_field_check import TextFieldCheck
-from stream_nb.serde.decoder import Decoder, copied_fields
+from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import (
-    DecisionSettings,
-    Given,
-    InputSettings,
+    Config,
     ModelSettings,
-    OutputSettings,
     StateSettings,
+    resolve,
 )
 from stream_nb.text import Tokenizer, Tokens
 
 WORDS_EXPLAINED = 20
+_NO_STORE = Problem(Reason.OTHER, "a late label needs a stream that keeps its recent messages")
 
 
 class Engine:
-    """Safe to share between threads: each call sees the model between two batches."""
+    """Runs batches of messages through a model, and writes their answers.
 
-    def __init__(self, model: CountingModel, given: Given, *, on_trial: bool = False) -> None:
-        """`on_trial` marks a new stream, whose fields are still in doubt."""
+    It is safe to share between threads: each call sees the model between two batches. `is_new`
+    marks a stream that has had no message yet, whose text field is still in doubt. Without
+    `writes_json`, an outcome has verdicts and scores, but no `answers`.
+    """
+
+    def __init__(
+        self,
+        model: CountingModel,
+        config: Config,
+        *,
+        is_new: bool = False,
+        writes_json: bool = True,
+        on_trial: bool = False,
+    ) -> None:
         if len({*map(class_key, model.classes)}) < len(model.classes):
             raise SettingsError(f"outside Python, some of these classes are one: {model.classes}")
         self.model = model
+        self.config = config = replace(resolve(config), model=model.settings)
         self.lock = threading.RLock()
+        is_sure = config.input.text_field == ("text",)
+        self.text_field_check = TextFieldCheck(passed=is_sure or not (is_new or on_trial))
+        self._writes_json = writes_json
         self._of_thread = threading.local()
-        self._decider = Decider(DecisionSettings.pick(given))
-        self._output = OutputSettings.pick(given)
-        is_sure = InputSettings.pick(given).text_field == ("text",)
-        self._trial = TextFieldCheck(passed=is_sure or not on_trial)
+        self._decider = Decider(config.decisions)
+        self._rejection_notice = RejectionNotice(config)
+        self._class_notice = UnknownClassNotice(config)
+        self._class_notice.check(model.classes)
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        """The decoder of the stream's own input."""
+        return Decoder(self.config)
+
+    @cached_property
+    def feedback_decoder(self) -> Decoder:
+        """The decoder of a feedback topic."""
+        return Decoder(self.config, feedback=True)
 
     @property
     def batch_limit(self) -> int:
+        """The most records that a batch should have."""
         return answers.most_at_once(len(self.model.classes))
 
     def decode(self, records: Records, decoder: Decoder) -> Messages:
-        """The messages of a stream's own input."""
         messages = decoder.decode(records)
-        self._trial.check(messages, decoder)
+        self.text_field_check.check(records, messages, decoder)
         return messages
 
     def prepare(
-        self, records: Records, messages: Messages, action: int, ledger: LabelStore | None = None
+        self, records: Records, messages: Messages, action: int, store: LabelStore | None = None
     ) -> Batch:
-        """Get ready to PREDICT messages, LEARN from them, or both. Late labels need a ledger.
+        """Get ready to PREDICT messages, LEARN from them, or both. Late labels need a store.
 
         It takes no lock, so the next batch can be prepared while one is being processed.
         """
         columns: dict[str, Any] = {"id": messages.ids, "offset": records.offsets}
-        if self._output.copy_field and action & PREDICT:
-            columns["input"] = copied_fields(messages, self._output.copy_field)
-        if ledger is None:
+        if messages.copies and action & PREDICT:
+            columns["input"] = messages.copies
+        if store is None:
             for i in messages.late:
-                messages.reject(i, "a late label needs a stream that keeps its recent messages")
-        plan = Plan(records, messages, action, ledger)
+                messages.reject(i, _NO_STORE)
+        plan = Plan(records, messages, action, store)
         if len(plan.answered) < len(messages.ids):
             chosen = plan.answered.tolist()
-            columns = {name: [values[i] for i in chosen] for name, values in columns.items()}
+            columns = {name: [*map(cells.__getitem__, chosen)] for name, cells in columns.items()}
         return Batch(records, messages, action, plan, columns, Scanning(plan.texts, self._scan))
 
     def process(self, batch: Batch) -> Outcome:
@@ -93,7 +120,7 @@ class Engine:
 
     def grant(self, labels: Sequence[LateLabel], ledger: LabelStore) -> Outcome:
         """Apply labels that came to other partitions."""
-        batch = self.prepare(Records([], []), Messages([], [], [], [], {}), LEARN, ledger)
+        batch = self.prepare(Records([], []), Messages([], [], []), LEARN, ledger)
         with self.lock:
             batch.plan.grant(labels, self._gate())
             return self._carry_out(batch)
@@ -106,10 +133,10 @@ class Engine:
 
     def warm_up(self, folder: Path | None = None) -> None:
         """Compile now, if need be, rather than while a consumer group waits."""
-        scratch = Engine(CountingModel(ModelSettings()), {})
+        scratch = Engine(CountingModel(ModelSettings()), resolve())
         scratch.model.track_changes()
         records = Records([b'{"text": "a", "label": 0}', b'{"text": "b", "label": 1}'], [0, 1])
-        messages = Decoder(InputSettings()).decode(records)
+        messages = scratch.decoder.decode(records)
         with TemporaryDirectory(dir=folder) as path:
             ledger = LabelStore(Path(path), 0, StateSettings())
             for _ in range(2):
@@ -132,7 +159,7 @@ class Engine:
         recalled = [self._scan(plan.recalled)] if plan.recalled else []
         tokens = Tokens.joined(batch.scanning.tokens() + recalled)
         batch.counting.set()
-        if self._output.explain and batch.action & PREDICT:
+        if self.config.output.explain and batch.action & PREDICT:
             scored, batch.columns["explanation"] = self._run_explaining(plan, tokens)
         else:
             scored = self.model.run(tokens, plan.steps, plan.labels, key=class_key)
@@ -145,6 +172,8 @@ class Engine:
         outcome.mistakes = plan.mistakes(said)
         outcome.learned = int(np.count_nonzero(plan.steps["action"] & LEARN))
         outcome.rejections = batch.records.rejections(batch.messages.errors) + plan.rejections
+        self._rejection_notice.count(len(batch.messages.ids), outcome.rejections)
+        self._class_notice.check(self.model.classes)
         return outcome
 
     def _answer(
@@ -162,6 +191,9 @@ class Engine:
             winners, outcome.unsure[part] = self._decider.decide(classes, proba)
             outcome.verdicts[part] = np.array([*map(str, classes), None], object)[winners]
             said[part] = np.array([*map(short_hash, classes), 0])[winners]
+            outcome.scores.append(Scores(int(part.start), classes, proba))
+            if not self._writes_json:
+                continue
             columns = batch.columns
             if len(proba) < count:
                 columns = {name: values[part] for name, values in columns.items()}

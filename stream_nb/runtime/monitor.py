@@ -14,6 +14,8 @@ class Monitor:
     """Whether the model is up to date and the input is being answered."""
     lag: int = 0
     """Records in this worker's partitions that it has not read yet."""
+    waiting: int = 0
+    """Late labels, in this worker's partitions, that wait for their message."""
     snapshot_at: float | None = None
     """When the last snapshot was written, in seconds since the epoch."""
 

@@ -11,7 +11,7 @@ class BatchPipeline:
     """Processes batches in order. After one that fails, it takes no more, and `put` raises.
 
     Two threads can run Python only by turns. So the caller tokenises a batch, in a kernel, while
-    the lane writes out the one before; and decodes the next while the lane is in the model's.
+    this thread writes out the one before; and decodes the next while this one is in the model's.
     """
 
     def __init__(self) -> None:
@@ -30,11 +30,12 @@ class BatchPipeline:
         if earlier:
             earlier.result()
         if wait:
-            process(batch)  # Quicker than changing threads.
+            process(batch)  # That is quicker than changing threads.
         else:
             batch.counting.wait()
 
     def drain(self) -> None:
+        """Wait until every batch has been processed, and raise if one failed."""
         if self._last:
             self._last.result()
 

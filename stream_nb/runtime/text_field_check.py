@@ -1,44 +1,54 @@
 """Stopping a new stream whose first records all keep their text somewhere else."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from stream_nb.errors import SettingsError
-from stream_nb.messages import Messages
-from stream_nb.serde import fields
+from stream_nb.messages import Messages, Records
 from stream_nb.serde.decoder import Decoder
 
 RECORDS = 100
+_DEPTH = 4
 
 
 class TextFieldCheck:
+    """Watches a stream until its first text, so that a wrong --text-field rejects no backlog."""
+
     def __init__(self, *, passed: bool) -> None:
         self._passed = passed
         self._suspects: list[list[str]] = []
 
-    def check(self, messages: Messages, decoder: Decoder) -> None:
-        """The first text passes the trial. A record with no other string in it says nothing."""
-        own = {decoder.id_field, decoder.label_field}
-        for text, value in zip(messages.texts, messages.json, strict=True):
-            self._passed = self._passed or text is not None
-            if self._passed:
+    def check(self, records: Records, messages: Messages, decoder: Decoder) -> None:
+        """Raise once RECORDS records have had strings in other fields, and none a text."""
+        if self._passed or decoder.deserializer.is_raw:
+            return
+        for value, text in zip(records.values, messages.texts, strict=True):
+            if text is not None:
+                self._passed = True
                 return
-            (document,) = fields.documents([value], {})
-            if names := [name for name in _string_fields(document) if name not in own]:
+            (document,) = decoder.deserializer.documents([value], {})
+            names = [name for name in _string_fields(document) if name not in decoder.field_names]
+            if names:
                 self._suspects.append(names)
             if len(self._suspects) == RECORDS:
-                seen = Counter(name for names in self._suspects for name in names).most_common(10)
-                raise SettingsError(
-                    f"none of the first {RECORDS} records has a text under "
-                    f"{' or '.join(decoder.text_fields)}. Name its field with --text-field, "
-                    "or if these are late labels, say --text-field text. "
-                    f"Fields seen: {', '.join(repr(name[:100]) for name, _ in seen)}"
-                )
+                raise self._failure(decoder)
+
+    def _failure(self, decoder: Decoder) -> SettingsError:
+        seen = Counter(name for names in self._suspects for name in names).most_common(10)
+        return SettingsError(
+            f"none of the first {RECORDS} records has a text under "
+            f"{' or '.join(decoder.text_fields)}. Name its field with --text-field, "
+            "or if these are late labels, say --text-field text. "
+            f"Fields seen: {', '.join(repr(name[:100]) for name, _ in seen)}"
+        )
 
 
-def _string_fields(document: dict[str, Any], depth: int = 4) -> list[str]:
+def _string_fields(document: Mapping[str, Any], depth: int = _DEPTH) -> list[str]:
+    """List the names, as --text-field takes them, of the fields that hold a string."""
     names = [name for name, value in document.items() if isinstance(value, str)]
-    for name, value in document.items():
-        if isinstance(value, dict) and depth:
-            names += [f"{name}.{inner}" for inner in _string_fields(value, depth - 1)]
+    for name, value in document.items() if depth else ():
+        inner = {"*": value[0]} if isinstance(value, list) and value else value
+        if isinstance(inner, dict):
+            names += [f"{name}.{rest}" for rest in _string_fields(inner, depth - 1)]
     return names

@@ -1,185 +1,221 @@
-"""From records to messages: a column at a time, and value by value only where one is amiss."""
+"""From records to messages: which of their fields are the text, the label and the id."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import msgspec
-import orjson
+from stream_nb.errors import InputError, Problem, Reason
+from stream_nb.messages import MAX_RECORD_BYTES, Messages, Problems, Records
+from stream_nb.serde import columns, paths, raw
+from stream_nb.serde.deserializer import Columns, Deserializer, Values
+from stream_nb.serde.formats import deserializer_for
+from stream_nb.serde.paths import ABSENT
+from stream_nb.serde.values import MAX_ID_LENGTH as MAX_ID_LENGTH
+from stream_nb.serde.values import MAX_LABEL_BYTES as MAX_LABEL_BYTES
+from stream_nb.serde.values import clean_id, clean_tenant
+from stream_nb.serde.values import clean_label as clean_label
+from stream_nb.settings import Config, InputSettings, resolve
 
-from stream_nb.errors import InputError
-from stream_nb.messages import MAX_RECORD_BYTES, Messages, Records
-from stream_nb.serde import fields
-from stream_nb.serde.fields import NULL, Errors, describe
-from stream_nb.settings import InputSettings
-
-MAX_ID_LENGTH = 1024
-MAX_LABEL_BYTES = 200
-MAX_COPIED_BYTES = 64 << 10
+ROW_FIELD = "features"
+"""The object that holds the row of a tabular model."""
 
 
 class Decoder:
-    def __init__(self, settings: InputSettings, features: bool = False) -> None:
-        self.text_fields = ("features",) if features else settings.text_field or ("text",)
-        self.label_field = settings.label_field or "label"
-        self.id_field = settings.id_field or "id"
-        self._format = settings.format or "json"
-        self._text_type = dict if features else str
-        self._names = (self.id_field, self.label_field, *self.text_fields)
+    """Decodes batches of records, parsing each record once. A bad record spoils no other.
+
+    `takes_rows` is for a tabular model. `feedback` is for records that get no answer, as on a
+    feedback topic: they are never raw, and their id is first looked for in their value.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        takes_rows: bool = False,
+        *,
+        feedback: bool = False,
+        deserializer: Deserializer | None = None,
+    ) -> None:
+        if isinstance(config, InputSettings):
+            config = resolve({k: v for k, v in config.as_dict().items() if v})
+        self._input = config.input
+        self._takes_rows = takes_rows
+        self._feedback = feedback
+        self._is_mail = config.model.mail
+        self._feature_fields = config.model.feature_field
+        self._tenant_field = config.model.tenant_field
+        self._copied = () if feedback else config.output.copy_field
+        self.deserializer = deserializer or deserializer_for(
+            config.stating(format="json") if feedback else config
+        )
+        self.id_field = config.input.id_field or "id"
+        self.label_field = config.input.label_field or "label"
+        self.text_fields = (ROW_FIELD,) if takes_rows else config.input.text_field or ("text",)
+        if self.deserializer.is_raw:
+            self.text_fields = (raw.TEXT,)
+        self.field_names = self._field_names()
 
     def decode(self, records: Records) -> Messages:
-        errors, values = dict(records.problems), records.values
-        longest = max(map(len, filter(None, values)), default=0)
-        if errors or longest > MAX_RECORD_BYTES:
-            values = [None if i in errors else value for i, value in enumerate(values)]
-            values = _convert(_within_limit, values, errors)
-
-        ids: list[Any]
-        if self._format == "json":
-            ids, labels, *parts = fields.columns(self._names, values, errors)
-            texts, json = self._texts(parts, errors), values
-        else:
-            texts = _convert(_utf8, values, errors) if self._format == "text" else list(values)
-            ids = labels = json = [None] * len(values)
-        if records.labels is not None:
-            pairs = zip(labels, records.labels, strict=True)
-            labels = [beside if own is None else own for own, beside in pairs]
-
+        """Say what each record is: a message, a late label, an error, or a tombstone."""
+        problems = {
+            i: Problem(Reason.OTHER, p) if isinstance(p, str) else p
+            for i, p in records.problems.items()
+        }
+        fields = self._read(records, problems)
+        contents, tenants = self._contents(fields, problems)
+        named_ids = columns.names(clean_id, self._ids(fields, records), problems)
+        written_labels = self._labels(fields, records)
         messages = Messages(
-            _ids(ids, records, errors, longest), texts, _labels(labels, errors), json, errors
+            ids=_with_default_ids(named_ids, records),
+            texts=contents,
+            labels=columns.labels(written_labels, problems),
+            json=[None] * len(contents) if self.deserializer.is_raw else records.values,
+            errors=problems,
+            tenants=tenants,
         )
-        if not all(texts):
-            self._sort_out_textless(messages, ids, labels)
-        for i in errors:
-            messages.texts[i] = messages.labels[i] = None
+        if self._copied:
+            messages.copies = columns.copies(fields, self._copied, contents, problems)
+        if not all(contents):
+            self._sort_out_textless(messages, records, fields, named_ids, written_labels)
+        for index, problem in problems.items():
+            messages.reject(index, problem)
         return messages
 
-    def _texts(self, parts: list[list[Any]], errors: Errors) -> list[Any]:
-        for name, texts in zip(self.text_fields, parts, strict=True):
-            for i in _other_than({self._text_type, NULL}, texts):
-                wanted = describe(self._text_type())
-                errors.setdefault(i, f"{name} must be {wanted}, not {describe(texts[i])}")
-                texts[i] = None
-        if len(parts) == 1:
-            return parts[0]
-        rows = ([text for text in row if text is not None] for row in zip(*parts, strict=True))
-        return ["\n".join(row) if row else None for row in rows]
+    def contents(self, documents: Sequence[Mapping[str, Any]]) -> list[Any]:
+        """Return what the model reads of dicts that are parsed already. A bad one raises."""
+        problems = Problems()
+        contents, _ = self._contents(paths.columns(documents, self.field_names), problems)
+        for index, content in enumerate(contents):
+            if index in problems:
+                raise InputError(problems[index].words, problems[index].reason)
+            if content is None:
+                raise InputError(f"the message has no {self._text_names}", Reason.NO_TEXT)
+        return contents
 
-    def _sort_out_textless(self, messages: Messages, ids: list[Any], labels: list[Any]) -> None:
-        """Each is a late label, or an error."""
-        names, errors = " or ".join(self.text_fields), messages.errors
-        for i, (text, value) in enumerate(zip(messages.texts, messages.json, strict=True)):
-            if text is not None or value is None or i in errors:
+    @property
+    def _text_names(self) -> str:
+        return " or ".join(self.text_fields)
+
+    def _field_names(self) -> tuple[str, ...]:
+        """List all that is read. Of a raw record, only what the user named: never a label."""
+        names = [*self.text_fields, *self._feature_fields, *self._copied, self._tenant_field]
+        if self.deserializer.is_raw:
+            names += [self._input.id_field]
+        else:
+            names += [self.id_field, self.label_field, "id" if self._has_two_id_fields else None]
+        return tuple(dict.fromkeys(filter(None, names)))
+
+    @property
+    def _has_two_id_fields(self) -> bool:
+        """Whether the id field is a mail's header, so that its feedback may say `id` as well."""
+        return self._feedback and self._input.holds_mail and self.id_field != "id"
+
+    def _read(self, records: Records, problems: Problems) -> Columns:
+        if (parsed := records.columns) is None:
+            return self.deserializer.columns(_usable(records, problems), self.field_names, problems)
+        absent = [ABSENT] * len(records.offsets)
+
+        def top_level(key: str) -> list[Any]:
+            return list(parsed.get(key, absent))
+
+        return {name: paths.column(name, top_level) for name in self.field_names}
+
+    def _contents(
+        self, fields: Columns, problems: Problems
+    ) -> tuple[list[Any], list[str | None] | None]:
+        """Return what the model reads of each record, and the tenants if there is such a field."""
+        if self._takes_rows:
+            return columns.rows(ROW_FIELD, fields[self.text_fields[0]], problems), None
+        is_mail = self._is_mail or self._input.holds_mail
+        texts = columns.texts(fields, self.text_fields, problems, is_mail=is_mail)
+        tenants = None
+        if self._tenant_field:
+            tenants = columns.names(clean_tenant, fields[self._tenant_field], problems)
+        if self._tenant_field or self._feature_fields:
+            texts = columns.documents(texts, fields, self._feature_fields, tenants, problems)
+        return texts, tenants
+
+    def _ids(self, fields: Columns, records: Records) -> list[Any]:
+        in_value = fields.get(self.id_field) or [ABSENT] * len(records.offsets)
+        if self._has_two_id_fields:
+            in_value = columns.first_present(in_value, fields["id"])
+        beside = _header(records, self._input.id_header)
+        if self._input.id_from_key:
+            beside = records.keys
+        if beside is None:
+            return in_value
+        if self._feedback:
+            return columns.first_present(in_value, beside)
+        return columns.first_present(beside, in_value)
+
+    def _labels(self, fields: Columns, records: Records) -> list[Any]:
+        beside = records.labels or _header(records, self._input.label_header)
+        if self.deserializer.is_raw:
+            return list(beside or [None] * len(records.offsets))
+        in_value = fields[self.label_field]
+        return columns.first_present(in_value, beside) if beside else in_value
+
+    def _sort_out_textless(
+        self,
+        messages: Messages,
+        records: Records,
+        fields: Columns,
+        named_ids: list[Any],
+        written_labels: list[Any],
+    ) -> None:
+        """Take each record without a text as a late label, or else as an error."""
+        names = self._text_names
+        for index in [i for i, text in enumerate(messages.texts) if text is None]:
+            is_tombstone = records.columns is None and records.values[index] is None
+            if is_tombstone or index in messages.errors:
                 continue
-            if labels[i] is None and not fields.has(self.label_field, value):
-                errors[i] = f"the record has neither {names} nor {self.label_field}"
-            elif self._text_type is dict:
-                errors[i] = f"a label without {names}: put a row's values in an object of that name"
-            elif ids[i] is None or ids[i] == "":
-                errors[i] = f"a label without {names} needs the {self.id_field} of a message"
-            elif labels[i] is not None and messages.labels[i] is None:
-                errors[i] = "the label is empty; to unlearn a message, send null"
+            label = written_labels[index]
+            if label is ABSENT:
+                words = f"the record has neither {names} nor {self.label_field}"
+                messages.reject(index, Problem(Reason.NO_TEXT, words))
+            elif self._takes_rows:
+                words = f"a label without {names}: put a row's values in an object of that name"
+                messages.reject(index, Problem(Reason.BAD_FIELD, words))
+            elif label is None and self._has_null_text(fields, index):
+                words = f"the record has no text: {names} is null. To unlearn, leave {names} out"
+                messages.reject(index, Problem(Reason.NO_TEXT, words))
+            elif named_ids[index] is None:
+                words = f"a label without {names} needs the {self.id_field} of a message"
+                messages.reject(index, Problem(Reason.BAD_FIELD, words))
+            elif label is not None and messages.labels[index] is None:
+                words = "the label is empty; to unlearn a message, send null"
+                messages.reject(index, Problem(Reason.BAD_FIELD, words))
             else:
-                messages.late.append(i)
+                messages.late.append(index)
+
+    def _has_null_text(self, fields: Columns, index: int) -> bool:
+        """Whether a record is a message with a null text, whose sender waits for an answer."""
+        if self._feedback:
+            return False
+        return any(fields[name][index] is not ABSENT for name in self.text_fields)
 
 
-def copied_fields(messages: Messages, names: tuple[str, ...]) -> list[Any]:
-    """The named fields of each message, as JSON. A message with too much in them is rejected."""
-
-    def encode(row: tuple[Any, ...]) -> orjson.Fragment:
-        try:
-            encoded = msgspec.json.encode(dict(zip(names, row, strict=True)))
-        except RecursionError:
-            raise InputError("a field to copy is nested too deep") from None
-        if len(encoded) > MAX_COPIED_BYTES:
-            raise InputError(f"the fields to copy are over the limit of {MAX_COPIED_BYTES} bytes")
-        return orjson.Fragment(encoded)
-
-    errors: Errors = {}
-    pairs = zip(messages.json, messages.texts, strict=True)
-    found = fields.columns(names, [None if text is None else own for own, text in pairs], errors)
-    copies = _convert(encode, list(zip(*found, strict=True)), errors)
-    for i, reason in errors.items():
-        messages.reject(i, reason)
-    return copies
+def _usable(records: Records, problems: Problems) -> Values:
+    """Return the records' values, with None for each that is too large or has a problem."""
+    values = records.values
+    if max(map(len, filter(None, values)), default=0) > MAX_RECORD_BYTES:
+        words = f"the record is over the limit of {MAX_RECORD_BYTES >> 20} MiB"
+        for index, value in enumerate(values):
+            if value and len(value) > MAX_RECORD_BYTES:
+                problems.setdefault(index, Problem(Reason.TOO_LARGE, words))
+    if not problems:
+        return values
+    return [None if index in problems else value for index, value in enumerate(values)]
 
 
-def _convert(function: Callable[[Any], Any], values: Sequence[Any], errors: Errors) -> list[Any]:
-    """Apply a function to each value but None. One that it refuses becomes None, and an error."""
-    results = []
-    for i, value in enumerate(values):
-        try:
-            results.append(None if value is None else function(value))
-        except InputError as error:
-            errors.setdefault(i, str(error))
-            results.append(None)
-    return results
+def _header(records: Records, name: str | None) -> Sequence[bytes | None] | None:
+    """Return each record's last Kafka header of that name."""
+    if not name or not records.headers:
+        return None
+    return [dict(headers or ()).get(name) for headers in records.headers]
 
 
-def _other_than(types: set[type], values: Sequence[Any]) -> list[int]:
-    if types.issuperset(map(type, values)):
-        return []
-    return [i for i, value in enumerate(values) if type(value) not in types]
-
-
-def _within_limit(value: bytes) -> bytes:
-    if len(value) > MAX_RECORD_BYTES:
-        raise InputError(f"the record is over the limit of {MAX_RECORD_BYTES >> 20} MiB")
-    return value
-
-
-def _utf8(value: bytes) -> str:
-    try:
-        return value.decode()
-    except UnicodeDecodeError as error:
-        raise InputError(f"the record is not UTF-8, at byte {error.start}") from None
-
-
-def _ids(ids: list[Any], records: Records, errors: Errors, longest_record: int) -> list[Any]:
-    named = not _other_than({str}, ids) and all(ids)
-    if named and (longest_record <= MAX_ID_LENGTH or max(map(len, ids)) <= MAX_ID_LENGTH):
+def _with_default_ids(ids: list[Any], records: Records) -> list[str | int]:
+    if all(ids):
         return ids
-    prefix = records.source.encode(errors="replace").decode() + ":"  # A file's name is any bytes.
-    if ids.count(None) < len(ids):
-        ids = _convert(_id, ids, errors)
+    prefix = records.source.encode(errors="replace").decode()  # A file's name is any bytes.
     pairs = zip(ids, records.offsets, strict=True)
-    return [f"{prefix}{offset}" if id is None else id for id, offset in pairs]
-
-
-def _id(value: object) -> str | int | None:
-    if type(value) is int and -(2**63) <= value < 2**64:
-        return value
-    if type(value) is not str:
-        raise InputError(f"an id must be a string or a 64-bit integer, not {describe(value)}")
-    if len(value) > MAX_ID_LENGTH:
-        raise InputError(f"the id is over the limit of {MAX_ID_LENGTH} characters")
-    return value or None
-
-
-def _labels(labels: list[Any], errors: Errors) -> list[str | None]:
-    """Clean each distinct label once, unless some are equal across types, as 1 and true are."""
-    try:
-        distinct, problems = list(set(labels)), Errors()
-    except TypeError:  # An array or an object.
-        return _convert(clean_label, labels, errors)
-    if not _other_than({str, NULL}, distinct) or not _other_than({str, int, NULL}, labels):
-        cleaned = _convert(clean_label, distinct, problems)
-        if not problems:
-            found = dict(zip(distinct, cleaned, strict=True))
-            return list(labels if cleaned == distinct else map(found.__getitem__, labels))
-    return _convert(clean_label, labels, errors)
-
-
-def clean_label(value: object) -> str | None:
-    """A label as the trimmed string that it stands for; None if that is empty."""
-    if isinstance(value, dict | list):
-        raise InputError(f"a label must be a string or a number, not {describe(value)}")
-    if isinstance(value, bytes):
-        value = _utf8(value)
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    label = value.strip() if isinstance(value, str) else str(value).lower()
-    if len(label.encode()) > MAX_LABEL_BYTES:
-        raise InputError(f"the label is over the limit of {MAX_LABEL_BYTES} bytes")
-    if any(character < " " or "\x7f" <= character <= "\x9f" for character in label):
-        raise InputError("the label has a control character in it")
-    return label or None
+    return [f"{prefix}:{offset}" if id is None else id for id, offset in pairs]

@@ -54,6 +54,11 @@ class Setting(NamedTuple):
         return get_origin(self.type) in (dict, tuple)
 
     @property
+    def is_switch(self) -> bool:
+        """Whether it is on or off. One whose default is None may also be left to the program."""
+        return self.type in (bool, bool | None)
+
+    @property
     def choices(self) -> list[str]:
         """The words that it takes, if it takes only those."""
         return _literals(self.type)
@@ -83,7 +88,7 @@ class Setting(NamedTuple):
         if self.repeats:
             return self.from_items([value])
         word = value.strip().lower()
-        if self.type is bool:
+        if self.is_switch:
             return {"yes": True, "on": True, "no": False, "off": False}.get(word, word)
         if not self.choices:
             return value

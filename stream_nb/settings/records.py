@@ -5,14 +5,17 @@ from typing import Annotated, Literal
 from stream_nb.errors import SettingsError
 from stream_nb.settings.base import Settings, about
 
-Format = Literal["json", "text", "email"]
+Format = Literal["json", "text", "email", "jsonl", "csv", "tsv", "xlsx", "parquet", "mbox"]
+RECORD_FORMATS = ("json", "text", "email")
+"""What one record can hold. The other formats are those of whole files."""
 
 
 class InputSettings(Settings, frozen=True):
     """Where in a record its text, label and id are."""
 
     format: Annotated[
-        Format | None, about("What a record holds: json on Kafka, and as found in files.")
+        Format | None,
+        about("What the input holds: json on Kafka, and as found in files."),
     ] = None
     text_field: Annotated[
         tuple[str, ...], about("A field or column with text, such as payload.body.", "NAME")
@@ -31,7 +34,7 @@ class InputSettings(Settings, frozen=True):
     @property
     def holds_mail(self) -> bool:
         """Whether the format is one of raw mail."""
-        return self.format == "email"
+        return self.format in ("email", "mbox")
 
     @property
     def needs_headers(self) -> bool:

@@ -106,7 +106,7 @@ def test_a_label_that_the_priors_leave_out_is_refused_by_name():
 def test_an_error_record_is_cut_to_fit_and_says_so():
     rejection = Rejection("why", 1, 2, bytes(range(256)) * 10)
     whole, cut = orjson.loads(rejection.encode()), orjson.loads(rejection.encode(300))
-    assert list(whole) == ["error", "partition", "offset", "value"]
+    assert list(whole) == ["error", "reason", "partition", "offset", "value"]
     assert base64.b64decode(whole["value"]) == rejection.value
     assert 290 < len(rejection.encode(300)) <= 300
     assert cut["truncated"]
@@ -160,8 +160,8 @@ def test_a_costly_mistake_changes_the_label():
 def test_a_new_stream_with_its_text_elsewhere_stops_and_names_the_fields(size):
     records = [{"id": i, "payload": {"body": "hi"}, "label": "ham"} for i in range(100)]
     with pytest.raises(SettingsError, match=r"--text-field.*'payload.body'"):
-        Stream(on_trial=True).feed_in_batches([*records, GOOD], size)
-    assert len(Stream(on_trial=True).feed(GOOD, *records).answers) == 1
+        Stream(is_new=True).feed_in_batches([*records, GOOD], size)
+    assert len(Stream(is_new=True).feed(GOOD, *records).answers) == 1
 
 
 def test_warming_up_works_under_any_priors_and_leaves_the_model_alone():
@@ -177,7 +177,7 @@ def test_a_label_in_another_unicode_form_is_the_same_class():
 
 def test_naming_the_standard_field_says_that_such_records_are_late_labels():
     early = [{"id": i, "label": "spam", "by": "desk"} for i in range(150)]
-    assert len(Stream(on_trial=True, text_field=["text"]).feed(*early, GOOD).answers) == 1
+    assert len(Stream(is_new=True, text_field=["text"]).feed(*early, GOOD).answers) == 1
 
 
 def test_a_long_integer_is_copied_exactly_but_is_no_id():

@@ -1,0 +1,13 @@
+"""Which deserializer reads which format."""
+
+from stream_nb.serde.deserializer import Deserializer
+from stream_nb.serde.json import JsonDeserializer
+from stream_nb.serde.raw import RawDeserializer
+from stream_nb.settings import Config
+
+_BY_FORMAT: dict[str, type[Deserializer]] = {"text": RawDeserializer, "email": RawDeserializer}
+
+
+def deserializer_for(config: Config) -> Deserializer:
+    """Make the deserializer that the settings call for. JSON is the default."""
+    return _BY_FORMAT.get(config.input.format or "json", JsonDeserializer)()
