@@ -1,5 +1,6 @@
 """Naive Bayes that learns from a stream, one message at a time.
 
+`TextClassifier` is the model that the commands run, and `evaluate` measures it on your messages.
 Names are imported when first used, so that `stream-nb --help` loads neither numba nor river.
 """
 
@@ -7,44 +8,61 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from stream_nb.estimators.classifier import TextClassifier, load, save
+    from stream_nb.errors import DamagedError, InputError, SettingsError, StateError, StreamNBError
+    from stream_nb.estimators.base import Verdict
+    from stream_nb.estimators.classifier import TextClassifier
     from stream_nb.estimators.counts import BernoulliNB, ComplementNB, MultinomialNB
+    from stream_nb.estimators.files import load, save
     from stream_nb.estimators.tabular import AODE, CategoricalNB, GaussianNB, MultivariateGaussian
-    from stream_nb.evaluation import evaluate
+    from stream_nb.evaluation import Evaluation, evaluate
+    from stream_nb.models.explain import Explanation
+
+    __version__: str
 
 __all__ = [
     "AODE",
     "BernoulliNB",
     "CategoricalNB",
     "ComplementNB",
+    "DamagedError",
+    "Evaluation",
+    "Explanation",
     "GaussianNB",
+    "InputError",
     "MultinomialNB",
     "MultivariateGaussian",
+    "SettingsError",
+    "StateError",
+    "StreamNBError",
     "TextClassifier",
+    "Verdict",
+    "__version__",
     "evaluate",
     "load",
     "save",
 ]
 
-_HOMES = {
-    "AODE": "estimators.tabular",
-    "BernoulliNB": "estimators.counts",
-    "CategoricalNB": "estimators.tabular",
-    "ComplementNB": "estimators.counts",
-    "GaussianNB": "estimators.tabular",
-    "MultinomialNB": "estimators.counts",
-    "MultivariateGaussian": "estimators.tabular",
-    "TextClassifier": "estimators.classifier",
-    "evaluate": "evaluation",
-    "load": "estimators.classifier",
-    "save": "estimators.classifier",
+_EXPORTS = {
+    "errors": ("DamagedError", "InputError", "SettingsError", "StateError", "StreamNBError"),
+    "estimators.base": ("Verdict",),
+    "estimators.classifier": ("TextClassifier",),
+    "estimators.counts": ("BernoulliNB", "ComplementNB", "MultinomialNB"),
+    "estimators.files": ("load", "save"),
+    "estimators.tabular": ("AODE", "CategoricalNB", "GaussianNB", "MultivariateGaussian"),
+    "evaluation": ("Evaluation", "evaluate"),
+    "models.explain": ("Explanation",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("stream-nb")
+    if name in ("errors", "sklearn"):
+        return import_module(f"{__name__}.{name}")
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

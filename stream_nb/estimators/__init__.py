@@ -1,1 +1,1 @@
-"""The river estimators, and the models behind those that take a table's features."""
+"""The public classifiers: each model behind the calls of a river classifier."""

@@ -2,9 +2,10 @@
 
 import inspect
 import threading
+import warnings
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 import orjson
@@ -12,225 +13,331 @@ from river import base
 
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.estimators import inputs
+from stream_nb.estimators.inputs import Batch
 from stream_nb.jit.types import Floats
-from stream_nb.models.counting import stored
+from stream_nb.messages import class_key
+from stream_nb.models import loading
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.decision import Decider
-from stream_nb.settings import DecisionSettings, Given, ModelSettings
+from stream_nb.models.protocol import Model
+from stream_nb.settings import DecisionSettings, ModelSettings
 from stream_nb.state.packet import Packet, validating
 
 ByLabel = Mapping[Any, float]
 Loss = Mapping[Any, ByLabel]
 
+Input = TypeVar("Input")
+ModelType = TypeVar("ModelType", bound=Model[Any])
+
+_SETTING_OF = {"feature_fields": "feature_field"}
+"""The keywords whose settings have another name: a flag is repeated, so its name is singular."""
+
 
 class Verdict(NamedTuple):
+    """What a classifier says of one input.
+
+    Attributes
+    ----------
+    label
+        The label of least expected loss, or None if no label may be said.
+    unsure
+        Whether that label is less probable than `unsure_below`.
+    """
+
     label: Hashable
     unsure: bool
 
 
-class Estimator(base.Classifier):
-    """A subclass names its model, and says how an input becomes that model's keys and values.
+class Estimator(base.Classifier, Generic[Input, ModelType]):
+    """The base of every stream-nb classifier. A subclass declares its keywords and makes its model.
 
+    Each keyword is an attribute too, and assigning to one applies it to what has been learned.
     Kernels release the GIL and check no bounds, so every call that reaches one holds the lock.
     """
 
     variant: str
-    _model_type: ClassVar[Any]
-
-    def _configure(self, arguments: Mapping[str, Any]) -> None:
-        """Take the `locals()` of `__init__`. river reads them back from attributes."""
-        for name, value in arguments.items():
-            if name != "self":  # river cannot clone an empty tuple.
-                setattr(self, name, None if isinstance(value, tuple) and not value else value)
-        self._start(None)
-
-    def _start(self, state: Packet | None) -> None:
-        stated = {k: inputs.plain(v) for k, v in self._get_params().items() if v is not None}
-        settings = ModelSettings.pick({"variant": self.variant, **stated})
-        kind = self._model_type
-        self.model = kind.from_state(state, settings.as_given()) if state else kind(settings)
-        self._decider = Decider(DecisionSettings.pick(stated))
-        self._lock = threading.RLock()
+    model: ModelType
+    _keywords: tuple[str, ...] = ()
 
     @abstractmethod
-    def _encode(self, x: Any) -> tuple[Any, Any]:
-        """Check one input, and return its keys and values."""
+    def _make_model(self, settings: ModelSettings, state: Packet | None) -> ModelType:
+        """The model that `state` holds, or an empty one."""
 
-    @abstractmethod
-    def _run(self, xs: list[Any], labels: list[Hashable], action: int) -> Floats:
-        """PREDICT, LEARN or both. One bad input refuses the whole batch."""
+    def _convert_batch(self, xs: Batch[Input]) -> list[Any]:
+        """A batch as a list of what the model takes."""
+        return inputs.as_list(xs)
 
     @property
     def settings(self) -> ModelSettings:
-        settings: ModelSettings = self.model.settings
-        return settings
+        """The validated settings of the model."""
+        return self.model.settings
 
     @property
     def classes(self) -> list[Any]:
-        """The labels, in the order they were first learned."""
+        """The labels that have been learned, in the order in which they first came."""
         return list(self.model.classes)
 
     @property
     def class_counts(self) -> dict[Any, int]:
+        """How many inputs have been learned, by label."""
         with self._lock:
-            return dict(self.model.class_counts)
+            return self.model.class_counts
 
     @property
     def tokens(self) -> int:
         """How many tokens, features or values of features are known."""
-        return int(self.model.tokens)
+        return self.model.tokens
 
     def digest(self) -> str:
-        """A hash that is equal for equal counters, whatever order they were learned in."""
+        """Return a hash that is equal for equal counters, whatever order they were learned in."""
         with self._lock:
-            return str(self.model.digest())
+            return self.model.digest()
 
-    def check_one(self, x: Any) -> None:
-        """Raise InputError if the input would have a batch refused."""
+    def check_one(self, x: Input) -> None:
+        """Raise `InputError` if `x` would have a batch refused."""
         with self._lock:
-            self._encode(x)
+            self.model.check(self._convert_batch([x])[0])
 
-    def learn_one(self, x: Any, y: Any) -> None:
+    def learn_one(self, x: Input, y: Hashable) -> None:  # type: ignore[override]
+        """Learn one input.
+
+        Parameters
+        ----------
+        x
+            The input.
+        y
+            Its label. A label that is new becomes a class.
+        """
         with self._lock:
-            keys, values = self._encode(x)
-            self.model.learn_one(keys, y, values)
+            self.model.learn_one(x, inputs.label(y))
 
-    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
+    def predict_proba_one(self, x: Input, **kwargs: Any) -> dict[Any, float]:  # type: ignore[override]
+        """Return the probability of each class for the input `x`: an empty dict before any."""
         with self._lock:
-            keys, values = self._encode(x)
-            return dict(zip(self.model.classes, self.model.predict_one(keys, values)))  # noqa: B905
+            return dict(zip(self.model.classes, self._predict(x)))  # noqa: B905
 
-    def predict_one(self, x: Any, **kwargs: Any) -> Any:
-        """The label of least expected loss. A tie goes to the class learned first."""
+    def predict_one(self, x: Input, **kwargs: Any) -> Any:  # type: ignore[override]
+        """Return the label of least expected loss for the input `x`.
+
+        A tie goes to the class that was learned first. The label is None if nothing has been
+        learned, or if every label misses its `threshold`.
+        """
         if self._decider.weighs_costs:
             return self.decide_one(x).label
-        return super().predict_one(x)
+        proba = self.predict_proba_one(x)
+        return max(proba, key=proba.__getitem__, default=None)
 
-    def decide_one(self, x: Any) -> Verdict:
-        """The label, and whether it is less probable than `unsure_below`."""
+    def decide_one(self, x: Input) -> Verdict:
+        """Return the label for the input `x`, and whether it is unsure, as a `Verdict`."""
         with self._lock:
-            return self._decide(np.array([self.model.predict_one(*self._encode(x))]))[0]
+            return self._decide(np.array([self._predict(x)]))[0]
 
-    def learn_many(self, X: Any, y: Iterable[Any]) -> None:
-        labels = inputs.as_list(y)
-        if any(label is None for label in labels):
-            raise InputError("None is not a label; predict_then_learn takes unlabelled messages")
-        self._batch(X, labels, LEARN)
+    def learn_many(self, X: Batch[Input], y: Iterable[Any]) -> None:
+        """Learn a batch, exactly as `learn_one` would in a loop. One bad input refuses it whole.
 
-    def predict_then_learn(self, xs: Any, labels: Iterable[Any]) -> Floats:
-        """Score each input, then learn it unless its label is None.
-
-        Columns follow `classes` as it stands after the call. A class scores 0 until it is learned.
+        Parameters
+        ----------
+        X
+            The inputs: a list, an array, a series, or a data frame with a row for each.
+        y
+            A label for each. None may be missing.
         """
-        return self._batch(xs, inputs.as_list(labels), PREDICT | LEARN)
+        labels = inputs.labels(y)
+        if None in labels:
+            where = f"row {labels.index(None) + 1}"
+            raise InputError(f"{where}: the label is missing; predict_then_learn allows that")
+        self._run(X, labels, LEARN)
 
-    def predict_proba_many(self, X: Any) -> Any:
-        """An array whose columns follow `classes`; for a data frame, a data frame."""
+    def predict_then_learn(self, xs: Batch[Input], labels: Iterable[Any]) -> Floats:
+        """Score each input and then learn it, so that each is scored by what came before it.
+
+        Parameters
+        ----------
+        xs
+            The inputs, as for `learn_many`.
+        labels
+            A label for each. An input whose label is missing is only scored.
+
+        Returns
+        -------
+        The probabilities, with a row for each input. The columns follow `classes` as it stands
+        after the call, and a class scores 0 until it is learned.
+        """
+        return self._run(xs, inputs.labels(labels), PREDICT | LEARN)
+
+    def predict_proba_many(self, X: Batch[Input]) -> Any:
+        """Return the probabilities for the batch `X`, with a column for each of `classes`.
+
+        A data frame gets a data frame with its index, and any other batch a NumPy array.
+        """
         with self._lock:
-            proba = self._batch(X, None, PREDICT)
+            proba = self._run(X, None, PREDICT)
             return inputs.frame_like(X, proba, self.classes) if inputs.is_frame(X) else proba
 
-    def predict_many(self, X: Any) -> Any:
-        """A list of labels; for a data frame, a series."""
+    def predict_many(self, X: Batch[Input]) -> Any:
+        """Return a label for each input of the batch `X`: a list, or for a data frame a series."""
         with self._lock:
-            labels = [verdict.label for verdict in self._decide(self._batch(X, None, PREDICT))]
+            labels = [verdict.label for verdict in self._decide(self._run(X, None, PREDICT))]
         return inputs.series_like(X, labels) if inputs.is_frame(X) else labels
 
-    def _batch(self, xs: Any, labels: list[Hashable] | None, action: int) -> Floats:
-        rows = self._frame_rows(xs) if inputs.is_frame(xs) else inputs.as_list(xs)
-        labels = [None] * len(rows) if labels is None else labels
-        if len(rows) != len(labels):
-            raise InputError(f"{len(rows)} messages came with {len(labels)} labels")
-        with self._lock:
-            return self._run(rows, labels, action)
-
-    def _frame_rows(self, frame: Any) -> list[Any]:
-        return inputs.frame_rows(frame)
-
-    def _encode_all(self, xs: list[Any]) -> list[tuple[Any, Any]]:
-        rows: list[tuple[Any, Any]] = []
-        try:
-            for x in xs:
-                rows.append(self._encode(x))
-        except InputError as error:
-            raise InputError(f"row {len(rows) + 1}: " * (len(xs) > 1) + str(error)) from None
-        return rows
-
-    def _decide(self, proba: Floats) -> list[Verdict]:
-        classes = self.model.classes
-        winners, unsure = self._decider.decide(classes, proba)
-        names = [*classes, classes[0] if len(classes) == 1 else None]  # The last is for -1.
-        return list(map(Verdict, map(names.__getitem__, winners.tolist()), unsure.tolist()))
-
     def merge(self, other: Self) -> None:
-        """Add what another estimator of this kind has learned."""
-        if type(other) is not type(self):
+        """Add what `other` has learned. It must be of this kind, and count the same features."""
+        if type(other.model) is not type(self.model):
             raise SettingsError(f"{other} cannot be merged into {self}")
         with other._lock:  # One lock at a time, so two opposite merges cannot block each other.
-            copy = other._model_type.from_state(other.model.state())
+            copy = cast(ModelType, loading.restore(other.model.state()))
         with self._lock:
             self.model.merge(copy)
 
     def state(self) -> Packet:
-        """What a snapshot holds: the model, and the keywords that are not its settings."""
+        """Return what `stream_nb.save` writes: the model and its decisions."""
         with self._lock:
-            meta, arrays = self.model.state()
-        keywords = {
-            name: inputs.plain(value)
-            for name, value in self._get_params().items()
-            if name not in meta["settings"] and value is not None
-        }
-        takes_dicts = base.tags.TEXT_INPUT not in self._tags
-        classes = list(map(_storable, meta["classes"]))
-        own = {"classes": classes, "takes_dicts": takes_dicts, "keywords": keywords}
-        return Packet({**meta, **own}, arrays)
+            meta, arrays = loading.with_decisions(self.model.state(), self._decider.settings)
+        meta["classes"] = list(map(_storable, meta["classes"]))
+        return Packet(meta, arrays)
 
     @classmethod
-    def from_settings(cls, given: Given) -> Self:
-        """Take the keywords from `given`, and refuse a setting that would be ignored."""
-        keywords, defaults = inspect.signature(cls).parameters, ModelSettings().as_given()
-        settings = ModelSettings.pick(given).as_given()
-        for name, value in settings.items():
-            if name not in keywords and name != "variant" and value != defaults[name]:
-                raise SettingsError(f"{settings['variant']} has no setting {name}: leave it out")
-        stated = {**given, **settings, **DecisionSettings.pick(given).as_given()}
-        return cls(**{k: v for k, v in stated.items() if k in keywords and v != {}})
-
-    @classmethod
-    def from_state(cls, state: Packet, given: Given) -> Self:
-        """Restore an estimator. `given` may change how it scores, but not what it counts."""
-        given = {name: inputs.plain(value) for name, value in given.items()}
-        settings = stored.settings_of(state, given).as_given()
+    def from_state(cls, state: Packet, keywords: Mapping[str, Any] | None = None) -> Self:
+        """Restore an estimator from its `state`, with `keywords` in place of the saved ones."""
+        settings = loading.stored_settings(state).as_dict()
         with validating():
-            keywords = dict(state.meta.get("keywords", {}))
-        estimator = cls.from_settings({**keywords, **given, **settings})
+            values = {**state.meta.get("keywords", {}), **settings}
+        values |= {keyword: values[name] for keyword, name in _SETTING_OF.items()}
+        values = {name: _unless_empty(value) for name, value in values.items()}
+        # A subclass may take fewer keywords than it has, so they are set again afterwards.
+        taken = inspect.signature(cls).parameters
+        estimator = cls(**{name: values[name] for name in taken if name in values})
+        values |= {name: _unless_empty(value) for name, value in (keywords or {}).items()}
+        vars(estimator).update({n: values[n] for n in estimator._keywords if n in values})
         estimator._start(state)
         return estimator
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
+        """Return an estimator with the same keywords.
+
+        Parameters
+        ----------
+        new_params
+            Keywords to change.
+        include_attributes
+            Whether to copy what has been learned too.
+        """
         clone = super().clone(new_params)
         if include_attributes:
             with self._lock:
                 clone._start(self.model.state())
         return clone
 
-    def __getstate__(self) -> tuple[dict[str, Any], Packet]:
-        public = {k: v for k, v in vars(self).items() if k != "model" and not k.startswith("_")}
+    def _configure(self, arguments: Mapping[str, Any]) -> None:
+        """Take the `locals()` of `__init__` as the keywords, and make an empty model."""
+        keywords = {name: _unless_empty(v) for name, v in arguments.items() if name != "self"}
+        vars(self).update(keywords, _keywords=tuple(keywords))
+        self._lock = threading.RLock()
+        self._start(None)
+
+    def _start(self, state: Packet | None) -> None:
+        """Make the model and the decider that the keywords describe."""
+        stated = self._stated()
+        stored = loading.stored_settings(state).as_dict() if state else {}
+        for keyword in self._keywords:
+            stored.pop(_SETTING_OF.get(keyword, keyword), None)
+        decider = Decider(DecisionSettings.pick(stated))
+        settings = ModelSettings.pick({**stored, "variant": self.variant, **stated})
+        self.model = self._make_model(settings, state)
+        self._decider = decider
+        self._unmatched = set(_named_classes(decider.settings))
+
+    def _stated(self) -> dict[str, Any]:
+        """The keywords that have a value, under their settings' names."""
+        values = {_SETTING_OF.get(name, name): vars(self)[name] for name in self._keywords}
+        stated = {name: inputs.plain(value) for name, value in values.items() if value is not None}
+        if isinstance(stated.get("classes"), list | tuple | range):
+            stated["classes"] = list(map(str, stated["classes"]))
+        return stated
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in self._keywords:
+            super().__setattr__(name, value)
+            return
         with self._lock:
-            return public, self.model.state()
+            before = vars(self)[name]
+            vars(self)[name] = _unless_empty(value)
+            try:
+                self._start(self.model.state() if self.model.classes else None)
+            except Exception:
+                vars(self)[name] = before
+                raise
+
+    def _predict(self, x: Input) -> list[float]:
+        return self.model.predict_one(x)
+
+    def _run(self, xs: Batch[Input], labels: list[Hashable] | None, action: int) -> Floats:
+        batch = self._convert_batch(xs)
+        if labels is None:
+            labels = [None] * len(batch)
+        if len(batch) != len(labels):
+            raise InputError(f"{len(batch)} messages came with {len(labels)} labels")
+        with self._lock:
+            return self.model.run_batch(batch, labels, action)
+
+    def _decide(self, proba: Floats) -> list[Verdict]:
+        classes = self.model.classes
+        if self._unmatched and len(classes) > 1:
+            self._warn_of_unmatched()
+        winners, unsure = self._decider.decide(classes, proba)
+        labels = [*classes, classes[0] if len(classes) == 1 else None]  # The last is for -1.
+        return list(map(Verdict, map(labels.__getitem__, winners.tolist()), unsure.tolist()))
+
+    def _warn_of_unmatched(self) -> None:
+        """Say, once, which classes the decisions name that the model does not have."""
+        known = {*map(class_key, [*self.model.classes, *self.settings.classes])}
+        names = sorted(name for name in self._unmatched if class_key(name) not in known)
+        self._unmatched = set()
+        for name in names:
+            message = f"the model has no class {name!r}, so its threshold or loss does nothing yet"
+            warnings.warn(message, stacklevel=inputs.callers_level())
+
+    def __getstate__(self) -> tuple[dict[str, Any], Packet]:
+        remade = ("model", "_lock", "_decider", "_unmatched")
+        attributes = {name: value for name, value in vars(self).items() if name not in remade}
+        with self._lock:
+            return attributes, self.model.state()
 
     def __setstate__(self, state: tuple[dict[str, Any], Packet]) -> None:
-        vars(self).update(state[0])
+        vars(self).update(state[0], _lock=threading.RLock())
         self._start(state[1])
+
+    # What river's tools ask of an estimator.
+
+    def _get_params(self) -> dict[str, Any]:
+        """The keyword `classes` is not the property of that name."""
+        params = super()._get_params()
+        return params | {name: vars(self)[name] for name in self._keywords if name in params}
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        scoring = {"alpha", "prior_alpha", "priors", *DecisionSettings.__struct_fields__}
+        return scoring.intersection(self._keywords)
 
     @property
     def _multiclass(self) -> bool:
         return True
 
 
+def _named_classes(decisions: DecisionSettings) -> list[str]:
+    said = [name for losses in decisions.loss.values() for name in losses]
+    return [*decisions.threshold, *decisions.loss, *said]
+
+
+def _unless_empty(value: Any) -> Any:
+    """A keyword's default is None where a setting's is empty, and river cannot clone `()`."""
+    return None if isinstance(value, tuple | dict) and not value else value
+
+
 def _storable(label: Any) -> Any:
+    """A label as a file holds it, provided that it would come back equal."""
     value = inputs.plain(label)
     try:
         if type(value) in (str, int, float, bool) and orjson.loads(orjson.dumps(value)) == value:

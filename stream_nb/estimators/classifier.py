@@ -1,39 +1,100 @@
-"""The text classifier, and making, saving and loading an estimator of any variant."""
+"""The classifier of raw text."""
 
 import inspect
 from collections.abc import Collection, Hashable, Mapping
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from river.base import tags
 
 from stream_nb.errors import InputError
-from stream_nb.estimators import counts, tabular
+from stream_nb.estimators import inputs
 from stream_nb.estimators.base import ByLabel, Estimator, Loss
-from stream_nb.jit.types import Floats, Hashes
-from stream_nb.models.counting import stored
-from stream_nb.models.counting.arrays import ALL_ONES
+from stream_nb.estimators.inputs import Batch
+from stream_nb.models import loading
+from stream_nb.models.adapters import TextModel
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.explain import Explanation, explain
-from stream_nb.settings import Given, ModelSettings, TextVariant, refuse_unknown
+from stream_nb.models.tabular import rows
+from stream_nb.settings import ModelSettings, TextVariant, refuse_unknown
 from stream_nb.state import snapshot
 from stream_nb.state.packet import Packet
-from stream_nb.text import Tokenizer
 
 Text = str | bytes | Mapping[Any, Any]
-"""A string, a dict of fields that make up the text, or with `mail` a raw e-mail's bytes."""
+"""A string, a dict of fields, or with `mail` a raw e-mail's bytes."""
 
 
-class TextClassifier(Estimator):
-    """Naive Bayes on raw text: the model that the commands run.
+class TextClassifier(Estimator[Text, TextModel]):
+    """Naive Bayes on raw text: the model that the `stream-nb` commands run.
 
+    It needs no feature extractor and no list of classes, and each message that it learns counts
+    for the very next prediction. A message is a string or a dict of fields.
+
+    Parameters
+    ----------
+    variant
+        The model. "adaptive" weighs each message by how much it had to teach, and calibrates its
+        probabilities. "multinomial", "bernoulli" and "complement" are the textbook models.
+    alpha
+        Smooths the likelihoods. 0 is maximum likelihood, which "adaptive" refuses.
+    prior_alpha
+        Smooths the class prior.
+    priors
+        `{label: probability}`, in place of a class's share of the messages. Classes that are not
+        named split what is left.
+    classes
+        The only labels that may be learned. By default, any new label becomes a class.
+    ngrams
+        The longest run of words that is a feature, from 1 to 4: by default 2 for "adaptive", and
+        1 for the others.
+    stop_words
+        Words to pass over.
+    mail
+        Whether each text is a raw e-mail, as `bytes` or `str`.
+    max_tokens
+        The cap on the vocabulary, past which the rarest tokens are dropped: by default, what fits
+        in 1 GB.
+    half_life
+        Makes the model forget: the counts halve every so many labels.
+    loss
+        `loss[true][said]` is the cost of that answer, in place of 1 for a mistake. The label of
+        least expected loss is said.
+    threshold
+        `{label: ratio}`: say the label if, and only if, it is that many times likelier than all
+        the others together.
+    unsure_below
+        A verdict that is less probable than this is unsure.
+
+    Attributes
+    ----------
+    classes : list
+        The labels that have been learned, in the order in which they first came.
+    class_counts : dict
+        How many messages have been learned, by label.
+    tokens : int
+        The size of the vocabulary.
+
+    Examples
+    --------
+    >>> from stream_nb import TextClassifier
     >>> model = TextClassifier()
     >>> model.learn_many(["win a prize", "lunch at noon?"], ["spam", "ham"])
     >>> model.predict_one("a prize!")
     'spam'
-    """
 
-    _model_type = CountingModel
+    A message can be taken back, with the weight that it was given:
+
+    >>> weight = model.learn_one("lunch?", "spam")
+    >>> model.unlearn_one("lunch?", "spam", weight)
+    >>> model.class_counts
+    {'spam': 1, 'ham': 1}
+
+    A keyword can be changed at any time, unless it would change the features:
+
+    >>> model.threshold = {"spam": 1000}
+    >>> model.decide_one("a prize!")
+    Verdict(label='ham', unsure=True)
+    """
 
     def __init__(
         self,
@@ -42,6 +103,7 @@ class TextClassifier(Estimator):
         alpha: float = 1.0,
         prior_alpha: float = 0.0,
         priors: ByLabel | None = None,
+        classes: Collection[Hashable] | None = None,
         ngrams: int | None = None,
         stop_words: Collection[str] | None = None,
         mail: bool = False,
@@ -54,88 +116,126 @@ class TextClassifier(Estimator):
         self._configure(locals())
 
     def learn_one(self, x: Text, y: Hashable) -> float:  # type: ignore[override]
-        """Returns the weight that `unlearn_one` needs."""
+        """Learn one message.
+
+        Parameters
+        ----------
+        x
+            The message.
+        y
+            Its label. A label that is new becomes a class.
+
+        Returns
+        -------
+        The weight that the model gave the message. Keep it if you may want to `unlearn_one`.
+        """
         with self._lock:
-            weight: float = self.model.learn_one(self._encode(x)[0], y)
-            return weight
+            return self.model.learn_one(x if type(x) is str else self._content(x), inputs.label(y))
 
     def unlearn_one(self, x: Text, y: Hashable, weight: float | None = None) -> None:
-        """Take back a `learn_one`. Only `adaptive` needs the weight that it returned."""
+        """Take back a `learn_one`, so that the counters are as if it had never been.
+
+        Parameters
+        ----------
+        x, y
+            The message and the label that were learned.
+        weight
+            What `learn_one` returned. Only "adaptive" needs it.
+        """
         if weight is None and self.variant == "adaptive":
             raise InputError("adaptive needs the weight that learn_one returned for this message")
         with self._lock:
-            self.model.unlearn_one(self._encode(x)[0], y, 1.0 if weight is None else weight)
+            weight = 1.0 if weight is None else weight
+            self.model.unlearn_one(self._content(x), inputs.label(y), weight)
 
     def explain_one(self, x: Text) -> Explanation:
-        """The label, the runner-up, their log odds, and what each word added to them."""
+        """Say why the message `x` gets its label.
+
+        Returns
+        -------
+        An `Explanation`: the label, the runner-up, the log odds between them, and what each word
+        added to those.
+
+        Examples
+        --------
+        >>> model = TextClassifier("multinomial")
+        >>> model.learn_many(["win a prize", "lunch at noon?"], ["spam", "ham"])
+        >>> why = model.explain_one("your PRIZE")
+        >>> why.label, list(why.words), round(why.log_odds, 2)
+        ('spam', ['PRIZE'], 0.69)
+        """
         with self._lock:
-            return explain(self.model, self._tokenizer, _as_text(x), self._decider)
+            model = self.model
+            return explain(model.counters, model.tokenizer, self._content(x), self._decider)
 
     def save(self, path: str | PathLike[str]) -> None:
-        save(self, path)
+        """Write the model to the file `path`, which `load` and the commands' `--model` read."""
+        snapshot.save(path, self.state())
 
     @classmethod
     def load(cls, path: str | PathLike[str], **keywords: Any) -> Self:
-        """Keywords may change how the model scores, but not what it counts."""
-        refuse_unknown(keywords, inspect.signature(cls).parameters, "load")
+        """Read a model of text.
+
+        Parameters
+        ----------
+        path
+            A model file, or a worker's state folder, whose newest snapshot is read.
+        **keywords
+            Used in place of the saved ones. They may change how the model scores, but not what it
+            counts.
+        """
+        refuse_unknown(keywords, inspect.signature(TextClassifier).parameters, "load")
         state = snapshot.load(path)
-        if (kind := _kind_of(state)) is not TextClassifier:
-            raise InputError(f"{path} holds a {kind.__name__}: read it with stream_nb.load")
+        if loading.takes_rows(state):
+            variant = loading.stored_settings(state).variant
+            raise InputError(f"{path} holds a {variant} model of rows: read it with stream_nb.load")
         return cls.from_state(state, keywords)
 
-    def _start(self, state: Packet | None) -> None:
-        super()._start(state)
-        self._tokenizer = Tokenizer(self.settings)
+    def _make_model(self, settings: ModelSettings, state: Packet | None) -> TextModel:
+        if state:
+            return cast(TextModel, loading.restore(state, settings))
+        return TextModel(CountingModel(settings))
 
-    def _encode(self, x: Text) -> tuple[Hashes, Floats]:
-        return self._tokenizer.scan_one(x if type(x) is str else _as_text(x)), ALL_ONES
+    def _predict(self, x: Text) -> list[float]:
+        return self.model.predict_one(x if type(x) is str else self._content(x))
 
-    def _run(self, xs: list[Any], labels: list[Hashable], action: int) -> Floats:
-        texts = xs if set(map(type, xs)) <= {str, bytes} else list(map(_as_text, xs))
-        proba: Floats = self.model.run_labels(self._tokenizer.scan(texts), labels, action)
-        return proba
+    def _convert_batch(self, xs: Batch[Text]) -> list[Any]:
+        batch = inputs.as_list(xs)
+        if set(map(type, batch)) <= {str, bytes}:
+            return batch
+        return rows.encode_all(self._content, batch)
+
+    def _content(self, x: Text) -> str | bytes:
+        """A dict's text is its values, joined in the order of their names."""
+        if rows.is_missing(x):
+            raise InputError("the message is missing; give an empty string if it has no text")
+        if not isinstance(x, Mapping):
+            return x
+        values = [x[name] for name in sorted(rows.present(x), key=str)]
+        return values[0] if list(map(type, values)) == [bytes] else "\n".join(map(str, values))
 
     def _more_tags(self) -> set[str]:
         return {tags.TEXT_INPUT}
 
 
-def _as_text(x: Text) -> str | bytes:
-    if not isinstance(x, Mapping):
-        return x
-    fields = [x[name] for name in sorted(x, key=str) if x[name] is not None]
-    return fields[0] if list(map(type, fields)) == [bytes] else "\n".join(map(str, fields))
-
-
-_ON_TABLES = (tabular.GaussianNB, tabular.MultivariateGaussian, tabular.CategoricalNB, tabular.AODE)
-_ON_COUNTS = (counts.MultinomialNB, counts.BernoulliNB, counts.ComplementNB)
-
-
-def create(given: Given) -> Estimator:
+def create(given: Mapping[str, Any]) -> Any:
     """A new estimator of the variant that the settings name."""
-    variant = ModelSettings.pick(given).variant
-    kinds: dict[str, type[Estimator]] = {kind.variant: kind for kind in _ON_TABLES}
-    return kinds.get(variant, TextClassifier).from_settings(given)
+    model = loading.create(ModelSettings.pick(given))
+    return restore(model.state(), given)
 
 
-def save(model: Estimator, path: str | PathLike[str]) -> None:
-    """Write any estimator to a checksummed file, atomically."""
+def restore(state: Packet, given: Mapping[str, Any] | None = None) -> Any:
+    from stream_nb.estimators import files
+
+    estimator = files.restore(state)
+    return files.restore(
+        state, {k: v for k, v in (given or {}).items() if k in estimator._keywords}
+    )
+
+
+def load(path: str | PathLike[str]) -> Any:
+    return restore(snapshot.load(path))
+
+
+def save(model: Any, path: str | PathLike[str]) -> None:
     snapshot.save(path, model.state())
-
-
-def load(path: str | PathLike[str], given: Given | None = None) -> Estimator:
-    """Read a model file, or a state folder's newest snapshot.
-
-    `given` settings may change how the model scores, but not what it counts.
-    """
-    return restore(snapshot.load(path), given)
-
-
-def restore(state: Packet, given: Given | None = None) -> Estimator:
-    return _kind_of(state).from_state(state, given or {})
-
-
-def _kind_of(state: Packet) -> type[Estimator]:
-    variant = stored.settings_of(state, {}).variant
-    candidates = (*_ON_TABLES, *_ON_COUNTS) if state.meta.get("takes_dicts") else ()
-    kinds: dict[str, type[Estimator]] = {kind.variant: kind for kind in candidates}
-    return kinds.get(variant, TextClassifier)

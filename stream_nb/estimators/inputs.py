@@ -1,92 +1,108 @@
-"""Checks and conversions of what callers pass: dicts, lists, arrays and data frames."""
+"""Conversions of what callers pass: lists, arrays, series, data frames and keywords."""
 
-import math
-from collections.abc import Collection, Hashable, Iterable, Mapping
-from itertools import pairwise
-from typing import Any
+import sys
+import traceback
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import pairwise, takewhile
+from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 
 from stream_nb.errors import InputError
-
-LARGEST = 1e100
-Features = Mapping[Any, Any]
-
-
-def all_numbers(values: Collection[Any]) -> bool:
-    """Whether all are surely numbers within `LARGEST`, found without a loop in Python."""
-    try:
-        return math.hypot(*values) <= LARGEST
-    except (TypeError, ValueError, OverflowError):
-        return False
+from stream_nb.models.protocol import Row
+from stream_nb.models.tabular.rows import is_missing
 
 
-def check_numbers(x: Features, least: float) -> None:
-    for name, value in x.items():
-        if not all_numbers([value]) or value < least:
-            shown = repr(value)[:40] if not isinstance(value, int) else "out of range"
-            raise InputError(f"feature {name!r} is {shown}: give a number from {least:g} to 1e+100")
+class Frame(Protocol):
+    """A data frame of pandas, polars, pyarrow, or any other library that narwhals knows."""
+
+    @property
+    def columns(self) -> Any: ...
 
 
-def not_features(x: object) -> InputError:
-    return InputError(f"features must come as a dict, not as {type(x).__name__}")
+Item = TypeVar("Item")
+Batch: TypeAlias = Iterable[Item] | Frame
 
 
-def present(x: Features) -> Features:
-    return {name: value for name, value in x.items() if value is not None}
+def is_frame(batch: object) -> TypeGuard[Frame]:
+    return hasattr(batch, "columns")
 
 
-def as_list(items: Any) -> list[Any]:
-    """The items of a list, array or series, as Python values."""
-    if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
-        raise InputError(f"a batch must be a list or the like, not one {type(items).__name__}")
+def as_list(batch: Any) -> list[Any]:
+    """The items of a list, an array or a series, or the rows of a data frame, as Python values."""
+    if is_frame(batch):
+        return _frame_rows(batch)
+    if isinstance(batch, str | bytes | Mapping) or not isinstance(batch, Iterable):
+        raise InputError(f"a batch must be a list or the like, not one {type(batch).__name__}")
     for method in ("tolist", "to_pylist"):
-        if hasattr(items, method):
-            return list(getattr(items, method)())
-    return list(items)
+        if hasattr(batch, method):
+            return list(getattr(batch, method)())
+    return list(batch)
 
 
-def is_frame(xs: object) -> bool:
-    return hasattr(xs, "columns")
+def label(y: Any) -> Hashable:
+    """A label that must not be missing."""
+    if type(y) is not str and is_missing(y):
+        raise InputError(f"the label is missing: {y} is not a label")
+    return y  # type: ignore[no-any-return]
 
 
-def frame_rows(frame: Any) -> list[Features]:
-    """A data frame's rows. An empty cell, however its library marks it, is None."""
-    from river.utils.dataframe import into_frame
-
-    table = into_frame(frame)
-    if not table.columns:
-        return [{} for _ in range(len(table))]
-    columns = [
-        [None if empty else cell for cell, empty in zip(c.to_list(), c.is_null(), strict=True)]
-        for c in table.iter_columns()
-    ]
-    return [dict(zip(table.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+def labels(ys: Iterable[Any]) -> list[Hashable]:
+    """A batch's labels, with None for each that is missing."""
+    items = as_list(ys)
+    try:
+        distinct = set(items)
+    except TypeError as error:
+        raise InputError(f"a label must be a string, a number or the like: {error}") from None
+    if any(y is not None and is_missing(y) for y in distinct):
+        return [None if is_missing(y) else y for y in items]
+    return items
 
 
-def sparse_rows(frame: Any) -> list[Features]:
+def sparse_rows(frame: Any) -> list[Row]:
     """The stored cells of each row of a sparse pandas frame, such as `BagOfWords` makes."""
-    matrix, names = frame.sparse.to_coo().tocsr(), list(frame.columns)
+    matrix = frame.sparse.to_coo().tocsr()
+    names = list(frame.columns)
     cells = list(zip(map(names.__getitem__, matrix.indices), matrix.data.tolist(), strict=True))
     return [dict(cells[start:end]) for start, end in pairwise(matrix.indptr.tolist())]
 
 
 def frame_like(frame: Any, proba: Any, classes: Iterable[Hashable]) -> Any:
+    """Probabilities as a data frame with the library and the index of `frame`."""
     from river.utils.dataframe import into_frame, to_native_frame
 
     return to_native_frame(proba, columns=list(classes), like=into_frame(frame))
 
 
-def series_like(frame: Any, labels: list[Any]) -> Any:
+def series_like(frame: Any, values: list[Any]) -> Any:
+    """Values as a series with the library and the index of `frame`."""
     from river.utils.dataframe import into_frame, to_native_series
 
-    return to_native_series(labels, name=None, like=into_frame(frame))
+    return to_native_series(values, name=None, like=into_frame(frame))
 
 
-def plain(setting: Any) -> Any:
+def plain(value: Any) -> Any:
     """A keyword's value as the settings hold it: labels as strings, and no NumPy types."""
-    if isinstance(setting, Mapping):
-        return {str(label): plain(value) for label, value in setting.items()}
-    if isinstance(setting, set | frozenset):
-        return sorted(setting)
-    return setting.tolist() if isinstance(setting, np.generic | np.ndarray) else setting
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def callers_level() -> int:
+    """The `stacklevel` that makes a warning point at the first line outside this package."""
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1))
+    )
+    return 1 + len([*takewhile(lambda name: name.startswith("stream_nb."), modules)])
+
+
+def _frame_rows(frame: Any) -> list[Row]:
+    from river.utils.dataframe import into_frame
+
+    table = into_frame(frame)
+    if not table.columns:
+        return [{} for _ in range(len(table))]
+    rows = zip(*(column.to_list() for column in table.iter_columns()), strict=True)
+    return [dict(zip(table.columns, row, strict=True)) for row in rows]

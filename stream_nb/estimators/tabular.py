@@ -1,60 +1,58 @@
-"""The estimators for a table's columns. Features may come and go, and None is a missing value."""
+"""The classifiers of a table's rows. Features may come and go, and any value may be missing."""
 
-from array import array
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Collection, Hashable
+from typing import Any, cast
 
-from stream_nb.errors import InputError
-from stream_nb.estimators import inputs
 from stream_nb.estimators.base import ByLabel, Estimator, Loss
-from stream_nb.estimators.inputs import Features
-from stream_nb.jit.types import Floats
-from stream_nb.models.tabular.base import Names
-from stream_nb.models.tabular.categorical import Categorical, OneDependence, Pairs, hash_pair
-from stream_nb.models.tabular.gaussian import Correlated, Independent
-
-MAX_PAIRED = 256
+from stream_nb.models import loading
+from stream_nb.models.protocol import Row
+from stream_nb.models.tabular.base import TabularModel
+from stream_nb.settings import ModelSettings
+from stream_nb.state.packet import Packet
 
 
-class TableEstimator(Estimator):
-    def joint_log_likelihood(self, x: Features) -> dict[Any, float]:
-        """log P(class) + log P(x | class), for each class."""
+class TabularEstimator(Estimator[Row, TabularModel[Any]]):
+    """What the classifiers of numbers and of categories share."""
+
+    def joint_log_likelihood(self, x: Row) -> dict[Any, float]:
+        """Return log P(class) + log P(x | class) for the row `x`, by class."""
         with self._lock:
-            scores = self.model.joint_log_likelihood(*self._encode(x))
-            return dict(zip(self.classes, scores, strict=True))
+            return dict(zip(self.classes, self.model.joint_log_likelihood(x), strict=True))
 
-    def _run(self, xs: list[Any], labels: list[Hashable], action: int) -> Floats:
-        proba: Floats = self.model.run_rows(self._encode_all(xs), labels, action)
-        return proba
+    def _make_model(self, settings: ModelSettings, state: Packet | None) -> TabularModel[Any]:
+        model = loading.restore(state, settings) if state else loading.create(settings)
+        return cast(TabularModel[Any], model)
 
 
-class NumberEstimator(TableEstimator):
+class NumberEstimator(TabularEstimator):
+    """The keywords of the classifiers whose rows hold numbers."""
+
     def __init__(
         self,
         *,
         prior_alpha: float = 0.0,
         priors: ByLabel | None = None,
+        classes: Collection[Hashable] | None = None,
         loss: Loss | None = None,
         threshold: ByLabel | None = None,
         unsure_below: float = 0.9,
     ) -> None:
         self._configure(locals())
 
-    def _encode(self, x: Features) -> tuple[Names, "array[float]"]:
-        try:
-            values = [*x.values()]
-        except (AttributeError, TypeError):
-            raise inputs.not_features(x) from None
-        if not inputs.all_numbers(values):
-            x = inputs.present(x)
-            inputs.check_numbers(x, -inputs.LARGEST)
-            values = [*x.values()]
-        return tuple(x), array("d", values)
-
 
 class GaussianNB(NumberEstimator):
     """Naive Bayes with a normal distribution for each class and feature.
 
+    An input is a dict from names to numbers. A feature that was never learned is no evidence.
+
+    Parameters
+    ----------
+    prior_alpha, priors, classes, loss, threshold, unsure_below
+        As for `TextClassifier`.
+
+    Examples
+    --------
+    >>> from stream_nb import GaussianNB
     >>> model = GaussianNB()
     >>> model.learn_many([{"x": 1}, {"x": 2}, {"x": 8}, {"x": 9}], ["low", "low", "high", "high"])
     >>> model.predict_one({"x": 6.5})
@@ -62,42 +60,68 @@ class GaussianNB(NumberEstimator):
     """
 
     variant = "gaussian"
-    _model_type = Independent
 
 
 class MultivariateGaussian(NumberEstimator):
-    """One normal distribution for each class, with a full covariance."""
+    """One normal distribution for each class, with a full covariance.
+
+    An input is a dict from names to numbers, with at most 256 names in all. A class needs more
+    rows than features before its covariance means much.
+
+    Parameters
+    ----------
+    prior_alpha, priors, classes, loss, threshold, unsure_below
+        As for `TextClassifier`.
+
+    Examples
+    --------
+    Each feature alone says nothing here, but their correlation does:
+
+    >>> from stream_nb import MultivariateGaussian
+    >>> model = MultivariateGaussian()
+    >>> for n in range(-3, 4):
+    ...     model.learn_one({"x": n, "y": n}, "rising")
+    ...     model.learn_one({"x": n, "y": -n}, "falling")
+    >>> model.predict_one({"x": 2, "y": -1.5})
+    'falling'
+    """
 
     variant = "multivariate-gaussian"
-    _model_type = Correlated
 
 
-class CategoryEstimator(TableEstimator):
+class CategoryEstimator(TabularEstimator):
+    """The keywords of the classifiers whose rows hold categories."""
+
     def __init__(
         self,
         alpha: float = 1.0,
         *,
         prior_alpha: float = 0.0,
         priors: ByLabel | None = None,
+        classes: Collection[Hashable] | None = None,
         loss: Loss | None = None,
         threshold: ByLabel | None = None,
         unsure_below: float = 0.9,
     ) -> None:
         self._configure(locals())
 
-    def _encode(self, x: Features) -> tuple[Names, Pairs]:
-        try:
-            pairs = [hash_pair(name, value) for name, value in x.items() if value is not None]
-        except AttributeError:
-            raise inputs.not_features(x) from None
-        except TypeError as error:
-            raise InputError(f"a category must be a string, number or the like: {error}") from None
-        return tuple(x), pairs
-
 
 class CategoricalNB(CategoryEstimator):
     """Naive Bayes over features whose values are categories.
 
+    An input is a dict from names to values such as strings, numbers or tuples. A value that was
+    never learned is no evidence.
+
+    Parameters
+    ----------
+    alpha
+        Added to every count. 0 is maximum likelihood.
+    prior_alpha, priors, classes, loss, threshold, unsure_below
+        As for `TextClassifier`.
+
+    Examples
+    --------
+    >>> from stream_nb import CategoricalNB
     >>> model = CategoricalNB()
     >>> model.learn_many([{"size": "S"}, {"size": "L"}], ["cat", "horse"])
     >>> model.predict_one({"size": "L", "colour": "grey"})
@@ -105,17 +129,31 @@ class CategoricalNB(CategoryEstimator):
     """
 
     variant = "categorical"
-    _model_type = Categorical
 
 
 class AODE(CategoryEstimator):
-    """Averaged one-dependence estimators: each category in turn conditions all the others."""
+    """Averaged one-dependence estimators: each category in turn conditions all the others.
+
+    An input is as for `CategoricalNB`, with at most 256 features. Memory grows with the pairs of
+    values that are seen together.
+
+    Parameters
+    ----------
+    alpha
+        Added to every count. 0 is maximum likelihood.
+    prior_alpha, priors, classes, loss, threshold, unsure_below
+        As for `TextClassifier`.
+
+    Examples
+    --------
+    It learns XOR, which naive Bayes cannot:
+
+    >>> from stream_nb import AODE
+    >>> model = AODE()
+    >>> for a, b in [(0, 0), (0, 1), (1, 0), (1, 1)]:
+    ...     model.learn_one({"a": a, "b": b}, a != b)
+    >>> model.predict_one({"a": 1, "b": 0}), model.predict_one({"a": 1, "b": 1})
+    (True, False)
+    """
 
     variant = "aode"
-    _model_type = OneDependence
-
-    def _encode(self, x: Features) -> tuple[Names, Pairs]:
-        names, pairs = super()._encode(x)
-        if len(pairs) > MAX_PAIRED:
-            raise InputError(f"aode takes {MAX_PAIRED} features a row; categorical has no limit")
-        return names, pairs

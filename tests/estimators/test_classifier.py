@@ -13,7 +13,7 @@ import pytest
 import stream_nb
 from stream_nb import TextClassifier
 from stream_nb.errors import InputError, SettingsError
-from stream_nb.estimators.classifier import create
+from stream_nb.models import loading
 from stream_nb.settings import DecisionSettings, ModelSettings, TabularVariant, TextVariant
 from stream_nb.state import snapshot
 
@@ -36,15 +36,18 @@ def loaded_by(statement):
 def test_imports_are_lazy():
     assert not loaded_by("import stream_nb") & {"numba", "numpy", "river"}
     assert not loaded_by("import stream_nb.estimators.classifier") & {"pandas", "river.naive_bayes"}
+    assert "river" not in loaded_by("import stream_nb.models.loading")
 
 
 def test_every_export_exists():
-    assert all(callable(getattr(stream_nb, name)) for name in dir(stream_nb))
+    assert all(getattr(stream_nb, name) for name in dir(stream_nb))
+    assert {"InputError", "Explanation", "Verdict", "__version__"} <= {*dir(stream_nb)}
     assert not hasattr(stream_nb, "Missing")
 
 
 def test_the_keywords_are_the_settings_with_their_defaults():
-    defaults = {**ModelSettings().as_given(), **DecisionSettings().as_given()}
+    defaults = {**ModelSettings().as_dict(), **DecisionSettings().as_dict()}
+    del defaults["feature_field"], defaults["tenant_field"]
     expected = {name: None if value in ({}, ()) else value for name, value in defaults.items()}
     assert TextClassifier()._get_params() == expected
 
@@ -133,20 +136,20 @@ def test_a_workers_snapshot_loads_as_a_text_classifier(tmp_path):
 
 def test_a_model_of_dicts_is_not_taken_for_one_of_text(tmp_path):
     stream_nb.save(stream_nb.MultinomialNB(), tmp_path / "model.snb")
-    with pytest.raises(InputError, match="MultinomialNB"):
+    with pytest.raises(InputError, match="model of rows"):
         TextClassifier.load(tmp_path / "model.snb")
 
 
 @pytest.mark.parametrize("variant", get_args(TextVariant) + get_args(TabularVariant))
 def test_every_variant_is_made_from_settings(variant):
-    model = create({"variant": variant, "prior_alpha": "2", "unsure_below": "0.5", "input": "-"})
-    assert model.settings == ModelSettings(variant=variant, prior_alpha=2)
-    assert model.unsure_below == 0.5
+    settings = ModelSettings(variant=variant, prior_alpha=2)
+    model = loading.restore(loading.create(settings).state())
+    assert (model.settings, model.takes_rows) == (settings, variant in get_args(TabularVariant))
 
 
 def test_a_setting_that_a_variant_would_ignore_is_refused():
     with pytest.raises(SettingsError, match="gaussian has no setting half_life"):
-        create({"variant": "gaussian", "half_life": 100})
+        loading.create(ModelSettings(variant="gaussian", half_life=100))
 
 
 def test_only_like_models_merge():
@@ -157,7 +160,7 @@ def test_only_like_models_merge():
 
 
 def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    page = Path(__file__).resolve().parents[1] / "docs" / "python.md"
+    page = Path(__file__).resolve().parents[2] / "docs" / "python.md"
     monkeypatch.chdir(tmp_path)
     failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert attempted

@@ -62,11 +62,11 @@ KINDS = {
         for variant in ("adaptive", "multinomial", "bernoulli", "complement")
     },
     "MultinomialNB": Kind(stream_nb.MultinomialNB, counts, {"x": 1, "y": -1}),
-    "BernoulliNB": Kind(stream_nb.BernoulliNB, counts, {"x": 1, "y": np.nan}),
+    "BernoulliNB": Kind(stream_nb.BernoulliNB, counts, {"x": 1, "y": "2"}),
     "ComplementNB": Kind(stream_nb.ComplementNB, counts, {"x": 1, "y": np.inf}),
-    "GaussianNB": Kind(stream_nb.GaussianNB, numbers, {"x": 1, "y": np.nan}),
+    "GaussianNB": Kind(stream_nb.GaussianNB, numbers, {"x": 1, "y": np.inf}),
     "MultivariateGaussian": Kind(stream_nb.MultivariateGaussian, numbers, {"x": 1, np.nan: 2}),
-    "CategoricalNB": Kind(stream_nb.CategoricalNB, categories, {"x": 1, "y": np.nan}),
+    "CategoricalNB": Kind(stream_nb.CategoricalNB, categories, {"x": 1, "y": np.inf}),
     "AODE": Kind(stream_nb.AODE, categories, {"x": 1, "y": []}),
 }
 

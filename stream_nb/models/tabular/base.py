@@ -1,11 +1,12 @@
-"""What the models that take features share: classes, priors, batches and stored state."""
+"""What the tabular models share: classes, priors, batches and stored state."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Any, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
+import msgspec
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
@@ -16,16 +17,37 @@ from stream_nb.models.classes import ClassRules
 from stream_nb.models.counting import stored
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.counting.changes import MAX_COUNT
-from stream_nb.models.tabular.keys import hash_key
-from stream_nb.settings import Given, ModelSettings
+from stream_nb.models.protocol import Row
+from stream_nb.models.tabular import rows
+from stream_nb.models.tabular.keys import check_hashing, hash_key, hashing_fingerprint
+from stream_nb.settings import ModelSettings
 from stream_nb.state.packet import Packet, in_range, require, validating
+
+CLASS_SETTINGS = frozenset({"variant", "prior_alpha", "priors", "classes"})
+"""The settings that every model of rows uses."""
 
 Names = tuple[Hashable, ...]
 Arrays = dict[str, NDArray[Any]]
+Values = TypeVar("Values")
+"""A row's values, in the form that a variant counts them."""
 
 
-class TabularModel(ABC):
-    """A variant supplies its counters and a log likelihood."""
+class TabularHeader(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The header of a tabular model's packet. One with any other field is refused."""
+
+    settings: dict[str, Any]
+    classes: list[Any]
+    takes_dicts: bool
+    keywords: dict[str, Any] = {}
+    """The decisions that were saved with the model."""
+    key_hashing: str | None = None
+
+
+class TabularModel(ABC, Generic[Values]):
+    """A `Model` of rows. A variant supplies its encoding, its counters and a log likelihood."""
+
+    SETTINGS: ClassVar[frozenset[str]] = CLASS_SETTINGS
+    takes_rows = True
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
@@ -38,84 +60,124 @@ class TabularModel(ABC):
     def class_counts(self) -> dict[Hashable, int]:
         return dict(zip(self.classes, self._learned, strict=True))
 
-    def learn_one(self, names: Names, label: Hashable, values: Any) -> None:
-        column = self._columns.get(label)
-        if column is None:
-            self._rules.admit([label], self._columns)
-            self._vet([names])
-            column = self._column(label)
-        self._add(column, names, values)
-        self._learned[column] += 1
+    def class_priors(self) -> list[float]:
+        """P(class), for each of `classes`."""
+        if self.settings.priors and any(fixed := self._rules.priors(self.classes)):
+            return fixed
+        alpha = self.settings.prior_alpha
+        total = sum(self._learned) + alpha * len(self._learned)
+        return [(learned + alpha) / total for learned in self._learned]
 
-    def joint_log_likelihood(self, names: Names, values: Any) -> list[float]:
+    def check(self, x: Row) -> None:
+        self._encode(x)
+
+    def learn_one(self, x: Row, label: Hashable) -> float:
+        names, values = self._encode(x)
+        self._learn(names, values, label)
+        return 1.0
+
+    def joint_log_likelihood(self, x: Row) -> list[float]:
         """log P(class) + log P(row | class), for each of `classes`."""
-        if not self.classes:
-            return []
-        pairs = zip(self._priors(), self._log_likelihood(names, values), strict=True)
-        return [math.log(prior) + score if prior else -math.inf for prior, score in pairs]
+        return self._scores(*self._encode(x))
 
-    def predict_one(self, names: Names, values: Any) -> list[float]:
-        """The probability of each of `classes`. If all of them rule the row out, the priors."""
-        scores = self.joint_log_likelihood(names, values)
-        best = max(scores, default=0.0)
-        odds = [math.exp(score - best) for score in scores] if best > -math.inf else self._priors()
-        total = math.fsum(odds)
-        return [share / total for share in odds]
+    def predict_one(self, x: Row) -> list[float]:
+        return self._predict(*self._encode(x))
 
-    def run_rows(
-        self, rows: Sequence[tuple[Names, Any]], labels: Sequence[Hashable], action: int
-    ) -> Floats:
-        """PREDICT, LEARN or both, for each row. Columns follow `classes` after the call."""
-        taught = [row for row, label in zip(rows, labels, strict=True) if label is not None]
-        new = self._rules.admit((label for label in labels if label is not None), self._columns)
-        self._vet([names for names, _ in taught])
-        for name in set(chain.from_iterable(names for names, _ in rows)):
-            hash_key(name)  # A name that is refused stops the batch before it starts.
-        proba = np.zeros((len(rows) if action & PREDICT else 0, len(self.classes) + new))
-        for i, ((names, values), label) in enumerate(zip(rows, labels, strict=True)):
+    def run_batch(self, xs: Sequence[Row], labels: Sequence[Hashable], action: int) -> Floats:
+        encoded = rows.encode_all(self._encode, xs)
+        new_classes = self._admit_batch([names for names, _ in encoded], labels)
+        proba = np.zeros((len(xs) if action & PREDICT else 0, len(self.classes) + new_classes))
+        for i, ((names, values), label) in enumerate(zip(encoded, labels, strict=True)):
             if action & PREDICT:
-                proba[i, : len(self.classes)] = self.predict_one(names, values)
+                proba[i, : len(self.classes)] = self._predict(names, values)
             if action & LEARN and label is not None:
-                self.learn_one(names, label, values)
+                self._learn(names, values, label)
         return proba
 
     def merge(self, other: Self) -> None:
-        stored.refuse_other_features(self.settings, other.settings.as_given())
+        stored.refuse_other_features(self.settings, other.settings.as_dict())
         self._rules.admit(other.classes, self._columns)
-        self._absorb(other.state())
+        self._absorb(other.classes, other.state().arrays)
+
+    def rename(self, new_names: Mapping[Hashable, Hashable]) -> None:
+        labels = [new_names.get(label, label) for label in self.classes]
+        renamed = type(self)(self.settings)
+        renamed._rules.admit(labels, ())
+        renamed._absorb(labels, self.state().arrays)
+        vars(self).update(vars(renamed))
 
     def state(self) -> Packet:
-        meta = {"settings": self.settings.as_given(), "classes": list(self.classes)}
+        meta = {
+            "settings": self.settings.as_dict(),
+            "classes": list(self.classes),
+            "takes_dicts": True,
+            "key_hashing": hashing_fingerprint(),
+        }
         return Packet(meta, {"learned": np.array(self._learned, np.int64), **self._arrays()})
 
     @classmethod
-    def from_state(cls, state: Packet, given: Given | None = None) -> Self:
-        model = cls(stored.settings_of(state, given or {}))
+    def from_state(cls, state: Packet, settings: ModelSettings) -> Self:
+        """Check a stored model, and restore it. Nothing in the packet may go unread."""
+        model = cls(settings)
         with validating():
-            classes, learned = state.meta["classes"], state.arrays["learned"]
-            for name, empty in model.state().arrays.items():
-                found = state.arrays[name]
-                require(found.dtype == empty.dtype and found.ndim == empty.ndim)
-            require(len(learned) == len({*classes}) == len(classes))
-            require(in_range(learned, 1, MAX_COUNT))
+            header = msgspec.convert(state.meta, TabularHeader)
+            classes = header.classes
+            check_hashing(header.key_hashing)
+            require(_array_types(state.arrays) == _array_types(model.state().arrays))
+            require(len(state.arrays["learned"]) == len({*classes}) == len(classes))
+            require(in_range(state.arrays["learned"], 1, MAX_COUNT))
         model._rules.admit(classes, ())
         with validating():
-            model._absorb(state)
+            model._absorb(classes, state.arrays)
         return model
 
     def digest(self) -> str:
-        """A hash that is equal for equal counters, whatever order they were learned in."""
         parts = [
             (class_key(label), self._learned[column], self._summary(column))
             for column, label in enumerate(self.classes)
         ]
         return xxhash.xxh3_128_hexdigest(ascii(sorted(parts)).encode())
 
-    def _absorb(self, state: Packet) -> None:
-        self._make_room(state.arrays)
-        columns = [self._column(label) for label in state.meta["classes"]]
-        self._add_arrays(columns, state.arrays)
-        for column, learned in zip(columns, state.arrays["learned"].tolist(), strict=True):
+    def _learn(self, names: Names, values: Values, label: Hashable) -> None:
+        column = self._columns.get(label)
+        if column is None:
+            self._rules.admit([label], self._columns)
+            self._check_names(names)
+            column = self._column(label)
+        self._add(column, names, values)
+        self._learned[column] += 1
+
+    def _scores(self, names: Names, values: Values) -> list[float]:
+        if not self.classes:
+            return []
+        pairs = zip(self.class_priors(), self._log_likelihood(names, values), strict=True)
+        return [math.log(prior) + score if prior else -math.inf for prior, score in pairs]
+
+    def _predict(self, names: Names, values: Values) -> list[float]:
+        """A row that every class rules out gets the priors."""
+        scores = self._scores(names, values)
+        best = max(scores, default=0.0)
+        if best > -math.inf:
+            odds = [math.exp(score - best) for score in scores]
+        else:
+            odds = self.class_priors()
+        total = math.fsum(odds)
+        return [share / total for share in odds]
+
+    def _admit_batch(self, names: Sequence[Names], labels: Sequence[Hashable]) -> int:
+        """Raise now whatever a row would raise later. Returns how many classes are new."""
+        for name in set(chain.from_iterable(names)):
+            hash_key(name)
+        taught = [row for row, label in zip(names, labels, strict=True) if label is not None]
+        self._check_names(set(chain.from_iterable(taught)))
+        return self._rules.admit((label for label in labels if label is not None), self._columns)
+
+    def _absorb(self, labels: Sequence[Hashable], arrays: Arrays) -> None:
+        """Add the arrays of a state, whose classes are to have these labels."""
+        self._make_room(arrays)
+        columns = [self._column(label) for label in labels]
+        self._add_arrays(columns, arrays)
+        for column, learned in zip(columns, arrays["learned"].tolist(), strict=True):
             self._learned[column] += learned
 
     def _column(self, label: Hashable) -> int:
@@ -125,13 +187,6 @@ class TabularModel(ABC):
             self._learned.append(0)
             self._add_class()
         return self._columns[label]
-
-    def _priors(self) -> list[float]:
-        if self.settings.priors and any(fixed := self._rules.priors(self.classes)):
-            return fixed
-        alpha = self.settings.prior_alpha
-        total = sum(self._learned) + alpha * len(self._learned)
-        return [(learned + alpha) / total for learned in self._learned]
 
     @property
     @abstractmethod
@@ -143,17 +198,24 @@ class TabularModel(ABC):
         """Whether a row with this feature has been learned."""
 
     @abstractmethod
-    def _vet(self, rows: Sequence[Names]) -> None:
-        """Raise if rows with these features cannot be learned."""
+    def _encode(self, x: Row) -> tuple[Names, Values]:
+        """Check a row, and split it into its names and its values."""
 
     @abstractmethod
-    def _add_class(self) -> None: ...
+    def _check_names(self, names: Iterable[Hashable]) -> None:
+        """Raise if features of these names cannot be learned."""
 
     @abstractmethod
-    def _add(self, column: int, names: Names, values: Any) -> None: ...
+    def _add_class(self) -> None:
+        """Make empty counters for one more class."""
 
     @abstractmethod
-    def _log_likelihood(self, names: Names, values: Any) -> Iterable[float]: ...
+    def _add(self, column: int, names: Names, values: Values) -> None:
+        """Count a row in a class."""
+
+    @abstractmethod
+    def _log_likelihood(self, names: Names, values: Values) -> Iterable[float]:
+        """log P(row | class), for each of `classes`."""
 
     @abstractmethod
     def _arrays(self) -> Arrays:
@@ -165,8 +227,12 @@ class TabularModel(ABC):
 
     @abstractmethod
     def _add_arrays(self, columns: list[int], arrays: Arrays) -> None:
-        """Add the counters of another model's `_arrays`, whose classes have these columns."""
+        """Add another model's `_arrays`, whose classes have these columns. A column may repeat."""
 
     @abstractmethod
     def _summary(self, column: int) -> bytes:
         """One class's counters, in a form that does not depend on the order of learning."""
+
+
+def _array_types(arrays: Arrays) -> dict[str, tuple[np.dtype[Any], int]]:
+    return {name: (array.dtype, array.ndim) for name, array in arrays.items()}

@@ -9,31 +9,39 @@ import functools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import combinations, repeat
+from itertools import combinations, repeat, starmap
 
 import numpy as np
 import xxhash
 
+from stream_nb.errors import InputError
 from stream_nb.jit.types import Floats, Hashes
 from stream_nb.models.counting.changes import MAX_COUNT
-from stream_nb.models.tabular.base import Arrays, Names, TabularModel
+from stream_nb.models.protocol import Row
+from stream_nb.models.tabular import rows
+from stream_nb.models.tabular.base import CLASS_SETTINGS, Arrays, Names, TabularModel
 from stream_nb.models.tabular.keys import hash_key
 from stream_nb.settings import ModelSettings
 from stream_nb.state.packet import in_range, require
+
+MAX_PAIRED = 256
 
 Pairs = Sequence[tuple[int, int]]
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def hash_pair(name: Hashable, value: Hashable) -> tuple[int, int]:
-    return hash_key((name, value)), hash_key((name,))
+def hash_pair(name: Hashable, value: Hashable) -> tuple[int, int] | None:
+    """The hash of a feature with its value, and that of the feature alone. None if missing."""
+    return None if rows.is_missing(value) else (hash_key((name, value)), hash_key((name,)))
 
 
-class Categorical(TabularModel):
+class Categorical(TabularModel[Pairs]):
     """P(value | class) = (count + alpha) / (the class's rows with the feature + alpha K).
 
     K is how many values the feature has had, in any class. A value never seen is no evidence.
     """
+
+    SETTINGS = CLASS_SETTINGS | {"alpha"}
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
@@ -48,12 +56,21 @@ class Categorical(TabularModel):
     def knows(self, name: Hashable) -> bool:
         return hash_key((name,)) in self._arity
 
+    def _encode(self, x: Row) -> tuple[Names, Pairs]:
+        try:
+            pairs = [*filter(None, starmap(hash_pair, x.items()))]
+        except AttributeError:
+            raise rows.not_a_row(x) from None
+        except TypeError as error:
+            raise InputError(f"a category must be a string, number or the like: {error}") from None
+        return tuple(x), pairs
+
     def _add(self, column: int, names: Names, values: Pairs) -> None:
-        counts, known = self._counts[column], self._feature_of
+        counts = self._counts[column]
         for value, feature in values:
             counts[value] += 1
             counts[feature] += 1
-            if value not in known:
+            if value not in self._feature_of:
                 self._register(value, feature)
 
     def _log_likelihood(self, names: Names, values: Pairs) -> Iterable[float]:
@@ -68,21 +85,22 @@ class Categorical(TabularModel):
 
     def _log_chances(self, events: Hashes, conditions: Hashes, arity: Floats) -> Floats:
         """log P(event | condition, class), with the classes first. 0 / 0 is its limit, 1 / K."""
-        seen, chances = self._look_up(events), self._look_up(conditions)
+        seen = self._look_up(events)
+        chances = self._look_up(conditions)
         alpha = np.where(chances > 0, self.settings.alpha, 1.0)
         with np.errstate(divide="ignore"):
             return np.asarray(np.log((seen + alpha) / (chances + alpha * arity)))
 
     def _look_up(self, keys: Hashes) -> Floats:
         flat = keys.ravel().tolist()
-        found = [list(map(counts.get, flat, repeat(0))) for counts in self._counts]
-        return np.array(found, float).reshape(len(found), *keys.shape)
+        by_class = [list(map(counts.get, flat, repeat(0))) for counts in self._counts]
+        return np.array(by_class, float).reshape(len(by_class), *keys.shape)
 
     def _register(self, value: int, feature: int) -> None:
         self._feature_of[value] = feature
         self._arity[feature] += 1
 
-    def _vet(self, rows: Sequence[Names]) -> None:
+    def _check_names(self, names: Iterable[Hashable]) -> None:
         """There is room for any number of features."""
 
     def _add_class(self) -> None:
@@ -97,6 +115,8 @@ class Categorical(TabularModel):
 
     def _make_room(self, arrays: Arrays) -> None:
         require(arrays["values"].shape[1] == 2 and in_range(arrays["cells"][:, 2], 0, MAX_COUNT))
+        require(np.isin(arrays["values"], arrays["cells"][:, 1]).all())
+        require(len(arrays["values"]) or not len(arrays["cells"]))
         for value, feature in arrays["values"].tolist():
             if value not in self._feature_of:
                 self._register(value, feature)
@@ -113,6 +133,12 @@ class Categorical(TabularModel):
 class OneDependence(Categorical):
     """P(row | class) = the mean over i of P(x_i | class) * product of P(x_j | class, x_i)."""
 
+    def _encode(self, x: Row) -> tuple[Names, Pairs]:
+        names, pairs = super()._encode(x)
+        if len(pairs) > MAX_PAIRED:
+            raise InputError(f"aode takes {MAX_PAIRED} features a row; categorical has no limit")
+        return names, pairs
+
     def _add(self, column: int, names: Names, values: Pairs) -> None:
         super()._add(column, names, values)
         counts = self._counts[column]
@@ -126,7 +152,8 @@ class OneDependence(Categorical):
         if not len(keys):
             return [0.0] * len(self.classes)
         parents = keys[:, None]
-        events, conditions = parents + keys, parents + features
+        events = parents + keys
+        conditions = parents + features
         np.fill_diagonal(events, keys)  # A parent depends on the class alone.
         np.fill_diagonal(conditions, features)
         by_parent = self._log_chances(events, conditions, arity).sum(axis=2)

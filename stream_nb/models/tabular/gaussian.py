@@ -3,7 +3,6 @@
 import math
 from array import array
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import chain
 
 import numpy as np
 import xxhash
@@ -12,7 +11,8 @@ from stream_nb.errors import InputError
 from stream_nb.jit.compiler import unchecked
 from stream_nb.jit.types import Floats, Indices
 from stream_nb.models.counting.changes import MAX_COUNT
-from stream_nb.models.tabular import moments
+from stream_nb.models.protocol import Row
+from stream_nb.models.tabular import moments, rows
 from stream_nb.models.tabular.base import Arrays, Names, TabularModel
 from stream_nb.models.tabular.keys import hash_key
 from stream_nb.models.tabular.moments import COUNT, MEAN, SQUARES
@@ -20,18 +20,18 @@ from stream_nb.settings import ModelSettings
 from stream_nb.state.packet import in_range, require
 
 MAX_CORRELATED = 256
-_LAYOUTS_KEPT = 64
+_ROW_SHAPES_KEPT = 64
 _LOG_SQRT_TAU = math.log(math.tau) / 2
 
 
-class Independent(TabularModel):
-    """Gaussian naive Bayes. `values` is always an `array("d")`, as long as `names`."""
+class Independent(TabularModel[Sequence[float]]):
+    """Gaussian naive Bayes. Each feature has a slot, which is its place in `moments`."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
         self._moments = np.zeros((0, 1, 3))
         self._slot_of: dict[int, int] = {}
-        self._layouts: dict[Names, Indices] = {}
+        self._slots_by_names: dict[Names, Indices] = {}
         row = np.zeros(0, np.int64), array("d")
         self._add_row = unchecked(moments.add_row, self._moments, 0, *row)
         self._standardise = unchecked(moments.standardise, self._moments, *row, self._moments)
@@ -43,10 +43,15 @@ class Independent(TabularModel):
     def knows(self, name: Hashable) -> bool:
         return hash_key(name) in self._slot_of
 
+    def _encode(self, x: Row) -> tuple[Names, Sequence[float]]:
+        """The kernels are called unchecked, so the values must be an `array("d")`."""
+        x, values = rows.numbers(x)
+        return tuple(x), array("d", values)
+
     def _add(self, column: int, names: Names, values: Sequence[float]) -> None:
-        slots = self._layouts.get(names)
+        slots = self._slots_by_names.get(names)
         if slots is None:
-            slots = self._lay_out(names)
+            slots = self._assign_slots(names)
         self._add_row(self._moments, column, slots, values)
 
     def _log_likelihood(self, names: Names, values: Sequence[float]) -> Iterable[float]:
@@ -56,7 +61,7 @@ class Independent(TabularModel):
 
     def _z_scores(self, names: Names, values: Sequence[float]) -> tuple[Indices, Floats, Floats]:
         """The row's slots, and each class's standard deviations and z-scores."""
-        slots = self._layouts.get(names)
+        slots = self._slots_by_names.get(names)
         if slots is None:
             slots = self._slots(map(hash_key, names))
         out = np.empty((2, len(self.classes), len(slots)))
@@ -66,13 +71,13 @@ class Independent(TabularModel):
     def _slots(self, keys: Iterable[int]) -> Indices:
         return np.array([self._slot_of.get(key, 0) for key in keys], np.int64)
 
-    def _lay_out(self, names: Names) -> Indices:
+    def _assign_slots(self, names: Names) -> Indices:
         """Give slots to a row's features, and remember them for the next row like it."""
         keys = list(map(hash_key, names))
         self._register(keys)
-        if len(self._layouts) >= _LAYOUTS_KEPT:
-            self._layouts.clear()
-        slots = self._layouts[names] = self._slots(keys)
+        if len(self._slots_by_names) >= _ROW_SHAPES_KEPT:
+            self._slots_by_names.clear()
+        slots = self._slots_by_names[names] = self._slots(keys)
         return slots
 
     def _register(self, keys: Sequence[int]) -> None:
@@ -82,8 +87,8 @@ class Independent(TabularModel):
         if self.tokens >= self._moments.shape[1]:
             self._widen(self.tokens + self.tokens // 4 + 1 - self._moments.shape[1])
 
-    def _vet(self, rows: Sequence[Names]) -> None:
-        self._check_room(list(map(hash_key, set(chain.from_iterable(rows)))))
+    def _check_names(self, names: Iterable[Hashable]) -> None:
+        self._check_room(list(map(hash_key, names)))
 
     def _check_room(self, keys: Sequence[int]) -> None:
         """Any number of independent features fits."""
@@ -99,18 +104,23 @@ class Independent(TabularModel):
         return {"keys": keys, "moments": self._moments[:, 1 : self.tokens + 1].copy()}
 
     def _make_room(self, arrays: Arrays) -> None:
-        keys, theirs = arrays["keys"].tolist(), arrays["moments"]
+        keys = arrays["keys"].tolist()
+        theirs = arrays["moments"]
         require(theirs.shape == (len(arrays["learned"]), len({*keys}), 3))
-        require(
-            in_range(theirs[..., COUNT], 0, MAX_COUNT) and in_range(theirs[..., SQUARES], 0, 1e220)
-        )
+        require(in_range(theirs[..., COUNT], 0, MAX_COUNT))
+        require(in_range(theirs[..., SQUARES], 0, 1e220))
         require(in_range(theirs[..., MEAN], -1e101, 1e101))
         self._register(keys)
 
     def _add_arrays(self, columns: list[int], arrays: Arrays) -> None:
         slots = self._slots(arrays["keys"].tolist())
-        for column, theirs in zip(columns, arrays["moments"], strict=True):
-            self._moments[column, slots], _ = moments.combine(self._moments[column, slots], theirs)
+        for i, column in enumerate(columns):
+            self._add_to_class(column, slots, arrays, i)
+
+    def _add_to_class(self, column: int, slots: Indices, arrays: Arrays, i: int) -> None:
+        """Add class `i` of another model's arrays, whose features have these slots."""
+        ours = self._moments[column, slots]
+        self._moments[column, slots], _ = moments.combine(ours, arrays["moments"][i])
 
     def _summary(self, column: int) -> bytes:
         """Sums of floats depend on their order in the last digits, so those are left out."""
@@ -130,7 +140,9 @@ class Correlated(Independent):
         self._products = np.zeros((0, 1, 1))
 
     def _add(self, column: int, names: Names, values: Sequence[float]) -> None:
-        slots = self._layouts[names] if names in self._layouts else self._lay_out(names)
+        slots = self._slots_by_names.get(names)
+        if slots is None:
+            slots = self._assign_slots(names)
         moments.add_products(self._products[column], self._moments[column], slots, np.array(values))
         super()._add(column, names, values)
 
@@ -140,7 +152,8 @@ class Correlated(Independent):
         order = np.array(
             sorted(slots.nonzero()[0].tolist(), key=lambda i: hash_key(names[i])), np.int64
         )
-        out, scratch = np.empty(len(self.classes)), np.empty((len(order) + 2, len(order)))
+        out = np.empty(len(self.classes))
+        scratch = np.empty((len(order) + 2, len(order)))
         moments.log_densities(self._products, self._moments, slots, order, sigma, z, scratch, out)
         return map(float, out - len(order) * _LOG_SQRT_TAU)
 
@@ -162,16 +175,14 @@ class Correlated(Independent):
         used = slice(1, self.tokens + 1)
         return {**super()._arrays(), "products": self._products[:, used, used].copy()}
 
-    def _add_arrays(self, columns: list[int], arrays: Arrays) -> None:
-        slots = self._slots(arrays["keys"].tolist())
-        require(arrays["products"].shape == (len(columns), len(slots), len(slots)))
-        for i, column in enumerate(columns):
-            scale = np.sqrt(np.maximum(arrays["moments"][i, :, SQUARES], 1e-300))
-            require((abs(arrays["products"][i]) <= 2 * np.outer(scale, scale)).all())
-            _, gap = moments.combine(self._moments[column, slots], arrays["moments"][i])
-            products = arrays["products"][i] + np.outer(gap, gap)
-            self._products[column, slots[:, None], slots] += products
-        super()._add_arrays(columns, arrays)
+    def _add_to_class(self, column: int, slots: Indices, arrays: Arrays, i: int) -> None:
+        products = arrays["products"]
+        require(products.shape == (len(arrays["learned"]), len(slots), len(slots)))
+        scale = np.sqrt(np.maximum(arrays["moments"][i, :, SQUARES], 1e-300))
+        require((abs(products[i]) <= 2 * np.outer(scale, scale)).all())
+        _, gap = moments.combine(self._moments[column, slots], arrays["moments"][i])
+        self._products[column, slots[:, None], slots] += products[i] + np.outer(gap, gap)
+        super()._add_to_class(column, slots, arrays, i)
 
     def _summary(self, column: int) -> bytes:
         slots = self._slots(sorted(self._slot_of))

@@ -1,4 +1,7 @@
-"""Hashes of feature names and values that are the same in every process."""
+"""Hashes of feature names and values that are the same in every process.
+
+A model keeps only these hashes, so they are a stored format.
+"""
 
 import functools
 import math
@@ -9,7 +12,11 @@ from decimal import Decimal
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from stream_nb.errors import InputError
+from stream_nb.errors import InputError, StateError
+
+_PROBE = ("é", b"b", 3, 0.5, None, frozenset("ab"), ("name",))
+_FIRST_FINGERPRINT = "6f0ae253e69db29b"
+"""Of the models that were stored before headers had one."""
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -18,7 +25,22 @@ def hash_key(key: Hashable) -> int:
     return xxh3_64_intdigest(_spell(key)) >> 1 or 1
 
 
+def hashing_fingerprint() -> str:
+    """Changes if any kind of key is hashed differently. It is stored with each model of rows."""
+    return f"{hash_key(_PROBE):x}"
+
+
+def check_hashing(fingerprint: str | None) -> None:
+    """Refuse a model whose keys were hashed another way: it would seem to know no feature."""
+    if (fingerprint or _FIRST_FINGERPRINT) != hashing_fingerprint():
+        raise StateError(
+            "this model's feature names were hashed by another version of stream-nb: "
+            "use that version, or train it again"
+        )
+
+
 def _spell(key: object) -> bytes:
+    """A key as bytes, which start with a letter for its kind."""
     if isinstance(key, np.generic):
         key = key.item()
     if isinstance(key, str):
@@ -30,7 +52,7 @@ def _spell(key: object) -> bytes:
     if isinstance(key, frozenset):
         return b"f" + _pack(sorted(map(hash_key, key)))
     if isinstance(key, float | Decimal) and not math.isfinite(key):
-        raise InputError(f"{key} cannot name a feature or a category; None means missing")
+        raise InputError(f"{key} cannot name a feature or a category")
     if hasattr(key, "as_integer_ratio"):
         return b"n%x/%x" % key.as_integer_ratio()
     if type(key).__repr__ is object.__repr__:

@@ -47,12 +47,15 @@ def standardise(moments: Floats, slots: Indices, values: Sequence[float], out: F
         for column in range(len(moments)):
             cell = moments[column, slots[i]]
             if spread < 1e-290:  # It has never varied, so it is no evidence: a density of 1.
-                mean, variance = values[i], 1 / (2 * math.pi)
+                mean = values[i]
+                variance = 1 / (2 * math.pi)
             elif cell[COUNT]:
-                own = cell[SQUARES] / cell[COUNT]
-                mean, variance = cell[MEAN], own + FLOOR * (own + spread)
+                mean = cell[MEAN]
+                variance = cell[SQUARES] / cell[COUNT]
+                variance += FLOOR * (variance + spread)
             else:
-                mean, variance = centre, spread
+                mean = centre
+                variance = spread
             sigma = math.sqrt(variance)
             out[0, column, i] = sigma
             out[1, column, i] = max(-FARTHEST, min(FARTHEST, (values[i] - mean) / sigma))
@@ -75,18 +78,20 @@ def log_densities(
     -sum(y² / 2 + log(L_ii sigma_i)). A missing value counted as the mean; with `scale` as the
     divisor, the correlations stay positive definite all the same.
     """
-    lower, scale, y = scratch[2:], scratch[0], scratch[1]
+    scale = scratch[0]
+    y = scratch[1]
+    lower = scratch[2:]
     for c in range(len(out)):
         out[c] = 0.0
         for i in range(len(order)):
-            own = order[i]
-            scale[i] = sigma[c, own] * math.sqrt(max(moments[c, slots[own], COUNT], 1))
+            f = order[i]
+            scale[i] = sigma[c, f] * math.sqrt(max(moments[c, slots[f], COUNT], 1))
             for j in range(i):
-                correlation = products[c, slots[own], slots[order[j]]] / scale[i] / scale[j]
+                correlation = products[c, slots[f], slots[order[j]]] / scale[i] / scale[j]
                 lower[i, j] = (correlation - _dot(lower[i], lower[j], j)) / lower[j, j]
             lower[i, i] = math.sqrt(max(1 - _dot(lower[i], lower[i], i), FLOOR / 2))
-            y[i] = (z[c, own] - _dot(lower[i], y, i)) / lower[i, i]
-            out[c] -= y[i] * y[i] / 2 + math.log(lower[i, i] * sigma[c, own])
+            y[i] = (z[c, f] - _dot(lower[i], y, i)) / lower[i, i]
+            out[c] -= y[i] * y[i] / 2 + math.log(lower[i, i] * sigma[c, f])
         if math.isnan(out[c]):  # A model file's products need not be those of any rows.
             out[c] = -math.inf
 
@@ -112,7 +117,8 @@ def _pooled(moments: Floats, slot: int) -> tuple[float, float]:
     for column in range(len(moments)):
         cell = moments[column, slot]
         if cell[COUNT]:
-            share, gap = cell[COUNT] / (count + cell[COUNT]), cell[MEAN] - mean
+            share = cell[COUNT] / (count + cell[COUNT])
+            gap = cell[MEAN] - mean
             squares += cell[SQUARES] + gap * gap * count * share
             mean += gap * share
             count += cell[COUNT]
@@ -122,7 +128,8 @@ def _pooled(moments: Floats, slot: int) -> tuple[float, float]:
 def combine(ours: Floats, theirs: Floats) -> tuple[Floats, Floats]:
     """Chan's formula: the moments of both samples, and the `_surprise` of their means' gap."""
     count = ours[:, COUNT] + theirs[:, COUNT]
-    share, gap = theirs[:, COUNT] / np.maximum(count, 1), theirs[:, MEAN] - ours[:, MEAN]
+    share = theirs[:, COUNT] / np.maximum(count, 1)
+    gap = theirs[:, MEAN] - ours[:, MEAN]
     surprise = gap * np.sqrt(ours[:, COUNT] * share)
     squares = ours[:, SQUARES] + theirs[:, SQUARES] + surprise**2
     return np.column_stack([count, ours[:, MEAN] + gap * share, squares]), surprise

@@ -1,0 +1,149 @@
+"""The counting model, which takes hashes, as a `Model` of texts and as a `Model` of counts."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import accumulate
+from typing import Self
+
+import numpy as np
+
+from stream_nb.errors import SettingsError
+from stream_nb.jit.types import Floats, Hashes
+from stream_nb.models.counting.arrays import ALL_ONES
+from stream_nb.models.counting.model import CountingModel
+from stream_nb.models.protocol import Row
+from stream_nb.models.tabular import rows
+from stream_nb.models.tabular.base import CLASS_SETTINGS
+from stream_nb.models.tabular.keys import check_hashing, hash_key, hashing_fingerprint
+from stream_nb.settings import ModelSettings
+from stream_nb.state.packet import Packet, require, validating
+from stream_nb.text import Tokenizer, Tokens
+
+
+class CountingAdapter:
+    """The calls of a `Model` that do not depend on what an input is."""
+
+    def __init__(self, counters: CountingModel) -> None:
+        self.counters = counters
+
+    @property
+    def settings(self) -> ModelSettings:
+        return self.counters.settings
+
+    @property
+    def classes(self) -> tuple[Hashable, ...]:
+        return self.counters.classes
+
+    @property
+    def class_counts(self) -> dict[Hashable, int]:
+        return self.counters.class_counts
+
+    @property
+    def tokens(self) -> int:
+        return self.counters.tokens
+
+    def knows(self, name: Hashable) -> bool:
+        """Any name may be a token, and a row of unknown tokens is a row like any other."""
+        return True
+
+    def merge(self, other: Self) -> None:
+        if type(other) is not type(self):
+            raise SettingsError("one of the models takes texts, and the other rows")
+        self.counters.merge(other.counters)
+
+    def rename(self, new_names: Mapping[Hashable, Hashable]) -> None:
+        self.counters.rename(new_names)
+
+    def digest(self) -> str:
+        return self.counters.digest()
+
+    def state(self) -> Packet:
+        return self.counters.state()
+
+
+class TextModel(CountingAdapter):
+    """Counts the features that the tokenizer finds in a text."""
+
+    takes_rows = False
+
+    def __init__(self, counters: CountingModel) -> None:
+        super().__init__(counters)
+        self.tokenizer = Tokenizer(counters.settings)
+
+    def check(self, x: str | bytes) -> None:
+        self.tokenizer.scan_one(x)
+
+    def predict_one(self, x: str | bytes) -> list[float]:
+        return self.counters.predict_one(self.tokenizer.scan_one(x))
+
+    def learn_one(self, x: str | bytes, label: Hashable) -> float:
+        return self.counters.learn_one(self.tokenizer.scan_one(x), label)
+
+    def unlearn_one(self, x: str | bytes, label: Hashable, weight: float) -> None:
+        """Take back the `learn_one` that returned `weight`."""
+        self.counters.unlearn_one(self.tokenizer.scan_one(x), label, weight)
+
+    def run_batch(
+        self, xs: Sequence[str | bytes], labels: Sequence[Hashable], action: int
+    ) -> Floats:
+        return self.counters.run_labels(self.tokenizer.scan(xs), labels, action)
+
+
+class CountsModel(CountingAdapter):
+    """Counts a row's names, each as many times as its value says.
+
+    To `bernoulli`, a name is present if its value is above `true_threshold`.
+    """
+
+    SETTINGS = CLASS_SETTINGS | {"alpha", "max_tokens", "half_life"}
+    takes_rows = True
+
+    def __init__(self, counters: CountingModel, true_threshold: float = 0.0) -> None:
+        if not rows.all_numbers([true_threshold]) or true_threshold < 0:
+            raise SettingsError("setting true_threshold: expected a number, 0 or above")
+        super().__init__(counters)
+        self.true_threshold = true_threshold
+        self._is_bernoulli = counters.settings.variant == "bernoulli"
+
+    @classmethod
+    def restored(cls, counters: CountingModel, state: Packet) -> Self:
+        """The model around `counters`, which were restored from `state`."""
+        with validating():
+            require(counters.settings.variant != "adaptive")
+            check_hashing(state.meta.get("key_hashing"))
+            return cls(counters, state.meta.get("keywords", {}).get("true_threshold", 0.0))
+
+    def check(self, x: Row) -> None:
+        self._encode(x)
+
+    def predict_one(self, x: Row) -> list[float]:
+        return self.counters.predict_one(*self._encode(x))
+
+    def learn_one(self, x: Row, label: Hashable) -> float:
+        hashes, counts = self._encode(x)
+        return self.counters.learn_one(hashes, label, counts)
+
+    def unlearn_one(self, x: Row, label: Hashable) -> None:
+        """Take back a `learn_one`."""
+        hashes, counts = self._encode(x)
+        self.counters.unlearn_one(hashes, label, 1.0, counts)
+
+    def run_batch(self, xs: Sequence[Row], labels: Sequence[Hashable], action: int) -> Floats:
+        # The empty row in front gives the first bound, and an empty batch its types.
+        hashes, counts = zip(self._encode({}), *rows.encode_all(self._encode, xs), strict=True)
+        bounds = np.array([*accumulate(map(len, hashes))], np.int64)
+        tokens = Tokens(np.concatenate(hashes), bounds)
+        return self.counters.run_labels(tokens, labels, action, np.concatenate(counts))
+
+    def state(self) -> Packet:
+        meta, arrays = super().state()
+        keywords = {"true_threshold": float(self.true_threshold)} if self._is_bernoulli else {}
+        of_rows = {"takes_dicts": True, "key_hashing": hashing_fingerprint(), "keywords": keywords}
+        return Packet(meta | of_rows, arrays)
+
+    def _encode(self, x: Row) -> tuple[Hashes, Floats]:
+        x, counts = rows.counts(x)
+        if self._is_bernoulli:
+            least = self.true_threshold
+            present = [hash_key(name) for name, count in x.items() if count > least]
+            return np.array(present, np.uint64), ALL_ONES
+        return np.fromiter(map(hash_key, x), np.uint64, len(counts)), np.array(counts, np.float64)
