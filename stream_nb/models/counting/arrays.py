@@ -17,7 +17,7 @@ PLAIN, WEIGHTED = 0, 1
 GRAIN = 64
 """Text models count in 64ths, which add up exactly in any order."""
 
-PREDICT, LEARN, UNLEARN, EXPLAIN = 1, 2, 4, 8
+PREDICT, LEARN, UNLEARN, EXPLAIN, AUTOLEARN = 1, 2, 4, 8, 16
 """A step's actions. PREDICT | LEARN predicts first."""
 
 STEP = np.dtype(
