@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks import peers
 from benchmarks.corpus import Corpus
 from benchmarks.markdown import Row, table
+from benchmarks.peers import vw
 from benchmarks.speed.bench import STREAM_NB, Bench, Command, beside, execute, header, seconds
 
 _RIVER_EVALUATION = """
@@ -57,7 +57,7 @@ def file_to_file(bench: Bench, path: Path, *flags: str) -> Command:
 
 def _file_rows(bench: Bench, stream: Corpus) -> Iterator[Row]:
     path, prepared = stream.write(bench.path(".jsonl")), _prepare_for_vw(stream, bench.path(".vw"))
-    vw = [sys.executable, "-m", "vowpalwabbit", *peers.vw_options(stream.classes), "--ngram=2"]
+    vw_command = [sys.executable, "-m", "vowpalwabbit", *vw.options(stream.classes), "--ngram=2"]
 
     def through_pipes() -> None:
         with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as cat:
@@ -65,7 +65,7 @@ def _file_rows(bench: Bench, stream: Corpus) -> Iterator[Row]:
             execute(command, stdin=cat.stdout, text=False)
 
     work = {
-        "VW": lambda: execute([*vw, "-d", prepared, "-p", bench.path()]),
+        "VW": lambda: execute([*vw_command, "-d", prepared, "-p", bench.path()]),
         "run, file to file": lambda: execute(file_to_file(bench, path)),
         "run, pipe to pipe": through_pipes,
         "train": lambda: execute([*STREAM_NB, "train", path, "--model", bench.path(".snb")]),
@@ -76,8 +76,8 @@ def _file_rows(bench: Bench, stream: Corpus) -> Iterator[Row]:
 
 
 def _prepare_for_vw(stream: Corpus, path: Path) -> Path:
-    labels = peers.vw_labels(stream.classes)
-    words = {text: peers.vw_words(text) for text in set(stream.texts)}
+    labels = vw.labels(stream.classes)
+    words = {text: vw.words(text) for text in set(stream.texts)}
     with path.open("w", encoding="utf-8") as file:
         file.writelines(f"{labels[label]} | {words[text]}\n" for text, label in stream)
     return path

@@ -7,7 +7,8 @@ from typing import Any
 
 from orjson import dumps, loads
 
-from benchmarks import peers
+from benchmarks.peers import vw
+from benchmarks.peers.river import bayes_pipeline
 
 Answer = Callable[[Any], bytes]
 BATCH = 50_000
@@ -22,7 +23,7 @@ def no_model(_classes: Sequence[str]) -> Answer:
 
 
 def river(_classes: Sequence[str]) -> Answer:
-    model = peers.river_bayes()
+    model = bayes_pipeline()
 
     def answer(value: bytes) -> bytes:
         message = loads(value)
@@ -39,7 +40,7 @@ def vowpal_wabbit(classes: Sequence[str]) -> Answer:
     """Words split at blanks, with one parse and one learn a message: learning predicts first."""
     from vowpalwabbit import Workspace  # type: ignore[import-untyped]
 
-    model, labels = Workspace(arg_list=peers.vw_options(classes)), peers.vw_labels(classes)
+    model, labels = Workspace(arg_list=vw.options(classes)), vw.labels(classes)
     first, second, *more = classes
 
     def answer(value: bytes) -> bytes:

@@ -8,9 +8,9 @@ import numpy as np
 from river import feature_extraction, naive_bayes
 
 import stream_nb
-from benchmarks import peers
 from benchmarks.corpus import Corpus
 from benchmarks.markdown import Row, table
+from benchmarks.peers.river import bayes_pipeline
 from benchmarks.speed.bench import TEXT_VARIANTS, Bench, beside, header, rate, seconds
 from stream_nb import TextClassifier
 
@@ -27,7 +27,7 @@ def batch(bench: Bench) -> None:
 
 def one_by_one(bench: Bench) -> None:
     rows = (
-        _call_for_call(bench, corpus.name, list(corpus), TextClassifier(), peers.river_bayes())
+        _call_for_call(bench, corpus.name, list(corpus), TextClassifier(), bayes_pipeline())
         for corpus in bench.corpora
     )
     table("predict_proba_one, then learn_one", header("Messages/s"), rows)
@@ -63,7 +63,7 @@ def one_pass(corpus: Corpus, variant: Any = "adaptive") -> float:
 def _batch_rows(bench: Bench) -> Iterator[Row]:
     for corpus in bench.corpora:
         theirs, *ours = bench.medians(
-            partial(_call_rate, bench, peers.river_bayes(), list(corpus)),
+            partial(_call_rate, bench, bayes_pipeline(), list(corpus)),
             *(partial(one_pass, corpus, variant) for variant in TEXT_VARIANTS),
         )
         for variant, own in zip(TEXT_VARIANTS, ours, strict=True):
