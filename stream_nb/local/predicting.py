@@ -44,9 +44,7 @@ def _source(texts: Sequence[str], given: Given, features: bool) -> Source:
         settings = InputSettings.pick({"format": "json" if features else "text", **given})
         records = Records([*map(os.fsencode, texts)], range(1, len(texts) + 1), source="text")
         return Source(records.source, settings, "", iter([records]), progress=lambda: None)
-    stated = InputSettings.pick(given)
-    tables = features or bool(stated.text_field)  # Texts to score have commas in them.
-    return open_source("-", stated, features=features, tables=tables)
+    return open_source("-", InputSettings.pick(given), features=features)
 
 
 def _decoded(source: Source, classes: int, *, features: bool) -> Iterator[tuple[Records, Messages]]:
@@ -59,8 +57,6 @@ def _decoded(source: Source, classes: int, *, features: bool) -> Iterator[tuple[
 
 def _score_texts(state: Packet, given: Given, source: Source, write: Write) -> None:
     engine = Engine(CountingModel.from_state(state, given), given)
-
-    _warn_of_strangers(given, engine.model.classes)
 
     def answer(batch: Batch) -> None:
         outcome = engine.process(batch)

@@ -78,7 +78,10 @@ def _decoded(mix: Mix, *, features: bool) -> tuple[Messages, Records]:
     errors, late = dict[int, str](), []
     for part, own in zip(parts, records, strict=True):
         name = portable(own.source)
-        errors |= {places[start + i]: f"{name}: {why}" for i, why in part.errors.items()}
+        errors |= {
+            places[start + i]: why._replace(words=f"{name}: {why.words}")
+            for i, why in part.errors.items()
+        }
         late += [places[start + i] for i in part.late]
         start += len(part.ids)
     messages = Messages(

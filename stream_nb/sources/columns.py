@@ -1,26 +1,29 @@
 """Decide which column, or JSON field, is the text, which the label and which the id."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from stream_nb.errors import InputError
 from stream_nb.settings import flag
+from stream_nb.sources.cells import is_numeral
 from stream_nb.sources.source import Request
 
-TEXT_NAMES = frozenset({
-    "text", "message", "msg", "body", "content", "contents", "sms", "comment", "review", "tweet",
-    "sentence", "document", "post", "email", "mail", "emailtext", "messagetext", "commenttext",
-    "reviewtext", "messagebody", "v2",
-})  # fmt: skip
-LABEL_NAMES = frozenset({
-    "label", "labels", "class", "category", "target", "spam", "isspam", "sentiment", "topic",
-    "verdict", "species", "outcome", "y", "v1",
-})  # fmt: skip
-ID_NAMES = frozenset({"id", "messageid", "msgid"})
+USUAL_NAMES = {
+    "text": {
+        "text", "message", "msg", "body", "content", "contents", "sms", "comment", "review",
+        "tweet", "sentence", "document", "post", "email", "mail",
+        "emailtext", "messagetext", "commenttext", "reviewtext", "messagebody",
+    },
+    "label": {
+        "label", "labels", "class", "category", "target", "spam", "isspam", "sentiment", "topic",
+        "verdict", "outcome", "y",
+    },
+    "id": {"id", "messageid", "msgid"},
+}  # fmt: skip
+"""What people call each role's column, as `plain` spells it."""
 _LONGEST_USUAL_LABEL = 64
-_NUMBER = re.compile(r"[-+\u2212]?[.,]?\d[\d.,\s]*([eE][-+\u2212]?\d+)?")
 
 Columns = Mapping[str, Sequence[str]]
 """A sample of each column's filled cells, by its name."""
@@ -28,14 +31,20 @@ Columns = Mapping[str, Sequence[str]]
 
 @dataclass(frozen=True)
 class Roles:
+    """The names of the columns that make a message."""
+
     text: tuple[str, ...]
     label: str | None
     id: str | None
-    doubt: str = ""
+    possible_labels: Sequence[str] = ()
+    """Where no label was chosen because several columns could be it."""
 
     def describe(self) -> str:
+        """The choice, in words for the user."""
         parts = [f"text from {listed(self.text)}"] if self.text else []
-        parts.append(f"label from {self.label!r}" if self.label else f"no label{self.doubt}")
+        parts.append(f"label from {self.label!r}" if self.label else "no label")
+        if self.possible_labels:
+            parts[-1] += f" (--label-field can name one of {listed(self.possible_labels)})"
         return ", ".join(parts + ([f"id from {self.id!r}"] if self.id else []))
 
 
@@ -45,64 +54,69 @@ def plain(name: str) -> str:
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:
+    """Some names, quoted and cut short for a message to the user."""
     shown = [repr(name[:40]) for name in names]
     more = f" and {len(shown) - most} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
 
 
-def is_numeral(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+def spelled(names: Collection[str], wanted: str) -> list[str]:
+    """The wanted name or, failing that, those that differ from it only in case or punctuation."""
+    return [wanted] if wanted in names else [n for n in names if plain(n) == plain(wanted)]
 
 
-def is_categorical(cells: Sequence[str]) -> bool:
-    """Whether a column holds a few short values, as labels do."""
-    distinct = set(cells)
-    return 0 < len(distinct) <= max(2, 0.6 * len(cells)) and not any(
-        len(cell) > _LONGEST_USUAL_LABEL or re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", cell)
-        for cell in distinct
-    )
-
-
-def named(columns: Columns, main: str, usual: frozenset[str]) -> list[str]:
-    """The columns with the role's own name or, failing that, with another usual one."""
-    return (
-        [name for name in columns if name == main]
-        or [name for name in columns if plain(name) == main]
-        or [name for name in columns if plain(name) in usual]
-    )
+def named(names: Collection[str], role: str) -> list[str]:
+    """The columns that are called after a role or, failing that, by another usual name for it."""
+    return spelled(names, role) or [name for name in names if plain(name) in USUAL_NAMES[role]]
 
 
 def named_labels(columns: Columns) -> list[str]:
-    found = named(columns, "label", LABEL_NAMES)
-    return [name for name in found if plain(name) == "label" or _may_be_label(name, columns)]
+    """The columns that are called as labels are. Among measurements, `y` may be one of those."""
+    names = named(columns, "label")
+    return [name for name in names if plain(name) != "y" or _is_categorical(columns[name])]
 
 
-def choose(request: Request, columns: Columns, *, headed: bool) -> Roles:
-    """Give a table's columns their roles: by flag, then by name, then by content."""
+def stated(request: Request, setting: str, wanted: str, names: Collection[str]) -> str:
+    """The column that a setting names."""
+    for name in spelled(names, wanted):
+        return name
+    raise InputError(
+        f"{request.name} has no column {wanted!r}; {flag(setting)} takes one of {listed(names)}"
+    )
+
+
+def choose(request: Request, columns: Columns, *, has_names: bool) -> Roles:
+    """Give a table's columns their roles: by flag, then by name, then by content.
+
+    Unless labels are needed, a column that has a name of its own is not guessed to be the label.
+    """
     settings = request.settings
-    text = [_stated(request, "text_field", name, columns) for name in settings.text_field]
-    label = settings.label_field and _stated(request, "label_field", settings.label_field, columns)
-    id_ = settings.id_field and _stated(request, "id_field", settings.id_field, columns)
+    text = [stated(request, "text_field", name, columns) for name in settings.text_field]
+    label = settings.label_field and stated(request, "label_field", settings.label_field, columns)
+    id_ = settings.id_field and stated(request, "id_field", settings.id_field, columns)
+    extras = [name for field in request.extra_fields for name in spelled(columns, field)]
 
-    def free(*taken: str | None) -> Columns:
-        return {n: cells for n, cells in columns.items() if n not in (*text, label, id_, *taken)}
+    def free(*taken: str) -> Columns:
+        used = {*text, label, id_, *extras, *taken}
+        return {name: cells for name, cells in columns.items() if name not in used}
 
-    id_ = id_ or next(iter(named(free(), "id", ID_NAMES)), None)
+    id_ = id_ or next(iter(named(free(), "id")), None)
     labels = [label] if label else named_labels(free())
     if not text and not request.features:
-        texts = named(free(*labels), "text", TEXT_NAMES)
+        texts = named(free(*labels), "text")
         if len(texts) != 1:
             texts = _wordiest({name: columns[name] for name in texts} or free(*labels))
-        late_labels = not texts and id_ and labels
-        text = [] if late_labels else [the_one(request, "text_field", texts, columns)]
-    if not labels and (request.labelled or not headed):
-        labels = [name for name, cells in free().items() if is_categorical(cells)]
+        holds_late_labels = not texts and id_ and labels
+        text = [] if holds_late_labels else [the_one(request, "text_field", texts, columns)]
+    if not labels and (request.labelled or not has_names):
+        labels = [name for name, cells in free().items() if _is_categorical(cells)]
     if request.labelled or len(labels) == 1:
         return Roles(tuple(text), the_one(request, "label_field", labels, columns), id_)
-    return Roles(tuple(text), None, id_, doubt(labels))
+    return Roles(tuple(text), None, id_, labels)
 
 
 def the_one(request: Request, setting: str, candidates: Sequence[str], columns: Columns) -> str:
+    """The only candidate for a role. With none or several, the user is asked for the setting."""
     if len(candidates) == 1:
         return candidates[0]
     role = setting.removesuffix("_field")
@@ -114,23 +128,12 @@ def the_one(request: Request, setting: str, candidates: Sequence[str], columns: 
     raise InputError(f"{request.name}: {problem}; name it with {flag(setting)}")
 
 
-def doubt(labels: Sequence[str]) -> str:
-    return f" (--label-field can name one of {listed(labels)})" if labels else ""
-
-
-def _may_be_label(name: str, columns: Columns) -> bool:
-    # In a table of measurements, y and v1 are as likely to be one of them.
-    return len(plain(name)) > 2 or not columns[name] or is_categorical(columns[name])
-
-
-def _stated(request: Request, setting: str, wanted: str, columns: Columns) -> str:
-    spellings: list[Callable[[str], str]] = [str, plain]
-    for spell in spellings:
-        for name in columns:
-            if spell(name) == spell(wanted):
-                return name
-    raise InputError(
-        f"{request.name} has no column {wanted!r}; {flag(setting)} takes one of {listed(columns)}"
+def _is_categorical(cells: Sequence[str]) -> bool:
+    """Whether a column holds a few short values, as labels do."""
+    distinct = set(cells)
+    return 0 < len(distinct) <= max(2, 0.6 * len(cells)) and not any(
+        len(cell) > _LONGEST_USUAL_LABEL or re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", cell)
+        for cell in distinct
     )
 
 
@@ -144,5 +147,5 @@ def _wordiest(columns: Columns) -> list[str]:
     }
     lengths = {name: fmean(map(len, cells)) for name, cells in (prose or worded).items()}
     longest = max(lengths.values(), default=0)
-    found = [name for name, length in lengths.items() if 3 * length > longest]
-    return [name for name in found if not is_categorical(columns[name])] or found
+    long = [name for name, length in lengths.items() if 3 * length > longest]
+    return [name for name in long if not _is_categorical(columns[name])] or long

@@ -3,133 +3,175 @@
 import csv
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 
 from stream_nb.errors import InputError
 from stream_nb.messages import MAX_RECORD_BYTES
-from stream_nb.sources.headers import Row, find_start
-from stream_nb.sources.lines import head_of, line_blocks
-from stream_nb.sources.source import KEPT_OF_TOO_LONG, TOO_LONG, Request, Source
-from stream_nb.sources.streams import Stream
-from stream_nb.sources.tables import Table, sample_of
+from stream_nb.sources.headers import find_start
+from stream_nb.sources.rows import table_source
+from stream_nb.sources.source import BATCH_RECORDS, KEPT_OF_TOO_LONG, Request, Source
+from stream_nb.sources.streams import HEAD_BYTES, Stream
+from stream_nb.sources.tables import SAMPLE_ROWS, Block, Sample, Table, sample_of
 
 SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".psv"})
 # The rarer in prose and in numbers, the earlier: that settles a tie.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _ENOUGH_ROWS = 5
+_LINE_OVERHEAD = 32
 
 
-def open_delimited(request: Request, stream: Stream) -> Source | None:
-    """Read a stream as a table, or return None if it is only lines of text."""
-    csv.field_size_limit(MAX_RECORD_BYTES)
-    samples = {separator: _sample(stream, separator) for separator in _SEPARATORS}
-    scores = {separator: _regularity(sample) for separator, sample in samples.items()}
-    separator = max(scores, key=scores.__getitem__) if any(scores.values()) else ","
-    sample = samples[separator]
-    if not sample:
-        raise InputError(f"{stream.name} has no filled cells")
-    stated = request.settings.text_field or request.settings.label_field
-    announced = stream.suffix in SUFFIXES or request.labelled or request.features or stated
-    table = (Table if announced else _unannounced)(request, sample, separator)
-    if table is None:
-        return None
+def is_table(request: Request, stream: Stream) -> bool:
+    """Prose has commas too, so it takes a flag, a header or a column of labels to make a table."""
+    settings = request.settings
+    is_stated = settings.text_field or settings.label_field
+    if is_stated or stream.suffix in SUFFIXES or request.labelled or request.features:
+        return True
+    separator, sample = _sniff(request, stream)
+    rows = list(sample.values())
+    start = find_start(rows, settings)
+    if start.familiar and (start.row == 0 or len(rows[start.row]) > 1):
+        return True
+    if separator == "\t":
+        return True
+    if not _regularity(sample) or all(row[-1][:1] == " " for row in rows if len(row) > 1):
+        return False
+    try:
+        labels = Table(request, sample, separator).sampled_labels
+    except InputError:
+        return False
+    return len(labels) >= 2 * len(set(labels)) > 2
+
+
+def open_delimited(request: Request, stream: Stream) -> Source:
+    """Read a stream as a table, with the separator that cuts it most evenly."""
+    separator, sample = _sniff(request, stream)
+    table = Table(request, sample, separator)
     kind = f"a table with {_SEPARATORS[separator]}, in {stream.encoding}"
-    return table.source(kind, _Rows(stream, separator, table.is_row), stream.progress)
+    blocks = _Parser(stream, separator, table.is_row).blocks(BATCH_RECORDS)
+    return table_source(table, kind, blocks, stream.progress)
 
 
-def _sample(stream: Stream, separator: str) -> list[Row]:
-    """The first block may end inside a quoted cell, whose lines would pass for rows."""
-    rows = _Rows(head_of(stream), separator)
-    sample = sample_of(rows)
-    whole = [row for row in sample if row.number < rows.unclosed]
+def _sniff(request: Request, stream: Stream) -> tuple[str, Sample]:
+    """The separator, and the first rows as it cuts them."""
+    csv.field_size_limit(MAX_RECORD_BYTES)
+    separators = "\t" if request.settings.format == "tsv" else "".join(_SEPARATORS)
+    samples = {separator: _sample(stream, separator) for separator in separators}
+    scores = {separator: _regularity(sample) for separator, sample in samples.items()}
+    best = max(scores, key=scores.__getitem__) if any(scores.values()) else separators[-1]
+    if not samples[best]:
+        raise InputError(f"{stream.name} has no filled cells")
+    return best, samples[best]
+
+
+def _sample(stream: Stream, separator: str) -> Sample:
+    """The first block's rows. It may end inside a quoted cell, whose lines would pass for rows."""
+    head = stream.head
+    if len(head) >= HEAD_BYTES // 4:
+        head = head[: head.rfind(b"\n") + 1] or head
+    parser = _Parser(replace(stream, head=head, rest=iter(())), separator, lambda _: False)
+    sample = sample_of(parser.blocks(SAMPLE_ROWS))
+    whole = {number: row for number, row in sample.items() if number < parser.unclosed}
     return whole if len(whole) >= _ENOUGH_ROWS else sample
 
 
-def _regularity(sample: Sequence[Row]) -> float:
+def _regularity(sample: Sample) -> float:
     """How well a separator cuts rows into equal parts: 0 if it leaves most of them whole."""
-    widths = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
+    widths = Counter(len(row) for row in sample.values() if len(row) > 1)
     if 2 * widths.total() < len(sample) or not widths:
         return 0
     return (widths.total() + max(widths.values()) / 2) / len(sample)
 
 
-def _unannounced(request: Request, sample: Sequence[Row], separator: str) -> Table | None:
-    """Prose has commas too, so it takes a header or a column of labels to make a table."""
-    start = find_start(sample, request.settings)
-    if start.familiar and (start.index == 0 or len(sample[start.index].cells) > 1):
-        return Table(request, sample, separator)
-    if not _regularity(sample):
-        return None
-    try:
-        table = Table(request, sample, separator)
-    except InputError:
-        if separator == "\t":
-            raise
-        return None
-    labels = table.columns[table.roles.label] if table.roles.label else []
-    return table if separator == "\t" or len(labels) >= 2 * len(set(labels)) > 2 else None
+class _Parser:
+    """Cuts a stream into rows, numbered by their first line.
 
+    The csv module reads the lines that have quotes. Where it fails, or would join lines that each
+    pass `is_row`, the quotes were part of the text, and the line is split as it stands.
+    """
 
-class _Rows:
-    """A stream's rows, numbered by their first line, with None whenever more has to be read."""
-
-    def __init__(
-        self, stream: Stream, separator: str, is_row: Callable[[list[str]], bool] = lambda _: False
-    ) -> None:
-        self.blocks, self.separator, self.is_row = line_blocks(stream), separator, is_row
-        self.waiting: deque[bytes] = deque()
+    def __init__(self, stream: Stream, separator: str, is_row: Callable[[list[str]], bool]) -> None:
+        self._blocks = stream.line_blocks()
+        self._separator = separator
+        self._is_row = is_row
+        self._waiting = deque[str]()
+        self._number = 1
+        self._alone_until = 0  # Lines that were searched in vain for a quote are not again.
+        self._too_long: set[int] = set()
         self.unclosed = math.inf
         """The row whose quote was still open when the stream ended."""
 
-    def __iter__(self) -> Iterator[Row | None]:
-        number, alone_until = 1, 0
-        for block in self.blocks:
-            self.waiting.extend(block)
-            while self.waiting:
-                line = self.waiting.popleft()
-                taken = [line]
-                if len(line) > MAX_RECORD_BYTES:
-                    yield Row(number, [_decode(line[:KEPT_OF_TOO_LONG])], TOO_LONG)
-                elif b'"' not in line:
-                    yield Row(number, self._split(line))
-                elif cells := self._unquote(taken, may_go_on=number >= alone_until):
-                    yield Row(number, cells)
-                else:
-                    # Lines that were looked through in vain are not looked through again.
-                    if len(taken) > 1 and not self.waiting:
-                        self.unclosed = min(self.unclosed, number)
-                    alone_until = max(alone_until, number + len(taken) - 1)
-                    self.waiting.extendleft(reversed(taken[1:]))
-                    del taken[1:]
-                    yield Row(number, self._split(line))
-                number += len(taken)
-            yield None
+    def blocks(self, most_lines: int) -> Iterator[Block]:
+        """A block ends wherever more has to be read, so a pipe's rows are not held back."""
+        while self._waiting or self._read(self._number):
+            if self._number in self._too_long:
+                yield Block([self._number], [[self._waiting.popleft()]], is_too_long=True)
+                self._number += 1
+            else:
+                count = min(most_lines, len(self._waiting))
+                yield self._line_by_line(count) or self._row_by_row(count)
 
-    def _split(self, line: bytes) -> list[str]:
-        return _decode(line).split(self.separator)
+    def _read(self, number: int) -> bool:
+        """Add the next block's lines, of which the first has this number, to those waiting."""
+        block = next(self._blocks, b"")
+        if (end := block.find(b"\n")) > MAX_RECORD_BYTES:
+            self._too_long.add(number)
+            block = block[:KEPT_OF_TOO_LONG] + block[end:]
+        self._waiting.extend(block.decode(errors="surrogateescape").split("\n")[:-1])
+        return bool(block)
 
-    def _unquote(self, taken: list[bytes], *, may_go_on: bool) -> list[str] | None:
-        """Parse a row, adding the lines that it runs into to `taken`. None if its quotes stray."""
-        lines = self._run_on(taken) if may_go_on else [_decode(taken[0])]
+    def _csv(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
+
+    def _line_by_line(self, count: int) -> Block | None:
+        """The next lines, quickly, if each of them is a whole row."""
+        lines = list(islice(self._waiting, count))
+        quoted = [line for line in lines if '"' in line]
         try:
-            cells = next(
-                csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
-            )
+            parsed = list(self._csv(quoted))
         except csv.Error:
             return None
-        merges = len(taken) > 1 and all(self.is_row(self._split(line)) for line in taken if line)
-        return None if merges else cells
+        if len(parsed) < len(quoted):
+            return None
+        parsed.reverse()
+        separator = self._separator
+        rows = [parsed.pop() if '"' in line else line.split(separator) for line in lines]
+        self._waiting = deque(islice(self._waiting, count, None))
+        self._number += count
+        return Block(range(self._number - count, self._number), rows)
 
-    def _run_on(self, taken: list[bytes]) -> Iterator[str]:
+    def _row_by_row(self, count: int) -> Block:
+        """The rows that begin in the next lines."""
+        rows = {}
+        end = self._number + count
+        while self._number < end:
+            lines = [self._waiting.popleft()]
+            cells = self._unquote(lines) if '"' in lines[0] else None
+            if cells is None and len(lines) > 1:
+                if not self._waiting:
+                    self.unclosed = min(self.unclosed, self._number)
+                self._alone_until = self._number + len(lines) - 1
+                self._waiting.extendleft(reversed(lines[1:]))
+            rows[self._number] = cells or lines[0].split(self._separator)
+            self._number += len(lines) if cells else 1
+        return Block(list(rows), list(rows.values()))
+
+    def _unquote(self, lines: list[str]) -> list[str] | None:
+        """Parse a row, and add the lines that it runs into to `lines`. None if its quotes stray."""
+        may_run_on = self._number >= self._alone_until
+        try:
+            cells = next(self._csv(self._run_on(lines) if may_run_on else lines))
+        except csv.Error:
+            return None
+        rows = (line.split(self._separator) for line in lines if line)
+        return None if len(lines) > 1 and all(map(self._is_row, rows)) else cells
+
+    def _run_on(self, lines: list[str]) -> Iterator[str]:
         size = 0
-        while (size := size + len(taken[-1]) + 32) <= MAX_RECORD_BYTES:  # 32: a line's overhead
-            yield _decode(taken[-1]) + "\n"
-            if not self.waiting:
-                self.waiting.extend(next(self.blocks, ()))
-            if not self.waiting:
+        while (size := size + len(lines[-1]) + _LINE_OVERHEAD) <= MAX_RECORD_BYTES:
+            yield lines[-1] + "\n"
+            following = self._number + len(lines)
+            if not (self._waiting or self._read(following)) or following in self._too_long:
                 return
-            taken.append(self.waiting.popleft())
-
-
-def _decode(line: bytes) -> str:
-    return line.decode(errors="surrogateescape")
+            lines.append(self._waiting.popleft())

@@ -4,56 +4,84 @@ import re
 from collections.abc import Iterator
 
 from stream_nb.messages import MAX_RECORD_BYTES
-from stream_nb.sources.lines import line_blocks
-from stream_nb.sources.source import Item
-from stream_nb.sources.streams import Stream
+from stream_nb.sources import delimited
+from stream_nb.sources.source import Item, Request, Source, batched
+from stream_nb.sources.streams import HEAD_BYTES, Stream
 
 MBOX_SUFFIXES = frozenset({".mbox", ".mbx"})
 _HEADER = re.compile(rb"[A-Za-z][\w-]*:")
 _ROUTING = re.compile(rb"^(from|received|return-path|message-id|delivered-to):", re.I | re.M)
-_ESCAPED = re.compile(rb">+From ")
+# A `From ` line that a header follows. The literal comes first, since that is searched for quickly.
+_SEPARATOR = re.compile(rb"From (?<![^\n]From )[^\n]*\n(?=%b)" % _HEADER.pattern)
+_ESCAPE = re.compile(rb">(?<![^\n]>)(?=>*From )")
 
 
-def is_mbox(stream: Stream) -> bool:
-    begins = re.match(rb"From [^\n]*\n" + _HEADER.pattern, stream.head)
-    return bool(begins) or stream.suffix in MBOX_SUFFIXES
-
-
-def is_mail(stream: Stream, *, expected: bool = False) -> bool:
-    """Whether a stream begins with headers: any, if mail is `expected`."""
-    if stream.suffix == ".eml":
-        return True
+def detect(stream: Stream, stated: str | None) -> str | None:
+    """`mbox`, `email` for a single mail, or None. Any header will do if mail was `stated`."""
+    if stated not in (None, "email"):
+        return "mbox" if stated == "mbox" else None
+    if stream.suffix in delimited.SUFFIXES:
+        return None
+    if stream.suffix in MBOX_SUFFIXES or _SEPARATOR.match(stream.head):
+        return "mbox"
     headers = re.split(rb"\n\r?\n", stream.head[:16384], maxsplit=1)[0]
-    return bool(_HEADER.match(headers) and (expected or _ROUTING.search(headers)))
+    has_headers = _HEADER.match(headers) and (stated or _ROUTING.search(headers))
+    return "email" if has_headers or stream.suffix in (".eml", ".emlx") else None
 
 
-def whole(stream: Stream) -> bytes:
-    """All of a stream or, if it is over the limit, just enough to show that."""
-    value = bytearray()
-    for block in stream.blocks():
-        value += block
-        if len(value) > MAX_RECORD_BYTES:
-            break
-    return bytes(value)
+def holds_many(stream: Stream) -> bool:
+    """Whether a file in a folder is an mbox. A single mail may begin with a `From ` line too."""
+    if stream.suffix in MBOX_SUFFIXES:
+        return True
+    first = stream.suffix != ".eml" and _SEPARATOR.match(stream.head)
+    if not first:
+        return False
+    return len(stream.head) >= HEAD_BYTES or bool(_SEPARATOR.search(stream.head, first.end()))
+
+
+def open_mail(request: Request, stream: Stream) -> Source:
+    """Read a file as one mail."""
+    records = batched([(1, one_mail(stream), None)], stream.name)
+    return Source(stream.name, request.decoding("email"), "one e-mail", records, stream.progress)
+
+
+def open_mbox(request: Request, stream: Stream) -> Source:
+    """Read the mails of an mbox."""
+    records = batched(mbox_items(stream), stream.name)
+    return Source(stream.name, request.decoding("email"), "an mbox", records, stream.progress)
+
+
+def one_mail(stream: Stream) -> bytes:
+    """A file's mail. Apple's .emlx has the mail's length before it, and its flags after it."""
+    content = stream.whole()
+    length = stream.suffix == ".emlx" and re.match(rb"(\d{1,10}) *\n", content)
+    return content[length.end() :][: int(length[1])] if length else content
 
 
 def mbox_items(stream: Stream) -> Iterator[Item | None]:
-    """A mail begins at a `From ` line that a header follows."""
-    number, mail, held = 1, bytearray(), b""
-    for lines in line_blocks(stream):
-        for line in lines:
-            if held and _HEADER.match(line):
-                if mail.strip():
-                    yield number, bytes(mail), None
-                    number += 1
-                mail, held = bytearray(), b""
-            text, held = held, b""
-            if line.startswith(b"From "):
-                held = line + b"\n"
-            else:
-                text += (line[1:] if _ESCAPED.match(line) else line) + b"\n"
-            if len(mail) <= MAX_RECORD_BYTES:
-                mail += text
+    """The mails of an mbox, numbered from 1, and None whenever more has to be read."""
+    number = 0
+    for mails in _split(stream):
+        for mail in mails:
+            if mail and not mail.isspace():
+                number += 1
+                yield number, _ESCAPE.sub(b"", mail) if b">From " in mail else mail, None
         yield None
-    if mail.strip() or held:
-        yield number, bytes(mail + held), None
+
+
+def _split(stream: Stream) -> Iterator[list[bytes]]:
+    """The mails that each block completes. One over the limit is cut, but stays over it."""
+    unfinished = bytearray()
+    undecided = b""  # A block's last line, if the next block may show it to be a separator.
+    for block in stream.line_blocks():
+        block = undecided + block
+        last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
+        undecided = last_line if last_line.startswith(b"From ") else b""
+        mails = _SEPARATOR.split(block.removesuffix(undecided))
+        if len(unfinished) <= 2 * MAX_RECORD_BYTES:  # Twice, since unescaping shortens it.
+            unfinished += mails[0]
+        if len(mails) > 1:
+            mails[0] = bytes(unfinished)
+            unfinished = bytearray(mails.pop())
+            yield mails
+    yield [bytes(unfinished + undecided)]

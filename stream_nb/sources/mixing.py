@@ -5,14 +5,14 @@ spreads every source evenly over the whole, whatever its size.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.messages import Records
+from stream_nb.messages import Problems, Records
 from stream_nb.sources.source import Source
 
 _STRETCH_RECORDS = 500_000
@@ -39,12 +39,17 @@ class Mix:
 
 def interleave(sources: Sequence[Source], seed: int = 0) -> Iterator[Mix]:
     """Mix sources in proportion to their sizes. Each keeps its own order."""
+    if len(sources) == 1:
+        for records in sources[0].batches:
+            yield Mix([(sources[0], records)], np.arange(len(records.values)))
+        return
     random = np.random.default_rng(seed)
     feeds = [_stretches(source, random) for source in sources]
     held = {i: stretch for i, feed in enumerate(feeds) if (stretch := next(feed, None))}
     while held:
         horizon = min(places[-1] for _, places in held.values())
-        parts, taken = [], []
+        parts = []
+        taken = []
         for i, (records, places) in list(held.items()):
             count = int(np.searchsorted(places, horizon, side="right"))
             if count:
@@ -64,14 +69,15 @@ def joined(batches: Sequence[Records], order: Sequence[int] | None = None) -> Re
     values: list[bytes | None] = []
     offsets: list[int] = []
     labels: list[str | bytes | None] = []
-    problems: dict[int, str] = {}
+    problems = Problems()
     for batch in batches:
         problems |= {len(values) + i: problem for i, problem in batch.problems.items()}
         values += batch.values
         offsets += batch.offsets
         labels += batch.labels or ()
     if order is not None:
-        values, offsets = [values[i] for i in order], [offsets[i] for i in order]
+        values = [values[i] for i in order]
+        offsets = [offsets[i] for i in order]
         labels = labels and [labels[i] for i in order]
         problems = {new: problems[old] for new, old in enumerate(order) if old in problems}
     source = batches[0].source
@@ -86,16 +92,22 @@ def _stretches(source: Source, random: np.random.Generator) -> Iterator[_Stretch
         return joined(batches), begin + (end - begin) * steps
 
     batches: list[Records] = []
-    begin, reached, count, size = 0.0, None, 0, 0
+    begin = 0.0
+    reached = None
+    count = size = 0
     for batch in source.batches:
         progress = source.progress()
         if batches and (progress != reached or count > _STRETCH_RECORDS or size > _STRETCH_BYTES):
             # A long pipe tells no size: guess that half of the rest has come.
             end = (begin + 1) / 2 if reached is None else max(begin, reached)
             yield placed(end)
-            batches, begin, count, size = [], end, 0, 0
+            batches = []
+            begin = end
+            count = size = 0
+        batch = replace(batch, values=list(batch.values), columns=None)  # A table's, as JSON
         batches.append(batch)
-        reached, count = progress, count + len(batch.values)
+        reached = progress
+        count += len(batch.values)
         size += sum(map(len, filter(None, batch.values)))
     if batches:
         yield placed(1.0)

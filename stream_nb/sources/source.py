@@ -5,49 +5,77 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from msgspec import structs
+
+from stream_nb.errors import Problem, Reason
 from stream_nb.messages import MAX_RECORD_BYTES, Records
-from stream_nb.settings import Given, InputSettings
+from stream_nb.serde.decoder import Decoder
+from stream_nb.settings import Config, Format, InputSettings, resolve
 
 BATCH_RECORDS = 10_000
 BATCH_BYTES = 4 << 20
-TOO_LONG = f"longer than the limit of {MAX_RECORD_BYTES >> 20} MiB"
+TOO_LONG = Problem(Reason.TOO_LARGE, f"longer than the limit of {MAX_RECORD_BYTES >> 20} MiB")
 KEPT_OF_TOO_LONG = 1024
 
-Item = tuple[int, bytes, str | None]
+Item = tuple[int, bytes, Problem | None]
 """A record's number, its value, and why it cannot be used."""
+Progress = Callable[[], float | None]
+"""Tells the share of an input that has been read, or None for a pipe."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """What a caller wants of a file."""
+    """What a caller wants of an input. `open_source` describes the fields."""
 
     name: str
-    settings: InputSettings
+    config: Config
     features: bool
     labelled: bool
-    tables: bool = True
+
+    @property
+    def settings(self) -> InputSettings:
+        """What the user said of the input's format and fields."""
+        return self.config.input
+
+    @property
+    def extra_fields(self) -> tuple[str, ...]:
+        """The feature fields and the tenant field: part of a message, but not its text or label."""
+        tenant = self.config.model.tenant_field
+        return (*self.config.model.feature_field, *([tenant] if tenant else []))
+
+    def decoding(self, record_format: Format) -> InputSettings:
+        """The settings that decode the input's records, once their format is known."""
+        return structs.replace(self.settings, format=record_format)
 
 
 @dataclass
 class Source:
+    """An input's records, in batches. As a context manager, it closes the input."""
+
     name: str
     settings: InputSettings
-    """How its values decode: the resolved format and field names."""
+    """How its records decode. The format is `json`, `text` or `email`, whatever the file's was."""
     description: str
-    """What was taken as text and label."""
+    """For the user: what was taken as text and label."""
     batches: Iterator[Records]
-    progress: Callable[[], float | None]
-    """The share of bytes read, or None for a pipe."""
+    progress: Progress
     is_ready: Callable[[], bool] = lambda: True
     """Whether more has come, or the end: False while a pipe is silent."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The input's name for each field that the records have under another."""
     resources: ExitStack = field(default_factory=ExitStack)
 
     def labelled_as(self, label: str) -> Self:
+        """This source, with one label on all of its records."""
         return replace(
             self,
             description=f"{self.description}; all labelled {label!r}",
             batches=(replace(batch, labels=[label] * len(batch.values)) for batch in self.batches),
         )
+
+    def decoder(self, config: Config, *, takes_rows: bool = False) -> Decoder:
+        """The decoder of this source's records."""
+        return Decoder(replace(config, input=self.settings), takes_rows)
 
     def __enter__(self) -> Self:
         return self
@@ -56,30 +84,32 @@ class Source:
         self.resources.close()
 
 
-def with_mail(given: Given, sources: Iterable[Source]) -> Given:
+def with_mail(config: Config, sources: Iterable[Source]) -> Config:
     """A model of sources that hold mail reads each text as a mail."""
-    formats = [given.get("format"), *(source.settings.format for source in sources)]
-    return {**given, "mail": True} if "email" in formats else given
+    config = resolve(config)
+    holds_mail = any(source.settings.holds_mail for source in sources)
+    return config.stating(mail=True) if holds_mail else config
 
 
 def batched(items: Iterable[Item | None], name: str) -> Iterator[Records]:
     """Gather items into batches. None ends one early, because the next item may be long coming."""
-    values: list[bytes] = []
-    offsets: list[int] = []
-    problems: dict[int, str] = {}
+    pending: list[Item] = []
     size = 0
     for item in items:
         if item:
-            offset, value, problem = item
-            if len(value) > MAX_RECORD_BYTES:
-                value, problem = value[:KEPT_OF_TOO_LONG], TOO_LONG
-            if problem:
-                problems[len(values)] = problem
-            values.append(value)
-            offsets.append(offset)
-            size += len(value)
-        if values and (not item or size >= BATCH_BYTES or len(values) == BATCH_RECORDS):
-            yield Records(values, offsets, source=name, problems=problems)
-            values, offsets, problems, size = [], [], {}, 0
-    if values:
-        yield Records(values, offsets, source=name, problems=problems)
+            if len(item[1]) > MAX_RECORD_BYTES:
+                item = (item[0], item[1][:KEPT_OF_TOO_LONG], TOO_LONG)
+            pending.append(item)
+            size += len(item[1])
+        if pending and (not item or size >= BATCH_BYTES or len(pending) == BATCH_RECORDS):
+            yield _as_records(pending, name)
+            pending = []
+            size = 0
+    if pending:
+        yield _as_records(pending, name)
+
+
+def _as_records(items: list[Item], name: str) -> Records:
+    numbers, values, problems = map(list, zip(*items, strict=True))
+    by_index = {i: problem for i, problem in enumerate(problems) if problem}
+    return Records(values, numbers, source=name, problems=by_index)

@@ -18,6 +18,8 @@ from typing import Any, Self
 from xopen import xopen
 
 from stream_nb.errors import InputError, SettingsError, StreamNBError
+from stream_nb.messages import MAX_RECORD_BYTES
+from stream_nb.sources.source import Progress
 
 HEAD_BYTES = 1 << 20
 _BLOCK_BYTES = 1 << 19  # With the objects made of it, a block stays in the processor's cache.
@@ -28,17 +30,49 @@ _UNLIKELY_ENCODINGS = ("utf-7", "hz", "iso8859-1", "iso8859-15")
 
 @dataclass(frozen=True)
 class Stream:
+    """The bytes of an input. They can be read once, but `head` can be looked at first."""
+
     name: str
     suffix: str
     """In lower case, and without that of the compression."""
     head: bytes
     """The first block, by which the content is recognised."""
     rest: Iterator[bytes]
-    progress: Callable[[], float | None]
+    progress: Progress
     encoding: str = "utf-8"
 
     def blocks(self) -> Iterator[bytes]:
+        """All of the bytes, cut anywhere."""
         return chain([self.head], self.rest)
+
+    def line_blocks(self) -> Iterator[bytes]:
+        """Blocks of whole lines, each line ending in a plain line feed.
+
+        A line over the limit for a record is cut, but stays over it, and begins its block.
+        """
+        ends_in_return = self.head.count(b"\r") > 2 * self.head.count(b"\n") + 1
+        unfinished = bytearray()
+        for block in self.blocks():
+            if ends_in_return:
+                block = block.replace(b"\r", b"\n")
+            end = block.rfind(b"\n") + 1
+            if end:
+                lines = b"".join([unfinished, memoryview(block)[:end]])
+                unfinished.clear()
+                yield lines.replace(b"\r\n", b"\n") if b"\r" in lines else lines
+            if len(unfinished) <= MAX_RECORD_BYTES + 1:
+                unfinished += block[end:]
+        if unfinished:
+            yield bytes(unfinished + b"\n")
+
+    def whole(self) -> bytes:
+        """All of the bytes or, if they are over the limit for a record, enough to show that."""
+        content = bytearray()
+        for block in self.blocks():
+            content += block
+            if len(content) > MAX_RECORD_BYTES:
+                break
+        return bytes(content)
 
     def in_utf8(self, encoding: str | None) -> Self:
         """Recode from the stated or detected encoding. Bytes that it lacks stay invalid."""
@@ -52,15 +86,15 @@ class Stream:
     def _detected(self) -> str:
         import chardet
 
-        found = chardet.detect(
+        guess = chardet.detect(
             self.head, max_bytes=HEAD_BYTES, exclude_encodings=_UNLIKELY_ENCODINGS
         )
-        if not found["encoding"]:
+        if not guess["encoding"]:
             raise InputError(
-                f"{self.name} is not text ({found['mime_type']}): unpack it, "
+                f"{self.name} is not text ({guess['mime_type']}): unpack it, "
                 "save it as CSV, xlsx or JSON Lines, or name its --encoding"
             )
-        return _checked(found["encoding"])
+        return _checked(guess["encoding"])
 
     def _recoded(self, encoding: str) -> Iterator[bytes]:
         try:
@@ -83,12 +117,14 @@ def reading(name: str) -> Iterator[None]:
 
 
 def open_file(name: str, resources: ExitStack) -> io.BufferedReader:
+    """Open a file for as long as `resources` last. `-` is standard input."""
     with reading(name):
         file: Any = sys.stdin.buffer if name == "-" else resources.enter_context(open(name, "rb"))  # noqa: PTH123, SIM115
     return file if isinstance(file, io.BufferedReader) else io.BufferedReader(file)
 
 
 def open_archive(name: str, file: io.BufferedReader) -> zipfile.ZipFile | None:
+    """The file as a zip archive, if it is one."""
     with reading(name):
         if not file.peek(4).startswith(b"PK\x03\x04"):
             return None
@@ -100,7 +136,7 @@ def open_archive(name: str, file: io.BufferedReader) -> zipfile.ZipFile | None:
 def open_stream(
     name: str, file: io.BufferedReader, archive: zipfile.ZipFile | None = None, *, wait: bool = True
 ) -> Stream:
-    """Unless told to `wait`, take from a pipe only what has arrived."""
+    """Begin to unpack a file. Unless told to `wait`, take from a pipe only what has arrived."""
     size = _size(file)
     if size is None:
         _widen_pipe(file)
@@ -113,19 +149,21 @@ def open_stream(
         head += block
         if b"\n" in block or len(head) >= HEAD_BYTES:
             break
-    suffix = PurePath(unpacked_name(inner)).suffix.lower()
+    suffix = unpacked_name(inner).suffix.lower()
     return Stream(name, suffix, bytes(head), blocks, lambda: file.tell() / size if size else None)
 
 
 def is_ready(file: io.BufferedReader) -> bool:
+    """Whether a read would return at once."""
     with suppress(io.UnsupportedOperation):  # It is in memory.
         return bool(select.select([file], [], [], 0)[0])
     return True
 
 
-def unpacked_name(name: str) -> str:
+def unpacked_name(name: str) -> PurePath:
+    """A file's name without its folder, and without the suffix of its compression."""
     path = PurePath(name)
-    return path.stem if path.suffix.lower() in _PACKED else path.name
+    return PurePath(path.stem if path.suffix.lower() in _PACKED else path.name)
 
 
 def _blocks(name: str, read: Callable[[int], bytes]) -> Iterator[bytes]:
@@ -158,6 +196,7 @@ def _only_member(name: str, archive: zipfile.ZipFile) -> str:
 
 
 def _checked(encoding: str) -> str:
+    """Python's name for an encoding of text."""
     try:
         "".encode(encoding)
     except LookupError:

@@ -1,134 +1,157 @@
-"""Turn a table's rows into JSON messages."""
+"""A table's layout: where its header and columns are, and what each column is for."""
 
+import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
-import msgspec
+from stream_nb.errors import InputError, Reason
+from stream_nb.sources import columns
+from stream_nb.sources.cells import row_reader
+from stream_nb.sources.columns import listed
+from stream_nb.sources.headers import Start, are_placeholders, find_start
+from stream_nb.sources.source import Request
 
-from stream_nb.errors import InputError
-from stream_nb.settings import InputSettings
-from stream_nb.sources.columns import choose, listed
-from stream_nb.sources.headers import SAMPLE_ROWS, Row, Start, find_start
-from stream_nb.sources.numbers import cell_reader
-from stream_nb.sources.source import Item, Request, Source, batched
+log = logging.getLogger(__name__)
+
+SAMPLE_ROWS = 1000
+
+Sample = dict[int, list[str]]
+"""A table's first rows that are not empty, by their numbers."""
 
 
-def sample_of(rows: Iterable[Row | None]) -> list[Row]:
-    return list(islice((row for row in rows if row and not row.is_empty()), SAMPLE_ROWS))
+class Block(NamedTuple):
+    """Consecutive rows of a file, as a format's reader hands them over."""
+
+    numbers: Sequence[int]
+    rows: list[list[str]]
+    typed: Sequence[Sequence[Any]] | None = None
+    """The same rows with their numbers, dates and lists, if the format has those."""
+    is_too_long: bool = False
+    """Whether it is only the start of one row, which is over the limit."""
+
+
+def sample_of(blocks: Iterable[Block]) -> Sample:
+    """Read as many blocks as a sample takes."""
+    rows = (pair for block in blocks for pair in zip(block.numbers, block.rows, strict=True))
+    return dict(islice(((n, row) for n, row in rows if not is_empty(row)), SAMPLE_ROWS))
+
+
+def is_empty(row: Sequence[str]) -> bool:
+    """Whether no cell has more than blanks in it."""
+    return not "".join(row).strip()
 
 
 class Table:
-    """The layout that a sample of rows shows."""
+    """The layout that a sample of rows shows. A column's *place* is its index in a row."""
 
-    def __init__(self, request: Request, sample: Sequence[Row], separator: str = " ") -> None:
-        self.request, self.separator = request, separator
-        self.start = find_start(sample, request.settings)
-        self.above, self.first = sample[: self.start.index], sample[self.start.index]
-        body = sample[self.start.index + self.start.headed :]
-        self.places = _places(self.first, body, self.start)
+    def __init__(
+        self, request: Request, sample: Sample, separator: str = " ", start: Start | None = None
+    ) -> None:
+        self.request = request
+        self.separator = separator
+        rows = list(sample.values())
+        start = start or find_start(rows, request.settings)
+        self._titles = rows[: start.row]
+        self.header = rows[start.row] if start.headed else None
+        self.first_number = list(sample)[start.row] + start.headed
+        self._body = rows[start.row + start.headed :]
+        self.places = _named_places(self.header) if self.header else _numbered_places(self._body)
         self.width = max(self.places.values()) + 1
-        self.columns = {name: _cells(body, place) for name, place in self.places.items()}
-        self.roles = roles = choose(request, self.columns, headed=self.start.headed)
-        used = {*roles.text, roles.label, roles.id}
-        self.others = [name for name in self.places if name not in used]
-        features = self.others if request.features else []
-        self.readers = [(n, self.places[n], cell_reader(n, self.columns[n])) for n in features]
-        self.needed = max(self.places[name] for name in (*used, *features) if name) + 1
-        self.ends_in_text = self.width - 1 in (self.places[name] for name in roles.text)
+
+        sampled = {name: self.filled_cells(place) for name, place in self.places.items()}
+        has_names = bool(self.header and not are_placeholders(self.header))
+        self.roles = roles = columns.choose(request, sampled, has_names=has_names)
+        self.sampled_labels = sampled[roles.label] if roles.label else []
+        self.used = [*filter(None, [*roles.text, roles.label, roles.id]), *self._extra_columns()]
+        self._others = [name for name in self.places if name not in self.used]
+        features = self._others if request.features else []
+        self.used += features
+        self.row_readers = {name: row_reader(name, sampled[name]) for name in features}
+        self._needed = max(self.places[name] for name in self.used) + 1
+        self._ends_in_text = self.width - 1 in (self.places[name] for name in roles.text)
+
+    def find(self, field: str) -> str | None:
+        """The column that a field's name means, if there is one."""
+        return next(iter(columns.spelled(self.places, field)), None)
+
+    @cached_property
+    def all_places(self) -> dict[str, int]:
+        """The places of the named columns, and of the filled ones without a name."""
+        names = {place: name for name, place in self.places.items()}
+        return {
+            names.get(place, f"({place + 1})" if place else ""): place  # A data frame's index
+            for place in range(max(self.width, len(self.header or ())))
+            if place in names or self.filled_cells(place)
+        }
 
     def is_row(self, cells: Sequence[str]) -> bool:
         """Whether some cells would pass for a row by themselves."""
-        label = self.roles.label
-        if label and len(cells) >= self.needed:
-            return cells[self.places[label]].strip() in self.columns[label]
+        if self.roles.label and len(cells) >= self._needed:
+            return cells[self.places[self.roles.label]].strip() in self.sampled_labels
         return self.separator == "\t" and len(cells) == self.width > 1
 
-    def source(
-        self, kind: str, rows: Iterable[Row | None], progress: Callable[[], float | None]
-    ) -> Source:
-        name = self.request.name
-        records = batched(self._items(rows), name)
-        description = f"{kind}; {self._describe()}"
-        return Source(name, InputSettings(format="json"), description, records, progress)
+    def fitted(self, row: list[str]) -> list[str]:
+        """A row with a cell for each column. A last text that spilled over is made whole again."""
+        if row == self.header:
+            raise InputError("it repeats the header", Reason.MALFORMED)
+        spills = not is_empty(row[self.width :])
+        if len(row) < self._needed or (spills and not self._ends_in_text):
+            words = f"it has {len(row)} cells where the table has {self.width}; check its quotes"
+            raise InputError(words, Reason.MALFORMED)
+        last = self.width - 1
+        if spills:
+            return [*row[:last], self.separator.join(row[last:]).rstrip(self.separator)]
+        return self.padded(row)
 
-    def _describe(self) -> str:
-        parts = [f"header in row {self.first.number}" if self.start.headed else "no header"]
-        if self.above:
-            titles = (self.separator.join(filter(None, row.cells)) for row in self.above)
+    def padded(self, row: list[str]) -> list[str]:
+        """A row with an empty cell for each that it lacks at its end."""
+        return row + [""] * (self.width - len(row))
+
+    def describe(self) -> str:
+        """The layout, in words for the user."""
+        parts = [f"header in row {self.first_number - 1}" if self.header else "no header"]
+        if self._titles:
+            titles = (self.separator.join(filter(None, row)) for row in self._titles)
             parts.append(f"passed over {listed(titles, 3)} above the table")
         parts.append(self.roles.describe())
-        if self.others:
-            parts.append(f"{'features' if self.readers else 'unused'}: {listed(self.others)}")
-        return "; ".join(parts)
+        if self._others:
+            parts.append(f"{'features' if self.row_readers else 'unused'}: {listed(self._others)}")
+        return "; ".join(parts if self.first_number > 1 or not self.header else parts[1:])
 
-    def _items(self, rows: Iterable[Row | None]) -> Iterator[Item | None]:
-        begin = self.first.number + self.start.headed
-        for row in rows:
-            if row is None:
-                yield None
-            elif row.number >= begin and not row.is_empty():
-                try:
-                    yield row.number, self._encode(row), None
-                except InputError as error:
-                    value = self.separator.join(row.cells).encode(errors="surrogateescape")
-                    yield row.number, value, str(error)
-
-    def _encode(self, row: Row) -> bytes:
-        cells, places, roles = self._fitted(row), self.places, self.roles
-        message: dict[str, Any] = {}
-        if roles.id and (id_ := cells[places[roles.id]].strip()):
-            message["id"] = id_
-        if self.request.features:
-            message["features"] = {
-                name: value
-                for name, place, read in self.readers
-                if (cell := cells[place].strip()) and (value := read(cell)) is not None
-            }
-            if not message["features"]:
-                raise InputError("it has no value for any feature")
-        elif roles.text:
-            message["text"] = "\n".join([cells[places[name]].strip() for name in roles.text])
-        if roles.label and (label := cells[places[roles.label]].strip()):
-            message["label"] = label
-        try:
-            return msgspec.json.encode(message)
-        except UnicodeEncodeError:
-            raise InputError("its bytes do not fit the file's encoding; try --encoding") from None
-
-    def _fitted(self, row: Row) -> list[str]:
-        """A row's cells, with a last text that spilled over its column made whole again."""
-        cells = row.cells
-        if row.problem:
-            raise InputError(row.problem)
-        if self.start.headed and cells == self.first.cells:
-            raise InputError("it repeats the header")
-        spills = len(cells) > self.width and any(map(str.strip, cells[self.width :]))
-        if len(cells) < self.needed or (spills and not self.ends_in_text):
-            raise InputError(
-                f"it has {len(cells)} cells where the table has {self.width}; check its quotes"
+    def _extra_columns(self) -> list[str]:
+        """Those of the feature and tenant fields. Only a table to learn from must have them."""
+        request = self.request
+        names = []
+        for field in request.extra_fields:
+            setting = (
+                "tenant_field" if field == request.config.model.tenant_field else "feature_field"
             )
-        if spills:
-            last = self.width - 1
-            return [*cells[:last], self.separator.join(cells[last:]).rstrip(self.separator)]
-        return cells
+            if self.find(field) or (request.labelled and self.roles.text):
+                names.append(columns.stated(request, setting, field, self.places))
+            elif self.roles.text:
+                log.warning("Warning: %s has no column %r.", request.name, field)
+        return names
+
+    def filled_cells(self, place: int) -> list[str]:
+        """A sample of a column."""
+        return [cell for row in self._body if len(row) > place and (cell := row[place].strip())]
 
 
-def _cells(rows: Sequence[Row], place: int) -> list[str]:
-    return [cell for row in rows if len(row.cells) > place and (cell := row.cells[place].strip())]
-
-
-def _places(first: Row, body: Sequence[Row], start: Start) -> dict[str, int]:
-    """Each column's index, by its name. A column without one goes by its number from 1."""
-    if not start.headed:
-        # What only some rows have is a text that spilled, not a column.
-        lengths = sorted(len(row.cells) for row in body)
-        filled = Counter(i for row in body for i, cell in enumerate(row.cells) if cell.strip())
-        width = max(lengths[len(lengths) // 5], min(filled) + 1)
-        return {str(place + 1): place for place in range(width) if filled[place]}
+def _named_places(header: Sequence[str]) -> dict[str, int]:
+    """Each column's place, by its name. A name that repeats gains the column's number."""
     places: dict[str, int] = {}
-    for place, cell in enumerate(first.cells):
+    for place, cell in enumerate(header):
         if name := cell.strip():
             places[f"{name} ({place + 1})" if name in places else name] = place
     return places
+
+
+def _numbered_places(rows: Sequence[list[str]]) -> dict[str, int]:
+    """Each column's place, by its number from 1. What only some rows have is a spilled text."""
+    lengths = sorted(map(len, rows))
+    filled = Counter(i for row in rows for i, cell in enumerate(row) if cell.strip())
+    width = max(lengths[len(lengths) // 5], min(filled) + 1)
+    return {str(place + 1): place for place in range(width) if filled[place]}

@@ -72,7 +72,7 @@ def test_one_folder_for_each_class_is_mixed_and_read_as_mail(tmp_path):
         )
     invoke("train", "ham", "spam", "--model", "m")
     assert inspect("m")["settings"]["mail"]
-    assert TextClassifier.load("m").model.table.arrays.blend["returns"][0] > 30
+    assert TextClassifier.load("m").model.counters.table.arrays.blend["returns"][0] > 30
     assert [
         a["label"] for a in answers(input="From: a@b.example\nSubject: hi\n\nspam1\nspam2\n")
     ] == ["spam"]

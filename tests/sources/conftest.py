@@ -1,7 +1,7 @@
 import orjson
 import pytest
 
-from stream_nb.settings import InputSettings
+from stream_nb.settings import resolve
 from stream_nb.sources import open_source
 
 
@@ -11,10 +11,12 @@ class Read:
     def __init__(self, source):
         self.settings, self.description = source.settings, source.description
         self.values, self.offsets, self.labels, self.problems = [], [], [], {}
+        self.batches = []
         for batch in source.batches:
+            self.batches.append(batch)
             for index, (value, offset) in enumerate(zip(batch.values, batch.offsets, strict=True)):
                 if index in batch.problems:
-                    self.problems[offset] = batch.problems[index], value
+                    self.problems[offset] = batch.problems[index].words, value
                 else:
                     self.values.append(value)
                     self.offsets.append(offset)
@@ -38,8 +40,8 @@ def read(tmp_path):
         if isinstance(content, str | bytes):
             path = tmp_path / name
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        given = InputSettings(**settings)
-        with open_source(str(path), given, features=features, labelled=labelled) as source:
+        config = resolve(settings)
+        with open_source(str(path), config, features=features, labelled=labelled) as source:
             return Read(source)
 
     return read

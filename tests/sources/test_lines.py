@@ -14,7 +14,7 @@ import zstandard
 
 from stream_nb.errors import InputError
 from stream_nb.messages import MAX_RECORD_BYTES
-from stream_nb.settings import InputSettings
+from stream_nb.settings import InputSettings, resolve
 from stream_nb.sources import open_source
 
 MESSAGES = [{"text": "café [1]", "label": "ham"}, {"text": "win", "label": "spam"}]
@@ -132,9 +132,9 @@ def test_a_label_field_beats_a_usual_name_that_comes_first(read):
 )
 def test_a_live_pipe_yields_each_line_at_once(monkeypatch, format_, writes, values):
     def lines():
-        with open_source("-", InputSettings(format=format_)) as source:
+        with open_source("-", resolve({"format": format_})) as source:
             assert source.progress() is None
-            yield from (batch.values for batch in source.batches)
+            yield from (list(batch.values) for batch in source.batches)
 
     out, into = os.pipe()
     with os.fdopen(out) as stdin, ThreadPoolExecutor(1) as pool, os.fdopen(into, "wb", 0) as pipe:
@@ -149,3 +149,17 @@ def test_an_array_gets_the_standard_names(read):
     found = read('[{"ID": 1, "Message": "hi", "category": "a"}]', "a.json")
     assert found.messages == [{"id": 1, "text": "hi", "label": "a"}]
     assert found.settings == InputSettings(format="json")
+
+
+def test_a_renamed_field_can_be_copied_by_its_own_name(read):
+    found = read('[{"Message": "hi"}]', "a.json", copy_field="Message")
+    assert found.messages == [{"text": "hi", "Message": "hi"}]
+
+
+def test_an_array_of_large_messages_is_not_held_whole(tmp_path):
+    (path := tmp_path / "in.json").write_text(json.dumps([{"text": "x" * 2**20}] * 40))
+    tracemalloc.start()
+    with open_source(str(path), resolve()):
+        _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 20 << 20

@@ -132,7 +132,7 @@ def test_many_unclosed_quotes_are_each_a_row(read):
 
 
 def test_a_last_text_that_spills_is_joined(read):
-    found = read("v1,v2,,\nham,one, two,three\nspam,win,,\n")
+    found = read("label,text,,\nham,one, two,three\nspam,win,,\n")
     assert found.pairs == [("one, two,three", "ham"), ("win", "spam")]
 
 

@@ -1,0 +1,239 @@
+"""From a table's rows to records. Work is done by the column, and by the row only on odd rows."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import msgspec
+
+from stream_nb.errors import InputError, Problem, Reason
+from stream_nb.messages import MAX_RECORD_BYTES, Problems, Records
+from stream_nb.serde.decoder import ROW_FIELD
+from stream_nb.serde.paths import ABSENT
+from stream_nb.sources.cells import MISSING_LABELS, CellReader, cell_text, field_reader
+from stream_nb.sources.source import KEPT_OF_TOO_LONG, TOO_LONG, Progress, Source
+from stream_nb.sources.tables import Block, Table, is_empty
+
+log = logging.getLogger(__name__)
+
+_MISENCODED = Problem(Reason.MALFORMED, "its bytes do not fit the file's encoding; try --encoding")
+
+Grid = Sequence[Sequence[Any]]
+
+
+@dataclass
+class Rows(Sequence[bytes]):
+    """The values of a table's records, which are written as JSON only if somebody asks.
+
+    A state folder knows its input by a hash of these bytes, so they must not change.
+    """
+
+    table: Table
+    grid: Grid
+    """Each row's cells, with the types that the file gives them."""
+    fields: dict[str, Sequence[Any]]
+    unusable: list[bytes | None]
+    """A row as it was read, if it makes no message."""
+
+    def originals(self) -> list[dict[str, Any]]:
+        """Each row with all of its columns, for a command that writes them out again."""
+        places = {_printable(name): place for name, place in self.table.all_places.items()}
+        return [{name: _at(row, place) for name, place in places.items()} for row in self.grid]
+
+    def __len__(self) -> int:
+        return len(self.grid)
+
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, slice):
+            return next(iter(self[index : index + 1 or None]))
+        fields = {name: cells[index] for name, cells in self.fields.items()}
+        return Rows(self.table, self.grid[index], fields, self.unusable[index])
+
+    def __iter__(self) -> Iterator[bytes]:
+        for unusable, *cells in zip(self.unusable, *self.fields.values(), strict=True):
+            pairs = zip(self.fields, cells, strict=True)
+            yield unusable or msgspec.json.encode({k: v for k, v in pairs if v is not ABSENT})
+
+
+@dataclass
+class _Column(Sequence[Any]):
+    """A column that is no text, label or id. It is read only if the decoder asks for it."""
+
+    grid: Grid
+    place: int
+    read: CellReader
+
+    def __len__(self) -> int:
+        return len(self.grid)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return replace(self, grid=self.grid[index])
+        cell = _at(self.grid[index], self.place)
+        if isinstance(cell, list | dict):
+            return cell
+        text = cell_text(cell).strip()
+        value = self.read(text) if text else None
+        return ABSENT if value is None else value
+
+
+def table_source(table: Table, kind: str, blocks: Iterable[Block], progress: Progress) -> Source:
+    """The messages in a table's `blocks`, which begin at the top of its file."""
+    converter = _Converter(table)
+    keys = {role: key for role, key in converter.keys.items() if key != role}
+    settings = msgspec.structs.replace(
+        table.request.decoding("json"),
+        id_field=keys.get("id"),
+        text_field=(keys["text"],) if "text" in keys else (),
+        label_field=keys.get("label"),
+    )
+    batches = filter(None, map(converter.records, blocks))
+    return Source(table.request.name, settings, f"{kind}; {table.describe()}", batches, progress)
+
+
+class _Converter:
+    """Turns blocks into records, whose fields are `id`, `text`, `label` and the other columns."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._missing_labels: set[str] = set()
+        config = table.request.config
+        named = [*table.request.extra_fields, *config.output.copy_field]
+        asked_for = {field: column for field in named if (column := table.find(field))}
+        roles = {"id": (table.roles.id,), "text": table.roles.text, "label": (table.roles.label,)}
+        self.keys = {
+            role: f"_{role}" if role in asked_for and (asked_for[role],) != columns else role
+            for role, columns in roles.items()
+        }
+        """Each role's field. It gives way if the user has asked for another column of its name."""
+        # Any column may be a feature field, since a state folder's model can name it.
+        places = table.places | {field: table.places[name] for field, name in asked_for.items()}
+        as_text = set(named) - set(config.model.feature_field)
+        self._others = {
+            field: (place, str if field in as_text else field_reader(table.filled_cells(place)))
+            for field, place in places.items()
+            if field not in self.keys.values()
+        }
+
+    def records(self, block: Block) -> Records | None:
+        """None if the block has only titles, the header and empty rows."""
+        table = self._table
+        numbers, rows, typed, is_too_long = block
+        odd = self._odd(rows)
+        if numbers[0] < table.first_number or any(is_empty(rows[i]) for i in odd):
+            kept = [number >= table.first_number for number in numbers]
+            for i in odd:
+                kept[i] &= not is_empty(rows[i])
+            if not any(kept):
+                return None
+            numbers = list(compress(numbers, kept))
+            rows = list(compress(rows, kept))
+            typed = typed and list(compress(typed, kept))
+            odd = self._odd(rows)
+
+        problems = {0: TOO_LONG} if is_too_long else {}
+        fitted = list(rows)
+        for i in odd:
+            try:
+                fitted[i] = table.fitted(rows[i])
+            except InputError as error:
+                problems.setdefault(i, error.problem)
+                fitted[i] = table.padded(rows[i])
+        message = self._message_fields(fitted, problems)
+        unusable: list[bytes | None] = [None] * len(rows)
+        for i, problem in problems.items():
+            line = table.separator.join(rows[i]).encode(errors="surrogateescape")
+            unusable[i] = line[:KEPT_OF_TOO_LONG] if problem == TOO_LONG else line
+            for cells in message.values():
+                cells[i] = ABSENT
+
+        grid = typed or fitted
+        others = {field: _Column(grid, *how) for field, how in self._others.items()}
+        extras = {field: others[field] for field in table.request.extra_fields if field in others}
+        values = Rows(table, grid, {**message, **extras}, unusable)
+        columns = {**others, **message}
+        return Records(values, numbers, 0, table.request.name, problems=problems, columns=columns)
+
+    def _odd(self, rows: list[list[str]]) -> list[int]:
+        """The rows that may be empty, or may not fit."""
+        width = self._table.width
+        header = self._table.header
+        place = self._table.places[self._table.used[0]]
+        return [
+            i
+            for i, row in enumerate(rows)
+            if len(row) != width or row == header or not row[place].strip()
+        ]
+
+    def _message_fields(self, rows: list[list[str]], problems: Problems) -> dict[str, list[Any]]:
+        table = self._table
+        roles = table.roles
+        cells = {name: _checked(rows, table.places[name], problems) for name in table.used}
+        fields: dict[str, list[Any]] = {}
+        if roles.id:
+            fields[self.keys["id"]] = [cell or ABSENT for cell in cells[roles.id]]
+        if table.request.features:
+            fields[ROW_FIELD] = [self._features(cells, i, problems) for i in range(len(rows))]
+        elif len(parts := [cells[name] for name in roles.text]) > 1:
+            fields[self.keys["text"]] = list(map("\n".join, zip(*parts, strict=True)))
+        elif parts:
+            fields[self.keys["text"]] = parts[0]
+        if roles.label:
+            fields[self.keys["label"]] = self._labels(cells[roles.label])
+        return fields
+
+    def _features(self, cells: dict[str, list[str]], i: int, problems: Problems) -> dict[str, Any]:
+        """Row `i`, as a tabular model takes it."""
+        row = {}
+        try:
+            for name, read in self._table.row_readers.items():
+                if cells[name][i] and (value := read(cells[name][i])) is not None:
+                    row[name] = value
+        except InputError as error:
+            problems.setdefault(i, error.problem)
+        if not row:
+            problems.setdefault(i, Problem(Reason.NO_TEXT, "it has no value for any feature"))
+        return row
+
+    def _labels(self, cells: list[str]) -> list[Any]:
+        missing = MISSING_LABELS.intersection(cells)
+        for label in sorted(missing - self._missing_labels):
+            log.warning(
+                "Warning: %s: rows labelled %r are taken as unlabelled. If that is a class, "
+                "give it another name.",
+                self._table.request.name,
+                label,
+            )
+        self._missing_labels |= missing
+        return [ABSENT if not cell or cell in missing else cell for cell in cells]
+
+
+def _checked(rows: list[list[str]], place: int, problems: Problems) -> list[str]:
+    """A column's cells. One that is too long, or outside the file's encoding, is a problem."""
+    cells = [row[place].strip() for row in rows]
+    if _problem("".join(cells)):
+        for i, problem in enumerate(map(_problem, cells)):
+            if problem:
+                problems.setdefault(i, problem)
+    return cells
+
+
+def _problem(text: str) -> Problem | None:
+    try:
+        return TOO_LONG if len(text.encode()) > MAX_RECORD_BYTES else None
+    except UnicodeEncodeError:
+        return _MISENCODED
+
+
+def _at(row: Sequence[Any], place: int) -> Any:
+    cell = row[place] if place < len(row) else None
+    return _printable(cell) if isinstance(cell, str) else cell
+
+
+def _printable(text: str) -> str:
+    """A text with a replacement character for any byte that was outside the file's encoding."""
+    return (
+        text if text.isascii() else text.encode(errors="surrogateescape").decode(errors="replace")
+    )
