@@ -22,8 +22,8 @@ class Tokens(NamedTuple):
     """The evidence of a batch of messages, in flat, contiguous and writable arrays.
 
     Message `i` has `hashes[bounds[i] : bounds[i + 1]]`, and likewise for leads and fields. An
-    array may go on past its last bound. Where no message has a lead, a field or a tenant, the
-    array that has an item for each message may be left empty. No feature's hash is 0.
+    array may go on past its last bound. Where no message needs an array that has an item
+    for each message, it may be left empty. No feature's hash is 0.
     """
 
     hashes: Hashes
@@ -37,6 +37,8 @@ class Tokens(NamedTuple):
     field_bounds: Indices = _NO_BOUNDS
     tenants: Hashes = _NO_HASHES
     """The `tenant_hash` of each message, or 0 for a message that has no tenant."""
+    counted: Indices = _NO_BOUNDS
+    """How many of a message's first hashes are ever learned. The others are only scored."""
 
     @property
     def messages(self) -> int:
@@ -50,6 +52,7 @@ class Tokens(NamedTuple):
             lead_bounds=self.lead_bounds[i : i + 2],
             field_bounds=self.field_bounds[i : i + 2],
             tenants=self.tenants[i : i + 1],
+            counted=self.counted[i : i + 1],
         )
 
     @staticmethod
@@ -68,6 +71,7 @@ class Tokens(NamedTuple):
             *_join_runs([(part.leads, part.lead_bounds) for part in parts], sizes),
             *_join_runs([(part.fields, part.field_bounds) for part in parts], sizes),
             _join_tenants([part.tenants for part in parts], sizes),
+            _join_counted(parts),
         )
 
 
@@ -97,3 +101,9 @@ def _join_tenants(tenants: Sequence[Hashes], sizes: Sequence[int]) -> Hashes:
         return _NO_HASHES
     filled = zip(tenants, sizes, strict=True)
     return np.concatenate([part if len(part) else np.zeros(n, np.uint64) for part, n in filled])
+
+
+def _join_counted(parts: Sequence[Tokens]) -> Indices:
+    if not any(len(part.counted) for part in parts):
+        return _NO_BOUNDS
+    return np.concatenate([p.counted if len(p.counted) else np.diff(p.bounds) for p in parts])
