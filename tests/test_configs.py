@@ -8,31 +8,42 @@ import orjson
 import pytest
 
 from stream_nb.kafka.clients.access import Access
-from stream_nb.messages import Records
+from stream_nb.messages import Document, Records
 from stream_nb.serde.decoder import Decoder
-from stream_nb.settings import ClusterSettings, InputSettings, Settings, read_config
+from stream_nb.settings import read_config, resolve
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 
 
-@pytest.mark.parametrize("name", ["spam", "tickets", "secured"])
+@pytest.mark.parametrize("name", ["spam", "tickets", "secured", "debezium", "cloudevents"])
 def test_a_config_is_valid_and_has_all_that_run_needs(name):
-    given = read_config(CONFIGS / f"{name}.toml")
-    for group in Settings.__subclasses__():
-        group.pick(given)
-    assert given.keys() >= {"bootstrap", "app", "input", "output", "state"}
+    config = resolve(read_config(CONFIGS / f"{name}.toml"))
+    assert config.stated >= {"bootstrap", "app", "input", "output", "state"}
 
 
-def test_the_sample_ticket_decodes():
-    path = CONFIGS / "tickets.toml"
+@pytest.mark.parametrize(
+    ("name", "id", "content", "label"),
+    [
+        ("tickets", 17, "...\n...", "billing"),
+        (
+            "debezium",
+            17,
+            Document("I was billed twice", (("payload.after.channel", "chat"),)),
+            "billing",
+        ),
+        ("cloudevents", "e1", Document("Win\na prize", (("source", "/rooms/4"),), "acme"), None),
+    ],
+)
+def test_the_sample_record_decodes(name, id, content, label):
+    path = CONFIGS / f"{name}.toml"
     [sample] = [line[2:] for line in path.read_bytes().splitlines() if line.startswith(b"# {")]
-    messages = Decoder(InputSettings.pick(read_config(path))).decode(Records([sample], [0]))
-    assert (messages.ids, messages.texts, messages.labels) == ([17], ["...\n..."], ["billing"])
+    messages = Decoder(resolve(read_config(path))).decode(Records([sample], [0]))
+    assert (messages.ids, messages.texts, messages.labels) == ([id], [content], [label])
 
 
 def test_the_secured_config_logs_in_over_tls():
-    given = read_config(CONFIGS / "secured.toml") | {"sasl_password": "generated"}
-    access = Access.of(ClusterSettings.pick(given))
+    stated = read_config(CONFIGS / "secured.toml") | {"sasl_password": "generated"}
+    access = Access.of(resolve(stated).cluster)
     assert (access.protocol, access.mechanism, access.user) == ("SASL_SSL", "SCRAM-SHA-512", "spam")
 
 

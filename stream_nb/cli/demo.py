@@ -1,5 +1,6 @@
 """The commands that need nothing set up: `demo`, on a generated stream, and `compile`."""
 
+import math
 import sys
 import time
 from collections import deque
@@ -11,14 +12,15 @@ from typing import TYPE_CHECKING
 import click
 
 from stream_nb.cli.options import with_settings
-from stream_nb.settings import Given, InputSettings, ModelSettings
+from stream_nb.settings import Config, ModelSettings
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from stream_nb.runtime import Outcome
 
-_FRAMES, _SECONDS = 60, 8
+_FRAMES = 60
+_SECONDS = 8
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -26,7 +28,7 @@ _BARS = "▁▂▃▄▅▆▇█"
 @click.option("--messages", "count", type=click.IntRange(1), default=60_000, show_default=True)
 @click.option("--print", "printing", is_flag=True, help="Only write the stream, as JSON Lines.")
 @with_settings(also={ModelSettings: ("variant", "half_life", "max_tokens")})
-def demo(count: int, printing: bool, given: Given) -> None:
+def demo(count: int, printing: bool, config: Config) -> None:
     """Watch it learn a generated stream, whose spam drifts."""
     import orjson
 
@@ -36,43 +38,44 @@ def demo(count: int, printing: bool, given: Given) -> None:
     if printing:
         sys.stdout.buffer.writelines(value + b"\n" for value in values)
     else:
-        _show(values, count, given)
+        _show(values, count, config)
 
 
 @click.command("compile")
 @with_settings()
-def compile_kernels(given: Given) -> None:
+def compile_kernels(config: Config) -> None:
     """Compile the kernels ahead of their first use."""
     from stream_nb.models.counting.model import CountingModel
     from stream_nb.runtime import Engine
 
-    Engine(CountingModel(ModelSettings()), given).warm_up()
+    Engine(CountingModel(config.model), config).warm_up()
 
 
-def _show(stream: Iterator[bytes], count: int, given: Given) -> None:
+def _show(stream: Iterator[bytes], count: int, config: Config) -> None:
     from rich.live import Live
 
-    from stream_nb.local.app import LocalApp
     from stream_nb.messages import Records
-    from stream_nb.serde.decoder import Decoder
+    from stream_nb.models.counting.model import CountingModel
+    from stream_nb.runtime import Engine, StreamTask
     from stream_nb.sources import generated
 
-    decoder, board = Decoder(InputSettings()), _Board(count)
-    with LocalApp(given) as app:
-        app.engine.warm_up()
-        with Live(auto_refresh=False) as live:
-            while values := [*islice(stream, -(-count // _FRAMES))]:
-                started = time.perf_counter()
-                records = Records(values, range(board.seen, board.seen + len(values)))
-                outcome = app.submit(app.prepare(records, decoder.decode(records)))
-                board.add(outcome, time.perf_counter() - started)
-                board.campaigns += str(generated.campaign(board.seen - 1, count) + 1)
-                live.update(board.render(), refresh=True)
-                time.sleep(_SECONDS / _FRAMES if live.console.is_terminal else 0)
+    task = StreamTask(Engine(CountingModel(config.model), config))
+    task.engine.warm_up()
+    board = _Board(count)
+    with Live(auto_refresh=False) as live:
+        while values := [*islice(stream, math.ceil(count / _FRAMES))]:
+            started = time.perf_counter()
+            outcome = task.handle(Records(values, range(board.seen, board.seen + len(values))))
+            board.add(outcome, time.perf_counter() - started)
+            board.campaigns += str(generated.campaign(board.seen - 1, count) + 1)
+            live.update(board.render(), refresh=True)
+            time.sleep(_SECONDS / _FRAMES if live.console.is_terminal else 0)
 
 
 @dataclass
 class _Board:
+    """What the demo shows. `mistakes` and `campaigns` have an item for each frame."""
+
     count: int
     seen: int = 0
     seconds: float = 0.0
@@ -81,9 +84,11 @@ class _Board:
     latest: deque[tuple[str, bool, str]] = field(default_factory=lambda: deque(maxlen=6))
 
     def add(self, outcome: "Outcome", seconds: float) -> None:
-        self.seen, self.seconds = self.seen + len(outcome.answered), self.seconds + seconds
+        self.seen += len(outcome.answered)
+        self.seconds += seconds
         self.mistakes.append(int(outcome.mistakes.sum()))
-        verdict, messages = outcome.verdicts[-1], outcome.messages
+        verdict = outcome.verdicts[-1]
+        messages = outcome.messages
         self.latest.append((verdict or "?", verdict == messages.labels[-1], messages.texts[-1]))
 
     def render(self) -> "RenderableType":

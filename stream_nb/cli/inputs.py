@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from stream_nb.errors import SettingsError
-from stream_nb.settings import DecisionSettings, Given
+from stream_nb.settings import Config, resolve
 
 if TYPE_CHECKING:
     from stream_nb.sources import Source
@@ -14,34 +14,35 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def stored_model(given: Given) -> "tuple[Packet, Given]":
-    """The model that --model names, and `given` on top of the decision settings saved with it."""
+def stored_model(config: Config) -> "tuple[Packet, Config]":
+    """Read the model that --model names, and take from it each setting that was not stated."""
+    from stream_nb.models import loading
     from stream_nb.state import snapshot
-    from stream_nb.state.packet import validating
 
-    state = snapshot.load(given["model"])
-    with validating():
-        saved = dict(state.meta.get("keywords", {}))
-    decisions = {
-        name: saved[name] for name in DecisionSettings.__struct_fields__ if saved.get(name)
-    }
-    return state, {**decisions, **given}
+    config = resolve(config)
+    state = snapshot.load(str(config.model_file.model))
+    stored = loading.stored_settings(state), loading.stored_decisions(state)
+    return state, config.with_stored(*stored)
 
 
-def text_model(given: Given) -> "tuple[Packet | None, Given]":
-    """As `stored_model`, if there is a --model, for the commands that take only text."""
-    if not given.get("model"):
-        return None, given
-    state, given = stored_model(given)
-    if state.meta.get("takes_dicts"):
-        raise SettingsError(f"{given['model']} takes features, and this command takes text")
-    return state, given
+def text_model(config: Config) -> "tuple[Packet | None, Config]":
+    """Do as `stored_model` does, if there is a --model, for a command that takes only text."""
+    config = resolve(config)
+    if not config.model_file.model:
+        return None, config
+    from stream_nb.models import loading
+
+    state, config = stored_model(config)
+    if loading.takes_rows(state):
+        path = config.model_file.model
+        raise SettingsError(f"{path} takes features, and this command takes text")
+    return state, config
 
 
-def for_sources(given: Given, sources: "Sequence[Source]") -> Given:
-    """Say how the sources are being read, and turn `mail` on if they are mail."""
-    from stream_nb.sources import with_mail
-
+def for_sources(config: Config, sources: "Sequence[Source]") -> Config:
+    """Log how the sources are being read, and turn `mail` on if they hold mail."""
     for source in sources:
         log.info("%s", source.description)
-    return with_mail(given, sources)
+    if any(source.settings.holds_mail for source in sources):
+        return config.stating(mail=True)
+    return config

@@ -5,16 +5,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream_nb.cli.console import Stop, allow_many_files, progress
+from stream_nb.cli.console import progress
 from stream_nb.cli.inputs import for_sources, text_model
-from stream_nb.cli.options import check_outputs, required, with_settings
+from stream_nb.cli.options import check_outputs, refuse, refuse_table_name, required, with_settings
+from stream_nb.cli.process import Stop, allow_many_files
 from stream_nb.errors import SettingsError
 from stream_nb.http.listener import listen
 from stream_nb.settings import (
     AppSettings,
     ClusterSettings,
+    Config,
     DecisionSettings,
-    Given,
     HttpSettings,
     InputSettings,
     ModelFileSettings,
@@ -22,12 +23,15 @@ from stream_nb.settings import (
     OutputSettings,
     StateSettings,
     StreamSettings,
-    flag,
 )
+from stream_nb.settings.records import RECORD_FORMATS
 
 if TYPE_CHECKING:
     from stream_nb.http.app import HttpApp
     from stream_nb.state.packet import Packet
+
+_FOR_FILES = ("errors", "encoding")
+_FOR_KAFKA = ("app", "feedback", "route", "copy_header", "label_header", "id_header", "id_from_key")
 
 
 @click.command()
@@ -43,7 +47,7 @@ if TYPE_CHECKING:
     HttpSettings,
     ClusterSettings,
 )
-def run(given: Given) -> None:
+def run(config: Config) -> None:
     """Predict and learn, from topic to topic or from file to file.
 
     With --bootstrap, run it several times with one --app to scale out. --model starts a new app,
@@ -51,46 +55,50 @@ def run(given: Given) -> None:
     """
     allow_many_files()
     stop = Stop()
-    seed, given = text_model(given)
+    seed, config = text_model(config)
     with ExitStack() as resources:
-        site = _serve(given, resources) if given.get("http") else None
-        if given.get("bootstrap"):
-            _on_kafka(given, seed, stop, site)
+        site = _serve(config, resources) if config.http.http else None
+        if config.cluster.bootstrap:
+            _on_kafka(config, seed, stop, site)
         else:
-            _on_files({"output": "-", **given}, seed, stop, site)
+            _on_files(config.stating(output=config.stream.output or "-"), seed, stop, site)
 
 
-def _serve(given: Given, resources: ExitStack) -> "HttpApp":
-    listener = resources.enter_context(closing(listen(HttpSettings.pick(given))))
+def _serve(config: Config, resources: ExitStack) -> "HttpApp":
+    listener = resources.enter_context(closing(listen(config.http)))
     from stream_nb.http.server import serving, site_for
 
-    site = site_for(listener, given)
+    site = site_for(listener, config)
     resources.enter_context(serving(site, listener))
     return site
 
 
-def _on_kafka(given: Given, seed: "Packet | None", stop: Stop, site: "HttpApp | None") -> None:
-    required(given, "input", "output", "app")
-    _refuse(given, ("errors", "encoding"), "is for files, not for Kafka")
+def _on_kafka(config: Config, seed: "Packet | None", stop: Stop, site: "HttpApp | None") -> None:
+    required(config, "input", "output", "app")
+    refuse(config, _FOR_FILES, "is for files, not for Kafka")
+    if (config.input.format or "json") not in RECORD_FORMATS:
+        raise click.UsageError(f"On Kafka, --format is one of {', '.join(RECORD_FORMATS)}.")
     from stream_nb.kafka.worker import work
     from stream_nb.runtime import Monitor
 
-    with site.learner.by_kafka(given) if site else nullcontext():
-        work(given, seed, site.watcher if site else Monitor(), stop)
+    with site.learner.by_kafka(config) if site else nullcontext():
+        work(config, seed, site.watcher if site else Monitor(), stop)
 
 
-def _on_files(given: Given, seed: "Packet | None", stop: Stop, site: "HttpApp | None") -> None:
-    required(given, "input")
-    _refuse(given, ("app", "feedback", "route", "copy_header", "label_header"), "needs --bootstrap")
-    read, written = (given["input"], given.get("model")), (given["output"], given.get("errors"))
-    check_outputs(given, read=read, written=written)
+def _on_files(config: Config, seed: "Packet | None", stop: Stop, site: "HttpApp | None") -> None:
+    stream = config.stream
+    required(config, "input")
+    refuse(config, _FOR_KAFKA, "needs --bootstrap")
+    refuse_table_name("--output", stream.output)
+    read = (stream.input, config.model_file.model)
+    check_outputs(config, read=read, written=(stream.output, stream.errors))
     from stream_nb.local import resuming
     from stream_nb.local.app import LocalApp
     from stream_nb.sources import open_source
 
-    opening = (open_source(path, InputSettings.pick(given)) for path in [given["input"]])
+    opening = (open_source(path, config) for path in [str(stream.input)])
     for source in stop.until(opening):  # Opening a pipe waits for its first line.
-        if source.settings.text_field and not given.get("text_field"):
+        if source.settings.text_field and not config.input.text_field:
             # A stream's messages have a fixed form. Its first lines are too few to change that.
             raise SettingsError(
                 f"{source.name} has no field text. If its {source.settings.text_field[0]!r} is "
@@ -98,16 +106,10 @@ def _on_files(given: Given, seed: "Packet | None", stop: Stop, site: "HttpApp | 
             )
         with (
             source,
-            LocalApp(for_sources(given, [source]), seed, site.watcher if site else None) as app,
+            LocalApp(for_sources(config, [source]), seed, site.watcher if site else None) as app,
             site.learner.beside(app) if site else nullcontext(),
         ):
             batches = stop.until(source.batches)
-            if given["output"] != "-":
+            if stream.output != "-":
                 batches = progress(batches, source.name, source.progress)
             resuming.answer(app, source, batches, stop.is_set)
-
-
-def _refuse(given: Given, names: tuple[str, ...], reason: str) -> None:
-    for name in names:
-        if given.get(name):
-            raise click.UsageError(f"{flag(name)} {reason}.")
