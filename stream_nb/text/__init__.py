@@ -1,6 +1,9 @@
-"""Text and mail in, hashed features out."""
+"""Text, mail and feature fields in, hashed features out."""
 
-from stream_nb.text.scanner import Tokens
-from stream_nb.text.tokenizer import FEATURES_VERSION, Tokenizer
+from stream_nb.text.recipes import RECIPE, Dated
+from stream_nb.text.tokenizer import Tokenizer
+from stream_nb.text.tokens import Tokens
 
-__all__ = ["FEATURES_VERSION", "Tokenizer", "Tokens"]
+FEATURES_VERSION = 1
+
+__all__ = ["FEATURES_VERSION", "RECIPE", "Dated", "Tokenizer", "Tokens"]

@@ -1,6 +1,7 @@
 """What each character means to the scanner: a table that is filled as characters are met."""
 
 import functools
+import re
 import unicodedata
 
 import numpy as np
@@ -40,6 +41,16 @@ _INVISIBLE = (  # beside the categories of controls, format characters and enclo
 )
 _BLANK_BRAILLE = "\u2800"
 _SCRIPT_RANGES = (((0x61, 0x2AF), (0x1D00, 0x1D25)), ((0x400, 0x52F),), ((0x370, 0x3FF),))
+_STYLED_NAME = re.compile(
+    r"(?:LATIN (?:LETTER SMALL CAPITAL|SMALL CAPITAL LETTER)"
+    r"|(?:NEGATIVE CIRCLED|NEGATIVE SQUARED|CROSSED NEGATIVE SQUARED|PARENTHESIZED)"
+    r" LATIN (?:CAPITAL|SMALL) LETTER|REGIONAL INDICATOR SYMBOL LETTER) ([A-Z])"
+)
+_ACCENTED_NAME = re.compile(
+    r"LATIN (?:CAPITAL|SMALL) LETTER (?:DOTLESS |SCRIPT )?([A-Z])(?: WITH .*| BAR)?"
+)
+_STAND_INS = dict(zip("01345789@$€ғ", "oieastbgasef", strict=True))
+_ADDRESSING = "./:@'’,=&?$€"
 
 # For each script: the letters of the other two that can pass for its own, each before its twin.
 LOOK_ALIKES = (
@@ -69,11 +80,17 @@ class Alphabet:
             self._fill(range(block * _BLOCK, (block + 1) * _BLOCK))
 
     def _fill(self, points: range | list[int]) -> None:
-        rows = np.array([self._describe(chr(point)) for point in points], words.CHARACTER)
-        for column in "base", "value", "read_as", "kind":  # other threads trust a row with a kind
-            self.rows[column][points] = rows[column]
+        rows = np.array([self._row(chr(point)) for point in points], words.CHARACTER)
+        for column in "base", "value", "read_as", "plain", "kind":
+            self.rows[column][points] = rows[column]  # Other threads trust a row that has a kind.
+
+    def _row(self, character: str) -> tuple[int, int, int, list[int] | int, int]:
+        kind, base, value, read_as = self._describe(character)
+        disguise, plain = _disguise(character)
+        return kind | disguise, base, value, read_as, plain
 
     def _describe(self, character: str) -> tuple[int, int, int, list[int] | int]:
+        """Return a character's kind, base, value, and value in each script."""
         if _within(character, _IDEOGRAPHS + _LONE_JAMO):
             return words.UNSPACED, ord(character), _value(character), 0
         parts = fold(character)
@@ -88,6 +105,7 @@ class Alphabet:
         return kinds[0], ord(parts[0]), value, read_as
 
     def _describe_ligature(self, character: str, parts: str) -> tuple[int, int, int, int]:
+        """Describe a character that stands for several. One that stands for many is a symbol."""
         if len(parts) > words.LONGEST_LIGATURE:
             parts = unicodedata.normalize("NFC", parts)
         if len(parts) > words.LONGEST_LIGATURE:
@@ -109,7 +127,22 @@ def _value(parts: str) -> int:
     return sum(xxh3_64_intdigest(ord(part).to_bytes(4, "little")) for part in parts) % 2**64
 
 
+def _disguise(character: str) -> tuple[int, int]:
+    """Return the bits that say how a character may disguise an ASCII letter, and that letter."""
+    bits = words.ADDRESSING if character in _ADDRESSING else 0
+    if character in _STAND_INS:
+        return bits | words.STAND_IN, ord(_STAND_INS[character])
+    name = "" if character.isascii() else unicodedata.name(character, "")
+    if styled := _STYLED_NAME.fullmatch(name):
+        is_flag_half = _within(character, _FLAG_HALVES)
+        return words.FLAG_HALF if is_flag_half else words.STYLED, ord(styled[1])
+    if accented := _ACCENTED_NAME.fullmatch(name):
+        return words.STAND_IN, ord(accented[1].lower())
+    return bits, 0
+
+
 def fold(text: str) -> str:
+    """Drop case and typeface, and part letters from their marks."""
     return unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
 
 

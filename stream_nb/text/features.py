@@ -1,55 +1,35 @@
-"""The second half of the compiled scanner: from words to features, a batch at a time."""
+"""The last stage of the compiled scanner: from a field's words to its features.
+
+Each `put` function writes features to `buffers.hashes` from `at` on, and returns their end.
+`recipe` is a row with the fields of `recipes.FieldRecipe`.
+"""
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-from numba.extending import intrinsic
 from numpy import uint64
 
-from stream_nb.jit.compiler import helper, kernel
+from stream_nb.jit.compiler import helper
+from stream_nb.text.disguises import guess, last_glued
 from stream_nb.text.words import (
     BEFORE_HOST,
     DIGIT,
+    LATIN,
     LETTER,
-    LONGEST_LIGATURE,
     MARK,
-    ONE,
-    PADDING,
+    RUN_TOGETHER,
+    STAND_IN,
     STEP,
     UNSPACED,
     Array,
-    copy_printable,
-    copy_visible,
-    cut,
-    drop_stop_words,
     finish,
-    hash_words,
-    split,
+    length_of,
 )
 
 
-class Recipe(NamedTuple):
-    """Which features a text has."""
-
-    kept: int
-    """The kinds of character that make words. The others separate them."""
-    limit: int
-    """How many such characters are read."""
-    stem: int
-    """How many of a word's letters tell it from other words."""
-    ngrams: int
-    phrased: int
-    """Runs of words are features among this many first words."""
-    opening: int
-    """This many first words count again, as part of the opening."""
-    digit_runs: bool
-    distinct: bool
-    stop_words: Array
-    """The features of whole words, ascending."""
-
-
 class Buffers(NamedTuple):
+    """The scanner's working memory, and in `hashes` its result."""
+
     letters: Array
     sums: Array
     words: Array
@@ -59,110 +39,32 @@ class Buffers(NamedTuple):
     """Unless empty, receives each feature's `start << 32 | end` in `letters`."""
 
 
-# What `scan` can lack: room in the buffer of that index, or a character's row in the alphabet.
-LETTERS, SUMS, WORDS, SLOTS, HASHES, CHARACTERS, NOTHING = range(7)
-
-_OPENING, _DIGITS, _HOST = uint64(1), uint64(2), uint64(3)
-_AT, _COLON, _SLASH, _DOT, _DASH, _W, _SPACE = map(ord, "@:/.-w ")
-
-
-def _view_as_points(_context: Any, bytes_type: Any) -> Any:
-    """`np.frombuffer(bytes, np.uint32)`, which as numba has it needs reference counting."""
-    array_type = numba.types.Array(numba.uint32, 1, "C", readonly=True)
-
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        source = context.make_array(bytes_type)(context, builder, arguments[0])
-        view = context.make_array(array_type)(context, builder)
-        four = context.get_constant(numba.intp, 4)
-        data = builder.bitcast(source.data, view.data.type)
-        shape = [builder.udiv(source.nitems, four)]
-        context.populate_array(
-            view, data=data, shape=shape, strides=[four], itemsize=four, meminfo=None
-        )
-        return view._getvalue()
-
-    return array_type(bytes_type), generate
-
-
-_as_points = intrinsic(_view_as_points)
-
-
-@kernel
-def scan(
-    utf32: bytes,
-    edges: Array,
-    first: int,
-    alphabet: Array,
-    recipe: Recipe,
-    buffers: Buffers,
-    bounds: Array,
-) -> tuple[int, int, int]:
-    """Scan the texts that lie between `edges`, from `first` on, and fill in their `bounds`.
-
-    Return the text at which it stopped, what was lacking there, and how much of it is needed.
-    """
-    points = _as_points(utf32)[1:]  # past the byte order mark
-    for i in range(first, len(edges) - 1):
-        text = points[edges[i] - edges[0] : edges[i + 1] - edges[0]]
-        lack, amount = _scan_text(text, alphabet, recipe, buffers, bounds[i])
-        if lack != NOTHING:
-            return i, lack, amount
-        bounds[i + 1] = amount
-    return len(edges) - 1, NOTHING, bounds[len(edges) - 1]
+_OPENING, _DIGITS, _HOST = map(uint64, (1, 2, 3))
+_AT, _COLON, _SLASH, _DOT, _DASH, _W = map(ord, "@:/.-w")
+_SHORTEST_GUESS = 3
 
 
 @helper
-def _scan_text(
-    text: Array, alphabet: Array, recipe: Recipe, buffers: Buffers, start: int
+def most_features(recipe: Any, words: int, letters: int) -> int:
+    """Return how many features a field of so many words and letters can have."""
+    # A word is a feature, may pair with an unspaced neighbour, and may lead to a host.
+    most = 3 * words + min(words, recipe.phrased) * recipe.ngrams + recipe.opening
+    most += letters * recipe.digit_runs
+    if recipe.unmasks:
+        most += 3 * words + recipe.opening + letters * (recipe.stem - _SHORTEST_GUESS + 1) // 2
+    return int(most)
+
+
+@helper
+def put_features(
+    alphabet: Array, recipe: Any, buffers: Buffers, count: int, at: int
 ) -> tuple[int, int]:
-    """Write a text's features from `start` on. Return NOTHING and their end, or what it lacks."""
-    letters, length = buffers.letters, len(text)
-    longest = length * LONGEST_LIGATURE + PADDING
-    if len(letters) < longest:
-        return LETTERS, longest
-    if not copy_printable(text, letters):
-        length = copy_visible(text, alphabet, letters)
-        if length < 0:
-            return CHARACTERS, 0
-    if length > recipe.limit:
-        length = cut(letters[:length], alphabet, recipe.kept, recipe.limit)
-    if len(buffers.sums) <= length:
-        return SUMS, length + 1
-    visible = min(length, recipe.limit)
-    if len(buffers.words) < visible + 2:
-        return WORDS, visible + 2
-    count = _find_words(alphabet, recipe, buffers, length)
-
-    # Each word ends some runs of words, and may lead to a host.
-    most = count * (max(recipe.ngrams, 2) + 1) + recipe.opening + visible * recipe.digit_runs
-    if len(buffers.hashes) < start + most:
-        return HASHES, start + most
-    end = _put_features(alphabet, recipe, buffers, count, start)
-    if not recipe.distinct:
-        return NOTHING, end
-    slots = _slots_for(end - start)
-    if len(buffers.slots) < slots:
-        return SLOTS, slots
-    return NOTHING, start + _keep_distinct(buffers.hashes[start:end], buffers.slots[:slots])
-
-
-@helper
-def _find_words(alphabet: Array, recipe: Recipe, buffers: Buffers, length: int) -> int:
-    letters, words = buffers.letters, buffers.words
-    for i in range(PADDING):
-        letters[length + i] = _SPACE
-    count = split(letters[: length + 1], alphabet, uint64(recipe.kept), buffers.sums, words)
-    if len(recipe.stop_words):
-        hash_words(letters, alphabet, length, buffers.sums, words[:count])
-        count = drop_stop_words(recipe.stop_words, words[:count])
-    hash_words(letters, alphabet, recipe.stem, buffers.sums, words[:count])
-    return count
-
-
-@helper
-def _put_features(alphabet: Array, recipe: Recipe, buffers: Buffers, count: int, at: int) -> int:
-    words, letters = buffers.words, buffers.letters
+    """Put the features of `count` words. Return the end of those within the limit, and of all."""
+    words = buffers.words
+    letters = buffers.letters
     host_end = previous_kind = 0
+    room = recipe.limit
+    counted_end = at
     for k in range(count):
         word = words[k]
         kind = np.int64(word.kind)
@@ -172,18 +74,72 @@ def _put_features(alphabet: Array, recipe: Recipe, buffers: Buffers, count: int,
             at = _put_phrases(buffers, k, longest, at)
         if k < recipe.opening:
             at = _put(buffers, at, _chain(word.hash, _OPENING), word.start, word.end)
-        if recipe.digit_runs and kind & DIGIT:
+        if kind & DIGIT and recipe.digit_runs:
             at = _put_digit_runs(alphabet, buffers, word, at)
         if alphabet[letters[word.end]].kind & BEFORE_HOST and word.end > host_end:
             at, host_end = _put_host(alphabet, buffers, word, at)
         previous_kind = kind  # type: ignore[assignment]
+        counted_end = at if room > 0 else counted_end
+        room -= length_of(word)
+    return counted_end, at
+
+
+@helper
+def put_guesses(alphabet: Array, recipe: Any, buffers: Buffers, count: int, at: int) -> int:
+    """Put the features that the words would have if they were disguises of plain ones."""
+    words = buffers.words[:count]
+    guessed = uint64(0)  # The latest guess, which stands for the words before `k`.
+    guessed_start = k = 0
+    while k < count:
+        word = words[uint64(k)]
+        is_plain = not word.kind & (STAND_IN | MARK | RUN_TOGETHER)
+        if is_plain and not guessed:
+            k += 1
+            continue
+        if word.kind & RUN_TOGETHER:
+            at = _put_inner_words(alphabet, recipe.stem, buffers, word, at)
+        if not word.kind & LETTER and k and last_glued(words, k - 1)[0] >= k and not guessed:
+            k -= 1  # The spelling began before this sign.
+        last, kind = last_glued(words, k)
+        start = np.int64(words[k].start)
+        end = np.int64(words[last].end)
+        spelling = buffers.letters[start:end]
+        latest = uint64(0)
+        if kind & LATIN and kind & (STAND_IN | MARK):
+            latest = guess(spelling, alphabet, recipe.stem, False)
+        if latest:
+            at = _put(buffers, at, latest, start, end)
+            at = _put(buffers, at, guess(spelling, alphabet, recipe.stem, True), start, end)
+            if k < recipe.opening:
+                at = _put(buffers, at, _chain(latest, _OPENING), start, end)
+        if (latest or guessed) and 0 < k < recipe.phrased and recipe.ngrams > 1:
+            pair = _chain(latest or words[k].hash, guessed or words[k - 1].hash)
+            pair_start = guessed_start if guessed else np.int64(words[k - 1].start)
+            at = _put(buffers, at, pair, pair_start, end)
+        guessed = latest
+        guessed_start = start  # type: ignore[assignment]
+        k = last + 1
+    return at
+
+
+@helper
+def _put_inner_words(alphabet: Array, stem: int, buffers: Buffers, word: Any, at: int) -> int:
+    """Put every stretch of letters that could be a word, where the gaps between words are lost."""
+    end = np.int64(word.end)
+    for start in range(np.int64(word.start), end):
+        total = uint64(0)
+        for i in range(start, min(start + stem, end)):
+            total = total * STEP + alphabet[buffers.letters[i]].value
+            if i + 1 - start >= _SHORTEST_GUESS:
+                at = _put(buffers, at, total, start, i + 1)
     return at
 
 
 @helper
 def _put_phrases(buffers: Buffers, last: int, longest: int, at: int) -> int:
     """Put the pair that ends with word `last`, and any longer runs up to `longest`."""
-    word, earlier = buffers.words[uint64(last)], buffers.words[uint64(last - 1)]
+    word = buffers.words[uint64(last)]
+    earlier = buffers.words[uint64(last - 1)]
     phrase = _chain(word.hash, earlier.hash)
     at = _put(buffers, at, phrase, earlier.start, word.end)
     for back in range(2, min(longest, last + 1)):  # the usual pair is spared this loop's set-up
@@ -196,7 +152,8 @@ def _put_phrases(buffers: Buffers, last: int, longest: int, at: int) -> int:
 @helper
 def _put_digit_runs(alphabet: Array, buffers: Buffers, word: Any, at: int) -> int:
     """Put the length of each run of digits: phone numbers, prices and codes all differ."""
-    run, end = 0, np.int64(word.end)
+    run = 0
+    end = np.int64(word.end)
     for i in range(np.int64(word.start), end + 1):
         if i < end and alphabet[buffers.letters[i]].kind & DIGIT:
             run += 1
@@ -213,7 +170,8 @@ def _put_host(alphabet: Array, buffers: Buffers, word: Any, at: int) -> tuple[in
     start = end = _host_start(alphabet, letters, word)
     if not start:
         return at, 0
-    name, dotted = uint64(0), False
+    name = uint64(0)
+    dotted = False
     while True:
         character = alphabet[letters[end]]
         inner = character.base == _DOT or character.base == _DASH
@@ -231,7 +189,8 @@ def _put_host(alphabet: Array, buffers: Buffers, word: Any, at: int) -> tuple[in
 @helper
 def _host_start(alphabet: Array, letters: Array, word: Any) -> int:
     """Return where a host name would start after `word`, past any "www.", or else 0."""
-    start, end = int(np.int64(word.start)), int(np.int64(word.end))
+    start = int(np.int64(word.start))
+    end = int(np.int64(word.end))
     sign = alphabet[letters[end]].base
     if sign == _AT and word.kind & LETTER:
         start = end + 1
@@ -244,14 +203,16 @@ def _host_start(alphabet: Array, letters: Array, word: Any) -> int:
 
 @helper
 def _repeats(alphabet: Array, letters: Array, start: int, base: int, times: int) -> bool:
-    found = 0
-    while found < times and alphabet[letters[start + found]].base == base:
-        found += 1
-    return found == times
+    """Say whether the character `base` stands so many times in a row at `start`."""
+    count = 0
+    while count < times and alphabet[letters[start + count]].base == base:
+        count += 1
+    return count == times
 
 
 @helper
 def _put(buffers: Buffers, at: int, feature: Any, start: Any, end: Any) -> int:
+    """Write a feature that is spelled by the letters from `start` to `end`. Return what is next."""
     buffers.hashes[uint64(at)] = finish(feature)
     if len(buffers.spans):
         buffers.spans[at] = np.int64(start) << 32 | np.int64(end)
@@ -260,30 +221,5 @@ def _put(buffers: Buffers, at: int, feature: Any, start: Any, end: Any) -> int:
 
 @helper
 def _chain(feature: Any, other: Any) -> Any:
+    """Combine two hashes, in a way that depends on their order."""
     return (feature ^ (feature >> uint64(29))) * STEP + other
-
-
-@helper
-def _slots_for(count: int) -> int:
-    """Size a hash set: sparse, for few collisions, as long as it fits the processor's cache."""
-    size = 64
-    while size < max(min(4 * count, 8192), count + count // 2):
-        size *= 2
-    return size
-
-
-@helper
-def _keep_distinct(hashes: Array, slots: Array) -> int:
-    """Close up the first occurrences, and return their number."""
-    for i in range(len(slots)):
-        slots[i] = 0
-    count, mask = uint64(0), uint64(len(slots) - 1)
-    for i in range(uint64(len(hashes))):
-        feature = hashes[i]
-        slot = feature & mask
-        while min(slots[slot], slots[slot] ^ feature):  # neither empty nor equal, in one branch
-            slot = (slot + ONE) & mask
-        is_new = uint64(slots[slot] == 0)
-        slots[slot] = hashes[count] = feature
-        count += is_new
-    return np.int64(count)  # type: ignore[return-value]

@@ -2,47 +2,70 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stream_nb.errors import InputError
 from stream_nb.jit.compiler import unchecked
-from stream_nb.text import features
+from stream_nb.jit.types import Hashes
+from stream_nb.text import scanning
 from stream_nb.text.alphabet import shared_alphabet
-from stream_nb.text.features import NOTHING, Buffers, Recipe
-from stream_nb.text.words import WORD, Array
+from stream_nb.text.disguises import RECENT_WORDS
+from stream_nb.text.features import Buffers
+from stream_nb.text.recipes import FieldRecipe, as_array
+from stream_nb.text.scanning import (
+    BOUNDS,
+    COUNTED,
+    FIRST_FIELD,
+    LEAD_BOUNDS,
+    NOTHING,
+    RECIPE_ROW,
+    START,
+)
+from stream_nb.text.tokens import LEAD_LENGTH, Tokens
+from stream_nb.text.words import LONGEST_LIGATURE, WORD, Array
 
 _CHUNK = 1 << 18
 """Characters encoded at a time: few enough to still be in the processor's cache when scanned."""
-_SMALL = 1024
+_SMALL = RECENT_WORDS
 _KEPT_BYTES = 32 << 20
 """A buffer that a long text grew past this is given back."""
+_NO_STOP_WORDS = np.zeros(0, np.uint64)
 
 
-class Tokens(NamedTuple):
-    """The features of message `i` are `hashes[bounds[i] : bounds[i + 1]]`. No hash is 0."""
+class FieldBatch(NamedTuple):
+    """The fields of a batch of messages, one message after another."""
 
-    hashes: NDArray[np.uint64]
-    bounds: NDArray[np.int64]
+    texts: Sequence[Any]
+    recipe_rows: Sequence[int] | int
+    """Which of the scanner's recipes each text is read by."""
+    first_fields: Sequence[int] | Array
+    """Where each message's fields start among the texts, and where the last one's end."""
 
     @staticmethod
-    def joined(parts: "list[Tokens]") -> "Tokens":
-        if len(parts) == 1:
-            return parts[0]
-        starts = accumulate((len(part.hashes) for part in parts), initial=0)
-        bounds = [part.bounds[1:] + start for part, start in zip(parts, starts, strict=False)]
-        return Tokens(np.concatenate([p.hashes for p in parts]), np.concatenate([[0], *bounds]))
+    def of_texts(texts: Sequence[Any]) -> "FieldBatch":
+        """Make each text a message, which is read by the first recipe."""
+        return FieldBatch(texts, 0, np.arange(len(texts) + 1))
 
 
 class Scanner:
-    """Finds the features of plain texts. Its buffers serve one thread at a time."""
+    """Finds the features of fields, each by one of its recipes.
 
-    def __init__(self, recipe: Recipe, *, spelling: bool = False) -> None:
-        self._recipe = recipe
+    Its buffers serve one thread at a time. `stop_words` are the hashes of whole words, ascending.
+    """
+
+    def __init__(
+        self,
+        recipes: list[FieldRecipe],
+        stop_words: Hashes = _NO_STOP_WORDS,
+        *,
+        spelling: bool = False,
+    ) -> None:
+        self._recipes = recipes
         self._alphabet = shared_alphabet()
+        self._constants = self._alphabet.rows, as_array(recipes), stop_words
         self._small_buffers = self._buffers = Buffers(
             letters=np.empty(_SMALL, np.uint32),
             sums=np.empty(_SMALL, np.uint64),
@@ -51,51 +74,57 @@ class Scanner:
             hashes=np.empty(_SMALL, np.uint64),
             spans=np.empty(_SMALL if spelling else 0, np.int64),
         )
-        self._edges, self._bounds = np.zeros((2, 2), np.int64)
-        arguments = b"", self._edges, 0, self._alphabet.rows, recipe, self._buffers, self._bounds
-        self._kernel = unchecked(features.scan, *arguments)
+        # What `scan_text` uses again for every text.
+        self._message, self._field, self._lead = _lay_out(FieldBatch.of_texts([" " * LEAD_LENGTH]))
+        self._tokens = self._as_tokens(self._buffers.hashes, self._message, self._lead)
+        arguments = self._message, self._field, 0, 1, *self._constants, self._buffers, self._lead
+        self._kernel = unchecked(scanning.scan, b"", *arguments)
 
-    def scan(self, texts: Sequence[Any]) -> Tokens:
-        edges, bounds = np.zeros((2, len(texts) + 1), np.int64)
-        try:
-            np.fromiter(map(len, texts), np.int64, len(texts)).cumsum(out=edges[1:])
-            cuts = edges.searchsorted(np.arange(_CHUNK, edges[-1], _CHUNK)).tolist()
-            for first, last in pairwise([0, *cuts, len(texts)]):
-                chunk = "".join(texts[first:last])
-                self._run(chunk, edges[first : last + 1], bounds[first : last + 1])
-        except TypeError:
-            raise not_text(next(text for text in texts if not isinstance(text, str))) from None
-        buffer, count = self._buffers.hashes, bounds[-1]
-        is_well_filled = count > _SMALL + len(buffer) // 4
-        if is_well_filled:  # A new buffer costs less than a copy.
-            self._buffers = self._buffers._replace(hashes=np.empty_like(buffer))
+    def scan(self, batch: FieldBatch) -> Tokens:
+        """Hash a batch, into arrays of its own. Raise TypeError if a text is no string."""
+        messages, fields, leads = _lay_out(batch)
+        starts = fields[START, messages[FIRST_FIELD]]
+        cuts = starts.searchsorted(np.arange(_CHUNK, starts[-1], _CHUNK)).tolist()
+        for first, last in pairwise([0, *cuts, len(starts) - 1]):
+            texts = batch.texts[messages[FIRST_FIELD, first] : messages[FIRST_FIELD, last]]
+            self._run("".join(texts), messages, fields, first, last, leads)
+        buffer = self._buffers.hashes
+        count = messages[BOUNDS, -1]
+        if count > _SMALL + len(buffer) // 4:  # A new buffer costs less than a copy.
+            self._use(self._buffers._replace(hashes=np.empty_like(buffer)))
+            hashes = buffer[:count]
+        else:
+            hashes = buffer[:count].copy()
         self._release_buffers()
-        return Tokens(buffer[:count] if is_well_filled else buffer[:count].copy(), bounds)
+        return self._as_tokens(hashes, messages, leads)
 
-    def scan_one(self, text: object) -> NDArray[np.uint64]:
-        if isinstance(text, str) and len(text) < _CHUNK:
-            self._edges[1] = len(text)
-            utf32, buffers = text.encode("utf-32", "surrogatepass"), self._buffers
-            _, lack, end = self._kernel(
-                utf32, self._edges, 0, self._alphabet.rows, self._recipe, buffers, self._bounds
-            )
+    def scan_text(self, text: str) -> Tokens:
+        """Hash one text by the first recipe, into arrays that are valid until the next call."""
+        if len(text) < _CHUNK:
+            self._field[START, 1] = len(text)
+            utf32 = text.encode("utf-32", "surrogatepass")
+            alphabet, recipes, stop_words = self._constants
+            _, lack, _ = self._kernel(
+                utf32, self._message, self._field, 0, 1,
+                alphabet, recipes, stop_words, self._buffers, self._lead,
+            )  # fmt: skip
             if lack == NOTHING:
-                return buffers.hashes[:end]
-        return self.scan([text]).hashes
+                return self._tokens
+        return self.scan(FieldBatch.of_texts([text]))
 
-    def spell(self, text: object) -> dict[int, str]:
-        """Map each feature to the stretch of the text where it first appears."""
-        if not isinstance(text, str):
-            raise not_text(text)
-        speller, bounds = self._speller, np.zeros(2, np.int64)
-        speller._run(text, np.array([0, len(text)], np.int64), bounds)
+    def spell(self, text: str, recipe_row: int) -> dict[int, str]:
+        """Map each of a field's features to the stretch of the text where it first appears."""
+        speller = self._speller
+        speller._field[:] = [0, len(text)], [recipe_row, 0]
+        speller._run(text, speller._message, speller._field, 0, 1, speller._lead)
         letters, *_, hashes, spans = speller._buffers
         speller._release_buffers()
-        starts, ends = np.divmod(spans[: bounds[1]], 1 << 32)
+        count = speller._message[BOUNDS, 1]
+        starts, ends = np.divmod(spans[:count], 1 << 32)
         visible = letters[: ends.max(initial=0)].tobytes().decode("utf-32-le", "replace")
         spelled: dict[int, str] = {}
         for feature, start, end in zip(
-            hashes[: bounds[1]].tolist(), starts.tolist(), ends.tolist(), strict=True
+            hashes[:count].tolist(), starts.tolist(), ends.tolist(), strict=True
         ):
             if feature not in spelled:
                 spelled[feature] = " ".join(visible[start:end].split())
@@ -103,36 +132,65 @@ class Scanner:
 
     @cached_property
     def _speller(self) -> "Scanner":
-        return Scanner(self._recipe._replace(distinct=False), spelling=True)
+        """A scanner that keeps repeats, so that each feature stays beside its span."""
+        recipes = [recipe._replace(distinct=False) for recipe in self._recipes]
+        return Scanner(recipes, self._constants[2], spelling=True)
 
-    def _run(self, chunk: str, edges: Array, bounds: Array) -> None:
-        utf32, done = chunk.encode("utf-32", "surrogatepass"), 0
+    def _run(
+        self, chunk: str, messages: Array, fields: Array, first: int, last: int, leads: Array
+    ) -> None:
+        """Call the kernel until it has scanned the messages that `chunk` holds."""
+        utf32 = chunk.encode("utf-32", "surrogatepass")
         while True:
-            done, lack, amount = self._kernel(
-                utf32, edges, done, self._alphabet.rows, self._recipe, self._buffers, bounds
+            first, lack, amount = self._kernel(
+                utf32, messages, fields, first, last, *self._constants, self._buffers, leads
             )
             if lack == NOTHING:
                 return
-            if lack == features.CHARACTERS:
+            if lack == scanning.CHARACTERS:
                 self._alphabet.learn(np.frombuffer(utf32, np.uint32))
             else:
-                self._grow(lack, amount, keep=bounds[done] if lack == features.HASHES else 0)
+                self._grow(lack, amount, messages[BOUNDS, first] if lack == scanning.HASHES else 0)
 
     def _grow(self, index: int, size: int, keep: int) -> None:
+        """Replace one of the buffers by a larger one that has its first `keep` items."""
         buffers = list(self._buffers)
         old = buffers[index]
         buffers[index] = np.empty(max(size, 2 * len(old)), old.dtype)
         buffers[index][:keep] = old[:keep]
-        self._buffers = Buffers(*buffers)
-        if index == features.HASHES and len(self._buffers.spans):
-            self._buffers = self._buffers._replace(spans=np.empty(len(buffers[index]), np.int64))
+        grown = Buffers(*buffers)
+        if index == scanning.HASHES and len(grown.spans):
+            grown = grown._replace(spans=np.empty(len(grown.hashes), np.int64))
+        self._use(grown)
 
-    def _release_buffers(self) -> bool:
-        oversized = any(buffer.nbytes > _KEPT_BYTES for buffer in self._buffers)
-        if oversized:
-            self._buffers = self._small_buffers
-        return oversized
+    def _release_buffers(self) -> None:
+        if any(buffer.nbytes > _KEPT_BYTES for buffer in self._buffers):
+            self._use(self._small_buffers)
+
+    def _use(self, buffers: Buffers) -> None:
+        self._buffers = buffers
+        self._tokens = self._tokens._replace(hashes=buffers.hashes)
+
+    def _as_tokens(self, hashes: Hashes, messages: Array, leads: Array) -> Tokens:
+        if not self._recipes[0].unmasks:
+            return Tokens(hashes, messages[BOUNDS])
+        counted = messages[COUNTED, :-1]
+        return Tokens(hashes, messages[BOUNDS], leads, messages[LEAD_BOUNDS], counted=counted)
+
+
+def _lay_out(batch: FieldBatch) -> tuple[Array, Array, Array]:
+    """Make the kernel's `messages`, `fields` and `leads` for a batch."""
+    messages = np.zeros((4, len(batch.first_fields)), np.int64)
+    messages[FIRST_FIELD] = batch.first_fields
+    count = len(batch.texts)
+    fields = np.zeros((2, count + 1), np.int64)
+    np.fromiter(map(len, batch.texts), np.int64, count).cumsum(out=fields[START, 1:])
+    fields[RECIPE_ROW, :count] = batch.recipe_rows
+    letters = LONGEST_LIGATURE * fields[START, count] + count
+    leads = np.empty(min(letters, LEAD_LENGTH * (len(batch.first_fields) - 1)), np.uint32)
+    return messages, fields, leads
 
 
 def not_text(value: object) -> InputError:
+    """Make the error for a message that is no text."""
     return InputError(f"a text must be a string, not {type(value).__name__}")

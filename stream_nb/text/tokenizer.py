@@ -1,78 +1,116 @@
-"""Which features each variant takes from a message."""
+"""From messages to features: split each message into named fields, and scan them all at once."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
+from stream_nb.jit.types import Hashes
+from stream_nb.messages import Content, Document
 from stream_nb.settings import ModelSettings
-from stream_nb.text.features import Recipe
-from stream_nb.text.mail_scanner import MailScanner
-from stream_nb.text.scanner import Scanner, Tokens
-from stream_nb.text.words import LETTER, PUNCTUATION, SYMBOL, UNSPACED
-
-FEATURES_VERSION = 1
-"""Hashes are a stored format: this goes up whenever a message's hashes change."""
-
-_ALL = 1 << 62
+from stream_nb.text.feature_fields import field_features, spell_field
+from stream_nb.text.mail import FIELDS, read_mail
+from stream_nb.text.recipes import BODY, RECIPE, Dated, FieldRecipe, field_recipe
+from stream_nb.text.scanner import FieldBatch, Scanner, not_text
+from stream_nb.text.tokens import Tokens, tenant_hash
 
 
 class Tokenizer:
     """Turns messages into the hashes of their features, for one thread at a time.
 
+    Parameters
+    ----------
+    settings
+        The model's settings. `variant`, `ngrams`, `stop_words` and `mail` bear on the features.
+
+    Examples
+    --------
     >>> tokenizer = Tokenizer(ModelSettings(variant="multinomial"))
     >>> list(tokenizer.spell("Win £5 at www.example.com!").values())
     ['Win', '£', '5', 'at', 'www', 'example.com', 'example', 'com']
     """
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._settings, recipe = settings, _recipe(settings)
-        self._scanner = MailScanner(recipe) if settings.mail else Scanner(recipe)
+        self._settings = settings
+        self._is_mail = settings.mail
+        recipes: list[FieldRecipe] = []
+        self._recipe_rows: dict[int, dict[str, int]] = {}
+        """For each version, the place in `recipes` of each field's recipe."""
+        for version in range(RECIPE, 0, -1):
+            names = FIELDS if settings.mail else (BODY,)
+            self._recipe_rows[version] = {name: i for i, name in enumerate(names, len(recipes))}
+            recipes += (field_recipe(settings, name, version) for name in names)
+        stop_words = Scanner([FieldRecipe()]).scan(FieldBatch.of_texts(settings.stop_words))
+        self._scanner = Scanner(recipes, np.sort(stop_words.hashes))
 
     def __reduce__(self) -> tuple[type["Tokenizer"], tuple[ModelSettings]]:
         """Copy only the settings: machine code cannot be pickled, and the rest is scratch."""
         return Tokenizer, (self._settings,)
 
-    def scan(self, texts: Sequence[str | bytes]) -> Tokens:
-        """Hash a batch. Only raw mail may be bytes."""
-        return self._scanner.scan(texts)
+    def scan(self, contents: Sequence[Content | Dated]) -> Tokens:
+        """Hash a batch of messages. Only raw mail may be bytes."""
+        if not self._is_mail:
+            with suppress(TypeError):  # Most batches hold only strings, and need no look at each.
+                return self._scanner.scan(FieldBatch.of_texts(contents))
+        texts: list[str] = []
+        recipe_rows: list[int] = []
+        first_fields = [0]
+        for content in contents:
+            fields, rows = self._split(content)
+            texts += fields.values()
+            recipe_rows += map(rows.__getitem__, fields)
+            first_fields.append(len(texts))
+        tokens = self._scanner.scan(FieldBatch(texts, recipe_rows, first_fields))
+        return _with_documents(tokens, contents) if Document in map(type, contents) else tokens
 
-    def scan_one(self, text: str | bytes) -> NDArray[np.uint64]:
-        """Hash one message, into an array that is valid until the next call."""
-        return self._scanner.scan_one(text)
+    def scan_one(self, content: Content | Dated) -> Hashes:
+        """Hash one message's text, into an array that is valid until the next call."""
+        tokens = self.scan_message(content)
+        return tokens.hashes[: tokens.bounds[1]]
 
-    def spell(self, text: str | bytes) -> dict[int, str]:
+    def scan_message(self, content: Content | Dated) -> Tokens:
+        """Hash one message, into arrays that are valid until the next call."""
+        if type(content) is str and not self._is_mail:
+            return self._scanner.scan_text(content)
+        return self.scan([content])
+
+    def spell(self, content: Content | Dated) -> dict[int, str]:
         """Map each feature's hash to the message's own words. Features may share their words."""
-        return self._scanner.spell(text)
+        spelled: dict[int, str] = {}
+        fields, rows = self._split(content)
+        for name, text in fields.items():
+            features = self._scanner.spell(text, rows[name])
+            spelled |= (
+                {key: f"{name}: {words}" for key, words in features.items()} if name else features
+            )
+        if isinstance(content, Document):
+            spelled |= {key: spell_field(*field) for key, field in field_features(content).items()}
+        return spelled
+
+    def _split(self, content: Content | Dated) -> tuple[dict[str, str], dict[str, int]]:
+        """Return a message's text by field, and the recipe's row for each field's name."""
+        text = content.text if isinstance(content, Document | Dated) else content
+        version = content.recipe if isinstance(content, Dated) else RECIPE
+        if self._is_mail and isinstance(text, str | bytes):
+            return read_mail(text, version), self._recipe_rows[version]
+        if not isinstance(text, str):
+            raise not_text(text)
+        return {BODY: text}, self._recipe_rows[version]
 
 
-def _recipe(settings: ModelSettings) -> Recipe:
-    single_words = Recipe(
-        kept=LETTER | SYMBOL | UNSPACED | PUNCTUATION,
-        limit=_ALL,
-        stem=_ALL,
-        ngrams=1,
-        phrased=_ALL,
-        opening=0,
-        digit_runs=False,
-        distinct=False,
-        stop_words=np.empty(0, np.uint64),
-    )
-    stop_words = np.sort(Scanner(single_words).scan(settings.stop_words).hashes)
-    if settings.variant == "adaptive":
-        return single_words._replace(
-            limit=8000,
-            stem=6,
-            ngrams=settings.longest_ngram,
-            phrased=200,
-            opening=8,
-            digit_runs=True,
-            distinct=True,
-            stop_words=stop_words,
+def _with_documents(tokens: Tokens, contents: Sequence[Content | Dated]) -> Tokens:
+    """Add the feature fields and the tenants of the messages that have them."""
+    documents = [item if isinstance(item, Document) else _BARE for item in contents]
+    if any(document.fields for document in documents):
+        features = [field_features(document) for document in documents]
+        tokens = tokens._replace(
+            fields=np.fromiter(chain.from_iterable(features), np.uint64),
+            field_bounds=np.cumsum([0, *map(len, features)], dtype=np.int64),
         )
-    return single_words._replace(
-        kept=LETTER | SYMBOL | UNSPACED,
-        ngrams=settings.longest_ngram,
-        distinct=settings.variant == "bernoulli",
-        stop_words=stop_words,
-    )
+    names = [document.tenant for document in documents]
+    tenants = [0 if name is None else tenant_hash(name) for name in names]
+    return tokens._replace(tenants=np.array(tenants, np.uint64)) if any(tenants) else tokens
+
+
+_BARE = Document("")

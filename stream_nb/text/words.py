@@ -1,4 +1,4 @@
-"""The first half of the compiled scanner: from code points to hashed words.
+"""The first stage of the compiled scanner: from code points to hashed words.
 
 Everything known about a character is in its row of the alphabet. Each letter takes a word's hash
 to `hash * STEP + value`, and a combining mark only adds its value. So the marks' order does not
@@ -30,18 +30,28 @@ DIGIT = 1 << 8
 BEFORE_HOST = 1 << 9
 LATIN = 1 << 10
 SCRIPTS = (LATIN, LATIN << 1, LATIN << 2)  # Latin, Cyrillic and Greek, which have look-alikes
+STYLED = 1 << 13  # a plain letter in another typeface, such as ᴠ or 🆅
+STAND_IN = 1 << 14  # may be written in place of a plain letter, such as é, 3 or $
+FLAG_HALF = 1 << 15  # two make a flag, and one alone is shown as a boxed letter
+ADDRESSING = 1 << 16  # punctuation that has a place inside addresses, numbers and contractions
+RUN_TOGETHER = 1 << 17  # a word that was joined from spaced letters, and so may be several
 
 LONGEST_LIGATURE = 3
 POINT_BITS = 21
 PADDING = 4
 """Blanks after a text, so that looking ahead needs no check."""
 
-CHARACTER = np.dtype([("kind", "u4"), ("base", "u4"), ("value", "u8"), ("read_as", "u8", 3)])
-"""`base` is the plain letter under any marks; `read_as` is the value in each of the scripts."""
+CHARACTER = np.dtype(
+    [("kind", "u4"), ("base", "u4"), ("value", "u8"), ("read_as", "u8", 3), ("plain", "u8")]
+)
+"""A row of the alphabet. `base` is the folded letter under any marks, `read_as` is the value in
+each of the scripts, and `plain` is the ASCII letter that the character may disguise, or 0."""
 WORD = np.dtype([("hash", "u8"), ("start", "u4"), ("end", "u4"), ("kind", "u8")])
 """The upper half of `kind` counts the word's letters, marks included."""
 
-ONE, _A_LETTER = uint64(1), uint64(1 << 32)
+SPACE = ord(" ")
+ONE = uint64(1)
+A_LETTER = uint64(1 << 32)
 STEP = uint64(0x9E3779B97F4A7C15)
 
 
@@ -57,16 +67,18 @@ def copy_printable(points: Array, letters: Array) -> bool:
 
 
 @helper
-def copy_visible(points: Array, alphabet: Array, letters: Array) -> int:
+def copy_visible(points: Array, alphabet: Array, letters: Array) -> tuple[int, int]:
     """Copy a text without its invisible characters, and with its ligatures written out.
 
-    Return the copy's length, or -1 if a character is not in the alphabet yet.
+    Return the copy's length, or -1 if a character is not in the alphabet yet, and all the kinds.
     """
     length = uint64(0)
+    kinds = 0
     for point in points:
         kind = alphabet[point].kind
         if kind == 0:
-            return -1
+            return -1, 0
+        kinds |= kind
         if kind & LIGATURE:
             packed = alphabet[point].value
             while packed:
@@ -76,7 +88,7 @@ def copy_visible(points: Array, alphabet: Array, letters: Array) -> int:
         else:
             letters[length] = point
             length += uint64(kind != INVISIBLE)
-    return np.int64(length)  # type: ignore[return-value]
+    return np.int64(length), kinds  # type: ignore[return-value]
 
 
 @helper
@@ -100,17 +112,21 @@ def split(letters: Array, alphabet: Array, kept: Any, sums: Array, words: Array)
     count = total = kind = joining = reading = uint64(0)
     for i in range(uint64(len(letters))):
         character = alphabet[letters[i]]
-        own, sums[i] = uint64(character.kind), total
-        if own & uint64(MARK):
-            total, kind = total + character.value, (kind | own) + _A_LETTER
+        letter_kind = uint64(character.kind)
+        sums[i] = total
+        if letter_kind & uint64(MARK):
+            total += character.value
+            kind = (kind | letter_kind) + A_LETTER
             continue
-        words[count].end, words[count].kind = i, kind
-        joined = joining & own
+        words[count].end = i
+        words[count].kind = kind
+        joined = joining & letter_kind
         count += reading ^ joined
         same_word = uint64(0) - joined
         total = total * (STEP & same_word) + character.value
-        kind = ((kind & same_word) | own) + _A_LETTER
-        joining, reading = own & uint64(LETTER), uint64(own & kept != 0)
+        kind = ((kind & same_word) | letter_kind) + A_LETTER
+        joining = letter_kind & uint64(LETTER)
+        reading = uint64(letter_kind & kept != 0)
     return np.int64(count)  # type: ignore[return-value]
 
 
@@ -123,7 +139,8 @@ def _is_mixed(kind: Any) -> bool:
 @helper
 def _likeliest_script(word: Array, kind: Any, alphabet: Array) -> int:
     """Choose the script in which the fewest letters are out of place, then the most at home."""
-    best, best_fit = 0, -(1 << 62)
+    best = 0
+    best_fit = -(1 << 62)
     for script in range(len(SCRIPTS)):
         fit = 0
         for point in word:
@@ -133,12 +150,13 @@ def _likeliest_script(word: Array, kind: Any, alphabet: Array) -> int:
             elif character.read_as[script] == character.value:
                 fit -= len(word)
         if kind & SCRIPTS[script] and fit > best_fit:
-            best, best_fit = script, fit
+            best = script
+            best_fit = fit
     return best
 
 
 @helper
-def _hash_again(letters: Array, word: Any, alphabet: Array, length: int) -> Any:
+def hash_letters(letters: Array, word: Any, alphabet: Array, length: int) -> Any:
     """Hash a word's first letters. If it mixes scripts, read it in the likeliest one."""
     spelling = letters[word.start : word.end]
     mixed = _is_mixed(word.kind)
@@ -160,9 +178,9 @@ def hash_words(letters: Array, alphabet: Array, stem: int, sums: Array, words: A
     """Find each word's start, and hash its first letters. In mixed scripts, undo look-alikes."""
     for k in range(len(words)):
         word = words[uint64(k)]
-        word.start = word.end - word.kind // _A_LETTER
+        word.start = word.end - word.kind // A_LETTER
         if word.kind & MARK or _is_mixed(word.kind):
-            word.hash = _hash_again(letters, word, alphabet, stem)
+            word.hash = hash_letters(letters, word, alphabet, stem)
         else:
             word.hash = sums[min(uint64(word.end), uint64(word.start + stem))]
 
@@ -179,12 +197,30 @@ def drop_stop_words(stop_words: Array, words: Array) -> int:
 
 @helper
 def _holds(ascending: Array, value: Any) -> bool:
-    first, size = 0, len(ascending)
+    """Search a sorted array that is not empty."""
+    first = 0
+    size = len(ascending)
     while size > 1:
         half = size >> 1
         first += half * (ascending[first + half] <= value)
         size -= half
     return bool(ascending[first] == value)
+
+
+@helper
+def length_of(word: Any) -> Any:
+    """Return how many letters a word has. Marks count too, until `discount_marks`."""
+    return np.int64(word.kind // A_LETTER)
+
+
+@helper
+def discount_marks(letters: Array, alphabet: Array, words: Array) -> None:
+    """Give `é` the same length whether or not its accent is a character of its own."""
+    for k in range(uint64(len(words))):
+        word = words[k]
+        if word.kind & uint64(MARK):
+            for point in letters[word.start : word.end]:
+                word.kind -= A_LETTER * uint64(alphabet[point].kind == MARK)
 
 
 @helper

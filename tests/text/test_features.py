@@ -4,15 +4,12 @@ import pytest
 
 from stream_nb.settings import ModelSettings
 from stream_nb.text import Tokenizer
+from tests.text.reading import counted, hashes_of
 
 
 @pytest.fixture(params=["adaptive", "multinomial", "bernoulli", "complement"])
 def reader(request):
     return Tokenizer(ModelSettings(variant=request.param))
-
-
-def hashes(reader, text):
-    return reader.scan_one(text).tolist()
 
 
 def spelled(text, variant="multinomial", **options):
@@ -38,7 +35,7 @@ def spelled(text, variant="multinomial", **options):
     ],
 )
 def test_disguises_are_seen_through(reader, sent, meant):
-    assert hashes(reader, sent) == hashes(reader, meant) != []
+    assert counted(reader, sent) == counted(reader, meant) != []
 
 
 @pytest.mark.parametrize(
@@ -46,11 +43,11 @@ def test_disguises_are_seen_through(reader, sent, meant):
     [("сор", "cop"), ("оса", "oca"), ("café", "cafe"), ("мой", "мои"), ("ab", "ba"), ("का", "की")],
 )
 def test_different_words_stay_apart(reader, one, other):
-    assert not set(hashes(reader, one)) & set(hashes(reader, other))
+    assert not set(counted(reader, one)) & set(counted(reader, other))
 
 
 def test_a_russian_word_is_left_alone_beside_an_english_one(reader):
-    assert hashes(reader, "сор")[0] in hashes(reader, "b\u043enus сор cop")
+    assert counted(reader, "сор")[0] in counted(reader, "b\u043enus сор cop")
 
 
 def test_two_words_are_a_message(reader):
@@ -67,7 +64,7 @@ def test_two_words_are_a_message(reader):
     ],
 )
 def test_scripts_without_spaces_share_characters_and_pairs(reader, learned, seen, shared):
-    known = set(hashes(reader, learned))
+    known = set(counted(reader, learned))
     assert {words for key, words in reader.spell(seen).items() if key in known} == shared
 
 
@@ -81,7 +78,7 @@ def test_signs_and_emoji_are_evidence(reader):
 
 def test_only_the_counting_variants_keep_repeats():
     counts = {
-        variant: len(Tokenizer(ModelSettings(variant=variant)).scan_one("go, Go GO!"))
+        variant: len(counted(Tokenizer(ModelSettings(variant=variant)), "go, Go GO!"))
         for variant in ("multinomial", "complement", "bernoulli")
     }
     assert counts == {"multinomial": 3, "complement": 3, "bernoulli": 1}
@@ -106,16 +103,18 @@ def test_adaptive_takes_stems_pairs_openings_and_the_lengths_of_numbers():
         *["0800", "Call 0800", "0800", "0800"],
         *["!", "0800!", "!"],
     ]
-    assert hashes(reader, "winners") == hashes(reader, "winner")
-    assert len(set(hashes(reader, "0800")) & set(hashes(reader, "1234"))) == 1
+    assert counted(reader, "winners") == counted(reader, "winner")
+    assert len(set(counted(reader, "0800")) & set(counted(reader, "1234"))) == 1
 
 
-def test_adaptive_reads_8000_visible_characters():
+def test_adaptive_learns_8000_visible_characters_and_scores_the_rest():
     reader = Tokenizer(ModelSettings())
-    prize = hashes(reader, "prize")[0]
-    assert prize in hashes(reader, "a" + " \n\u200b\u3164\u2800\u0301" * 9000 + "prize")
-    assert prize in hashes(reader, "a " * 7995 + "prize")
-    assert prize not in hashes(reader, "a " * 7996 + "prize")
+    prize = counted(reader, "prize")[0]
+    assert prize in counted(reader, "a" + " \n\u200b\u3164\u2800\u0301" * 9000 + "prize")
+    numbers = " ".join(map(str, range(1000, 2999)))
+    assert prize in counted(reader, f"{numbers} prize")
+    assert prize not in counted(reader, f"{numbers} 2999 prize")
+    assert prize in hashes_of(reader, f"{numbers} 2999 prize")
 
 
 def test_ngrams():

@@ -9,8 +9,14 @@ from hypothesis import strategies as st
 from stream_nb.errors import InputError
 from stream_nb.settings import ModelSettings
 from stream_nb.text import Tokenizer
-from stream_nb.text.mail import BODY, MAX_HEADER_LENGTH, MAX_PARTS, MAX_REPEATS, read_mail
-from stream_nb.text.markup import MAX_TAGS, read_html
+from stream_nb.text.mail.first_markup import MAX_TAGS, read_html
+from stream_nb.text.mail.first_recipe import (
+    BODY,
+    MAX_HEADER_LENGTH,
+    MAX_PARTS,
+    MAX_REPEATS,
+    read_mail,
+)
 
 
 @pytest.fixture
@@ -241,11 +247,11 @@ mails = st.lists(st.sampled_from(FRAGMENTS), max_size=40).map(b"".join) | st.bin
 @given(st.lists(mails, max_size=5))
 def test_anything_is_a_mail_and_batching_changes_nothing(batch):
     reader = Tokenizer(ModelSettings(mail=True))
-    hashes, bounds = reader.scan(batch)
+    hashes, bounds, *_ = reader.scan(batch)
     assert len(bounds) == len(batch) + 1
     for i, mail in enumerate(batch):
         own = hashes[bounds[i] : bounds[i + 1]].tolist()
-        assert own == reader.scan_one(mail).tolist() == list(reader.spell(mail))
+        assert own == reader.scan([mail]).hashes.tolist() == list(reader.spell(mail))
 
 
 def test_what_is_no_mail_is_refused(reader):

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from stream_nb.errors import InputError
 from stream_nb.settings import ModelSettings
-from stream_nb.text import FEATURES_VERSION, Tokenizer, alphabet, scanner
+from stream_nb.text import RECIPE, Dated, Tokenizer, alphabet, scanner
 from tests.text import twin
+from tests.text.reading import counted, hashes_of
 
 VARIANTS = ["adaptive", "multinomial", "bernoulli", "complement"]
 PIECES = [
@@ -20,6 +21,7 @@ PIECES = [
     *["e\u0301", "e\u0323\u0302", "é\u0323", "о\u0301", "か\u3099", "ते", "$\u0301"],
     *"\u200b\u200d\u2062\ufe0f\x00\u00a0\ud800\U0001f3fd\U0001d41b",
     *["www.", "http://", "a.example", "the", "The ", "information", "informed", "2024"],
+    *["v e r y", "a-b-c", "fr-ee", "v3r1fy", "ca$h", "ᴠᴇ", "🆅", "🇻", "." * 40, "a " * 40],
 ]
 tricky_texts = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
 any_texts = st.text(st.characters(), max_size=30) | tricky_texts
@@ -30,10 +32,12 @@ def tokenizer(variant="adaptive", **options):
 
 
 def assert_matches_twin(texts, variant, **options):
-    hashes, bounds = tokenizer(variant, **options).scan(texts)
+    """The twin undoes no disguises, and so for `adaptive` it stands for the first recipe."""
+    contents = [Dated(text, 1) for text in texts] if variant == "adaptive" else texts
+    hashes, bounds, *_ = tokenizer(variant, **options).scan(contents)
     expected = [twin.features(text, variant, **options) for text in texts]
-    assert np.diff(bounds).tolist() == [len(found) for found in expected]
-    features = [feature for found in expected for feature in found]
+    assert np.diff(bounds).tolist() == list(map(len, expected))
+    features = [feature for message in expected for feature in message]
     pairs = set(zip(hashes.tolist(), features, strict=True))
     assert len(pairs) == len(set(hashes.tolist())) == len(set(features))
 
@@ -57,15 +61,15 @@ def test_the_kernel_agrees_with_its_twin_past_every_limit(variant):
 
 
 def test_hashes_are_a_stored_format():
-    assert FEATURES_VERSION == 1
-    assert tokenizer("multinomial").scan_one("prize приз 大奖").tolist() == [
+    assert RECIPE == 2
+    assert hashes_of(tokenizer("multinomial"), "prize приз 大奖") == [
         0x1532D1353DF7CE74,
         0x47423074A650118F,
         0xD9429FB3B782A2CE,
         0xE67C3C649FD4C99D,
         0xCB9679B51E30ADA7,
     ]
-    assert tokenizer().scan_one("4@a.b")[:6].tolist() == [
+    assert counted(tokenizer(), "4@a.b")[:6] == [
         0xFD3541741FF2D04D,
         0xA1CB673985DD9DAC,
         0x28CF6B16C8AAABA8,
@@ -73,7 +77,7 @@ def test_hashes_are_a_stored_format():
         0x58187119F3D1437B,
         0xA625AFA908765474,
     ]
-    assert tokenizer("multinomial", mail=True).scan_one("Subject: prize\n\n").tolist() == [
+    assert hashes_of(tokenizer("multinomial", mail=True), "Subject: prize\n\n") == [
         0x38016F6ABAA5F866
     ]
 
@@ -81,31 +85,30 @@ def test_hashes_are_a_stored_format():
 @given(st.lists(any_texts, max_size=6), st.sampled_from(VARIANTS))
 def test_batching_changes_nothing_and_every_feature_is_spelled(texts, variant):
     reader = tokenizer(variant)
-    hashes, bounds = reader.scan(texts)
+    hashes, bounds, *_ = reader.scan(texts)
     assert (hashes.dtype, bounds.dtype) == (np.uint64, np.int64)
     assert all(array.flags.c_contiguous and array.flags.writeable for array in (hashes, bounds))
     assert hashes.all()
     for i, text in enumerate(texts):
-        own = hashes[bounds[i] : bounds[i + 1]].tolist()
-        assert reader.scan_one(text).tolist() == own
+        features = hashes[bounds[i] : bounds[i + 1]].tolist()
+        assert hashes_of(reader, text) == features
         spelled = reader.spell(text)
-        assert list(spelled) == list(dict.fromkeys(own))
+        assert list(spelled) == list(dict.fromkeys(features))
         assert all(spelled.values())
 
 
 def test_a_batch_of_many_chunks_outlives_the_next_one():
     reader = tokenizer("multinomial")
     texts = [f"word{i} " * (i % 50) for i in range(2000)] + ["long " * 50_000, "", "end"]
-    hashes, bounds = reader.scan(texts)
+    hashes, bounds, *_ = reader.scan(texts)
     reader.scan(["other"] * 100)
     for i, text in enumerate(texts):
-        assert np.array_equal(hashes[bounds[i] : bounds[i + 1]], reader.scan_one(text))
+        assert np.array_equal(hashes[bounds[i] : bounds[i + 1]], hashes_of(reader, text))
 
 
 @given(tricky_texts, st.sampled_from(["NFC", "NFD", "NFKC", "NFKD"]))
 def test_normal_forms_are_equal(text, form):
-    hashes, bounds = tokenizer().scan([text, unicodedata.normalize(form, text)])
-    assert hashes[: bounds[1]].tolist() == hashes[bounds[1] :].tolist()
+    assert counted(tokenizer(), text) == counted(tokenizer(), unicodedata.normalize(form, text))
 
 
 def test_every_character_equals_its_decomposed_and_folded_forms():
@@ -123,16 +126,14 @@ def test_every_character_equals_its_decomposed_and_folded_forms():
 def test_no_buffer_is_overrun(character, variant):
     reader = tokenizer(variant, ngrams=4)
     for times in 1, 340, 341, 1024, 5000:
-        assert set(reader.scan_one(character * times).tolist()) == set(
-            reader.spell(character * times)
-        )
+        assert set(hashes_of(reader, character * times)) == set(reader.spell(character * times))
 
 
 def test_the_room_that_a_long_text_took_is_given_back(monkeypatch):
     monkeypatch.setattr(scanner, "_KEPT_BYTES", 1 << 20)
     reader, text = tokenizer("bernoulli"), "some words " * 100_000
     tracemalloc.start()
-    count = len(reader.scan_one(text))
+    count = len(hashes_of(reader, text))
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert count == 2
@@ -140,7 +141,7 @@ def test_the_room_that_a_long_text_took_is_given_back(monkeypatch):
 
 
 def test_low_bits_are_evenly_spread():
-    hashes = tokenizer("multinomial").scan_one(" ".join(map(str, range(256_000))))
+    hashes = tokenizer("multinomial").scan([" ".join(map(str, range(256_000)))]).hashes
     assert len(set(hashes.tolist())) == 256_000
     counts = np.bincount((hashes & np.uint64(255)).astype(np.int64))
     assert 850 < counts.min() <= counts.max() < 1150

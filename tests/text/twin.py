@@ -55,13 +55,13 @@ def spelling(word):
 
 def words_of(letters, adaptive):
     """Return each word's start and end among the letters."""
-    found = []
+    taken = []
     for i, letter in enumerate(letters):
         if letter.kind & words.BLANK or (letter.kind & words.PUNCTUATION and not adaptive):
             continue
         joined = letter.kind & letters[i - 1].kind & words.LETTER
-        found.append((found.pop()[0] if joined else i, i + 1))
-    return found
+        taken.append((taken.pop()[0] if joined else i, i + 1))
+    return taken
 
 
 def host_after(shapes, start, end):
@@ -85,19 +85,19 @@ def features(text, variant, ngrams=None, stop_words=()):
     stopped = {spelling(letters_of(word)[1:]) for word in stop_words}
     spans = [s for s in words_of(letters, adaptive) if spelling(letters[slice(*s)]) not in stopped]
     stems = [spelling(letters[slice(*s)])[: STEM if adaptive else None] for s in spans]
-    found, host_end = [], 0
+    taken, host_end = [], 0
     for k, (start, end) in enumerate(spans):
         longest = ngrams if k < PHRASED or not adaptive else 1
         if k and letters[start].kind & letters[spans[k - 1][0]].kind & words.UNSPACED:
             longest = max(longest, 2)
-        found += [tuple(stems[k - n : k + 1]) for n in range(min(longest, k + 1))]
+        taken += [tuple(stems[k - n : k + 1]) for n in range(min(longest, k + 1))]
         if adaptive and k < OPENING:
-            found.append(("opening", stems[k]))
+            taken.append(("opening", stems[k]))
         if adaptive:
             runs = groupby(letters[start:end], lambda c: c.base.isdecimal())
-            found += [("digits", len(list(run))) for digits, run in runs if digits]
+            taken += [("digits", len(list(run))) for digits, run in runs if digits]
         if end > host_end and (host := host_after(shapes, start, end)):
             host_end = host[1]
             if "." in shapes[slice(*host)]:
-                found.append(("host", *((c.base, c.marks) for c in letters[slice(*host)])))
-    return found if variant in ("multinomial", "complement") else list(dict.fromkeys(found))
+                taken.append(("host", *((c.base, c.marks) for c in letters[slice(*host)])))
+    return taken if variant in ("multinomial", "complement") else list(dict.fromkeys(taken))

@@ -13,7 +13,7 @@ from typing import Any
 
 import webencodings
 
-from stream_nb.text.markup import read_html
+from stream_nb.text.mail.first_markup import read_html
 
 BODY = ""
 HEADERS = frozenset([
