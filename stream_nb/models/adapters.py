@@ -109,7 +109,7 @@ class CountsModel(CountingAdapter):
         """The model around `counters`, which were restored from `state`."""
         with validating():
             require(counters.settings.variant != "adaptive")
-            check_hashing(state.meta.get("key_hashing"))
+            check_hashing(state.meta["key_hashing"])
             return cls(counters, state.meta.get("keywords", {}).get("true_threshold", 0.0))
 
     def check(self, x: Row) -> None:

@@ -17,6 +17,18 @@ Arrays = dict[str, NDArray[Any]]
 
 def _from_version_1(meta: Meta, arrays: Arrays) -> None:
     """Version 1 does not say what a packet holds, so its keys have to tell."""
+    if meta.get("takes_dicts"):
+        _upgrade_model_of_rows(meta, arrays)
+
+
+def _upgrade_model_of_rows(meta: Meta, arrays: Arrays) -> None:
+    """Version 2 says how names were hashed, and lets a tabular model weigh its rows."""
+    meta["key_hashing"] = "6f0ae253e69db29b"
+    if "moments" in arrays or "cells" in arrays:
+        arrays["weights"] = arrays["learned"].astype("f8")
+    if "cells" in arrays:
+        arrays["counts"] = arrays["cells"][:, 2].astype("f8")
+        arrays["cells"] = arrays["cells"][:, :2]
 
 
 _STEPS = (_from_version_1,)

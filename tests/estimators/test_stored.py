@@ -45,11 +45,7 @@ def test_names_hashed_another_way_are_refused(variant, monkeypatch):
 def test_no_part_of_a_packet_goes_unread_or_missing(variant):
     meta, arrays = trained(variant).state()
     changed = [Packet(meta | {"scale": 2}, arrays), Packet(meta, arrays | {"more": np.ones(3)})]
-    changed += [
-        Packet({k: meta[k] for k in meta if k != key}, arrays)
-        for key in meta
-        if key != "key_hashing"
-    ]
+    changed += [Packet({k: meta[k] for k in meta if k != key}, arrays) for key in meta]
     changed += [Packet(meta, {k: arrays[k] for k in arrays if k != key}) for key in arrays]
     changed += [Packet(meta, arrays | {key: arrays[key][:0]}) for key in arrays]
     for state in changed:

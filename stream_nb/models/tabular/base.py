@@ -25,6 +25,8 @@ from stream_nb.state.packet import Packet, in_range, require, validating
 
 CLASS_SETTINGS = frozenset({"variant", "prior_alpha", "priors", "classes"})
 """The settings that every model of rows uses."""
+LEAST_WEIGHT = 1e-9
+"""A row with less weight is not learned, since its class's variances could overflow."""
 
 Names = tuple[Hashable, ...]
 Arrays = dict[str, NDArray[Any]]
@@ -38,9 +40,9 @@ class TabularHeader(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     settings: dict[str, Any]
     classes: list[Any]
     takes_dicts: bool
+    key_hashing: str
     keywords: dict[str, Any] = {}
     """The decisions that were saved with the model."""
-    key_hashing: str | None = None
 
 
 class TabularModel(ABC, Generic[Values]):
@@ -54,6 +56,8 @@ class TabularModel(ABC, Generic[Values]):
         self.classes: tuple[Hashable, ...] = ()
         self._columns: dict[Hashable, int] = {}
         self._learned: list[int] = []
+        self._weights: list[float] = []
+        """The sum of the weights of each class's rows."""
         self._rules = ClassRules(settings.priors)
 
     @property
@@ -65,15 +69,16 @@ class TabularModel(ABC, Generic[Values]):
         if self.settings.priors and any(fixed := self._rules.priors(self.classes)):
             return fixed
         alpha = self.settings.prior_alpha
-        total = sum(self._learned) + alpha * len(self._learned)
-        return [(learned + alpha) / total for learned in self._learned]
+        total = sum(self._weights) + alpha * len(self._weights)
+        return [(weight + alpha) / total for weight in self._weights]
 
     def check(self, x: Row) -> None:
         self._encode(x)
 
-    def learn_one(self, x: Row, label: Hashable) -> float:
+    def learn_one(self, x: Row, label: Hashable, w: float = 1.0) -> float:
         names, values = self._encode(x)
-        self._learn(names, values, label)
+        if w >= LEAST_WEIGHT:
+            self._learn(names, values, label, w)
         return 1.0
 
     def joint_log_likelihood(self, x: Row) -> list[float]:
@@ -91,7 +96,7 @@ class TabularModel(ABC, Generic[Values]):
             if action & PREDICT:
                 proba[i, : len(self.classes)] = self._predict(names, values)
             if action & LEARN and label is not None:
-                self._learn(names, values, label)
+                self._learn(names, values, label, 1.0)
         return proba
 
     def merge(self, other: Self) -> None:
@@ -113,7 +118,11 @@ class TabularModel(ABC, Generic[Values]):
             "takes_dicts": True,
             "key_hashing": hashing_fingerprint(),
         }
-        return Packet(meta, {"learned": np.array(self._learned, np.int64), **self._arrays()})
+        by_class = {
+            "learned": np.array(self._learned, np.int64),
+            "weights": np.array(self._weights, np.float64),
+        }
+        return Packet(meta, by_class | self._arrays())
 
     @classmethod
     def from_state(cls, state: Packet, settings: ModelSettings) -> Self:
@@ -126,6 +135,7 @@ class TabularModel(ABC, Generic[Values]):
             require(_array_types(state.arrays) == _array_types(model.state().arrays))
             require(len(state.arrays["learned"]) == len({*classes}) == len(classes))
             require(in_range(state.arrays["learned"], 1, MAX_COUNT))
+            require(in_range(state.arrays["weights"], LEAST_WEIGHT, MAX_COUNT))
         model._rules.admit(classes, ())
         with validating():
             model._absorb(classes, state.arrays)
@@ -133,19 +143,20 @@ class TabularModel(ABC, Generic[Values]):
 
     def digest(self) -> str:
         parts = [
-            (class_key(label), self._learned[column], self._summary(column))
+            (class_key(label), _tidy(self._weights[column]), self._summary(column))
             for column, label in enumerate(self.classes)
         ]
         return xxhash.xxh3_128_hexdigest(ascii(sorted(parts)).encode())
 
-    def _learn(self, names: Names, values: Values, label: Hashable) -> None:
+    def _learn(self, names: Names, values: Values, label: Hashable, w: float) -> None:
         column = self._columns.get(label)
         if column is None:
             self._rules.admit([label], self._columns)
             self._check_names(names)
             column = self._column(label)
-        self._add(column, names, values)
+        self._add(column, names, values, w)
         self._learned[column] += 1
+        self._weights[column] += w
 
     def _scores(self, names: Names, values: Values) -> list[float]:
         if not self.classes:
@@ -177,14 +188,17 @@ class TabularModel(ABC, Generic[Values]):
         self._make_room(arrays)
         columns = [self._column(label) for label in labels]
         self._add_arrays(columns, arrays)
-        for column, learned in zip(columns, arrays["learned"].tolist(), strict=True):
+        by_class = zip(columns, arrays["learned"].tolist(), arrays["weights"].tolist(), strict=True)
+        for column, learned, weight in by_class:
             self._learned[column] += learned
+            self._weights[column] += weight
 
     def _column(self, label: Hashable) -> int:
         if label not in self._columns:
             self._columns[label] = len(self.classes)
             self.classes += (label,)
             self._learned.append(0)
+            self._weights.append(0.0)
             self._add_class()
         return self._columns[label]
 
@@ -210,8 +224,8 @@ class TabularModel(ABC, Generic[Values]):
         """Make empty counters for one more class."""
 
     @abstractmethod
-    def _add(self, column: int, names: Names, values: Values) -> None:
-        """Count a row in a class."""
+    def _add(self, column: int, names: Names, values: Values, w: float) -> None:
+        """Count a row `w` times in a class."""
 
     @abstractmethod
     def _log_likelihood(self, names: Names, values: Values) -> Iterable[float]:
@@ -232,6 +246,12 @@ class TabularModel(ABC, Generic[Values]):
     @abstractmethod
     def _summary(self, column: int) -> bytes:
         """One class's counters, in a form that does not depend on the order of learning."""
+
+
+def _tidy(weight: float) -> float:
+    """A sum of weights without its last digits, which depend on the order of adding."""
+    weight = round(weight, 6)
+    return int(weight) if weight.is_integer() else weight
 
 
 def _array_types(arrays: Arrays) -> dict[str, tuple[np.dtype[Any], int]]:

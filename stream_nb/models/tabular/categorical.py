@@ -45,7 +45,7 @@ class Categorical(TabularModel[Pairs]):
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
-        self._counts: list[defaultdict[int, int]] = []
+        self._counts: list[defaultdict[int, float]] = []
         self._feature_of: dict[int, int] = {}
         self._arity: Counter[int] = Counter()
 
@@ -56,6 +56,16 @@ class Categorical(TabularModel[Pairs]):
     def knows(self, name: Hashable) -> bool:
         return hash_key((name,)) in self._arity
 
+    def likelihoods(self, name: Hashable, value: Hashable) -> list[float]:
+        """P(the feature has this value | class), for each of `classes`."""
+        _, pairs = self._encode({name: value})
+        if not pairs:
+            raise InputError(f"a missing value of {name!r} has no probability")
+        event, feature = np.array(pairs[0], np.uint64).reshape(2, 1)
+        arity = np.array([self._arity.get(pairs[0][1], 1)], float)
+        chances: list[float] = np.exp(self._log_chances(event, feature, arity)[:, 0]).tolist()
+        return chances
+
     def _encode(self, x: Row) -> tuple[Names, Pairs]:
         try:
             pairs = [*filter(None, starmap(hash_pair, x.items()))]
@@ -65,11 +75,11 @@ class Categorical(TabularModel[Pairs]):
             raise InputError(f"a category must be a string, number or the like: {error}") from None
         return tuple(x), pairs
 
-    def _add(self, column: int, names: Names, values: Pairs) -> None:
+    def _add(self, column: int, names: Names, values: Pairs, w: float) -> None:
         counts = self._counts[column]
         for value, feature in values:
-            counts[value] += 1
-            counts[feature] += 1
+            counts[value] += w
+            counts[feature] += w
             if value not in self._feature_of:
                 self._register(value, feature)
 
@@ -104,17 +114,18 @@ class Categorical(TabularModel[Pairs]):
         """There is room for any number of features."""
 
     def _add_class(self) -> None:
-        self._counts.append(defaultdict(int))
+        self._counts.append(defaultdict(float))
 
     def _arrays(self) -> Arrays:
-        cells = [(c, *cell) for c, counts in enumerate(self._counts) for cell in counts.items()]
+        cells = [(column, key) for column, counts in enumerate(self._counts) for key in counts]
         return {
             "values": np.array(list(self._feature_of.items()), np.uint64).reshape(-1, 2),
-            "cells": np.array(cells, np.uint64).reshape(-1, 3),
+            "cells": np.array(cells, np.uint64).reshape(-1, 2),
+            "counts": np.array([n for counts in self._counts for n in counts.values()], np.float64),
         }
 
     def _make_room(self, arrays: Arrays) -> None:
-        require(arrays["values"].shape[1] == 2 and in_range(arrays["cells"][:, 2], 0, MAX_COUNT))
+        require(arrays["values"].shape[1] == 2 and in_range(arrays["counts"], 0, MAX_COUNT))
         require(np.isin(arrays["values"], arrays["cells"][:, 1]).all())
         require(len(arrays["values"]) or not len(arrays["cells"]))
         for value, feature in arrays["values"].tolist():
@@ -122,12 +133,17 @@ class Categorical(TabularModel[Pairs]):
                 self._register(value, feature)
 
     def _add_arrays(self, columns: list[int], arrays: Arrays) -> None:
-        for column, key, count in arrays["cells"].tolist():
+        for (column, key), count in zip(
+            arrays["cells"].tolist(), arrays["counts"].tolist(), strict=True
+        ):
             self._counts[columns[column]][key] += count
 
     def _summary(self, column: int) -> bytes:
-        cells = np.array(sorted(self._counts[column].items()), np.uint64)
-        return xxhash.xxh3_128_digest(cells.tobytes())
+        counts = self._counts[column]
+        keys = sorted(counts)
+        fractions, wholes = np.modf(np.round([counts[key] for key in keys], 6))
+        cells = np.column_stack([np.array(keys, np.uint64), wholes.astype(np.uint64)])
+        return xxhash.xxh3_128_digest(cells.tobytes() + fractions[fractions > 0].tobytes())
 
 
 class OneDependence(Categorical):
@@ -139,13 +155,13 @@ class OneDependence(Categorical):
             raise InputError(f"aode takes {MAX_PAIRED} features a row; categorical has no limit")
         return names, pairs
 
-    def _add(self, column: int, names: Names, values: Pairs) -> None:
-        super()._add(column, names, values)
+    def _add(self, column: int, names: Names, values: Pairs, w: float) -> None:
+        super()._add(column, names, values, w)
         counts = self._counts[column]
         for (left, left_feature), (right, right_feature) in combinations(values, 2):
-            counts[left + right] += 1
-            counts[left + right_feature] += 1
-            counts[right + left_feature] += 1
+            counts[left + right] += w
+            counts[left + right_feature] += w
+            counts[right + left_feature] += w
 
     def _log_likelihood(self, names: Names, values: Pairs) -> Iterable[float]:
         keys, features, arity = self._known(values)

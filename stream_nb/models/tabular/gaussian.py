@@ -13,7 +13,7 @@ from stream_nb.jit.types import Floats, Indices
 from stream_nb.models.counting.changes import MAX_COUNT
 from stream_nb.models.protocol import Row
 from stream_nb.models.tabular import moments, rows
-from stream_nb.models.tabular.base import Arrays, Names, TabularModel
+from stream_nb.models.tabular.base import LEAST_WEIGHT, Arrays, Names, TabularModel
 from stream_nb.models.tabular.keys import hash_key
 from stream_nb.models.tabular.moments import COUNT, MEAN, SQUARES
 from stream_nb.settings import ModelSettings
@@ -33,7 +33,7 @@ class Independent(TabularModel[Sequence[float]]):
         self._slot_of: dict[int, int] = {}
         self._slots_by_names: dict[Names, Indices] = {}
         row = np.zeros(0, np.int64), array("d")
-        self._add_row = unchecked(moments.add_row, self._moments, 0, *row)
+        self._add_row = unchecked(moments.add_row, self._moments, 0, *row, 1.0)
         self._standardise = unchecked(moments.standardise, self._moments, *row, self._moments)
 
     @property
@@ -48,11 +48,11 @@ class Independent(TabularModel[Sequence[float]]):
         x, values = rows.numbers(x)
         return tuple(x), array("d", values)
 
-    def _add(self, column: int, names: Names, values: Sequence[float]) -> None:
+    def _add(self, column: int, names: Names, values: Sequence[float], w: float) -> None:
         slots = self._slots_by_names.get(names)
         if slots is None:
             slots = self._assign_slots(names)
-        self._add_row(self._moments, column, slots, values)
+        self._add_row(self._moments, column, slots, values, w)
 
     def _log_likelihood(self, names: Names, values: Sequence[float]) -> Iterable[float]:
         _, sigma, z = self._z_scores(names, values)
@@ -107,7 +107,8 @@ class Independent(TabularModel[Sequence[float]]):
         keys = arrays["keys"].tolist()
         theirs = arrays["moments"]
         require(theirs.shape == (len(arrays["learned"]), len({*keys}), 3))
-        require(in_range(theirs[..., COUNT], 0, MAX_COUNT))
+        counts = theirs[..., COUNT]
+        require(in_range(counts[counts != 0], LEAST_WEIGHT, MAX_COUNT))
         require(in_range(theirs[..., SQUARES], 0, 1e220))
         require(in_range(theirs[..., MEAN], -1e101, 1e101))
         self._register(keys)
@@ -126,9 +127,9 @@ class Independent(TabularModel[Sequence[float]]):
         """Sums of floats depend on their order in the last digits, so those are left out."""
         keys = sorted(self._slot_of)
         count, mean, squares = self._moments[column, self._slots(keys)].T
-        sigma = np.sqrt(squares / np.maximum(count, 1))
+        sigma = np.sqrt(squares / np.where(count, count, 1))
         centre = mean + 2 * np.hypot(mean, sigma)  # Unlike a mean of 0, this is never all noise.
-        cells = np.concatenate([count, _rounded(centre), _rounded(sigma)])
+        cells = np.concatenate([count.round(6), _rounded(centre), _rounded(sigma)])
         return xxhash.xxh3_128_digest(np.array(keys, np.uint64).tobytes() + cells.tobytes())
 
 
@@ -139,12 +140,14 @@ class Correlated(Independent):
         super().__init__(settings)
         self._products = np.zeros((0, 1, 1))
 
-    def _add(self, column: int, names: Names, values: Sequence[float]) -> None:
+    def _add(self, column: int, names: Names, values: Sequence[float], w: float) -> None:
         slots = self._slots_by_names.get(names)
         if slots is None:
             slots = self._assign_slots(names)
-        moments.add_products(self._products[column], self._moments[column], slots, np.array(values))
-        super()._add(column, names, values)
+        moments.add_products(
+            self._products[column], self._moments[column], slots, np.array(values), w
+        )
+        super()._add(column, names, values, w)
 
     def _log_likelihood(self, names: Names, values: Sequence[float]) -> Iterable[float]:
         slots, sigma, z = self._z_scores(names, values)

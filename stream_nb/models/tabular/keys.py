@@ -15,8 +15,6 @@ from xxhash import xxh3_64_intdigest
 from stream_nb.errors import InputError, StateError
 
 _PROBE = ("é", b"b", 3, 0.5, None, frozenset("ab"), ("name",))
-_FIRST_FINGERPRINT = "6f0ae253e69db29b"
-"""Of the models that were stored before headers had one."""
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -30,9 +28,9 @@ def hashing_fingerprint() -> str:
     return f"{hash_key(_PROBE):x}"
 
 
-def check_hashing(fingerprint: str | None) -> None:
+def check_hashing(fingerprint: str) -> None:
     """Refuse a model whose keys were hashed another way: it would seem to know no feature."""
-    if (fingerprint or _FIRST_FINGERPRINT) != hashing_fingerprint():
+    if fingerprint != hashing_fingerprint():
         raise StateError(
             "this model's feature names were hashed by another version of stream-nb: "
             "use that version, or train it again"

@@ -21,22 +21,26 @@ FARTHEST = 1e140
 
 
 @kernel
-def add_row(moments: Floats, column: int, slots: Indices, values: Sequence[float]) -> None:
-    """Welford's update, which keeps its digits however far the mean is from zero."""
+def add_row(
+    moments: Floats, column: int, slots: Indices, values: Sequence[float], w: float
+) -> None:
+    """Welford's update, with a weight. It keeps its digits however far the mean is from zero."""
     for i in range(len(slots)):
         cell = moments[column, slots[i]]
-        cell[SQUARES] += _surprise(cell, values[i]) ** 2
-        cell[COUNT] += 1
-        cell[MEAN] += (values[i] - cell[MEAN]) / cell[COUNT]
+        cell[SQUARES] += _surprise(cell, values[i], w) ** 2
+        cell[COUNT] += w
+        cell[MEAN] += (values[i] - cell[MEAN]) * w / cell[COUNT]
 
 
 @kernel
-def add_products(products: Floats, moments: Floats, slots: Indices, values: Floats) -> None:
+def add_products(
+    products: Floats, moments: Floats, slots: Indices, values: Floats, w: float
+) -> None:
     """Add a row's products of deviations to one class, whose `moments` do not have it yet."""
     for i in range(len(slots)):
-        left = _surprise(moments[slots[i]], values[i])
+        left = _surprise(moments[slots[i]], values[i], w)
         for j in range(len(slots)):
-            products[slots[i], slots[j]] += left * _surprise(moments[slots[j]], values[j])
+            products[slots[i], slots[j]] += left * _surprise(moments[slots[j]], values[j], w)
 
 
 @kernel
@@ -85,7 +89,7 @@ def log_densities(
         out[c] = 0.0
         for i in range(len(order)):
             f = order[i]
-            scale[i] = sigma[c, f] * math.sqrt(max(moments[c, slots[f], COUNT], 1))
+            scale[i] = sigma[c, f] * math.sqrt(moments[c, slots[f], COUNT] or 1.0)
             for j in range(i):
                 correlation = products[c, slots[f], slots[order[j]]] / scale[i] / scale[j]
                 lower[i, j] = (correlation - _dot(lower[i], lower[j], j)) / lower[j, j]
@@ -105,9 +109,9 @@ def _dot(left: Floats, right: Floats, length: int) -> float:
 
 
 @helper
-def _surprise(cell: Floats, value: float) -> float:
+def _surprise(cell: Floats, value: float, w: float) -> float:
     """The number whose square a new value adds to the sum of squared deviations."""
-    return float((value - cell[MEAN]) * math.sqrt(cell[COUNT] / (cell[COUNT] + 1)))
+    return float((value - cell[MEAN]) * math.sqrt(cell[COUNT] * w / (cell[COUNT] + w)))
 
 
 @helper
@@ -122,13 +126,13 @@ def _pooled(moments: Floats, slot: int) -> tuple[float, float]:
             squares += cell[SQUARES] + gap * gap * count * share
             mean += gap * share
             count += cell[COUNT]
-    return mean, squares / max(count, 1.0)
+    return mean, squares / (count or 1.0)
 
 
 def combine(ours: Floats, theirs: Floats) -> tuple[Floats, Floats]:
     """Chan's formula: the moments of both samples, and the `_surprise` of their means' gap."""
     count = ours[:, COUNT] + theirs[:, COUNT]
-    share = theirs[:, COUNT] / np.maximum(count, 1)
+    share = theirs[:, COUNT] / np.where(count, count, 1)
     gap = theirs[:, MEAN] - ours[:, MEAN]
     surprise = gap * np.sqrt(ours[:, COUNT] * share)
     squares = ours[:, SQUARES] + theirs[:, SQUARES] + surprise**2
