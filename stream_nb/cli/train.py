@@ -3,8 +3,6 @@
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -14,16 +12,13 @@ from stream_nb.cli.options import check_outputs, required, with_settings
 from stream_nb.errors import InputError
 from stream_nb.messages import lookalikes
 from stream_nb.settings import (
-    Given,
+    Config,
+    DecisionSettings,
     InputSettings,
     ModelFileSettings,
     ModelSettings,
     StreamSettings,
-    takes_features,
 )
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger(__name__)
 
@@ -35,38 +30,43 @@ log = logging.getLogger(__name__)
     type=click.IntRange(0),
     default=0,
     show_default=True,
-    help="Decides how several inputs are mixed.",
+    help="Decides how several inputs are mixed, and how one sorted by class is shuffled.",
 )
-@with_settings(ModelFileSettings, InputSettings, ModelSettings, also={StreamSettings: ("errors",)})
-def train(files: Sequence[str], seed: int, given: Given) -> None:
+@with_settings(
+    ModelFileSettings,
+    InputSettings,
+    ModelSettings,
+    DecisionSettings,
+    also={StreamSettings: ("errors",)},
+)
+def train(files: Sequence[str], seed: int, config: Config) -> None:
     """Learn from files, and write a model."""
-    required(given, "model")
+    required(config, "model")
+    target = str(config.model_file.model)
+    check_outputs(config, read=files, written=(target, config.stream.errors))
     from stream_nb.local import training
-    from stream_nb.sources import interleave, open_source
+    from stream_nb.models import loading
+    from stream_nb.sources import open_source
     from stream_nb.state import snapshot
 
-    target = Path(given["model"])
-    check_outputs(given, read=files, written=(target, given.get("errors")))
-    features = takes_features(given)
+    takes_rows = config.model.variant in loading.TABULAR
     with ExitStack() as opened:
-        reading = InputSettings.pick(given)
         sources = [
-            opened.enter_context(open_source(path, reading, features=features, labelled=True))
+            opened.enter_context(open_source(path, config, features=takes_rows, labelled=True))
             for path in files
         ]
-        mixes = progress(interleave(sources, seed), "Learning", sources[0].progress)
-        given = for_sources(given, sources)
-        if features:
-            state = training.learn_features(mixes, given)
-        else:
-            state = training.learn_text(mixes, given, [source.name for source in sources])
-    if not state.meta["classes"]:
+        config = for_sources(config, sources)
+        model = training.train(
+            sources, config, seed, lambda mixes, share: progress(mixes, "Learning", share)
+        )
+    if not model.classes:
         raise InputError(
             "found no labelled message that could be learned. Any error records say why; "
             "--text-field and --label-field name the fields"
         )
-    snapshot.save(target, state)
-    for warning in lookalikes(state.meta["classes"]):
+    if not model.tokens and not takes_rows:
+        raise InputError("no labelled message has a word in it; --text-field names the text")
+    snapshot.save(target, loading.with_decisions(model.state(), config.decisions))
+    for warning in lookalikes(map(str, model.classes)):
         log.warning("Warning: %s.", warning)
-    learned = zip(state.meta["classes"], state.arrays["learned"].tolist(), strict=True)
-    log.info("Wrote %s: %s.", target, describe_counts(dict(learned)))
+    log.info("Wrote %s: %s.", target, describe_counts(model.class_counts))

@@ -1,96 +1,113 @@
-"""Learning from files, mixed message by message."""
+"""`train`'s work: learning from files, mixed message by message."""
 
-from collections.abc import Iterable, Sequence
-from functools import partial
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from stream_nb.labels.blocks import id_keys
 from stream_nb.labels.store import LabelStore, LateLabel, now_ms
-from stream_nb.local.app import LocalApp
+from stream_nb.local.job import Job
 from stream_nb.local.sinks import errors_sink, portable
-from stream_nb.local.tabular import each_accepted
-from stream_nb.messages import ClassNames, Messages, Records
+from stream_nb.messages import Messages, Problems, Records
+from stream_nb.models import loading
 from stream_nb.models.counting.arrays import LEARN
-from stream_nb.runtime import BatchPipeline
+from stream_nb.models.protocol import Model
 from stream_nb.serde.decoder import Decoder
-from stream_nb.settings import Given
-from stream_nb.sources import Mix
-from stream_nb.state.packet import Packet
+from stream_nb.settings import Config
+from stream_nb.sources import Mix, Source, interleave
+from stream_nb.sources.shuffling import Shuffler
+
+log = logging.getLogger(__name__)
+
+ShowProgress = Callable[[Iterable[Mix], Callable[[], float | None]], Iterable[Mix]]
 
 
-def learn_text(mixes: Iterable[Mix], given: Given, files: Sequence[str]) -> Packet:
-    """As a stream would learn them. Each file has its own ids, as a partition has."""
-    late: list[tuple[str, str | int]] = []
-    with LocalApp(given) as app, BatchPipeline() as lane:
-        for mix in mixes:
-            messages, records = _decoded(mix, features=False)
-            if len(files) > 1:
-                names = mix.arrange([[source.name] * len(own.values) for source, own in mix.parts])
-                late += [(names[i], messages.ids[i]) for i in messages.late]
-                messages.ids = [*map(_scoped, names, messages.ids)]
-            lane.put(app.submit, app.prepare(records, messages, LEARN))
-        lane.drain()
-        for name in reversed(files if late else ()):
-            app.relabel(partial(_relayed, late, name))
-    return app.engine.model.state()
+def train(sources: Sequence[Source], config: Config, seed: int, show: ShowProgress) -> Model[Any]:
+    """Learn the sources as a stream would. Each has its own ids, as a partition has."""
+    model = loading.create(config.model)
+    decoders = {s.name: s.decoder(config, takes_rows=model.takes_rows) for s in sources}
+    shufflers = [Shuffler(source, decoders[source.name], seed) for source in sources]
+    sources = [shuffler.source() for shuffler in shufflers]
+    late_ids: list[tuple[str, str | int]] = []
+    with (
+        errors_sink(config.stream.errors) as errors,
+        _label_store(sources, config) as store,
+        Job(model, config, LEARN, errors, store=store) as job,
+    ):
+        for mix in show(interleave(sources, seed), sources[0].progress):
+            records, messages = _decoded(mix, decoders)
+            if len(sources) > 1 and store:
+                files = mix.arrange([[s.name] * len(part.offsets) for s, part in mix.parts])
+                late_ids += [(files[i], messages.ids[i]) for i in messages.late]
+                messages.ids = list(map(_scoped, files, messages.ids))
+            job.put(records, messages)
+        if store and late_ids:
+            job.drain()
+            for source in reversed(sources):
+                job.grant(_labels_for(source.name, late_ids, store))
+    for source, shuffler in zip(sources, shufflers, strict=True):
+        if shuffler.has_shuffled:
+            log.info("%s is sorted by class, so it was learned in a random order.", source.name)
+    return model
 
 
-def _scoped(file: str, id: str | int) -> str:
-    return f"{file!a}{id}"  # Quoted and escaped, since a file's name is any bytes.
+@contextmanager
+def _label_store(sources: Sequence[Source], config: Config) -> Iterator[LabelStore | None]:
+    """Keeping messages takes time, so there is no store if no record can name another."""
+    if any(source.settings.format == "json" or source.settings.id_field for source in sources):
+        with TemporaryDirectory(prefix="stream-nb-") as folder:
+            yield LabelStore(Path(folder), 0, config.state)
+    else:
+        yield None
 
 
-def _relayed(late: list[tuple[str, str | int]], to: str, ledger: LabelStore) -> list[LateLabel]:
-    """Take the labels that found no message in their own file, but have one in the file `to`."""
-    own = id_keys([_scoped(name, id) for name, id in late])
-    there = id_keys([_scoped(to, id) for _, id in late])
-    found = ledger.find(there)[:, 0] >= 0
-    moves = dict(zip(own[found].tolist(), there[found].tolist(), strict=True))
-    labels, now = ledger.release(moves), now_ms()
-    for label in labels:
-        label.key, label.timestamp = moves[label.key], now
-    return labels
-
-
-def learn_features(mixes: Iterable[Mix], given: Given) -> Packet:
-    from stream_nb.estimators import classifier  # It imports river, which text has no need of.
-
-    model, names = classifier.create(given), ClassNames()
-    with errors_sink(given.get("errors")) as errors:
-        for mix in mixes:
-            messages, records = _decoded(mix, features=True)
-            labels = names.resolve(messages.labels)
-
-            def learn(
-                rows: list[int], xs: list[Any] = messages.texts, ys: list[Any] = labels
-            ) -> None:
-                model.learn_many([xs[i] for i in rows], [ys[i] for i in rows])
-
-            each_accepted(learn, [i for i, label in enumerate(labels) if label], messages)
-            errors.reject(records.rejections(messages.errors))
-    return model.state()
-
-
-def _decoded(mix: Mix, *, features: bool) -> tuple[Messages, Records]:
-    """A mix's messages, in its order. Where there are several files, an error names its own."""
-    records = [part for _, part in mix.parts]
-    parts = [Decoder(source.settings, features).decode(part) for source, part in mix.parts]
-    places, start = mix.order.argsort().tolist(), 0
-    errors, late = dict[int, str](), []
-    for part, own in zip(parts, records, strict=True):
-        name = portable(own.source)
-        errors |= {
-            places[start + i]: why._replace(words=f"{name}: {why.words}")
-            for i, why in part.errors.items()
-        }
+def _decoded(mix: Mix, decoders: dict[str, Decoder]) -> tuple[Records, Messages]:
+    """A mix's records and their messages, in its order. An error's words name its file."""
+    parts = [decoders[source.name].decode(records) for source, records in mix.parts]
+    places = mix.order.argsort().tolist()
+    errors = Problems()
+    late = []
+    start = 0
+    for (source, _), part in zip(mix.parts, parts, strict=True):
+        for i, problem in part.errors.items():
+            words = f"{portable(source.name)}: {problem.words}"
+            errors[places[start + i]] = problem._replace(words=words)
         late += [places[start + i] for i in part.late]
         start += len(part.ids)
+    if len(parts) == 1:
+        parts[0].errors = errors
+        return mix.parts[0][1], parts[0]
     messages = Messages(
         mix.arrange([part.ids for part in parts]),
         mix.arrange([part.texts for part in parts]),
         mix.arrange([part.labels for part in parts]),
-        mix.arrange([part.json for part in parts]),
-        errors,
-        sorted(late),
+        errors=errors,
+        late=sorted(late),
     )
-    values, offsets = [own.values for own in records], [own.offsets for own in records]
-    return messages, Records(mix.arrange(values), mix.arrange(offsets))
+    if parts[0].tenants:
+        messages.tenants = mix.arrange([part.tenants or () for part in parts])
+    values = mix.arrange([records.values for _, records in mix.parts])
+    offsets = mix.arrange([records.offsets for _, records in mix.parts])
+    return Records(values, offsets), messages
+
+
+def _scoped(file: str, message_id: str | int) -> str:
+    return f"{file!a}{message_id}"  # Quoted and escaped, since a file's name is any bytes.
+
+
+def _labels_for(
+    file: str, late_ids: list[tuple[str, str | int]], store: LabelStore
+) -> list[LateLabel]:
+    """Take the labels that have no message in their own file, but have one in this one."""
+    waiting_keys = id_keys([_scoped(origin, message_id) for origin, message_id in late_ids])
+    keys = id_keys([_scoped(file, message_id) for _, message_id in late_ids])
+    has_message = store.find(keys)[:, 0] >= 0
+    moves = dict(zip(waiting_keys[has_message].tolist(), keys[has_message].tolist(), strict=True))
+    labels = store.release(moves)
+    for label in labels:
+        label.key = moves[label.key]
+        label.timestamp = now_ms()
+    return labels

@@ -1,6 +1,7 @@
 """From a table's rows to records. Work is done by the column, and by the row only on odd rows."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -19,6 +20,7 @@ from stream_nb.sources.tables import Block, Table, is_empty
 log = logging.getLogger(__name__)
 
 _MISENCODED = Problem(Reason.MALFORMED, "its bytes do not fit the file's encoding; try --encoding")
+_NO_MESSAGE = Problem(Reason.NO_TEXT, "it has no text, and a label that no row with a text has")
 
 Grid = Sequence[Sequence[Any]]
 
@@ -99,6 +101,7 @@ class _Converter:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._missing_labels: set[str] = set()
+        self._classes = {label for label, n in Counter(table.sampled_labels).items() if n > 1}
         config = table.request.config
         named = [*table.request.extra_fields, *config.output.copy_field]
         asked_for = {field: column for field in named if (column := table.find(field))}
@@ -181,8 +184,18 @@ class _Converter:
         elif parts:
             fields[self.keys["text"]] = parts[0]
         if roles.label:
-            fields[self.keys["label"]] = self._labels(cells[roles.label])
+            fields[self.keys["label"]] = labels = self._labels(cells[roles.label])
+            if table.request.labelled and not table.request.extra_fields:
+                self._refuse_totals(fields.get(self.keys["text"], ()), labels, problems)
         return fields
+
+    def _refuse_totals(self, texts: Sequence[str], labels: list[Any], problems: Problems) -> None:
+        """A row of totals or of units has no text, and must not become a class."""
+        if not all(texts):
+            self._classes.update(compress(labels, texts))
+            for i, text in enumerate(texts):
+                if not text and labels[i] and labels[i] not in self._classes:
+                    problems.setdefault(i, _NO_MESSAGE)
 
     def _features(self, cells: dict[str, list[str]], i: int, problems: Problems) -> dict[str, Any]:
         """Row `i`, as a tabular model takes it."""

@@ -22,7 +22,7 @@ _HEAD_BATCHES = 32
 _LAST_PLACE = 2**63 - 1
 
 
-class _LabelOrder:
+class LabelOrder:
     """Compares how often a sequence of labels changes class with how often a shuffle would."""
 
     def __init__(self) -> None:
@@ -57,8 +57,8 @@ class Shuffler:
         self._source = source
         self._decoder = decoder
         self._seed = seed % 2**64
-        self._labels = _LabelOrder()
-        self._late_labels = _LabelOrder()
+        self._labels = LabelOrder()
+        self._late_labels = LabelOrder()
         self._numbers = count()
         self._progress: float | None = None
         self.has_shuffled = False
@@ -72,7 +72,7 @@ class Shuffler:
         return replace(self._source, batches=self._batches(), progress=progress)
 
     @property
-    def _order(self) -> _LabelOrder:
+    def _order(self) -> LabelOrder:
         return max(self._labels, self._late_labels, key=lambda order: order.counts.total())
 
     def _batches(self) -> Iterator[Records]:

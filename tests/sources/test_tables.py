@@ -220,7 +220,7 @@ def test_what_a_csv_writer_saves_is_read_back(read):
     @given(st.lists(st.text('xy ,;"\n|é', max_size=12).map(str.strip), min_size=1, max_size=12))
     def check(texts):
         rows = [(text, "ab"[n % 2]) for n, text in enumerate(texts)]
-        assert read(saved([("text", "label"), *rows])).pairs == rows
+        assert read(saved([("text", "label"), *rows]), labelled=False).pairs == rows
 
     check()
 
@@ -233,3 +233,14 @@ def test_a_cell_that_the_sample_cuts_through_spoils_no_column(read):
 def test_a_table_of_bare_separators_is_refused(read):
     with pytest.raises(InputError, match="no filled cells"):
         read(",,\n,,\n")
+
+
+def test_a_row_of_totals_is_no_class_but_an_empty_text_is_a_message(read):
+    found = read("name,text,label\nAl,win it,1\nBo,,1\nCy,at noon,0\nTotal,,2\n")
+    assert found.pairs == [("win it", "1"), ("", "1"), ("at noon", "0")]
+    assert list(found.problems) == [5]
+
+
+def test_a_label_is_guessed_for_a_stream_only_if_no_column_has_a_real_name(read):
+    for header, label in (("V1", "V2"), "spam"), (("Nachricht", "Land"), None):
+        assert read(saved([header, *PAIRS]), labelled=False).pairs[0] == (PAIRS[0][0], label)

@@ -1,5 +1,5 @@
-"""Writing rows as a table: CSV, TSV, xlsx, Parquet or JSON Lines, by the file's suffix."""
+"""Writing predictions as a table: CSV, TSV, xlsx, Parquet or JSON Lines, by the file's suffix."""
 
-from stream_nb.local.tables.writer import table_writer
+from stream_nb.local.tables.predictions import prediction_table
 
-__all__ = ["table_writer"]
+__all__ = ["prediction_table"]

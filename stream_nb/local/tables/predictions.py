@@ -1,0 +1,101 @@
+"""The rows of `predict`'s table: the input's own columns, and then the verdict."""
+
+import heapq
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from stream_nb.local.job import Deliver
+from stream_nb.local.tables.writer import table_writer
+from stream_nb.messages import Records
+from stream_nb.runtime import Outcome
+from stream_nb.settings import Config
+from stream_nb.sources import Source
+from stream_nb.sources.rows import Rows
+from stream_nb.text.mail import read_mail
+
+
+@contextmanager
+def prediction_table(path: Path, source: Source, config: Config, top: int) -> Iterator[Deliver]:
+    """Yield a function that adds a row for each record, with the `top` likeliest classes.
+
+    A record that could not be used keeps its row, with no verdict.
+    """
+    added = ["predicted", "probability"]
+    added += [f"{name}_{rank}" for rank in range(2, top + 1) for name in added]
+    added += ["unsure"] if "unsure_below" in config.stated else []
+    added += ["explanation"] if config.output.explain else []
+
+    def deliver(records: Records, outcome: Outcome) -> None:
+        verdicts = dict(zip(outcome.answered.tolist(), _verdicts(outcome, top, added), strict=True))
+        rows = _originals(source, records, outcome)
+        for i, row in enumerate(rows):
+            verdict = verdicts.get(i, {})
+            for name in added:
+                if name in row:  # The input is an earlier output.
+                    _set_aside(row, name)
+                row[name] = verdict.get(name)
+        add(rows)
+
+    with table_writer(path, added) as add:
+        yield deliver
+
+
+def _set_aside(row: dict[str, Any], name: str) -> None:
+    new_name = f"input_{name}"
+    if new_name in row:
+        _set_aside(row, new_name)
+    row[new_name] = row.pop(name)
+
+
+def _originals(source: Source, records: Records, outcome: Outcome) -> list[dict[str, Any]]:
+    if isinstance(records.values, Rows):
+        return records.values.originals()
+    values = [value or b"" for value in records.values]
+    if source.settings.format == "json":
+        return [_object(value, source.renamed) for value in values]
+    if source.settings.format == "text":
+        rows: list[dict[str, Any]] = [{"text": value.decode(errors="replace")} for value in values]
+    else:
+        pairs = zip(outcome.messages.ids, values, strict=True)
+        rows = [{"id": message_id, **_mail_columns(value)} for message_id, value in pairs]
+    for row, label in zip(rows, records.labels or (), strict=False):
+        row["label"] = label
+    return rows
+
+
+def _mail_columns(mail: bytes) -> dict[str, str]:
+    """What a person would know a mail by."""
+    fields = read_mail(mail)
+    return {name: fields.get(name, "") for name in ("from", "subject")}
+
+
+def _object(value: bytes, renamed: dict[str, str]) -> dict[str, Any]:
+    try:
+        parsed = orjson.loads(value)
+    except orjson.JSONDecodeError:
+        return {}
+    fields: dict[str, Any] = parsed if isinstance(parsed, dict) else {}
+    return {renamed.get(name, name): field for name, field in fields.items()}
+
+
+def _verdicts(outcome: Outcome, top: int, columns: list[str]) -> Iterator[dict[str, Any]]:
+    """The added cells of each answer. The verdict comes first, even if a loss made it so."""
+    for answer in map(orjson.loads, outcome.answers.splitlines()):
+        verdict = answer["label"]
+        proba = answer["proba"]
+        ranked = []
+        if verdict is not None:
+            ranked.append((verdict, proba.pop(verdict)))
+            ranked += heapq.nlargest(top - 1, proba.items(), key=itemgetter(1))
+        row = dict(zip(columns, chain.from_iterable(ranked), strict=False))
+        row["unsure"] = answer["unsure"]
+        if "explanation" in answer:
+            words = answer["explanation"]["words"]
+            row["explanation"] = ", ".join(f"{word} {odds:+.2f}" for word, odds in words.items())
+        yield row
