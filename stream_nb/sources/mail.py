@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+import numpy as np
+
 from stream_nb.messages import MAX_RECORD_BYTES
 from stream_nb.sources import delimited
 from stream_nb.sources.source import Item, Request, Source, batched
@@ -11,9 +13,8 @@ from stream_nb.sources.streams import HEAD_BYTES, Stream
 MBOX_SUFFIXES = frozenset({".mbox", ".mbx"})
 _HEADER = re.compile(rb"[A-Za-z][\w-]*:")
 _ROUTING = re.compile(rb"^(from|received|return-path|message-id|delivered-to):", re.I | re.M)
-# A `From ` line that a header follows. The literal comes first, since that is searched for quickly.
-_SEPARATOR = re.compile(rb"From (?<![^\n]From )[^\n]*\n(?=%b)" % _HEADER.pattern)
-_ESCAPE = re.compile(rb">(?<![^\n]>)(?=>*From )")
+_SEPARATOR = re.compile(rb"^From .*\n(?=%b)" % _HEADER.pattern, re.M)
+_ESCAPE = re.compile(rb">(?<![^\n]>)(?=>*From )")  # The first > of a line such as `>>From me`
 
 
 def detect(stream: Stream, stated: str | None) -> str | None:
@@ -33,10 +34,9 @@ def holds_many(stream: Stream) -> bool:
     """Whether a file in a folder is an mbox. A single mail may begin with a `From ` line too."""
     if stream.suffix in MBOX_SUFFIXES:
         return True
-    first = stream.suffix != ".eml" and _SEPARATOR.match(stream.head)
-    if not first:
+    if stream.suffix == ".eml" or not _SEPARATOR.match(stream.head):
         return False
-    return len(stream.head) >= HEAD_BYTES or bool(_SEPARATOR.search(stream.head, first.end()))
+    return len(stream.head) >= HEAD_BYTES or len(_cut(stream.head)) > 2
 
 
 def open_mail(request: Request, stream: Stream) -> Source:
@@ -65,7 +65,7 @@ def mbox_items(stream: Stream) -> Iterator[Item | None]:
         for mail in mails:
             if mail and not mail.isspace():
                 number += 1
-                yield number, _ESCAPE.sub(b"", mail) if b">From " in mail else mail, None
+                yield number, mail, None
         yield None
 
 
@@ -77,11 +77,37 @@ def _split(stream: Stream) -> Iterator[list[bytes]]:
         block = undecided + block
         last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
         undecided = last_line if last_line.startswith(b"From ") else b""
-        mails = _SEPARATOR.split(block.removesuffix(undecided))
-        if len(unfinished) <= 2 * MAX_RECORD_BYTES:  # Twice, since unescaping shortens it.
+        mails = _cut(block.removesuffix(undecided))
+        if len(unfinished) <= MAX_RECORD_BYTES:
             unfinished += mails[0]
         if len(mails) > 1:
             mails[0] = bytes(unfinished)
             unfinished = bytearray(mails.pop())
             yield mails
     yield [bytes(unfinished + undecided)]
+
+
+def _cut(lines: bytes) -> list[bytes]:
+    """What lies between the separators, unescaped."""
+    pieces = []
+    start = 0
+    is_escaped = False
+    for at in [*_find_all(lines, b"From "), len(lines)]:
+        separator = _SEPARATOR.match(lines, at)
+        if separator or at == len(lines):
+            pieces.append(_ESCAPE.sub(b"", lines[start:at]) if is_escaped else lines[start:at])
+            start = separator.end() if separator else at
+            is_escaped = False
+        elif lines[at - 1 : at] == b">":
+            is_escaped = True
+    return pieces
+
+
+def _find_all(data: bytes, word: bytes) -> list[int]:
+    """Where a word begins. NumPy compares many bytes at once, which `re` and `find` do not."""
+    octets = np.frombuffer(data, np.uint8)
+    starts = np.flatnonzero(octets[: 1 - len(word)] == word[0])
+    for i in range(1, len(word)):
+        starts = starts[octets[starts + i] == word[i]]
+    places: list[int] = starts.tolist()
+    return places
