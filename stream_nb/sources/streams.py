@@ -15,6 +15,7 @@ from itertools import chain, repeat, takewhile
 from pathlib import PurePath
 from typing import Any, Self
 
+import numpy as np
 from xopen import xopen
 
 from stream_nb.errors import InputError, SettingsError, StreamNBError
@@ -59,7 +60,7 @@ class Stream:
             if end:
                 lines = b"".join([unfinished, memoryview(block)[:end]])
                 unfinished.clear()
-                yield lines.replace(b"\r\n", b"\n") if b"\r" in lines else lines
+                yield _without_returns(lines) if b"\r" in lines else lines
             if len(unfinished) <= MAX_RECORD_BYTES + 1:
                 unfinished += block[end:]
         if unfinished:
@@ -169,6 +170,13 @@ def unpacked_name(name: str) -> PurePath:
 def _blocks(name: str, read: Callable[[int], bytes]) -> Iterator[bytes]:
     with reading(name):
         yield from takewhile(bool, map(read, chain([HEAD_BYTES], repeat(_BLOCK_BYTES))))
+
+
+def _without_returns(lines: bytes) -> bytes:
+    """Turn CR LF into LF. Deleting a single byte is much quicker, where that does the same."""
+    octets = np.frombuffer(lines, np.uint8)
+    has_lone_return = ((octets[:-1] == ord("\r")) & (octets[1:] != ord("\n"))).any()
+    return lines.replace(b"\r\n", b"\n") if has_lone_return else lines.replace(b"\r", b"")
 
 
 def _size(file: io.BufferedReader) -> int | None:
