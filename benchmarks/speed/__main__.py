@@ -45,7 +45,7 @@ _NAMES = sorted({*BENCHMARKS, *(name.partition(".")[0] for name in BENCHMARKS)})
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Labelled JSON Lines, in place of generated ones. Repeatable; some use only the first.",
 )
-@click.option("--growing", is_flag=True, help="Add a stream whose vocabulary never stops growing.")
+@click.option("--repeated", is_flag=True, help="Lengthen a corpus without adding new words to it.")
 @click.option("--repeats", type=click.IntRange(1), default=1, help="Report the median of so many.")
 @click.option(
     "--size", type=click.FloatRange(0, min_open=True), default=1.0, help="Scales sizes and times."
@@ -59,12 +59,9 @@ _NAMES = sorted({*BENCHMARKS, *(name.partition(".")[0] for name in BENCHMARKS)})
 )
 @click.option("--partitions", type=click.IntRange(1), default=1, help="kafka: of the input.")
 @click.option("--labelled", type=click.FloatRange(0, 1), default=1.0, help="kafka: as a share.")
-def main(names: Sequence[str], files: Sequence[Path], growing: bool, **options: Any) -> None:
+def main(names: Sequence[str], files: Sequence[Path], **options: Any) -> None:
     """Measure stream-nb beside its peers, and print Markdown tables. No NAME means all."""
-    corpora = [Corpus.read(path) for path in files]
-    if growing:
-        corpora.append(scale.ever_new(1_000_000))
-    corpora = corpora or [Corpus.generate()]
+    corpora = [Corpus.read(path) for path in files] or [Corpus.generate()]
     print(f"{hardware()} Median of {options['repeats']}.")
     with TemporaryDirectory(prefix="stream-nb-bench") as scratch, ExitStack() as resources:
         bench = Bench(corpora, scratch=Path(scratch), resources=resources, **options)

@@ -14,6 +14,7 @@ from statistics import median
 from typing import Any
 
 from benchmarks.corpus import Corpus
+from benchmarks.growth import grown
 from benchmarks.markdown import Row
 from benchmarks.speed.broker import Broker
 from stream_nb.models.counting.arrays import VARIANTS
@@ -33,6 +34,7 @@ class Unavailable(Exception):
 @dataclass
 class Bench:
     corpora: list[Corpus]
+    repeated: bool
     repeats: int
     size: float
     pipelines: Sequence[str]
@@ -62,8 +64,9 @@ class Bench:
         return max(round(messages * self.size), 100)
 
     def stream(self, corpus: Corpus, messages: int, megabytes: int) -> Corpus:
-        """The corpus repeated to whichever of the two sizes comes first."""
-        return corpus.sized(self.scaled(min(messages, int(megabytes * 1e6 / corpus.mean_bytes))))
+        """Lengthen a corpus to whichever of the two sizes comes first. Its vocabulary grows."""
+        length = self.scaled(min(messages, int(megabytes * 1e6 / corpus.mean_bytes)))
+        return corpus.sized(length) if self.repeated else grown(corpus, length)
 
     def median(self, measure: Callable[..., float], *arguments: Any) -> float:
         return median(measure(*arguments) for _ in range(self.repeats))
@@ -121,7 +124,8 @@ def seconds(work: Callable[..., object], *arguments: Any, **keywords: Any) -> fl
 
 def rate(steps: Iterable[object], limit: float) -> float:
     """Steps a second, until they end or `limit` seconds do. The first is left out as set-up."""
-    steps, done = iter(steps), 0
+    steps = iter(steps)
+    done = 0
     next(steps)
     started = time.perf_counter()
     for _ in steps:

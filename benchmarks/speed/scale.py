@@ -19,11 +19,9 @@ from benchmarks.speed.commands import file_to_file
 from stream_nb import TextClassifier
 from stream_nb.local.app import LocalApp
 from stream_nb.messages import Records
-from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.counting.model import CountingModel
-from stream_nb.runtime import Engine
-from stream_nb.serde.decoder import Decoder
-from stream_nb.settings import InputSettings, ModelSettings
+from stream_nb.runtime import Engine, StreamTask
+from stream_nb.settings import resolve
 
 # A child's peak memory starts at its parent's, so a small process has to come between.
 _TIME_AND_PEAK = """
@@ -34,7 +32,6 @@ peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(time.perf_counter() - started, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
 """
 _BATCH = 1000
-_DECODER = Decoder(InputSettings())
 _SHARES = (0.0, 0.01, 1.0)
 _LETTERS = np.frombuffer(b"abcdefghijklmnopqrstuvwxyz", np.uint8)
 
@@ -42,7 +39,7 @@ _LETTERS = np.frombuffer(b"abcdefghijklmnopqrstuvwxyz", np.uint8)
 def snapshot(bench: Bench) -> None:
     model = _knowing(bench.scaled(5_000_000), "adaptive")
     row = f"{model.tokens:,} tokens", bench.median(_longest_stall, bench, model)
-    table("While snapshots are taken", ["CountingModel", "Longest batch of 100, ms"], [row])
+    table("While snapshots are taken", ["Model", "Longest batch of 100, ms"], [row])
 
 
 def growth(bench: Bench) -> None:
@@ -63,7 +60,7 @@ def growth(bench: Bench) -> None:
 
 
 def matrix(bench: Bench) -> None:
-    columns = ["CountingModel", *(f"{share:.0%} labelled" for share in _SHARES)]
+    columns = ["Model", *(f"{share:.0%} labelled" for share in _SHARES)]
     for corpus in bench.corpora:
         rows = (
             _matrix_row(bench, corpus, *model) for model in product(TEXT_VARIANTS, (2, 20, 200))
@@ -83,18 +80,18 @@ def batches(values: Sequence[bytes], size: int) -> list[Records]:
 
 
 def process(engine: Engine, records: Records) -> None:
-    engine.process(engine.prepare(records, _DECODER.decode(records), PREDICT | LEARN))
+    StreamTask(engine).handle(records)
 
 
 def _longest_stall(bench: Bench, model: TextClassifier) -> float:
     """Over two snapshots, in a stream whose words are known, so that the table does not grow."""
     values = [orjson.dumps({"text": x, "label": y}) for x, y in _distinct_words(2000, 20)]
     stream = (Records(values, range(at, at + len(values))) for at in count(0, len(values)))
-    given = {"state": str(bench.path()), "snapshot_every": 1}
-    with LocalApp(given, model.state()) as app:
+    config = resolve({"state": str(bench.path()), "snapshot_every": 1})
+    with LocalApp(config, model.state()) as app:
 
         def submit(records: Records) -> None:
-            app.submit(app.prepare(records, _DECODER.decode(records)))
+            app.submit(app.prepare(records, app.engine.decoder.decode(records)))
 
         app.engine.warm_up()
         submit(next(stream))
@@ -112,7 +109,8 @@ def _matrix_row(bench: Bench, corpus: Corpus, variant: Any, classes: int) -> Row
     """The model has learned the texts once, each as a class drawn at random."""
     texts = bench.stream(corpus, 5000, megabytes=2).texts
     stream = Corpus(corpus.name, texts, [f"c{crc32(text.encode()) % classes}" for text in texts])
-    engine = Engine(CountingModel(ModelSettings(variant=variant)), {})
+    config = resolve({"variant": variant})
+    engine = Engine(CountingModel(config.model), config)
     size = min(_BATCH, len(stream))
     for records in batches(list(stream.records()), size):
         process(engine, records)

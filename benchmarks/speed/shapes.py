@@ -18,7 +18,7 @@ _LABEL_DELAY = 10_000
 
 def shapes(bench: Bench) -> None:
     for corpus in bench.corpora:
-        stream = bench.stream(corpus, 200_000, megabytes=30)
+        stream = bench.stream(corpus, 500_000, megabytes=60)
         rows = (
             (name, len(stream) / bench.median(_run, bench, path, flags))
             for name, path, flags in _cases(bench, stream)
@@ -35,7 +35,9 @@ def _cases(bench: Bench, stream: Corpus) -> Iterator[tuple[str, Path, list[str]]
         (path := bench.path(".jsonl")).write_bytes(b"\n".join(lines))
         return path
 
-    plain, packed, sheet = written(stream.records()), bench.path(".gz"), bench.path(".csv")
+    plain = written(stream.records())
+    packed = bench.path(".gz")
+    sheet = bench.path(".csv")
     packed.write_bytes(gzip.compress(plain.read_bytes(), 1))
     with sheet.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("text", "label"), *stream])
@@ -43,10 +45,12 @@ def _cases(bench: Bench, stream: Corpus) -> Iterator[tuple[str, Path, list[str]]
     yield "JSON Lines", plain, []
     yield "gzip", packed, []
     yield "CSV", sheet, []
-    yield "1% labelled", written(stream.records(0.01)), []
+    seldom_labelled = written(stream.records(0.01))
+    yield "1% labelled", seldom_labelled, []
+    yield "1% labelled, --autolearn", seldom_labelled, ["--autolearn"]
     yield "Every label late", written(_labelled_late(stream)), []
     yield "20 classes", written(Corpus(stream.name, stream.texts, twenty).records()), []
-    for flag in "--half-life=10000", "--copy-field=label", "--mail", "--explain":
+    for flag in "--half-life=10000", "--copy-field=label", "--explain":
         yield flag, plain, [flag]
 
 

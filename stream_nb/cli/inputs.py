@@ -14,29 +14,20 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def stored_model(config: Config) -> "tuple[Packet, Config]":
-    """Read the model that --model names, and take from it each setting that was not stated."""
-    from stream_nb.models import loading
-    from stream_nb.state import snapshot
-
-    config = resolve(config)
-    state = snapshot.load(str(config.model_file.model))
-    stored = loading.stored_settings(state), loading.stored_decisions(state)
-    return state, config.with_stored(*stored)
-
-
 def text_model(config: Config) -> "tuple[Packet | None, Config]":
-    """Do as `stored_model` does, if there is a --model, for a command that takes only text."""
+    """Read any --model that starts a stream, and take from it each setting that was not stated."""
     config = resolve(config)
     if not config.model_file.model:
         return None, config
     from stream_nb.models import loading
+    from stream_nb.state import snapshot
 
-    state, config = stored_model(config)
+    state = snapshot.load(config.model_file.model)
     if loading.takes_rows(state):
         path = config.model_file.model
         raise SettingsError(f"{path} takes features, and this command takes text")
-    return state, config
+    stored = loading.stored_settings(state), loading.stored_decisions(state)
+    return state, config.with_stored(*stored)
 
 
 def for_sources(config: Config, sources: "Sequence[Source]") -> Config:
