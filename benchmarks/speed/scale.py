@@ -91,7 +91,7 @@ def _longest_stall(bench: Bench, model: TextClassifier) -> float:
     with LocalApp(config, model.state()) as app:
 
         def submit(records: Records) -> None:
-            app.submit(app.prepare(records, app.engine.decoder.decode(records)))
+            app.submit(app.task.prepare(records))
 
         app.engine.warm_up()
         submit(next(stream))
