@@ -33,6 +33,10 @@ def wordy(count, seed=0, classes=("ham", "spam")):
         yield {"id": f"m{i}", "text": " ".join([hint, *words]), "label": label}
 
 
+def late(label, id="7", **more):
+    return {"id": id, "label": label, **more}
+
+
 def lines(documents):
     return b"".join(orjson.dumps(document) + b"\n" for document in documents)
 
@@ -58,6 +62,7 @@ class Stream:
         outcome = self.task.process(self.prepare(Records(values, offsets, **columns)))
         self.answers += map(orjson.loads, outcome.answers.splitlines())
         self.errors += outcome.rejections
+        self.outcome = outcome
         self.mistakes += outcome.mistakes.tolist()
         return self
 

@@ -1,210 +1,269 @@
-"""The layout of the ledger's blocks, and the kernels that index them by id.
+"""The layout of a block, which holds all that one batch added to the label store.
 
-    size (4) | entries (4) | when it was written (8) | the ENTRYs | their labels and bodies
+    size and version (4) | entries (4) | when it was written (8) | ENTRYs | labels | bodies
 
-A block is padded to a multiple of 8 bytes. Positions in the kernels count 8-byte words.
+A block is padded to a multiple of 8 bytes, so the low bits of its size are free for the version.
+A *place* is where an entry starts, counted in 8-byte words. An entry is a kept message, or a *note*
+about an id. docs/formats.md has the details.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from stream_nb.jit.compiler import helper, kernel
-from stream_nb.jit.intrinsics import prefetch
 from stream_nb.jit.types import Indices, Structs
-from stream_nb.models.counting.arrays import GRAIN
-from stream_nb.state.packet import Bytes
+from stream_nb.labels.keys import id_keys as id_keys
 
-TEXT, RAW_MAIL, LABEL, WAITING, SETTLED = range(5)
-"""An entry's kind: a message, or a note that overrides what came before under its id."""
+TEXT = 0
+RAW_MAIL = 1
+DOCUMENT = 5
+"""The kinds of kept message."""
+
+LABELLED = 2
+"""A note with the label that the id's message has now."""
+WAITING = 3
+"""A note whose body is a late label that has not met its message."""
+RELEASED = 4
+"""A note that the id's waiting label has expired, or has gone to another partition."""
+ALIAS = 6
+"""A note that the id belongs to a tenant's message. Its `timestamp` is that message's key."""
+ASKED = 0x70
+"""A note that a label for the id waits in another partition."""
+
+DAMAGED = 0xFE
+ABSENT = 0xFF
+"""What reading gives for an entry that fails its checks, and where there is none."""
 
 ENTRY = np.dtype(
     [
         ("key", "<i8"),
         ("timestamp", "<i8"),
-        ("body_at", "<u4"),  # From the entry's own start, as is `label_at`.
+        ("body_at", "<u4"),  # In bytes from the entry's own start, as is `label_at`.
         ("body_size", "<u4"),
         ("label_at", "<u4"),  # A 2-byte size, then UTF-8. Size 0 is no label.
-        ("said", "<u2"),  # A short hash of the verdict that the message got, or 0.
-        ("weight", "u1"),  # In 64ths.
+        ("verdict", "<u2"),  # A short hash of the message's verdict, or 0.
+        ("flags", "u1"),  # The recipe that the message is read by, and ON_TRUST.
         ("kind", "u1"),
+        ("weight", "<f4"),  # What the model needs to unlearn the label.
+        ("checksum", "<u4"),  # Of all the above, the label and the body.
     ]
 )
-_ENTRY = struct.Struct("<qqIIIHBB")
+ON_TRUST = 0x80
+"""The flag of a label that was autolearned."""
+RECIPE_BITS = 0x7F
+
+HEADER_WORDS = 2
+WIDTH = ENTRY.itemsize // 8
+"""The words in an entry."""
+_FIRST_WIDTH = 4  # Version 1 has no `weight` or `checksum`, and a weight in 64ths as its `flags`.
+_VERSION_BITS = 0b101  # Version 1 has 0, which no single flipped bit turns this into.
 _HEADER = struct.Struct("<IIq")
-_BIN_8, _STR_8 = 0xC4, 0xD9  # MessagePack's tags. The next two of each have wider sizes.
 
-Tags = NDArray[np.uint16]
-Places = NDArray[np.uint32]
+Octets = NDArray[np.uint8]
 
 
-class Entry(NamedTuple):
-    key: int
-    kind: int
-    timestamp: int
-    label: str | None
-    weight: float
-    said: int
-    body: bytes
+class Draft(NamedTuple):
+    """Entries that are not in a block yet.
 
+    `body_at` counts from the start of `bodies`, and `label_at` is an index in a list of labels.
+    """
 
-class Bodies(NamedTuple):
-    """Texts, raw mails or notes, and an ENTRY for each that says where in `data` it is."""
-
-    data: bytes
     entries: Structs
+    bodies: bytes = b""
 
-    def followed_by(self, other: "Bodies") -> "Bodies":
-        entries = np.concatenate([self.entries, other.entries])
-        entries["body_at"][len(self.entries) :] += len(self.data)
-        return Bodies(self.data + other.data, entries)
-
-
-def bodies_of(texts: list[Any]) -> Bodies:
-    """MessagePack lays all the texts out as UTF-8 in one call, with no object made for each."""
-    bodies = Bodies(msgspec.msgpack.encode(texts), np.zeros(len(texts), ENTRY))
-    _locate(*bodies)
-    return bodies
+    @staticmethod
+    def of_notes(kind: int, keys: Indices) -> "Draft":
+        """Notes of one kind that have no body."""
+        entries = np.zeros(len(keys), ENTRY)
+        entries["key"] = keys
+        entries["kind"] = kind
+        return Draft(entries)
 
 
-def pack(bodies: Bodies, labels: Sequence[str | None], written: int) -> bytes:
-    """Make a block of entries whose `label_at` is so far a place in `labels`."""
-    data, entries = bodies
-    encoded = [(label or "").encode() for label in labels]
-    names = [len(name).to_bytes(2, "little") + name for name in encoded]
-    starts = np.array([0, *accumulate(map(len, names))], np.uint32)
-    to_names = np.arange(len(entries), 0, -1, dtype=np.uint32) * ENTRY.itemsize
-    entries["label_at"] = to_names + starts[entries["label_at"]]
-    entries["body_at"] += to_names + starts[-1]
-    size = _HEADER.size + entries.nbytes + int(starts[-1]) + len(data)
-    header = _HEADER.pack(size + -size % 8, len(entries), written)
-    return b"".join([header, entries.view(np.uint8).data, *names, data, bytes(-size % 8)])
+def pack(drafts: Sequence[Draft], labels: Sequence[Hashable], written: int) -> bytes:
+    """Make one block of the drafts. A label of None is no label."""
+    names = [b"" if label is None else str(label).encode() for label in labels]
+    names = [len(name).to_bytes(2, "little") + name for name in names]
+    name_starts = np.array([0, *accumulate(map(len, names))], np.uint32)
+    count = sum(len(draft.entries) for draft in drafts)
+    size = _HEADER.size + count * ENTRY.itemsize + int(name_starts[-1])
+    size += sum(len(draft.bodies) for draft in drafts)
+    padding = bytes(-size % 8)
+    header = _HEADER.pack(size + len(padding) | _VERSION_BITS, count, written)
+    columns = [draft.entries.view(np.uint8).data for draft in drafts]
+    bodies = [draft.bodies for draft in drafts]
+    block = bytearray().join([header, *columns, *names, *bodies, padding])
+
+    entries = np.frombuffer(block, ENTRY, count, _HEADER.size)
+    to_names = np.arange(count, 0, -1, dtype=np.uint32) * ENTRY.itemsize
+    entries["label_at"] = to_names + name_starts[entries["label_at"]]
+    entries["body_at"] += to_names + name_starts[-1]
+    first = 0
+    for draft in drafts[:-1]:
+        first += len(draft.entries)
+        entries["body_at"][first:] += len(draft.bodies)
+    _add_checksums(octets(block), entries)
+    return bytes(block)
 
 
-def read(data: Any, word: int) -> Entry:
-    at = 8 * word
-    key, timestamp, body_at, size, label_at, said, weight, kind = _ENTRY.unpack_from(data, at)
-    label_at += at + 2
-    label = data[label_at : label_at + data[label_at - 2] + 256 * data[label_at - 1]].decode()
-    body = data[at + body_at : at + body_at + size]
-    return Entry(key, kind, timestamp, label or None, weight / GRAIN, said, body)
+def octets(data: Any) -> Octets:
+    """Any buffer as the kernels take it: read-only, so that each is compiled once."""
+    return np.frombuffer(memoryview(data).toreadonly(), np.uint8, len(data) // 8 * 8)
 
 
-def id_keys(ids: list[str | int]) -> Indices:
-    """A 64-bit hash of each id. 7 and "7" have the same one."""
-    keys = np.empty(len(ids), np.int64)
-    _hash_lines(orjson.dumps(ids, option=orjson.OPT_INDENT_2), keys)
-    return keys
+def words(data: Any) -> Indices:
+    """The same, as 8-byte words."""
+    return octets(data).view(np.int64)
 
 
-def words(data: Bytes | Any) -> Indices:
-    return np.frombuffer(data, np.int64, len(data) // 8)
-
-
-@kernel
-def _locate(array: bytes, entries: Structs) -> None:
-    """Step through a MessagePack array of strings and bytes."""
-    at = 1 if len(entries) < 16 else 3 if len(entries) < 1 << 16 else 5
-    for entry in entries:
-        tag, size, at = array[at], array[at] & 0x1F, at + 1  # A short string's tag has its size.
-        if tag >= _BIN_8:
-            size, width = 0, 1 << (tag - (_STR_8 if tag >= _STR_8 else _BIN_8))
-            for _ in range(width):
-                size, at = size << 8 | array[at], at + 1
-        entry.body_at, entry.body_size = at, size
-        entry.kind = RAW_MAIL if _BIN_8 <= tag < _STR_8 else TEXT
-        at += size
-
-
-@kernel
-def _hash_lines(array: bytes, keys: Indices) -> None:
-    """Hash each item of a JSON array that has one to a line, less its quotes."""
-    start = 4
-    for i in range(len(keys)):
-        end = start
-        while array[end] != 10:
-            end += 1
-        quoted = array[start] == 34
-        state = np.uint64(0x2545F4914F6CDD1D)
-        for at in range(start + quoted, end - (i + 1 < len(keys)) - quoted):
-            state = (state ^ np.uint64(array[at])) * np.uint64(0x9E3779B97F4A7C15)
-            state ^= state >> np.uint64(32)
-        state *= np.uint64(0xD6E8FEB86659FD93)
-        keys[i] = np.int64(state ^ (state >> np.uint64(32)))
-        start = end + 3
+def width_of(data: Any) -> int:
+    """The words in each entry of the block that `data` starts with."""
+    return WIDTH if data[0] % 8 else _FIRST_WIDTH
 
 
 @helper
-def _tag(key: int) -> int:
-    return ((key >> 48) & 0xFFFF) | 1
+def block_words(data: Indices, at: int) -> int:
+    """The size of the block that starts at a word."""
+    size: int = (data[at] & 0xFFFFFFFF) >> 3
+    return size
 
 
 @helper
-def _kind(data: Indices, entry: int | np.int64) -> int:
-    kind: int = (data[entry + 3] >> 56) & 0xFF
+def block_entries(data: Indices, at: int) -> int:
+    """How many entries the block has that starts at a word."""
+    count: int = (data[at] >> 32) & 0xFFFFFFFF
+    return count
+
+
+@helper
+def kind_at(data: Indices, place: int) -> int:
+    """The kind of the entry at a place."""
+    kind: int = (data[place + 3] >> 56) & 0xFF
     return kind
 
 
 @kernel
-def survey(data: Indices, at: int) -> tuple[int, int, int, int]:
+def survey(data: Indices, at: int, width: int) -> tuple[int, int, int, int]:
     """Walk the whole blocks from `at`: where they end, their entries, the first and last time."""
-    entries, first, last = 0, 0, 0
-    while at + 2 <= len(data):
-        size, count = (data[at] & 0xFFFFFFFF) >> 3, (data[at] >> 32) & 0xFFFFFFFF
-        if size < 2 + 4 * count or at + size > len(data):
+    entries = first = last = 0
+    while at + HEADER_WORDS <= len(data):
+        size = block_words(data, at)
+        count = block_entries(data, at)
+        if size < HEADER_WORDS + width * count or at + size > len(data):
             break
-        first, last = first if entries else data[at + 1], max(last, data[at + 1])
+        first = first if entries else data[at + 1]
+        last = max(last, data[at + 1])
         entries += count
         at += size
     return at, entries, first, last
 
 
-@kernel
-def index(data: Indices, at: int, tags: Tags, places: Places, waiting: Places) -> int:
-    """Enter surveyed blocks in a table that keeps each key's newest message and newest note.
+@helper
+def hash_of(data: Octets) -> np.uint64:
+    """A hash that any change within one word alters. It reads a word at a time."""
+    whole = len(data) // 8 * 8
+    tail = np.uint64(len(data))
+    for byte in data[whole:]:
+        tail = tail << np.uint64(8) | np.uint64(byte)
+    total = _mix(tail)
+    salt = np.uint64(0)
+    for word in data[:whole].view(np.uint64):
+        salt += np.uint64(0x2545F4914F6CDD1D)
+        total += _mix(word ^ salt)
+    return total
 
-    Lists the WAITING entries in `waiting`, and returns how many there are.
+
+@helper
+def _mix(word: np.uint64) -> np.uint64:
+    word = (word ^ (word >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return word ^ (word >> np.uint64(29))
+
+
+@helper
+def _extent(data: Octets, place: int) -> tuple[int, int, int, int]:
+    """Where an entry's label starts and ends, and where its body does. Nothing is checked."""
+    fields = data[8 * place + 16 : 8 * place + 28].view(np.uint32)
+    body = 8 * place + np.int64(fields[0])
+    label = 8 * place + np.int64(fields[2]) + 2
+    size = np.int64(data[label - 2]) + 256 * np.int64(data[label - 1]) if label <= len(data) else 0
+    return label, label + size, body, body + np.int64(fields[1])  # type: ignore[return-value]
+
+
+@helper
+def _checksum(data: Octets, place: int) -> np.uint32:
+    label, label_end, body, body_end = _extent(data, place)
+    total = hash_of(data[8 * place : 8 * (place + WIDTH) - 4])
+    total = _mix(total) + hash_of(data[label:label_end])
+    return np.uint32(_mix(_mix(total) + hash_of(data[body:body_end])) >> np.uint64(32))
+
+
+@kernel
+def _add_checksums(block: Octets, entries: Structs) -> None:
+    for i in range(len(entries)):
+        entries[i].checksum = _checksum(block, HEADER_WORDS + WIDTH * i)
+
+
+@helper
+def is_sound(data: Octets, width: int, place: int) -> bool:
+    """Whether an entry lies within the data, and passes its checksum if it has one."""
+    end = 8 * (place + width)
+    if end > len(data):
+        return False
+    _, label_end, _, body_end = _extent(data, place)
+    if max(label_end, body_end) > len(data):
+        return False
+    return bool(width < WIDTH or _checksum(data, place) == data[end - 4 : end].view(np.uint32)[0])
+
+
+@kernel
+def count_damaged(data: Octets, width: int) -> int:
+    """Check every entry of surveyed blocks."""
+    as_words = data.view(np.int64)
+    at = damaged = 0
+    while at < len(as_words):
+        for i in range(block_entries(as_words, at)):
+            damaged += not is_sound(data, width, at + HEADER_WORDS + width * i)
+        at += block_words(as_words, at)
+    return damaged
+
+
+@kernel
+def read(data: Octets, width: int, places: Indices, rows: Indices, entries: Structs) -> None:
+    """Check the entry at places[row], and copy it to entries[row] in today's version.
+
+    Its `label_at` becomes the size of its label.
     """
-    mask, found = len(tags) - 1, 0
-    while at < len(data):
-        end = at + 2 + 4 * ((data[at] >> 32) & 0xFFFFFFFF)
-        for entry in range(at + 2, end, 4):
-            ahead = data[min(entry + 64, end - 4)] & mask
-            prefetch(tags, ahead)
-            prefetch(places, ahead)
-            key, kind = data[entry], _kind(data, entry)
-            slot = key & mask
-            while tags[slot] != 0:
-                same = tags[slot] == _tag(key) and data[places[slot]] == key
-                if same and (_kind(data, np.int64(places[slot])) >= LABEL) == (kind >= LABEL):
-                    break
-                slot = (slot + 1) & mask
-            tags[slot], places[slot] = _tag(key), entry
-            if kind == WAITING:
-                waiting[found] = entry
-                found += 1
-        at += (data[at] & 0xFFFFFFFF) >> 3
-    return found
+    for row in rows:
+        place = places[row]
+        entry = entries[row]
+        if not is_sound(data, width, place):
+            entry.kind = DAMAGED
+            continue
+        target = entries[row : row + 1].view(np.int64)
+        for i, word in enumerate(data[8 * place : 8 * (place + width)].view(np.int64)):
+            target[i] = word
+        label, label_end, _, _ = _extent(data, place)
+        entry.label_at = label_end - label
+        if width == _FIRST_WIDTH:
+            entry.weight = entry.flags / 64
+            entry.flags = 1
 
 
 @kernel
-def find(data: Indices, base: int, tags: Tags, places: Places, keys: Indices, out: Indices) -> int:
-    """Set out[i] to where keys[i] has its message and its note, plus `base`. Returns the hits."""
-    mask, hits = len(tags) - 1, 0
-    for i in range(len(keys)):
-        prefetch(tags, keys[min(i + 16, len(keys) - 1)] & mask)
-        slot = keys[i] & mask
-        while tags[slot] != 0:
-            if tags[slot] == _tag(keys[i]) and places[slot] + 4 <= len(data):
-                entry = np.int64(places[slot])
-                if data[entry] == keys[i]:
-                    out[i, 1 if _kind(data, entry) >= LABEL else 0] = base + entry
-                    hits += 1
-            slot = (slot + 1) & mask
-    return hits
+def copy_out(data: Octets, places: Indices, rows: Indices, starts: Indices, out: Octets) -> None:
+    """Copy the label and body of each entry at places[row] to starts[2 row] and the next start."""
+    for row in rows:
+        label, label_end, body, body_end = _extent(data, places[row])
+        _copy(data[label:label_end], out[starts[2 * row] :])
+        _copy(data[body:body_end], out[starts[2 * row + 1] :])
+
+
+@helper
+def _copy(source: Octets, target: Octets) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]

@@ -2,150 +2,251 @@
 
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from itertools import compress
-from typing import Any
+from itertools import compress, repeat
+from operator import is_not
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from stream_nb.errors import Problem, Reason
 from stream_nb.jit.types import Indices
-from stream_nb.labels import blocks
-from stream_nb.labels.resolver import ClassAdmission, LabelResolver
+from stream_nb.labels import bodies
+from stream_nb.labels.admission import ClassAdmission
+from stream_nb.labels.blocks import ALIAS, ON_TRUST, Draft
+from stream_nb.labels.index import QUESTIONS
+from stream_nb.labels.keys import id_keys, with_tenants
+from stream_nb.labels.resolver import Arrivals, LabelResolver, believable
+from stream_nb.labels.rules import UNDATED
 from stream_nb.labels.store import LabelStore, LateLabel, now_ms
 from stream_nb.messages import MAX_CLASSES, Messages, Records, Rejection, class_key
-from stream_nb.models.counting.arrays import GRAIN, PREDICT, STEP
+from stream_nb.models.counting.arrays import AUTOLEARN, LEARN, PREDICT
 from stream_nb.models.counting.model import make_steps
+from stream_nb.text import RECIPE
 
-_KEPT_OF_A_LABEL = 4096  # Bytes of its record, for the error if it is never matched.
+_NO_KEYS = np.zeros(0, np.int64)
 
 
 @lru_cache(maxsize=4 * MAX_CLASSES, typed=True)
 def short_hash(label: Hashable) -> int:
-    """Stands for a verdict in the ledger, so that a late label can tell whether it was right."""
+    """Stands for a verdict in the store, so that a late label can tell whether it was right."""
     return xxhash.xxh32_intdigest(class_key(label).encode()) % 0xFFFF + 1
 
 
-class Plan:
-    """Most messages have an id that nobody has seen, and get their steps wholesale.
+class FirstLabels(NamedTuple):
+    """The messages that had a verdict, and have just got their first real label: an item each."""
 
-    The others, and all late labels, go to `LabelResolver`, whose steps are slotted in between.
+    verdicts: NDArray[np.object_] = np.zeros(0, object)
+    """The class that it was said to be. None if the model no longer has that class."""
+    wrong: NDArray[np.bool_] = np.zeros(0, bool)
+    """Whether the label names another class."""
+    late: NDArray[np.bool_] = np.zeros(0, bool)
+    """Whether the label came in a record of its own, or with the message sent again."""
+
+
+class Plan:
+    """A batch's steps: predict, learn and unlearn.
+
+    Most messages have an id that nobody has seen, and get one step each, wholesale. The others,
+    and all late labels, go to a `LabelResolver`, whose steps are slotted in between.
+
+    Making a plan does not touch the store. Then call `reject_refused` and `consult`, or `grant`;
+    have the model take the `steps`; and `record` what they did.
     """
 
     def __init__(
-        self, records: Records, messages: Messages, action: int, ledger: LabelStore | None
-    ):
-        """Does all that can be done before the ledger may be read."""
-        self.ledger, self._records, self._messages = ledger, records, messages
+        self, records: Records, messages: Messages, action: int, store: LabelStore | None
+    ) -> None:
+        self.store = store
+        self._records = records
+        self._messages = messages
         self.texts: list[Any] = messages.texts
         self.answered: Indices = np.arange(len(self.texts))
         """Which of the records have a text."""
         labels = messages.labels
         if not all(self.texts):
-            has_text = [text is not None for text in self.texts]
-            self.texts, labels = list(compress(self.texts, has_text)), [*compress(labels, has_text)]
-            self.answered = np.flatnonzero(has_text)
+            has_text = list(map(is_not, self.texts, repeat(None)))
+            self.texts = list(compress(self.texts, has_text))
+            labels = list(compress(labels, has_text))
+            self.answered = np.flatnonzero(np.frombuffer(bytes(has_text), bool))
         self.steps, self.labels = make_steps(labels, action)
-        self.message_steps: Indices = np.arange(len(self.steps))
+        self.text_steps: Indices = np.arange(len(self.steps))
+        """Which of the steps is each text's own."""
+        self.recalled: list[Any] = []
+        """The kept messages that a label calls for. Steps number them after `texts`."""
         self.waiting: list[int] = []
         """Which of the records are late labels that have not met their message."""
-        self._cases: LabelResolver | None = None
-        if ledger:
-            self._keys, self._bodies = blocks.id_keys(messages.ids), blocks.bodies_of(self.texts)
-            self._timestamps = np.full(len(self._keys), -1)
+        self.labelled: Indices = _NO_KEYS
+        """The keys of the messages that a late label is for."""
+        self.rejections: list[Rejection] = []
+        """The late labels that were refused."""
+        self._resolver: LabelResolver | None = None
+        self._keys = self._id_keys = _NO_KEYS
+        if store:
+            if store.autolearns and action == PREDICT | LEARN:
+                self.steps["action"][self.steps["label"] == 0] |= AUTOLEARN
+            self._id_keys = id_keys(messages.ids)
+            self._keys = with_tenants(self._id_keys, messages.tenants)
+            self._draft = bodies.draft_of(self.texts)
+            self._timestamps = np.full(len(self._keys), UNDATED)
             if records.timestamps is not None:
                 self._timestamps = np.fromiter(records.timestamps, np.int64, len(self._keys))
 
     @property
-    def recalled(self) -> list[Any]:
-        """Earlier texts that a label calls for. Steps number them after `texts`."""
-        return self._cases.recalled if self._cases else []
+    def keys(self) -> Indices:
+        """The store's key of each text. There are none without a store."""
+        return self._keys[self.answered] if self.store else _NO_KEYS
 
-    @property
-    def rejections(self) -> list[Rejection]:
-        """Late labels that expired or were refused."""
-        return self._cases.rejections if self._cases else []
-
-    def reject_refused(self, gate: ClassAdmission) -> bool:
+    def reject_refused(self, admission: ClassAdmission) -> bool:
         """Reject each text whose label cannot be a class. If any, this plan is out of date."""
-        refused = {label: reason for label in self.labels[1:] if (reason := gate(label))}
-        for i in self.answered.tolist() if refused else ():
-            if reason := refused.get(self._messages.labels[i]):
-                self._messages.reject(i, reason)
-        return bool(refused)
+        is_new = np.array([False, *map(admission.is_new, self.labels[1:])])
+        if not is_new.any():
+            return False
+        rejected = len(self._messages.errors)
+        for i in self.answered[is_new[self.steps["label"]]].tolist():
+            if refusal := admission(self._messages.labels[i]):
+                self._messages.reject(i, Problem(Reason.CLASS_REFUSED, refusal))
+        return len(self._messages.errors) > rejected
 
-    def consult(self, gate: ClassAdmission) -> None:
-        """Add what the ledger implies: late labels, relabels, and labels that were waiting."""
-        if not (ledger := self.ledger):
+    def consult(self, admission: ClassAdmission) -> None:
+        """Add what the store implies: late labels, relabels, and labels that were waiting."""
+        if not self.store:
             return
-        timestamps, now = self._timestamps, max(now_ms(), ledger.clock)
-        timestamps[timestamps < 0] = now
-        latest = int(timestamps[self.answered].max(initial=0))
-        ledger.clock = max(ledger.clock, min(latest, now))  # The future must not expire everything.
+        chosen = np.zeros(len(self._keys), bool)
+        chosen[self.answered] = self._are_met_again(self.store)
+        chosen[self._messages.late] = True
+        if chosen.any():
+            indices = np.flatnonzero(chosen)
+            resolver = self._resolve(self._arrivals(indices), admission)
+            self.waiting = indices[resolver.left_waiting()].tolist()
 
-        places, ordered = ledger.find(self._keys), np.sort(self._keys)
-        special = (places[:, 0] >= 0) | (places[:, 1] >= 0)
-        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
-            special |= np.isin(self._keys, repeated)
-        special[self._messages.late] = True
-        if special.any():
-            cases = LabelResolver(ledger, gate, self.texts, self.labels)
-            self._hand_over(cases, np.flatnonzero(special), places)
-            self._slot_in(cases)
+    def grant(self, labels: Sequence[LateLabel], admission: ClassAdmission) -> None:
+        """Add labels that came to other partitions, to a plan that has no records."""
+        keys = np.array([late.key for late in labels], np.int64)
+        arrivals = Arrivals(
+            keys=keys,
+            id_keys=keys,
+            texts=np.full(len(keys), -1),
+            afters=np.zeros(len(keys), np.int64),
+            labels=[late.label for late in labels],
+            timestamps=believable(np.array([late.timestamp for late in labels], np.int64)),
+            fingerprints=np.zeros(0, np.uint64),
+            late_label=labels.__getitem__,
+        )
+        self._resolve(arrivals, admission)
 
-    def grant(self, labels: Sequence[LateLabel], gate: ClassAdmission) -> None:
-        """Add labels that came to other partitions."""
-        assert self.ledger
-        cases = LabelResolver(self.ledger, gate, self.texts, self.labels)
-        places = self.ledger.find(np.array([late.key for late in labels], np.int64))
-        for late, found in zip(labels, places.tolist(), strict=True):
-            cases.take_label(found, 0, late)
-        self._slot_in(cases)
+    def autolearned(self) -> NDArray[np.bool_]:
+        """Whether each text was learned on trust, once the steps are taken."""
+        was_offered = self.steps["action"][self.text_steps] & AUTOLEARN > 0
+        learned: NDArray[np.bool_] = was_offered & (self.steps["label"][self.text_steps] > 0)
+        return learned
 
-    def record(self, said: NDArray[np.uint16]) -> None:
-        """Write in the ledger what the steps did, and what was said of each message."""
-        if not self.ledger:
+    def record(self, verdicts: Indices) -> None:
+        """Keep the texts, with what the steps did and each verdict's short hash."""
+        if not self.store:
             return
-        weights, entries = self.steps["weight"], self._bodies.entries
-        entries["key"], entries["said"] = self._keys[self.answered], said
-        entries["timestamp"] = self._timestamps[self.answered]
-        entries["label_at"] = self.steps["label"][self.message_steps]
-        entries["weight"] = weights[self.message_steps] * GRAIN
-        notes = self._cases.notes(weights) if self._cases else []
-        self.ledger.write(self._bodies, self.labels, notes)
+        entries = self._draft.entries
+        entries["key"] = self.keys
+        entries["timestamp"] = self._arrival_times()
+        entries["verdict"] = verdicts
+        entries["label_at"] = self.steps["label"][self.text_steps]
+        entries["weight"] = self.steps["weight"][self.text_steps]
+        entries["flags"] = RECIPE
+        if self.store.autolearns:
+            entries["flags"][self.autolearned()] |= ON_TRUST
+        drafts = [self._draft, *self._aliases()]
+        if self._resolver:
+            self._resolver.write(drafts)
+        else:
+            self.store.write(drafts, self.labels)
 
-    def mistakes(self, said: NDArray[np.uint16]) -> NDArray[np.bool_]:
-        """Whether each verdict was wrong, for the messages that have just got their first label."""
-        truths = np.array([0, *map(short_hash, self.labels[1:])])
-        truth = truths[self.steps["label"][self.message_steps]]
-        wrong = (said != truth)[(truth > 0) & (said > 0)]
-        late = [
-            verdict != short_hash(label)
-            for message, earlier, label in (self._cases.judged if self._cases else ())
-            if (verdict := said.item(message) if 0 <= message < len(said) else earlier)
-        ]
-        return np.concatenate([wrong, late]) if late else wrong
+    def first_labels(self, verdicts: Indices, classes: Sequence[Hashable]) -> FirstLabels:
+        """Hold the first real labels against their verdicts, which are given as short hashes."""
+        has_label = (self.steps["label"][self.text_steps] > 0) & ~self.autolearned()
+        said = verdicts[has_label]
+        labels = self.steps["label"][self.text_steps[has_label]]
+        on_time = len(said)
+        if self._resolver:
+            said_earlier, late_labels = self._resolver.first_labels(verdicts)
+            said = np.concatenate([said, said_earlier])
+            labels = np.concatenate([labels, late_labels])
+        judged = np.flatnonzero(said)
+        if not len(judged):
+            return FirstLabels()
+        said = said[judged]
+        truths = np.array([0, *map(short_hash, self.labels[1:])])[labels[judged]]
+        return FirstLabels(_names_of(said, classes), said != truths, judged >= on_time)
 
-    def _hand_over(self, cases: LabelResolver, chosen: Indices, places: Indices) -> None:
-        records, messages, late = self._records, self._messages, set(self._messages.late)
-        afters = np.searchsorted(self.answered, chosen, side="right")
-        columns = (chosen, afters, self._keys[chosen], self._timestamps[chosen], places[chosen])
-        for i, after, key, timestamp, found in zip(*(c.tolist() for c in columns), strict=True):
-            if i in late:
-                value = (records.values[i] or b"")[:_KEPT_OF_A_LABEL]
-                record = (records.partition, int(records.offsets[i]), value, records.origin)
-                cases.take_label(
-                    found, after, LateLabel(key, messages.labels[i], timestamp, *record)
-                )
-            elif messages.texts[i] is not None:
-                cases.take_message(found, after, key, messages.labels[i], timestamp)
-        self.waiting = [i for i in messages.late if cases.is_waiting(self._keys.item(i))]
-        handed = np.isin(self.answered, chosen)  # What those teach is now among the cases' steps.
-        self.steps["action"][handed] &= PREDICT
-        self.steps["label"][handed] = 0
+    def _are_met_again(self, store: LabelStore) -> NDArray[np.bool_]:
+        """Whether each text's key, or its id's, is in the store or in another of the records."""
+        met = np.zeros(len(self.answered), bool)
+        for keys in (self._keys,) if self._id_keys is self._keys else (self._keys, self._id_keys):
+            of_texts = keys[self.answered]
+            places = store.find(of_texts)
+            if places.max(initial=-1) >= 0:
+                store.claim_if_asked(of_texts, places, self._arrival_times())
+                met |= places[:, :QUESTIONS].max(axis=1) >= 0
+            ordered = np.sort(keys)
+            if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+                met |= np.isin(of_texts, repeated)
+        return met
 
-    def _slot_in(self, cases: LabelResolver) -> None:
-        self._cases = cases
-        if cases.steps:
-            self.message_steps += np.searchsorted(cases.steps_after, self.message_steps, "right")
-            self.steps = np.insert(self.steps, cases.steps_after, np.array(cases.steps, STEP))
+    def _arrival_times(self) -> Indices:
+        """Each text's timestamp, as far as it can be true. It only ranks messages of one id."""
+        times: Indices = np.minimum(self._timestamps[self.answered], now_ms())
+        return times
+
+    def _arrivals(self, indices: Indices) -> Arrivals:
+        texts = np.full(len(self._keys), -1)
+        texts[self.answered] = np.arange(len(self.answered))
+        texts = texts[indices]
+        entries = self._draft.entries.take(texts[texts >= 0])
+        extents = (entries[name].astype(np.int64) for name in ("body_at", "body_size"))
+        keys = self._keys[indices]
+        labels = list(map(self._messages.labels.__getitem__, indices.tolist()))
+        timestamps = believable(self._timestamps[indices])
+
+        def late_label(i: int) -> LateLabel:
+            record = indices.item(i)
+            return LateLabel.of(self._records, record, keys.item(i), labels[i], timestamps.item(i))
+
+        return Arrivals(
+            keys=keys,
+            id_keys=keys if self._id_keys is self._keys else self._id_keys[indices],
+            texts=texts,
+            afters=self.answered.searchsorted(indices, "right"),
+            labels=labels,
+            timestamps=timestamps,
+            fingerprints=bodies.fingerprints(self._draft.bodies, *extents),
+            late_label=late_label,
+        )
+
+    def _resolve(self, arrivals: Arrivals, admission: ClassAdmission) -> LabelResolver:
+        assert self.store
+        resolver = LabelResolver(self.store, arrivals, self._records, self.steps, self.labels)
+        resolver.resolve(admission)
+        self.steps = resolver.steps
+        self.text_steps = resolver.text_steps
+        self.recalled = resolver.recalled()
+        self.labelled = resolver.labelled_keys()
+        self.rejections = resolver.rejections
+        self._resolver = resolver
+        return resolver
+
+    def _aliases(self) -> list[Draft]:
+        """Notes by which a label that names no tenant finds a tenant's message."""
+        if self._id_keys is self._keys:
+            return []
+        rows = self.answered[self.keys != self._id_keys[self.answered]]
+        draft = Draft.of_notes(ALIAS, self._id_keys[rows])
+        draft.entries["timestamp"] = self._keys[rows]
+        return [draft]
+
+
+def _names_of(hashes: Indices, classes: Sequence[Hashable]) -> NDArray[np.object_]:
+    """The class that has each short hash, or None."""
+    rows = np.zeros(1 << 16, np.int16)
+    rows[[short_hash(label) for label in classes]] = np.arange(1, len(classes) + 1)
+    names: NDArray[np.object_] = np.array([None, *map(str, classes)], object)[rows[hashes]]
+    return names

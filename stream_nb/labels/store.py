@@ -1,39 +1,43 @@
 """One partition's recent messages, their labels, and the labels that still wait for a message."""
 
+import logging
 import time
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import islice, takewhile
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from stream_nb.errors import DamagedError
-from stream_nb.jit.types import Indices
-from stream_nb.labels import blocks
-from stream_nb.labels.blocks import LABEL, RAW_MAIL, SETTLED, WAITING, Bodies, Entry
+from stream_nb.errors import DamagedError, Problem, Reason
+from stream_nb.jit.types import Hashes, Indices, Structs
+from stream_nb.labels import blocks, bodies
+from stream_nb.labels.blocks import ALIAS, ASKED, DAMAGED, RELEASED, WAITING, Draft
+from stream_nb.labels.index import ALIASES, MESSAGES, NOTES, QUESTIONS
 from stream_nb.labels.log import Log
-from stream_nb.messages import Rejection
-from stream_nb.models.counting.arrays import GRAIN
-from stream_nb.serde.decoder import MAX_LABEL_BYTES
+from stream_nb.messages import Headers, Records, Rejection
+from stream_nb.serde.values import MAX_LABEL_BYTES
 from stream_nb.settings import StateSettings
 from stream_nb.state.packet import NONSENSE, Bytes
 
+log = logging.getLogger(__name__)
+
 MAX_WAITING = 1_000_000
-NEVER = -(2**62)
 UNMATCHED = "the label expired: no message with its id came within the window"
 
+_KEPT_OF_A_RECORD = 4096  # Bytes of a waiting label's value, and of its key with its headers.
 _Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
 def now_ms() -> int:
+    """This machine's clock, which alone decides what has left the window."""
     return time.time_ns() // 1_000_000
 
 
 class LateLabel(msgspec.Struct, array_like=True, gc=False):
-    """A label for the message whose id has the hash `key`, and the record that brought it."""
+    """A label for the message that has `key`, and for its error record, where it came from."""
 
     key: _Int64
     label: Annotated[str, msgspec.Meta(max_length=MAX_LABEL_BYTES)] | None
@@ -42,198 +46,333 @@ class LateLabel(msgspec.Struct, array_like=True, gc=False):
     offset: int
     value: bytes
     origin: str
+    topic: str | None = None
+    record_key: bytes | None = None
+    headers: Headers | None = None
 
-    def rejection(self, reason: str) -> Rejection:
-        return Rejection(self.origin + reason, self.partition, self.offset, self.value)
+    @staticmethod
+    def of(records: Records, i: int, key: int, label: str | None, timestamp: int) -> "LateLabel":
+        """The label that record `i` brought."""
+        value = (records.values[i] or b"")[:_KEPT_OF_A_RECORD]
+        source = records.partition, int(records.offsets[i]), value, records.origin, records.topic
+        late = LateLabel(key, label, timestamp, *source)
+        beside = records.keys and records.keys[i], records.headers and records.headers[i]
+        if any(beside) and len(msgspec.msgpack.encode(beside)) <= _KEPT_OF_A_RECORD:
+            late.record_key = beside[0] or None
+            late.headers = beside[1] or None
+        return late
+
+    def rejection(self, problem: Problem) -> Rejection:
+        """Its error record."""
+        return Rejection(
+            self.origin + problem.words,
+            self.partition,
+            self.offset,
+            self.value,
+            problem.reason,
+            self.topic,
+            self.record_key,
+            self.headers,
+            self.timestamp if self.topic and self.timestamp > 0 else None,
+        )
 
 
 _decode_label = msgspec.msgpack.Decoder(LateLabel).decode
 
 
-@dataclass(slots=True)
-class LabelState:
-    """Where one id stands: it has a message, or a waiting label, or neither."""
+class Standing(NamedTuple):
+    """Where some keys stand, with a row for each, and for each key that one is an alias of."""
 
-    text: str | bytes | None = None
-    timestamp: int = NEVER
-    said: int = 0
-    label: str | None = None
-    labelled_at: int = NEVER
-    weight: float = 0.0
-    waiting: LateLabel | None = None
-    message: int = -1
-    """The text's place in the batch being planned, if it has one."""
-    step: int = -1
-    """The step of that batch that learned it, whose weight is not known yet."""
+    keys: Indices
+    """In ascending order."""
+    aliases: Indices
+    """The row of the tenant's message that the key stands for, or -1."""
+    messages: Structs
+    """The ENTRY of the key's own message."""
+    notes: Structs
+    """The ENTRY with that message's label, or with the key's waiting label."""
+    places: Indices
+    """Of those two, by MESSAGES and NOTES."""
 
-    def note(self, key: int) -> Entry:
-        if self.waiting:
-            body = msgspec.msgpack.encode(self.waiting)
-            return Entry(key, WAITING, self.waiting.timestamp, None, 0.0, 0, body)
-        kind = SETTLED if self.text is None else LABEL
-        return Entry(key, kind, self.labelled_at, self.label, self.weight, 0, b"")
+    @property
+    def damaged(self) -> NDArray[np.bool_]:
+        """For each row, whether an entry of it could not be read."""
+        damaged: NDArray[np.bool_]
+        damaged = (self.messages["kind"] == DAMAGED) | (self.notes["kind"] == DAMAGED)
+        return damaged
+
+
+class Recalled(NamedTuple):
+    """What the entries of a `Standing` hold."""
+
+    labels: list[str]
+    """For each row. An empty one is no label."""
+    bodies: list[Any]
+    fingerprints: Hashes
+    waiting: list[LateLabel]
+    """The oldest first."""
 
 
 class _Wait(NamedTuple):
     timestamp: int
-    since: int  # By this machine's clock.
-    place: int
+    position: int
 
 
 class LabelStore:
+    """Keeps messages for a window of time or room, so that a label can name one by its id.
+
+    It opens as it was at the position `end`. It starts with one of `shares` equal shares of the
+    window's room. Use it from one thread at a time.
+    """
+
     def __init__(self, folder: Path, end: int, settings: StateSettings, shares: int = 1) -> None:
-        """Open a ledger at a position. It has one of `shares` equal shares of the window's room."""
-        self._folder, self.window = folder, int(settings.window_days * 86_400_000)
-        self._log = Log(folder, end, self.window, int(settings.window_gb * 1e9 / shares))
+        self.window = int(settings.window_days * 86_400_000)
+        """In milliseconds."""
+        self.autolearns = settings.autolearn
         self.clock = 0
-        """The latest timestamp of a message here."""
+        self._all_room = int(settings.window_gb * 1e9)
+        self._log = Log(folder, end, self.window, self._all_room // shares)
         self._unsent: list[bytes] = []
+        self._claims: list[Indices] = []
         self._erasable = 0
+        self._has_been_full = False
         self._waits: dict[int, _Wait] = {}
+        """By key, the oldest first."""
         self.recall_waits()
 
     @property
+    def start(self) -> int:
+        """The first position that is still kept."""
+        return self._log.start
+
+    @property
     def end(self) -> int:
+        """The position after all that has been written."""
         return self._log.end
 
     @property
+    def size(self) -> int:
+        """The bytes that are kept, and have not expired."""
+        return self.end - max(self.start, self._erasable)
+
+    @property
     def waiting(self) -> int:
+        """How many labels wait for their message."""
         return len(self._waits)
 
     @property
-    def has_expired_blocks(self) -> bool:
-        """Whether `erase` has something to delete."""
-        return self._log.start < 8 * self._erasable
+    def damage(self) -> Problem:
+        """Why a label cannot be applied to a message whose entries fail their checks."""
+        return Problem(Reason.OTHER, f"the label's message is damaged in {self._log.folder}")
 
-    def is_whole(self) -> bool:
-        """Whether the disk has an unbroken log up to `end`."""
-        return self._log.is_whole()
+    # Reading and writing
 
     def find(self, keys: Indices) -> Indices:
+        """The place of each key's newest entry in each of the index's groups, or -1."""
         return self._log.find(keys)
 
-    def case(self, message_place: int, note_place: int) -> LabelState:
-        try:
-            note = self._log.read(note_place) if note_place > message_place else None
-            if note and note.kind == WAITING:
-                return LabelState(waiting=_decode_label(note.body))
-            if message_place < 0 or (note and note.kind == SETTLED):
-                return LabelState()
-            message = self._log.read(message_place)
-            text = message.body if message.kind == RAW_MAIL else message.body.decode()
-        except NONSENSE as error:
-            raise self._damaged() from error
-        latest = note or message
-        labelled_at = latest.timestamp if note or message.label else NEVER
-        return LabelState(
-            text, message.timestamp, message.said, latest.label, labelled_at, latest.weight
-        )
+    def standing(self, keys: Indices) -> Standing:
+        """Look up distinct keys, in ascending order."""
+        places = self.find(keys)
+        aliases = self._log.read(places[:, ALIASES])
+        targets = aliases["timestamp"][aliases["kind"] == ALIAS]
+        if len(targets) and not np.isin(targets, keys).all():
+            return self.standing(np.union1d(keys, targets))
+        message, note, alias = places[:, MESSAGES], places[:, NOTES], places[:, ALIASES]
+        note[note < message] = -1
+        notes = self._log.read(note)
 
-    def write(self, bodies: Bodies, labels: list[str | None], notes: Sequence[Entry]) -> None:
-        """Append messages, as `blocks.pack` takes them, and then notes."""
-        if not len(bodies.entries) and not notes:
-            return
-        first_note, now = self.end // 8 + 2 + 4 * len(bodies.entries), now_ms()
-        if notes:
-            keys, kinds, timestamps, named, weights, _, data = zip(*notes, strict=True)
-            places = {label: len(labels) + i for i, label in enumerate(dict.fromkeys(named))}
-            noted = blocks.bodies_of(list(data))
-            noted.entries["key"], noted.entries["timestamp"] = keys, timestamps
-            noted.entries["kind"], noted.entries["weight"] = kinds, np.array(weights) * GRAIN
-            noted.entries["label_at"] = list(map(places.__getitem__, named))
-            bodies, labels = bodies.followed_by(noted), [*labels, *places]
-        block = blocks.pack(bodies, labels, now)
-        self._log.append(block)
-        self._unsent.append(block)
-        for i, note in enumerate(notes):
-            self._waits.pop(note.key, None)
-            if note.kind == WAITING:
-                self._waits[note.key] = _Wait(note.timestamp, now, first_note + 4 * i)
+        # A label waits only for want of a message, so any that came before it has expired.
+        has_waited = (notes["kind"] == WAITING) | (notes["kind"] == RELEASED)
+        message[has_waited] = -1
+        notes["kind"][has_waited & (alias > note)] = RELEASED
+        messages = self._log.read(message)
+        messages["kind"][aliases["kind"] == DAMAGED] = DAMAGED
+        has_alias = (aliases["kind"] == ALIAS) & ~(has_waited & (alias < note))
+        rows = np.where(has_alias, keys.searchsorted(aliases["timestamp"]), -1)
+        rows[message[rows] < message] = -1
+        return Standing(keys, rows, messages, notes, places)
+
+    def recall(self, standing: Standing) -> Recalled:
+        """Read the labels and the bodies."""
+        _, _, messages, notes, places = standing
+        frame = self._log.read_bodies(places[:, MESSAGES], messages)
+        sizes = messages["body_size"].astype(np.int64)
+        fingerprints = bodies.fingerprints(frame.data, frame.starts[1::2].copy(), sizes)
+        try:
+            labels, texts = frame.items()
+            noted = np.flatnonzero(notes["kind"] < DAMAGED)
+            noted = noted[places[noted, NOTES].argsort()]
+            waiting = []
+            if len(noted):
+                items = self._log.read_bodies(places[noted, NOTES], notes[noted]).items()
+                for row, label, body in zip(noted.tolist(), *items, strict=True):
+                    labels[row] = label
+                    if body and notes["kind"][row] == WAITING:
+                        waiting.append(_decode_label(body))
+        except NONSENSE as error:  # Entries of version 1 have no checksum to catch it sooner.
+            raise DamagedError(
+                f"recent messages in {self._log.folder} are damaged: delete that folder, and "
+                "start again"
+            ) from error
+        return Recalled(labels, texts, fingerprints, waiting)
+
+    def write(
+        self,
+        drafts: Sequence[Draft],
+        labels: Sequence[Hashable] = (None,),
+        *,
+        waiting: Sequence[LateLabel] = (),
+        no_longer_waiting: Iterable[int] = (),
+    ) -> None:
+        """Append one block: the drafts, and a note for each label that starts `waiting`."""
+        drafts = [draft for draft in drafts if len(draft.entries)]
+        entries = sum(len(draft.entries) for draft in drafts)
+        if waiting:
+            drafts.append(_waiting_notes(waiting))
+        for key in no_longer_waiting:
+            self._waits.pop(key, None)
+        for i, late in enumerate(waiting, entries):
+            self._waits.pop(late.key, None)
+            place = blocks.HEADER_WORDS + blocks.WIDTH * i
+            self._waits[late.key] = _Wait(late.timestamp, self.end + 8 * place)
+        if drafts:
+            block = blocks.pack(drafts, labels, now_ms())
+            self._log.append(block)
+            self._unsent.append(block)
+
+    # Copies of the store
 
     def take_blocks(self) -> list[bytes]:
         """What was written since the last call. It ends at `end`."""
-        taken, self._unsent = self._unsent, []
+        taken = self._unsent
+        self._unsent = []
         return taken
 
     def restore(self, data: Bytes, end: int) -> None:
-        """Append blocks that another copy wrote. Call `recall_waits` after the last."""
+        """Append a block that another copy wrote. Call `recall_waits` after the last."""
         if end - len(data) >= self.end:
             self._log.end = end - len(data)
             self._log.append(data)
 
     def skip_to(self, end: int) -> None:
+        """Go on from a later position, since the blocks before it are gone."""
         self._log.end = max(self.end, end)
 
     def recall_waits(self) -> None:
-        now, self._waits = now_ms(), {}
+        """Find out from the log which labels wait."""
+        self._waits = {}
         for keys, timestamps, places in self._log.waiting():
-            newest = self.find(keys).max(axis=1) == places
-            columns = (column[newest].tolist() for column in (keys, timestamps, places))
+            is_newest = self.find(keys)[:, :QUESTIONS].max(axis=1) == places
+            columns = (column[is_newest].tolist() for column in (keys, timestamps, places))
             for key, timestamp, place in zip(*columns, strict=True):
-                self._waits[key] = _Wait(timestamp, now, place)
+                self._waits[key] = _Wait(timestamp, 8 * place)
 
-    def questions(self, *, since: int = 0) -> Indices:
-        """(key, timestamp) of the waiting labels from a position on, to ask other partitions."""
-        asked = []
-        for key, wait in reversed(self._waits.items()):
-            if 8 * wait.place < since:
-                break
-            asked.append((key, wait.timestamp))
-        return np.array(asked, np.int64).reshape(-1, 2)
-
-    def claims(self, questions: Indices) -> Indices:
-        """(key, timestamp) of the messages here that those labels name."""
-        places, claimed = self.find(np.ascontiguousarray(questions[:, 0])), []
-        hits = places[:, 0] >= 0
-        for (key, asked_at), found in zip(
-            questions[hits].tolist(), places[hits].tolist(), strict=True
-        ):
-            case = self.case(*found)
-            if case.text is not None and abs(asked_at - case.timestamp) <= self.window:
-                claimed.append((key, case.timestamp))
-        return np.array(claimed, np.int64).reshape(-1, 2)
-
-    def release(self, keys: Iterable[int]) -> list[LateLabel]:
-        """Stop waiting for these ids, and hand over the labels that did."""
-        released = []
-        for key in filter(self._waits.__contains__, keys):
-            late = self.case(-1, self._waits[key].place).waiting
-            if late is None or late.key != key:
-                raise self._damaged()
-            released.append(late)
-        if notes := [LabelState().note(late.key) for late in released]:
-            self.write(blocks.bodies_of([]), [], notes)
-        return released
-
-    def overdue(self, clock: int, grace: int = 0) -> list[int]:
-        """The ids waited for through a window of the input's time, and `grace` ms of ours."""
-        sent, came = clock - self.window, now_ms() - grace
-        return [key for key, w in self._waits.items() if w.timestamp < sent and w.since <= came]
-
-    def expire(self, overdue: Iterable[int] = ()) -> list[Rejection]:
-        """Erase what the window has left behind, and give up on labels that waited too long."""
-        now = now_ms()
-        horizon = self._log.horizon(now)
-        keys = dict.fromkeys([*overdue, *islice(self._waits, max(self.waiting - MAX_WAITING, 0))])
-        for key, wait in self._waits.items():
-            if wait.place >= horizon and now - wait.since <= self.window:
-                break
-            keys[key] = None
-        self._erasable = horizon
-        return [late.rejection(UNMATCHED) for late in self.release(keys)]
-
-    def erase(self) -> None:
-        """Delete what `expire` has given up, once its error records are safe."""
-        self._log.drop_before(self._erasable)
-
-    def give_up(self) -> list[Rejection]:
-        return self.expire(list(self._waits))
+    def is_whole(self) -> bool:
+        """Whether the disk has an unbroken log up to `end`."""
+        return self._log.is_whole()
 
     def syncer(self) -> Callable[[], None]:
+        """A function, for any thread, that makes all that has been written so far durable."""
         return self._log.syncer()
 
-    def _damaged(self) -> DamagedError:
-        """The log has no checksum, so damage shows only in an entry that cannot be read."""
-        return DamagedError(
-            f"recent messages in {self._folder} are damaged: delete that folder, and start again"
-        )
+    # Labels for the messages of other partitions
+
+    def questions(self, *, since: int = 0, until: int | None = None) -> Indices:
+        """(key, timestamp) of the labels that began to wait between two positions."""
+        until = self.end if until is None else until
+        recent = takewhile(lambda item: item[1].position >= since, reversed(self._waits.items()))
+        asked = [(key, wait.timestamp) for key, wait in recent if wait.position < until]
+        return np.array(asked, np.int64).reshape(-1, 2)
+
+    def claims(self, questions: Indices, *, remember: bool = False) -> Indices:
+        """(key, timestamp) of the messages here that another partition's questions name.
+
+        With `remember`, a message that comes later is claimed too, through `take_claims`.
+        """
+        asked = np.unique(questions[:, 0])
+        standing = self.standing(asked)
+        rows = standing.keys.searchsorted(asked)
+        aliases = standing.aliases[rows]
+        messages = standing.messages[np.where(aliases >= 0, aliases, rows)]
+        is_here = messages["kind"] != blocks.ABSENT
+        if remember:
+            self.write([Draft.of_notes(ASKED, asked[~is_here])])
+        return np.column_stack([asked[is_here], messages["timestamp"][is_here]])
+
+    def claim_if_asked(self, keys: Indices, places: Indices, timestamps: Indices) -> None:
+        """Claim those of some new messages that were asked about. `places` are from `find`."""
+        was_asked = places[:, QUESTIONS] > places[:, [MESSAGES, ALIASES]].max(axis=1)
+        if was_asked.any():
+            self._claims.append(np.column_stack([keys, timestamps])[was_asked])
+
+    def take_claims(self) -> Indices:
+        """(key, timestamp) of the messages that came after a question that was remembered."""
+        claims = np.concatenate([np.zeros((0, 2), np.int64), *self._claims])
+        self._claims = []
+        return claims
+
+    def release(self, keys: Iterable[int]) -> list[LateLabel]:
+        """Stop waiting for these keys, and hand over the labels that did, the oldest first."""
+        ended = np.unique(np.fromiter(filter(self._waits.__contains__, keys), np.int64))
+        if not len(ended):
+            return []
+        released = self.recall(self.standing(ended)).waiting
+        if len(released) < len(ended):
+            lost = len(ended) - len(released)
+            log.warning("Warning: %d waiting labels are damaged in %s.", lost, self._log.folder)
+        self.write([Draft.of_notes(RELEASED, ended)], no_longer_waiting=ended.tolist())
+        return released
+
+    # The window
+
+    def share_room(self, others: Iterable[int]) -> None:
+        """Take the room that partitions of these sizes leave. Large ones share it equally."""
+        left = self._all_room
+        larger = sorted(others, reverse=True)
+        while larger and larger[-1] < left // (len(larger) + 1):
+            left -= larger.pop()
+        self._log.room = left // (len(larger) + 1)
+
+    def overdue(self, clock: int, grace: int = 0) -> list[int]:
+        return []
+
+    def expire(self, overdue: Iterable[int] = ()) -> list[Rejection]:
+        """Mark what has left the window, and give up on the labels that waited in it."""
+        self._erasable, is_full = self._log.horizon(now_ms())
+        if is_full and not self._has_been_full:
+            self._has_been_full = True
+            log.warning(
+                "Warning: the kept messages in %s have filled their room of %.3g GB, so the oldest "
+                "can no longer be labelled. Raise --window-gb to keep them for longer.",
+                self._log.folder,
+                self._log.room / 1e9,
+            )
+        excess = islice(self._waits, max(self.waiting - MAX_WAITING, 0))
+        old = takewhile(lambda key: self._waits[key].position < self._erasable, self._waits)
+        return self._reject([*excess, *old])
+
+    def give_up(self) -> list[Rejection]:
+        """Give up on every label that waits."""
+        return self._reject(list(self._waits))
+
+    @property
+    def has_expired_blocks(self) -> bool:
+        """Whether `erase` has something to delete."""
+        return self.start < self._erasable
+
+    def erase(self) -> None:
+        """Delete what `expire` has marked, once its error records are safe."""
+        self._log.drop_before(self._erasable)
+
+    def _reject(self, keys: list[int]) -> list[Rejection]:
+        problem = Problem(Reason.LABEL_EXPIRED, UNMATCHED)
+        return [late.rejection(problem) for late in self.release(keys)] if keys else []
+
+
+def _waiting_notes(labels: Sequence[LateLabel]) -> Draft:
+    draft = bodies.draft_of(list(map(msgspec.msgpack.encode, labels)))
+    draft.entries["kind"] = WAITING
+    draft.entries["key"] = [late.key for late in labels]
+    draft.entries["timestamp"] = [late.timestamp for late in labels]
+    return draft

@@ -1,94 +1,131 @@
-"""A stream without Kafka: an engine, its ledger and its outputs, kept in step on local disk."""
+"""A stream without Kafka: a stream task, whose commits go to a folder and its answers to a file."""
 
+import logging
 import shutil
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Self
 
-from stream_nb.errors import StateError
-from stream_nb.labels import LabelStore, LateLabel
-from stream_nb.local.checkpoints import Checkpoints, Read, Recovery
+from stream_nb.errors import StreamNBError
+from stream_nb.labels import LabelStore
+from stream_nb.local.checkpoints import Checkpoints, NoCheckpoints, refuse_kafka_folder
+from stream_nb.local.progress import Progress, Read
 from stream_nb.local.sinks import Sink
-from stream_nb.messages import Messages, Records, Rejection
+from stream_nb.messages import Messages, Records
 from stream_nb.models.counting.arrays import LEARN, PREDICT
-from stream_nb.runtime import Batch, Engine, Monitor, Outcome
+from stream_nb.runtime import Batch, Engine, Monitor, Outcome, StreamTask
 from stream_nb.runtime.folder import StateFolder
-from stream_nb.settings import Given, StateSettings, StreamSettings
+from stream_nb.settings import Config, resolve
 from stream_nb.state.packet import Packet
+
+log = logging.getLogger(__name__)
 
 COMMIT_EVERY = 0.5
 """Seconds between commits from file to file. A stream with a pipe commits each batch."""
 _TICK = 0.5
+_REST_AFTER_A_RETRY = 4  # Times as long as it took.
 
 
 class LocalApp:
-    """Any thread may submit. With `durable`, what was submitted outlasts a power failure too."""
+    """Runs a `StreamTask` on local disk. Any thread may call it.
+
+    The stream's own input goes through `task.prepare` and `submit`, and other labels through
+    `learn`. After a failure, memory is ahead of the disk. If the disk was at fault, and no input
+    would be lost, the app starts again from its last commit as soon as it can. Otherwise every
+    later call raises that failure.
+    """
+
+    task: StreamTask
+    """It is replaced when the app starts again."""
 
     def __init__(
         self,
-        given: Given,
+        config: Config,
         seed: Packet | None = None,
         monitor: Monitor | None = None,
         *,
         durable: bool = False,
     ) -> None:
-        settings, stream = StateSettings.pick(given), StreamSettings.pick(given)
-        self.monitor, self._durable = monitor or Monitor(), durable
-        self._lock, self._closing = threading.Lock(), threading.Event()
+        """`seed` is the model that a new state folder starts from."""
+        config = resolve(config)
+        self.monitor = monitor or Monitor()
+        self._lock = threading.Lock()
+        self._closing = threading.Event()
         self._failure: BaseException | None = None
-        self._unsaved, self._committed_at, self._pending = 0, 0.0, False
+        self._retry_at = 0.0
+        self._committed_at = 0.0
+        self._unsaved_bytes = 0
+        self._has_uncommitted_input = False
         with ExitStack() as resources:
-            folder = resources.enter_context(closing(StateFolder(settings, self.monitor)))
-            if app := folder.identity({"app": None}).get("app"):
-                raise StateError(
-                    f"{folder.path} belongs to the Kafka app {app}: use another --state"
-                )
-            self._output = Sink(stream.output, sys.stdout.buffer) if stream.output else None
-            self._errors = Sink(stream.errors, sys.stderr.buffer)
+            self._folder = resources.enter_context(closing(StateFolder(config.state, self.monitor)))
+            refuse_kafka_folder(self._folder)
+            output = config.stream.output
+            self._output = Sink(output, sys.stdout.buffer) if output else None
+            self._errors = Sink(config.stream.errors, sys.stderr.buffer)
             sinks = [resources.enter_context(closing(s)) for s in (self._output, self._errors) if s]
-            resources.callback(folder.wait)
-            self._folder = folder
-            self._recovery = (Checkpoints if settings.state else Recovery)(folder, sinks)
-            self._begin(given, seed, settings)
+            resources.callback(self._folder.wait)
+            kind = NoCheckpoints if self._folder.is_temporary else Checkpoints
+            self._checkpoints = kind(self._folder, sinks)
+            self._start(config, seed)
             self._resources = resources.pop_all()
         self._ticker = threading.Thread(target=self._tick, name="upkeep", daemon=True)
         self._ticker.start()
 
+    @property
+    def engine(self) -> Engine:
+        """The task's engine, whose `config` has the stored settings too."""
+        return self.task.engine
+
+    @property
+    def progress(self) -> Progress:
+        """How far the stream has read and written."""
+        return self._state.progress
+
     def prepare(self, records: Records, messages: Messages, action: int = PREDICT | LEARN) -> Batch:
-        return self.engine.prepare(records, messages, action, self._ledger)
+        return self.task.prepare_decoded(records, messages, action)
 
     def submit(self, batch: Batch, read: tuple[str, Read] | None = None) -> Outcome:
-        """`read` names the records' file, and how far it has now been read."""
+        """Process a batch of the input, and write its answers.
+
+        `read` names the records' file, and how far it has now been read.
+        """
         with self._exclusively():
-            started = time.perf_counter()
-            outcome = self.engine.process(batch)
-            self.monitor.processed(outcome, time.perf_counter() - started)
+            self._has_uncommitted_input = True
+            if batch.plan.store is not self.task.store:  # The app has started again since.
+                batch.counting.set()
+                batch = self.task.prepare_decoded(batch.records, batch.messages, batch.action)
+            outcome = self.task.process(batch)
             self.progress.inputs.update([read] if read else [])
             self.progress.replayable = read is not None
-            self._reject(outcome.rejections + self._expired())
-            self._take_blocks()
+            self.task.expire()
             self._deliver(outcome.answers)
             return outcome
 
-    def relabel(self, choose: Callable[[LabelStore], list[LateLabel]]) -> None:
-        """Apply the labels that `choose` takes from the ledger."""
+    def learn(self, records: Records, messages: Messages, action: int = LEARN) -> Outcome:
+        """Process messages that cannot be read again. Once it returns, no power failure loses them.
+
+        Their answers are in the outcome, and do not go to the output.
+        """
         with self._exclusively():
-            if self._ledger:
-                self._reject(self.engine.grant(choose(self._ledger), self._ledger).rejections)
-                self._commit()
+            outcome = self.task.process(self.task.prepare_decoded(records, messages, action))
+            self.progress.replayable = False
+            self.task.expire()
+            self._commit(sync=True)
+            return outcome
 
     def close(self) -> None:
+        """Commit, take a snapshot, and release the folder."""
         self._closing.set()
         self._ticker.join()
         with self._resources, self._lock:
             self.monitor.ready = False
             if self._failure is None:
                 self.progress.running = False
-                if self._ledger and self._folder.is_temporary:
-                    self._reject(self._ledger.give_up())
+                if self.task.store and self._folder.is_temporary:
+                    self.task.reject(self.task.store.give_up())
                 self._commit()
                 if not self._folder.is_temporary:
                     self._snapshot()
@@ -101,43 +138,69 @@ class LocalApp:
         if self._failure and not failure:  # The ticker's, which no later batch has reported.
             raise self._failure
 
-    def _begin(self, given: Given, seed: Packet | None, settings: StateSettings) -> None:
-        model, self.progress = self._recovery.restore(given, seed)
-        self.engine = Engine(model, given, on_trial=not self.progress.ledger)
-        self._ledger, recent = None, self._folder.subfolder("recent")
-        if settings.window_days:
-            self._ledger = LabelStore(recent, self.progress.ledger, settings)
-        else:
-            shutil.rmtree(recent)
-        self._recovery.resume(model, self.progress)
-        self.progress.running, self.progress.replayable = True, False
-        self._commit(settings=model.settings.as_given())
+    def _start(self, config: Config, seed: Packet | None = None) -> None:
+        """Go on from the last commit."""
+        self._state = self._checkpoints.restore(config, seed)
+        is_new = not self.progress.store_end
+        engine = Engine(self._state.model, self._state.config, is_new=is_new)
+        self.task = StreamTask(engine, self._open_store(), self.monitor)
+        self._checkpoints.resume(self._state)
+        self.progress.running = True
+        self.progress.replayable = False
+        self._commit()
         self._keep_up()  # A crash may have come between a commit and its erasing.
-        self.monitor.engine, self.monitor.ready = self.engine, True
+        self.monitor.engine = engine
+        self.monitor.ready = True
+
+    def _open_store(self) -> LabelStore | None:
+        settings = self._state.config.state
+        folder = self._folder.subfolder("recent")
+        if not settings.window_days:
+            shutil.rmtree(folder)
+            return None
+        store = LabelStore(folder, self.progress.store_end, settings)
+        if store.size and not store.is_whole():
+            log.warning("Warning: some of the kept messages in %s are missing or damaged.", folder)
+        return store
 
     @contextmanager
     def _exclusively(self) -> Iterator[None]:
-        """After a failure, memory is ahead of the disk, and there is no undo."""
         with self._lock:
+            self._recover_if_possible()
             if self._failure:
-                raise self._failure
+                raise self._failure.with_traceback(None)
             try:
                 yield
             except BaseException as error:
                 self._failure = error
+                self.monitor.ready = False
                 raise
 
-    def _reject(self, rejections: list[Rejection]) -> None:
-        self._errors.reject(rejections)
-        self.monitor.rejected(rejections)
+    def _recover_if_possible(self) -> None:
+        loses_nothing = not (self._has_uncommitted_input or self._folder.is_temporary)
+        started = time.monotonic()
+        if not (isinstance(self._failure, OSError) and loses_nothing and started >= self._retry_at):
+            return
+        try:
+            self._folder.wait()
+            self._start(self._state.config)
+        except (OSError, StreamNBError) as error:
+            self._failure = error
+            self._retry_at = started + (time.monotonic() - started) * (1 + _REST_AFTER_A_RETRY)
+        else:
+            self._failure = None
+            log.warning("%s can be written again.", self._folder.path)
 
     def _deliver(self, answers: bytes) -> None:
         """Write a batch's answers and commit it, in the order that a crash harms least."""
-        output, replayable = self._output, self.progress.replayable
+        output = self._output
+        replayable = self.progress.replayable
         if output and output.name:  # A crash cuts the file back to the last commit.
             output.write(answers)
-            self._pending = replayable and not self._is_commit_due()
-            if not self._pending:
+            if replayable and not self._is_commit_due():
+                self._errors.reject(self.task.take_rejections())
+                self._count_blocks(self.task.store.take_blocks() if self.task.store else [])
+            else:
                 self._commit()
         elif output and replayable:  # The pipe gets this batch's answers again.
             output.write(answers)
@@ -148,53 +211,53 @@ class LocalApp:
                 output.write(answers)
 
     def _is_commit_due(self) -> bool:
-        if self._ledger and self._ledger.has_expired_blocks:
+        if self.task.store and self.task.store.has_expired_blocks:
             return True  # A commit erases them, and the clock must not decide when that is.
         is_late = time.monotonic() - self._committed_at >= COMMIT_EVERY
         return is_late or self.engine.model.has_cut_changes  # Those would only pile up.
 
-    def _commit(self, **meta: object) -> None:
+    def _commit(self, *, sync: bool = False) -> None:
         started = time.perf_counter()
-        self._take_blocks()
-        if self._ledger and self._durable:
-            self._ledger.syncer()()
-        model = self.engine.model
-        self._unsaved += self._recovery.commit(model, self.progress, meta, sync=self._durable)
-        self._committed_at, self._pending = time.monotonic(), False
+        store = self.task.store
+        checkpoint = self.task.checkpoint()
+        self._errors.reject(checkpoint.rejections)
+        self._count_blocks(checkpoint.blocks)
+        sync = sync and not self._folder.is_temporary
+        if store:
+            self.progress.store_end = checkpoint.store_end
+            self.monitor.waiting = store.waiting
+            if sync:
+                store.syncer()()
+        self._unsaved_bytes += self._checkpoints.commit(self._state, checkpoint.changes, sync=sync)
+        self._committed_at = time.monotonic()
+        self._has_uncommitted_input = False
         self.monitor.committed(time.perf_counter() - started)
         self._tidy()
 
-    def _take_blocks(self) -> None:
-        """They are on disk already, so only their size and their end matter here."""
-        if self._ledger:
-            self._unsaved += sum(map(len, self._ledger.take_blocks()))
-            self.progress.ledger = self._ledger.end
+    def _count_blocks(self, blocks: list[bytes]) -> None:
+        """The store has written them already, so only their size matters here."""
+        self._unsaved_bytes += sum(map(len, blocks))
 
     def _tidy(self) -> None:
         """With all committed, erase what has expired, and take a snapshot if one is due."""
-        if self._ledger:
-            self._ledger.erase()
-        if self.progress.running and self._folder.snapshot_due(self._unsaved):
+        self.task.committed()
+        if self.progress.running and self._folder.snapshot_due(self._unsaved_bytes):
             self._snapshot()
 
-    def _expired(self) -> list[Rejection]:
-        return self._ledger.expire() if self._ledger else []
-
     def _tick(self) -> None:
-        """Keep up while no input comes. A failure is raised to whoever submits next."""
-        while not self._closing.wait(_TICK) and not self._failure:
-            with suppress(Exception), self._exclusively():
+        """Keep up while no input comes. A failure is raised to whoever calls next."""
+        while not self._closing.wait(_TICK):
+            with suppress(Exception, KeyboardInterrupt), self._exclusively():
                 self._keep_up()
 
     def _keep_up(self) -> None:
-        self._reject(expired := self._expired())
-        if expired or self._pending:
+        if self.task.expire() or self._has_uncommitted_input:
             self._commit()
         else:
             self._tidy()
 
     def _snapshot(self) -> None:
-        self._unsaved = 0
+        self._unsaved_bytes = 0
         with self.engine.lock:
-            write = self._recovery.snapshot(self.engine.model, self.progress)
-        self._folder.save(*([self._ledger.syncer()] if self._ledger else []), write)
+            write = self._checkpoints.snapshot(self._state)
+        self._folder.save(*([self.task.store.syncer()] if self.task.store else []), write)

@@ -1,171 +1,193 @@
-"""Where a stream on files stands, and how that is found again after a stop or a crash."""
+"""How a stream on files commits, and how it is found again after a stop or a crash."""
 
 import logging
-import os
 from collections.abc import Callable, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
-
-import msgspec
+from typing import NamedTuple
 
 from stream_nb.errors import StateError
 from stream_nb.local.journal import Journal
+from stream_nb.local.progress import Progress, StreamHeader
 from stream_nb.local.sinks import Sink, portable
+from stream_nb.models import loading
 from stream_nb.models.counting import changes
+from stream_nb.models.counting.changes import Change
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.runtime.folder import StateFolder
-from stream_nb.settings import Given
+from stream_nb.settings import Config, DecisionSettings, ModelSettings
 from stream_nb.state import snapshot
 from stream_nb.state.packet import Packet, validating
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
-class Read(NamedTuple):
-    """How far a file has been read."""
+class StreamState(NamedTuple):
+    """All that a stream needs to go on, but its kept messages."""
 
-    records: int = 0
-    earlier: int = 0
-    """A hash of all those records but the last,"""
-    last: int = 0
-    """and of that one, which may have been only half written."""
-
-
-class Progress(msgspec.Struct):
-    """Every journal entry and every snapshot has one. Files go by their absolute paths."""
-
-    folder: str
-    entry: int = 0
-    ledger: int = 0
-    inputs: dict[str, Read] = {}
-    outputs: dict[str, int] = {}
-    running: bool = False
-    replayable: bool = False
-    """Whether the input can be read again."""
+    model: CountingModel
+    config: Config
+    """With the stored settings of the model and its decisions, where the user stated none."""
+    progress: Progress
 
 
-class Recovery:
-    """How a stream comes back after a stop. This one, for no --state, starts afresh each time."""
+class NoCheckpoints:
+    """What a stream does without --state: it keeps nothing, and starts afresh each time."""
 
     def __init__(self, folder: StateFolder, sinks: Sequence[Sink]) -> None:
-        self._folder, self._sinks = folder, sinks
+        self._folder = folder
+        self._sinks = sinks
 
-    def restore(self, given: Given, seed: Packet | None) -> tuple[CountingModel, Progress]:
-        """The model, and where the stream stands. Changes no file."""
-        return CountingModel.begin(seed, given), Progress(portable(self._folder.path.resolve()))
+    def restore(self, config: Config, seed: Packet | None) -> StreamState:
+        """Find out where the stream stands. It changes no file."""
+        model = CountingModel(config.model)
+        if seed:
+            config = config.with_stored(loading.stored_settings(seed), config.decisions)
+            model = CountingModel.from_state(seed, config.model.as_dict())
+        return StreamState(model, config, Progress(portable(self._folder.path.resolve())))
 
-    def resume(self, model: CountingModel, progress: Progress) -> None:
+    def resume(self, state: StreamState) -> None:
         """Make the files ready to be written from there."""
         for sink in self._sinks:
             sink.cut()
 
-    def commit(self, model: CountingModel, progress: Progress, meta: Given, *, sync: bool) -> int:
-        """Keep all that was learned and written so far. Returns how many bytes that took."""
+    def commit(self, state: StreamState, learned: Sequence[Change], *, sync: bool) -> int:
+        """Keep all that was learned and written so far. Returns how many bytes that took.
+
+        With `sync`, it outlasts a power failure too.
+        """
         return 0
 
-    def snapshot(self, model: CountingModel, progress: Progress) -> Callable[[], None]:
+    def snapshot(self, state: StreamState) -> Callable[[], None]:
         """Copy the state at a commit, and return a function, for any thread, that writes it."""
         return lambda: None
 
 
-class Checkpoints(Recovery):
+class Checkpoints(NoCheckpoints):
     """A journal entry is the commit. A snapshot spares a restart from replaying them all."""
 
     def __init__(self, folder: StateFolder, sinks: Sequence[Sink]) -> None:
         super().__init__(folder, sinks)
         self._journal = Journal(folder.subfolder("journal"))
-        self._fresh = not holds_state(folder.path)
+        self._is_new = not holds_state(folder.path)
+        self._has_written_settings = False
 
-    def restore(self, given: Given, seed: Packet | None) -> tuple[CountingModel, Progress]:
-        if self._fresh:
-            return super().restore(given, seed)
-        model, progress = self._replay(self._newest())
-        model = model.with_settings(given)
+    def restore(self, config: Config, seed: Packet | None) -> StreamState:
+        if self._is_new:
+            return super().restore(config, seed)
+        model, decisions, progress = self._replay(self._newest_snapshot())
+        config = config.with_stored(model.settings, decisions or config.decisions)
+        progress.move_to(self._folder.path)
         log.info("Going on from the model in %s.", self._folder.path)
-        return model, progress
+        return StreamState(_with_settings(model, config.model), config, progress)
 
-    def resume(self, model: CountingModel, progress: Progress) -> None:
-        model.track_changes()
-        if self._fresh:  # The journal starts with a snapshot, so that it needs no other.
-            super().resume(model, progress)
-            self._journal.start_file(0)
-            self._journal.append(_marked(model.state(), progress), sync=True)
-        self._journal.start_file(progress.entry + 1)
+    def resume(self, state: StreamState) -> None:
+        state.model.track_changes()
+        if self._is_new:  # The journal starts with a snapshot, so that it needs no other.
+            super().resume(state)
+            self._journal.start_with(_as_snapshot(state))
+            self._is_new = False
+        self._journal.start_file(state.progress.entry + 1)
+        self._has_written_settings = False
         for sink in self._sinks:
-            sink.resume(progress.outputs.get(sink.name), crashed=progress.running)
+            sink.resume(state.progress.outputs.get(sink.name), crashed=state.progress.running)
 
-    def commit(self, model: CountingModel, progress: Progress, meta: Given, *, sync: bool) -> int:
-        progress.entry += 1
-        progress.outputs.update({sink.name: sink.size for sink in self._sinks if sink.name})
-        entry = _marked(changes.to_packet(model.take_changes()), progress)
-        entry.meta.update(meta)
-        return self._journal.append(entry, sync=sync)
+    def commit(self, state: StreamState, learned: Sequence[Change], *, sync: bool) -> int:
+        state.progress.entry += 1
+        state.progress.outputs.update({sink.name: sink.size for sink in self._sinks if sink.name})
+        header = StreamHeader(state.progress)
+        if not self._has_written_settings:
+            header.settings = state.model.settings.as_dict()
+            header.decisions = state.config.decisions.as_dict()
+            self._has_written_settings = True
+        if sync:  # A restart stops at an entry whose answers are missing.
+            self._sync_sinks()
+        size = self._journal.append(changes.to_packet(learned).with_header(header))
+        if sync:
+            self._journal.sync()
+        return size
 
-    def snapshot(self, model: CountingModel, progress: Progress) -> Callable[[], None]:
-        state, entry, shelf = _marked(model.state(), progress), progress.entry, self._folder.shelf
+    def snapshot(self, state: StreamState) -> Callable[[], None]:
+        packet = _as_snapshot(state)
+        entry = state.progress.entry
         self._journal.start_file(entry + 1)
 
         def write() -> None:
-            for sink in self._sinks:
-                sink.sync()
-            shelf.add(state, entry)
-            if len(numbers := shelf.numbers()) >= snapshot.KEPT:
+            self._sync_sinks()
+            self._folder.snapshots.add(packet, entry)
+            if len(numbers := self._folder.snapshots.numbers()) >= snapshot.KEPT:
                 self._journal.trim(numbers[snapshot.KEPT - 1])
 
         return write
 
-    def _newest(self) -> Packet:
-        for state in chain(self._folder.shelf.newest_first(), islice(self._journal.entries(0), 1)):
-            if "progress" in state.meta:
-                return state
+    def _sync_sinks(self) -> None:
+        for sink in self._sinks:
+            sink.sync()
+
+    def _newest_snapshot(self) -> Packet:
+        first_entry = islice(self._journal.entries(0), 1)
+        for packet in chain(self._folder.snapshots.newest_first(), first_entry):
+            if "progress" in packet.meta:
+                return packet
         raise StateError(
             f"no snapshot in {self._folder.path} can be read, and its journal does not reach back "
             "to the start. Put a backup there, or begin again with another --state"
         )
 
-    def _replay(self, state: Packet) -> tuple[CountingModel, Progress]:
-        model, reached = CountingModel.from_state(state), _progress_of(state, self._folder)
+    def _replay(self, start: Packet) -> tuple[CountingModel, DecisionSettings | None, Progress]:
+        """Bring a snapshot up to the last commit. Early folders have stored no decisions."""
+        model = CountingModel.from_state(start)
+        header = start.header(StreamHeader)
+        reached = header.progress
+        decisions = header.decisions
         for entry in self._journal.entries(reached.entry + 1):
-            progress = _progress_of(entry, self._folder)
-            torn = [
-                s for s in self._sinks if s.existed and s.size < progress.outputs.get(s.name, 0)
-            ]
-            if torn and progress.replayable:  # The power failed before the answers were on disk.
-                log.warning("%s ends early, so part of the input will be read again.", torn[0].name)
-                return model, reached
-            with validating():
-                model, reached = model.with_settings(entry.meta.get("settings", {})), progress
+            header = entry.header(StreamHeader)
+            if header.progress.replayable and self._has_torn_output(header.progress):
+                break
+            reached = header.progress
+            decisions = header.decisions or decisions
+            if header.settings:
+                with validating():
+                    model = _with_settings(model, ModelSettings.pick(header.settings))
             for change in changes.from_packet(entry):
                 model.apply(change)
-        if any(int(path.stem) > reached.entry + 1 for path in self._journal.paths()):
+        else:
+            self._refuse_gap(reached.entry)
+        with validating():
+            return model, DecisionSettings.pick(decisions) if decisions else None, reached
+
+    def _has_torn_output(self, progress: Progress) -> bool:
+        """Whether the power failed before a commit's answers were on the disk."""
+        progress.move_to(self._folder.path)
+        for sink in self._sinks:
+            if sink.existed and sink.size < progress.outputs.get(sink.name, 0):
+                log.warning("%s ends early, so part of the input will be read again.", sink.name)
+                return True
+        return False
+
+    def _refuse_gap(self, last_entry: int) -> None:
+        if any(int(path.stem) > last_entry + 1 for path in self._journal.paths()):
             raise StateError(
                 f"the journal in {self._folder.path} has a gap after its last sound snapshot. "
                 "To go on from that snapshot, pass the folder as --model, with another --state"
             )
-        return model, reached
 
 
 def holds_state(folder: Path) -> bool:
+    """Whether a stream has used this folder."""
     return bool(snapshot.SnapshotStore(folder).paths() or Journal(folder / "journal").paths())
 
 
-def _marked(packet: Packet, progress: Progress) -> Packet:
-    packet.meta["progress"] = msgspec.to_builtins(progress)
-    return packet
+def refuse_kafka_folder(folder: StateFolder) -> None:
+    """A Kafka worker's folder is only a cache, so nothing else may write to it."""
+    if app := folder.identity({"app": None}).get("app"):
+        raise StateError(f"{folder.path} belongs to the Kafka app {app}: use another --state")
 
 
-def _progress_of(packet: Packet, folder: StateFolder) -> Progress:
-    with validating():
-        progress = msgspec.convert(packet.meta["progress"], Progress)
-    then, now = progress.folder, portable(folder.path.resolve())
+def _with_settings(model: CountingModel, settings: ModelSettings) -> CountingModel:
+    return model.with_settings(settings.as_dict())
 
-    def moved(files: dict[str, T]) -> dict[str, T]:
-        """If the state folder has moved, its files may have moved with it, or stayed."""
-        paths = (os.path.normpath(f"{now}/{os.path.relpath(path, then)}") for path in files)
-        return files | dict(zip(paths, files.values(), strict=True))
 
-    progress.folder, progress.inputs = now, moved(progress.inputs)
-    progress.outputs = moved(progress.outputs)
-    return progress
+def _as_snapshot(state: StreamState) -> Packet:
+    packet = loading.with_decisions(state.model.state(), state.config.decisions)
+    return packet.with_header(StreamHeader(state.progress))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from stream_nb.messages import Rejection
+from stream_nb.state.files import naming
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,7 @@ def portable(path: str | Path) -> str:
 
 @contextmanager
 def errors_sink(path: str | None) -> Iterator["Sink"]:
-    """For a command that starts afresh each time."""
+    """The sink for the error records of a command that starts afresh each time."""
     with closing(Sink(path, sys.stderr.buffer)) as sink:
         sink.cut()
         yield sink
@@ -32,15 +33,20 @@ class Sink:
     def __init__(self, path: str | None, pipe: BinaryIO) -> None:
         self._path = None if path in (None, "-") else Path(str(path))
         self.existed = bool(self._path and self._path.is_file())
-        self._file = self._path.open("ab") if self._path else pipe
+        # It has no buffer, in which a write that failed could stay and come out later.
+        self._file: BinaryIO = self._path.open("ab", buffering=0) if self._path else pipe
         self.name = portable(self._path.resolve()) if self._path and self._path.is_file() else ""
         """Empty for a pipe."""
+        is_stderr = pipe is getattr(sys.stderr, "buffer", None)
+        self._pipe_name = "standard error" if is_stderr else "standard output"
 
     @property
     def size(self) -> int:
+        """The bytes in the file."""
         return os.fstat(self._file.fileno()).st_size
 
     def cut(self, size: int = 0) -> None:
+        """Drop all that a file has past a size."""
         if self.name and self.size > size:
             self._file.truncate(size)
 
@@ -52,19 +58,24 @@ class Sink:
             self.cut(committed)
 
     def write(self, lines: bytes) -> None:
+        """Write all of the lines, though a signal or a full disk cuts one attempt short."""
         unwritten = memoryview(lines)
-        # With PYTHONUNBUFFERED, a signal or a reader's leaving cuts a write short.
-        while unwritten:
-            unwritten = unwritten[self._file.write(unwritten) :]
-        self._file.flush()
+        with naming(self._path or self._pipe_name):
+            while unwritten:
+                unwritten = unwritten[self._file.write(unwritten) :]
+            self._file.flush()
 
     def reject(self, rejections: Iterable[Rejection]) -> None:
+        """Write error records."""
         self.write(b"".join(rejection.encode() + b"\n" for rejection in rejections))
 
     def sync(self) -> None:
+        """Wait until a file is on the disk."""
         if self.name:
-            os.fsync(self._file.fileno())
+            with naming(self.name):
+                os.fsync(self._file.fileno())
 
     def close(self) -> None:
+        """Close a file, and leave a pipe open."""
         if self._path:
             self._file.close()

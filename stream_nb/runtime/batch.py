@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.jit.types import Indices
-from stream_nb.labels import Plan
+from stream_nb.labels import FirstLabels, Plan
 from stream_nb.messages import Messages, Records, Rejection
 from stream_nb.models.counting.model import Scores
 from stream_nb.text import Tokens
 
-_SHARES, _LEAST_SHARE = 4, 50
+_SHARES = 4
+_LEAST_SHARE = 50
 
 
 class Scanning:
@@ -24,26 +25,29 @@ class Scanning:
         size = max(len(texts) // _SHARES + 1, _LEAST_SHARE)
         starts = range(0, len(texts) or 1, size)
         self._shares = [(threading.Lock(), texts[start : start + size]) for start in starts]
-        self._scan, self._found = scan, dict[int, Tokens]()
+        self._scan = scan
+        self._scanned: dict[int, Tokens] = {}
 
     def help(self) -> None:
+        """Tokenise from the last share back, until all are done."""
         for i in reversed(range(len(self._shares))):
             self._share(i)
 
     def tokens(self) -> list[Tokens]:
+        """The tokens of each share, made now where `help` has not got to it."""
         return [self._share(i) for i in range(len(self._shares))]
 
     def _share(self, i: int) -> Tokens:
         lock, texts = self._shares[i]
         with lock:  # If a thread is interrupted here, the other one starts the share again.
-            if i not in self._found:
-                self._found[i] = self._scan(texts)
-            return self._found[i]
+            if i not in self._scanned:
+                self._scanned[i] = self._scan(texts)
+            return self._scanned[i]
 
 
 @dataclass(slots=True)
 class Batch:
-    """A run of records, with the work done on them that needs neither model nor ledger."""
+    """A run of records, with the work done on them that needs neither model nor store."""
 
     records: Records
     messages: Messages
@@ -58,7 +62,7 @@ class Batch:
 
 @dataclass(slots=True)
 class Outcome:
-    """What came of a batch. The arrays have an item for each answer, but `mistakes`."""
+    """What came of a batch. The arrays have an item for each answer, unless they say otherwise."""
 
     messages: Messages
     answered: Indices
@@ -68,11 +72,22 @@ class Outcome:
     verdicts: NDArray[np.object_] = field(default_factory=lambda: np.zeros(0, object))
     """A label, or None."""
     unsure: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
-    mistakes: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
-    """For each message that has just got its first label, late or not: was its verdict wrong?"""
+    autolearned: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
+    """Whether the verdict was learned on trust."""
+    keys: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The label store's key of each message. There are none without a store."""
+    labelled: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The keys of the messages that a late label was for, whether it has met them or waits."""
+    first_labels: FirstLabels = field(default_factory=FirstLabels)
     scores: list[Scores] = field(default_factory=list)
     """The probabilities, a row for each answer, in runs that saw the same classes."""
     learned: int = 0
+    """How many real labels were learned."""
     waiting: list[int] = field(default_factory=list)
     """The index of each late label that has not met its message."""
     rejections: list[Rejection] = field(default_factory=list)
+
+    @property
+    def mistakes(self) -> NDArray[np.bool_]:
+        """For each message that has just got its first label: was its verdict wrong?"""
+        return self.first_labels.wrong

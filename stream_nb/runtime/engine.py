@@ -11,12 +11,13 @@ from typing import Any
 import msgspec
 import numpy as np
 import orjson
-from numpy.typing import NDArray
 
 from stream_nb.errors import Problem, Reason, SettingsError
+from stream_nb.jit.types import Indices
 from stream_nb.labels import LabelStore, LateLabel, Plan
+from stream_nb.labels.admission import ClassAdmission
+from stream_nb.labels.complaints import ComplaintsNotice
 from stream_nb.labels.plan import short_hash
-from stream_nb.labels.resolver import ClassAdmission
 from stream_nb.messages import Messages, Records, class_key
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.counting.model import CountingModel, Scores
@@ -67,6 +68,7 @@ class Engine:
         self._of_thread = threading.local()
         self._decider = Decider(config.decisions)
         self._rejection_notice = RejectionNotice(config)
+        self._complaints_notice = ComplaintsNotice(config)
         self._class_notice = UnknownClassNotice(config)
         self._class_notice.check(model.classes)
 
@@ -110,26 +112,27 @@ class Engine:
         return Batch(records, messages, action, plan, columns, Scanning(plan.texts, self._scan))
 
     def process(self, batch: Batch) -> Outcome:
+        """Answer and learn a prepared batch."""
         with self.lock:
-            gate = self._gate()
-            if batch.action & LEARN and batch.plan.reject_refused(gate):
-                again = self.prepare(batch.records, batch.messages, batch.action, batch.plan.ledger)
+            admission = self._admission()
+            if batch.action & LEARN and batch.plan.reject_refused(admission):
+                again = self.prepare(batch.records, batch.messages, batch.action, batch.plan.store)
                 batch = replace(again, counting=batch.counting)
-            batch.plan.consult(gate)
+            batch.plan.consult(admission)
             return self._carry_out(batch)
 
-    def grant(self, labels: Sequence[LateLabel], ledger: LabelStore) -> Outcome:
+    def grant(self, labels: Sequence[LateLabel], store: LabelStore) -> Outcome:
         """Apply labels that came to other partitions."""
-        batch = self.prepare(Records([], []), Messages([], [], []), LEARN, ledger)
+        batch = self.prepare(Records([], []), Messages([], [], []), LEARN, store)
         with self.lock:
-            batch.plan.grant(labels, self._gate())
+            batch.plan.grant(labels, self._admission())
             return self._carry_out(batch)
 
     def explain(self, text: str | bytes) -> Explanation:
-        """As in an answer, there is no label until two classes are known."""
+        """Say why a text gets its verdict. It gets none until two classes are known."""
         with self.lock:
-            found = explain(self.model, self._tokenizer, text, self._decider)
-        return found._replace(label=None) if found.runner_up is None else found
+            explanation = explain(self.model, self._tokenizer, text, self._decider)
+        return explanation._replace(label=None) if explanation.runner_up is None else explanation
 
     def warm_up(self, folder: Path | None = None) -> None:
         """Compile now, if need be, rather than while a consumer group waits."""
@@ -138,9 +141,10 @@ class Engine:
         records = Records([b'{"text": "a", "label": 0}', b'{"text": "b", "label": 1}'], [0, 1])
         messages = scratch.decoder.decode(records)
         with TemporaryDirectory(dir=folder) as path:
-            ledger = LabelStore(Path(path), 0, StateSettings())
+            store = LabelStore(Path(path), 0, StateSettings())
             for _ in range(2):
-                scratch.process(scratch.prepare(records, messages, PREDICT | LEARN, ledger))
+                scratch.process(scratch.prepare(records, messages, PREDICT | LEARN, store))
+            LabelStore(Path(path), store.end, StateSettings())
         scratch.explain("a")
         scratch.model.apply(scratch.model.take_changes()[0])
 
@@ -165,23 +169,30 @@ class Engine:
             scored = self.model.run(tokens, plan.steps, plan.labels, key=class_key)
 
         outcome = Outcome(batch.messages, plan.answered, waiting=plan.waiting)
-        said = np.zeros(len(plan.answered), np.uint16)
+        verdict_hashes = np.zeros(len(plan.answered), np.int64)
         if batch.action & PREDICT:
-            self._answer(batch, scored, outcome, said)
-        plan.record(said)
-        outcome.mistakes = plan.mistakes(said)
+            self._answer(batch, scored, outcome, verdict_hashes)
+        plan.record(verdict_hashes)
+        outcome.keys = plan.keys
+        outcome.labelled = plan.labelled
+        outcome.autolearned = plan.autolearned()
+        outcome.first_labels = plan.first_labels(verdict_hashes, self.model.classes)
         outcome.learned = int(np.count_nonzero(plan.steps["action"] & LEARN))
         outcome.rejections = batch.records.rejections(batch.messages.errors) + plan.rejections
         self._rejection_notice.count(len(batch.messages.ids), outcome.rejections)
         self._class_notice.check(self.model.classes)
+        self._complaints_notice.count(outcome.first_labels)
         return outcome
 
     def _answer(
-        self, batch: Batch, scored: list[Scores], outcome: Outcome, said: NDArray[np.uint16]
+        self, batch: Batch, scored: list[Scores], outcome: Outcome, verdict_hashes: Indices
     ) -> None:
-        """Fill in the outcome's answers, and in `said` each verdict's short hash."""
-        steps, count, lines = batch.plan.message_steps, len(said), []
-        outcome.verdicts, outcome.unsure = np.empty(count, object), np.empty(count, bool)
+        """Fill in the outcome's answers, and each verdict's short hash."""
+        steps = batch.plan.text_steps
+        count = len(steps)
+        lines = []
+        outcome.verdicts = np.empty(count, object)
+        outcome.unsure = np.empty(count, bool)
         for first, classes, proba in scored:
             part = slice(*steps.searchsorted((first, first + len(proba))))
             if part.stop - part.start < len(proba):
@@ -190,7 +201,7 @@ class Engine:
                 continue
             winners, outcome.unsure[part] = self._decider.decide(classes, proba)
             outcome.verdicts[part] = np.array([*map(str, classes), None], object)[winners]
-            said[part] = np.array([*map(short_hash, classes), 0])[winners]
+            verdict_hashes[part] = np.array([*map(short_hash, classes), 0])[winners]
             outcome.scores.append(Scores(int(part.start), classes, proba))
             if not self._writes_json:
                 continue
@@ -207,25 +218,18 @@ class Engine:
         self, plan: Plan, tokens: Tokens
     ) -> tuple[list[Scores], list[orjson.Fragment]]:
         """Take the steps one by one, so that each is explained by the model that answers it."""
-        scored, explanations = [], []
+        scored = []
+        explanations = []
         for i, step in enumerate(plan.steps):
             if step["action"] & PREDICT:
-                found = self.explain(plan.texts[step["message"]]).as_json(WORDS_EXPLAINED)
-                explanations.append(orjson.Fragment(msgspec.json.encode(found)))
+                explanation = self.explain(plan.texts[step["message"]]).as_json(WORDS_EXPLAINED)
+                explanations.append(orjson.Fragment(msgspec.json.encode(explanation)))
             if step["undoes"] >= 0:
-                step["weight"], step["undoes"] = plan.steps["weight"][step["undoes"]], -1
+                step["label"] = plan.steps["label"][step["undoes"]]
+                step["weight"] = plan.steps["weight"][step["undoes"]]
+                step["undoes"] = -1
             scored += self.model.run(tokens, plan.steps[i : i + 1], plan.labels, key=class_key)
         return Scores.joined(scored), explanations
 
-    def _gate(self) -> ClassAdmission:
-        """A function that admits a batch's new classes one by one, or says why not."""
-        known = {*map(class_key, self.model.classes)}
-
-        def refusal(label: str) -> str | None:
-            key = class_key(label)
-            reason = None if key in known else self.model.rules.refusal(label, len(known))
-            if reason is None:
-                known.add(key)
-            return reason
-
-        return refusal
+    def _admission(self) -> ClassAdmission:
+        return ClassAdmission(self.model)

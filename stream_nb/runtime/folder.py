@@ -17,7 +17,7 @@ import orjson
 from stream_nb.errors import StateError
 from stream_nb.runtime.monitor import Monitor
 from stream_nb.settings import StateSettings
-from stream_nb.state import snapshot
+from stream_nb.state import files, snapshot
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ MOST_REPLAYED_BYTES = 512 << 20
 
 
 class StateFolder:
-    """Without --state, it is a temporary one."""
+    """Holds the folder's lock, and writes its snapshots. Without --state, it is a temporary one."""
 
     def __init__(self, settings: StateSettings, monitor: Monitor) -> None:
         self.is_temporary = not settings.state
@@ -35,7 +35,8 @@ class StateFolder:
         if not any(path.iterdir()):
             with suppress(PermissionError):  # A mounted volume may be someone else's.
                 path.chmod(0o700)
-        self.path, self.shelf = path, snapshot.SnapshotStore(path)
+        self.path = path
+        self.snapshots = self.shelf = snapshot.SnapshotStore(path)
         self._lock = os.open(path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -44,11 +45,12 @@ class StateFolder:
             raise StateError(
                 f"another process is using {path}: give each its own --state"
             ) from None
-        self._every, self._monitor = settings.snapshot_every, monitor
+        self._every = settings.snapshot_every
+        self._monitor = monitor
         self._saver = ThreadPoolExecutor(1, "snapshot")
         self._saving: Future[None] | None = None
         self._saved_at = time.monotonic()
-        if paths := self.shelf.paths():
+        if paths := self.snapshots.paths():
             monitor.snapshot_at = paths[0].stat().st_mtime
 
     def subfolder(self, name: str) -> Path:
@@ -60,13 +62,14 @@ class StateFolder:
         """Whose folder this is. A new one takes `fresh`."""
         path = self.path / "identity.json"
         if not path.exists():
-            snapshot.write_atomically(path, [orjson.dumps(fresh)])
+            files.write_atomically(path, [orjson.dumps(fresh)])
         try:
             return dict(orjson.loads(path.read_bytes()))
         except (TypeError, ValueError):
             raise StateError(f"{path} is damaged: delete it, and start again") from None
 
     def snapshot_due(self, unsaved_bytes: int) -> bool:
+        """Whether to take a snapshot now, with so much written since the last one."""
         if not unsaved_bytes or (self._saving and not self._saving.done()):
             return False
         late = time.monotonic() - self._saved_at >= self._every
@@ -84,14 +87,18 @@ class StateFolder:
                 log.error("Could not write a snapshot in %s: %s. Will try again.", self.path, error)
 
         self.wait()
-        self._saved_at, self._saving = time.monotonic(), self._saver.submit(attempt)
+        self._saved_at = time.monotonic()
+        self._saving = self._saver.submit(attempt)
 
     def wait(self) -> None:
-        saving, self._saving = self._saving, None
+        """Wait for the snapshot that is being written, if any."""
+        saving = self._saving
+        self._saving = None
         if saving:
             saving.result()
 
     def close(self) -> None:
+        """Unlock the folder, and delete it if it is temporary."""
         self._saver.shutdown()
         os.close(self._lock)
         if self.is_temporary:

@@ -88,7 +88,7 @@ class StreamTask:
 
     def expire(self, overdue: Iterable[int] = ()) -> bool:
         """Give up on the labels that have waited too long. Returns whether there were any."""
-        expired = self.store.expire(overdue) if self.store else []
+        expired = self.store.expire() if self.store else []
         self.reject(expired)
         return bool(expired)
 

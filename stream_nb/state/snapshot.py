@@ -2,48 +2,25 @@
 
 import logging
 import os
-import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from stream_nb.errors import DamagedError, InputError
-from stream_nb.state.packet import CHECKSUM_SIZE, Bytes, Packet, pack, unpack
+from stream_nb.state.files import PRIVATE as PRIVATE
+from stream_nb.state.files import UNFINISHED
+from stream_nb.state.files import write_atomically as write_atomically
+from stream_nb.state.packet import CHECKSUM_SIZE, Packet, pack, unpack
 
 log = logging.getLogger(__name__)
 
-PRIVATE = 0o600
 KEPT = 3
 DAYS_KEPT = 7
 _DAY = 86_400
-_UNFINISHED = ".unfinished"
-
-
-def private(path: str, flags: int) -> int:
-    """An opener for files that only their owner may read."""
-    return os.open(path, flags, PRIVATE)
-
-
-def write_atomically(path: Path, pieces: Iterable[Bytes], mode: int = PRIVATE) -> None:
-    """Leave either the old file or the whole new one, whenever the power fails."""
-    temporary = path.with_name(f".{secrets.token_hex(8)}{_UNFINISHED}")
-    handle = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(handle)
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
 
 
 def save(path: str | os.PathLike[str], state: Packet, mode: int = 0o666) -> None:
+    """Write a packet to a file, atomically."""
     write_atomically(Path(path), pack(state), mode)
 
 
@@ -82,6 +59,7 @@ class SnapshotStore:
         return sorted(self._folder.glob("[0-9]" * 12 + "-*Z.snb"), reverse=True)
 
     def newest_first(self) -> Iterator[Packet]:
+        """The snapshots that can be read."""
         for path in self.paths():
             try:
                 yield load(path)
@@ -91,11 +69,13 @@ class SnapshotStore:
                 continue
 
     def numbers(self) -> list[int]:
+        """The number that each was added under, newest first."""
         return [int(path.name.partition("-")[0]) for path in self.paths()]
 
     def add(self, state: Packet, number: int | None = None) -> None:
+        """Write a snapshot, and delete those that it makes needless."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        for leftover in self._folder.glob(f".*{_UNFINISHED}"):
+        for leftover in self._folder.glob(f".*{UNFINISHED}"):
             leftover.unlink()
         number = number or max(self.numbers(), default=0) + 1
         name = f"{number:012}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.snb"
@@ -103,7 +83,8 @@ class SnapshotStore:
         self._thin()
 
     def _thin(self) -> None:
-        paths, today = self.paths(), time.time() // _DAY
+        paths = self.paths()
+        today = time.time() // _DAY
         first_of_day = {path.stat().st_mtime // _DAY: path for path in paths}
         daily = {path for day, path in first_of_day.items() if today - day <= DAYS_KEPT}
         for path in paths[KEPT:]:

@@ -1,197 +1,96 @@
+"""What a label does to a message, whatever the order, the batching and the clocks."""
+
+import json
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import orjson
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_nb.labels import LabelStore, blocks, store
+from stream_nb.errors import Reason
+from stream_nb.labels import LabelStore
+from stream_nb.labels.store import now_ms
 from stream_nb.messages import Records
-from stream_nb.settings import StateSettings
+from stream_nb.settings import resolve
 from tests import streams
-from tests.streams import Stream, wordy
+from tests.streams import Stream, late, wordy
 
 DAY = 86_400_000
-NOW = store.now_ms()
 WARM = list(wordy(30))
 MESSAGE = {"id": 7, "text": "claim your prize w1"}
+WRONG_CLOCKS = {
+    "5 s ahead": lambda now: now + 5000,
+    "years ahead": lambda now: now + 999 * DAY,
+    "in microseconds": lambda now: now * 1000,
+    "in nanoseconds": lambda now: now * 10**6,
+    "in seconds": lambda now: now // 1000,
+    "8 days behind": lambda now: now - 8 * DAY,
+    "zero": lambda now: 0,
+    "missing": lambda now: -1,
+}
 
 
-def label(name, id="7"):
-    return {"id": id, "label": name}
-
-
-@pytest.fixture
-def stream(tmp_path):
-    return Stream(LabelStore(tmp_path, 0, StateSettings()))
+def two_streams(folder, **stated):
+    settings = resolve(stated).state
+    return (Stream(LabelStore(Path(folder, name), 0, settings), **stated) for name in "ab")
 
 
 def final_labels(records):
-    """The rules, one record at a time."""
-    messages, newest, waiting = [], {}, {}
+    """The rules, one record at a time: each message, with the label that it ends with."""
+    messages = []
+    newest = {}  # By tenant and id.
+    newest_of_id = {}
+    waiting = {}
     for record in records:
-        id = record["id"]
+        key = record.get("user"), record["id"]
         if "text" in record:
-            if id not in newest or newest[id]["text"] != record["text"]:
-                newest[id] = {"text": record["text"], "label": waiting.pop(id, None)}
-                messages.append(newest[id])
-            newest[id]["label"] = record.get("label", newest[id]["label"])
-        elif id in newest:
-            newest[id]["label"] = record["label"]
+            if key not in newest or newest[key]["text"] != record["text"]:
+                newest[key] = {"text": record["text"], "user": key[0], "label": None}
+                messages.append(newest[key])
+            message = newest_of_id[record["id"]] = newest[key]
+            for waited in [k for k in waiting if k in (key, (None, record["id"]))]:
+                message["label"] = waiting.pop(waited)
+            message["label"] = record.get("label", message["label"])
+        elif message := newest.get(key) if key[0] else newest_of_id.get(record["id"]):
+            message["label"] = record["label"]
         else:
-            waiting[id] = record["label"]
+            waiting.pop(key, None)
+            waiting[key] = record["label"]
     return messages
 
 
 @given(streams.records, streams.variants, st.integers(1, 9))
 def test_the_counters_are_those_of_the_final_labels_in_any_batching(records, variant, size):
     with tempfile.TemporaryDirectory() as folder:
-        whole, pieces = (
-            Stream(LabelStore(Path(folder, name), 0, StateSettings()), variant=variant)
-            for name in "ab"
-        )
+        whole, pieces = two_streams(folder, variant=variant)
         whole.feed(*records)
         pieces.feed_in_batches(records, size)
     assert pieces.answers == whole.answers
     assert sorted(pieces.mistakes) == sorted(whole.mistakes)
     assert pieces.model.digest() == whole.model.digest()
+    assert pieces.store.waiting == whole.store.waiting
     direct = Stream(variant=variant).feed(*final_labels(records)).model
-    assert (whole.model.class_counts, whole.model.tokens) == (direct.class_counts, direct.tokens)
+    assert whole.model.class_counts == direct.class_counts
     assert variant == "adaptive" or whole.model.digest() == direct.digest()
 
 
-@pytest.mark.parametrize("size", [1, 5])
-def test_labelled_relabelled_and_unlearned_is_as_if_never_seen(stream, size):
-    before = stream.feed(*WARM).model.digest()
-    stream.feed_in_batches([MESSAGE, *map(label, ["spam", "ham", "HAM"])], size)
-    assert stream.model.digest() != before
-    assert stream.feed(label(None), label(None)).model.digest() == before
-    assert (len(stream.answers), stream.errors) == (31, [])
-
-
-def test_the_later_timestamp_wins_whatever_the_order(stream):
-    stream.feed(MESSAGE, label("spam"), timestamps=[NOW - 9, NOW - 1])
-    assert stream.feed(label("ham"), timestamps=[NOW - 5]).model.class_counts == {"spam": 1}
-
-
-def test_a_late_label_counts_as_a_mistake_if_the_verdict_was_another(stream):
-    stream.feed(*WARM, {"id": 1, "text": "spam1 spam2"}, {"id": 2, "text": "spam1 spam2"})
-    stream.mistakes.clear()
-    assert stream.feed(label("spam", 1), label("ham", 2), label("spam", 2)).mistakes == [
-        False,
-        True,
-    ]
-
-
-def test_a_label_past_the_window_waits_and_then_expires(stream):
-    stream.feed(MESSAGE, label("spam"), timestamps=[NOW - 20 * DAY, NOW - 10 * DAY])
-    own = stream.ledger
-    assert (stream.model.classes, own.waiting, own.overdue(own.clock)) == ((), 1, [])
-    stream.feed({"text": "later"}, timestamps=[NOW])
-    (error,) = own.expire(own.overdue(own.clock))
-    assert (error.offset, error.value) == (1, b'{"id":"7","label":"spam"}')
-    assert "expired" in error.error
-    assert (own.waiting, own.give_up()) == (0, [])
-
-
-def test_a_timestamp_from_the_future_expires_nothing(stream):
-    stream.feed(label("spam"), {"text": "x"}, timestamps=[NOW, NOW + 999 * DAY])
-    assert stream.ledger.overdue(stream.ledger.clock) == []
-
-
-def test_the_oldest_labels_are_given_up_when_too_many_wait(stream, monkeypatch):
-    monkeypatch.setattr(store, "MAX_WAITING", 3)
-    stream.feed(*(label("spam", i) for i in range(5)))
-    assert [error.offset for error in stream.ledger.expire()] == [0, 1]
-
-
-def test_text_is_erased_once_the_window_has_passed(stream, tmp_path, monkeypatch):
-    stream.feed(MESSAGE)
-    for days, files in ((6.9, 1), (7.1, 0)):
-        monkeypatch.setattr(store, "now_ms", lambda days=days: NOW + int(days * DAY))
-        stream.ledger.expire()
-        stream.ledger.erase()
-        assert len(list(tmp_path.iterdir())) == files
-
-
-def test_the_window_bounds_the_room_on_disk(tmp_path):
-    stream = Stream(LabelStore(tmp_path, 0, StateSettings(window_gb=1e-4)))
-    for start in range(0, 5000, 20):
-        stream.feed(*({"id": i, "text": f"message number {i}"} for i in range(start, start + 20)))
-        stream.ledger.expire()
-        stream.ledger.erase()
-    assert 80_000 < sum(path.stat().st_size for path in tmp_path.iterdir()) <= 100_000
-    assert stream.feed(label("old", 0), label("new", 4000)).model.class_counts == {"new": 1}
-
-
-@pytest.mark.parametrize("damage", ["none", "index", "tail"])
-def test_a_ledger_opens_as_it_was_at_a_position(tmp_path, damage):
-    settings = StateSettings(window_gb=1e-3)
-    stream = Stream(LabelStore(tmp_path, 0, settings)).feed(label("early", "later"))
-    stream.feed_in_batches([{"id": i, "text": f"number {i}"} for i in range(4000)], 100)
-    stream.ledger.syncer()()
-    end = stream.ledger.end
-    stream.feed({"id": "uncommitted", "text": "x"})
-    if damage == "index":
-        min(tmp_path.glob("*.index")).write_bytes(b"junk")
-    if damage == "tail":
-        with max(tmp_path.glob("*.log")).open("ab") as file:
-            file.write(b"\xff" * 99)
-    again = Stream(LabelStore(tmp_path, end, settings))
-    again.feed(
-        label("a", 0), label("a", 3999), label("b", "uncommitted"), {"id": "later", "text": ""}
-    )
-    assert again.model.class_counts == {"a": 2, "early": 1}
-
-
-def test_a_copy_restored_from_the_blocks_can_unlearn(stream, tmp_path):
-    before = stream.feed(*WARM).model.digest()
-    stream.feed(MESSAGE | {"label": "spam"})
-    copy, end = LabelStore(tmp_path / "copy", 0, StateSettings()), 0
-    for block in stream.ledger.take_blocks():
-        copy.restore(block, end := end + len(block))
-    stream.ledger = copy
-    assert stream.feed(label(None)).model.digest() == before
-
-
-def test_a_label_is_relayed_to_the_partition_with_its_message(stream, tmp_path):
-    other = Stream(LabelStore(tmp_path / "other", 0, StateSettings())).feed(MESSAGE)
-    stream.feed(label("spam"), label("ham", "nobody"))
-    claims = other.ledger.claims(stream.ledger.questions())
-    for _ in range(2):
-        other.engine.grant(stream.ledger.release(claims[:, 0].tolist()), other.ledger)
-    assert (other.model.class_counts, stream.ledger.waiting) == ({"spam": 1}, 1)
-
-
-def test_raw_mail_is_unlearned_byte_for_byte(tmp_path):
-    stream = Stream(LabelStore(tmp_path, 0, StateSettings()), format="email", mail=True)
-    stream.feed(b"Content-Type: text/plain; charset=koi8-r\n\n" + "приз".encode("koi8-r"))
-    stream.decoder = Stream().decoder
-    assert stream.feed(label("spam", "0:0")).model.tokens > 0
-    assert stream.feed(label(None, "0:0")).model.tokens == 0
-
-
-def test_the_hashes_of_ids_are_a_stored_format():
-    assert blocks.id_keys(["m1", 7, "7", "é\n"]).tolist() == [
-        1203859406304086212,
-        -2232347736718149605,
-        -2232347736718149605,
-        5207006192847371406,
-    ]
-
-
-@given(st.lists(st.integers(0, 20) | st.integers(-(2**63), 2**63 - 1), max_size=30))
-def test_any_bytes_are_indexed_within_bounds(numbers):
-    data = np.array([(2 << 32) + 80, *numbers], np.int64)
-    end, entries, _, _ = blocks.survey(data, 0)
-    tags, places, waiting = (
-        np.zeros(64, np.uint16),
-        np.zeros(64, np.uint32),
-        np.zeros(entries, np.uint32),
-    )
-    assert blocks.index(data[:end], 0, tags, places, waiting) <= entries <= len(data) // 4
+@given(streams.records, st.randoms(use_true_random=False), st.integers(1, 9))
+def test_so_they_are_with_tenants_who_use_the_same_ids(records, random, size):
+    records = [record | {"user": random.choice([None, "ann", "bob"])} for record in records]
+    stated = {"tenant_field": "user"}
+    with tempfile.TemporaryDirectory() as folder:
+        whole, pieces = two_streams(folder, **stated)
+        whole.feed(*records)
+        pieces.feed_in_batches(records, size)
+        waiting = pieces.store.waiting
+        pieces.store.recall_waits()
+    assert pieces.answers == whole.answers
+    assert waiting == pieces.store.waiting == whole.store.waiting
+    direct = Stream(**stated).feed(*final_labels(records)).model
+    assert pieces.model.digest() == whole.model.digest()
+    assert whole.model.class_counts == direct.class_counts
 
 
 @given(streams.records, st.integers(1, 9))
@@ -199,21 +98,101 @@ def test_preparing_ahead_changes_nothing(records, size):
     priors = {"ham": 0.5, "spam": 0.5}  # So that phish is refused after it was tokenised.
     values = Records([*map(orjson.dumps, records)], range(len(records)))
     with tempfile.TemporaryDirectory() as folder:
-        plain, ahead = (
-            Stream(LabelStore(Path(folder, name), 0, StateSettings()), priors=priors)
-            for name in "ab"
-        )
+        plain, ahead = two_streams(folder, priors=priors)
         batches = [ahead.prepare(values.sliced(i, i + size)) for i in range(0, len(records), size)]
         answers = b"".join(ahead.engine.process(batch).answers for batch in batches)
         assert [*map(orjson.loads, answers.splitlines())] == plain.feed(*records).answers
     assert ahead.model.digest() == plain.model.digest()
 
 
-@pytest.mark.parametrize("count", [1, 15, 16, 65_535, 65_536])
-def test_the_ledger_gives_back_texts_and_mails_of_every_size(count):
-    sizes = [0, 1, 31, 32, 255, 256, 65_535, 65_536]
-    texts = [piece * size for size in sizes for piece in ("x", "é", b"\xff")]
-    texts = (texts + ["short"] * count)[:count]
-    data = blocks.pack(blocks.bodies_of(texts), [None], written=0)
-    entries = [blocks.read(data, 2 + 4 * i) for i in range(count)]
-    assert [e.body if e.kind == blocks.RAW_MAIL else e.body.decode() for e in entries] == texts
+@pytest.mark.parametrize("size", [1, 5])
+def test_labelled_relabelled_and_unlearned_is_as_if_never_seen(stream, size):
+    before = stream.feed(*WARM).model.digest()
+    stream.feed_in_batches([MESSAGE, *map(late, ["spam", "ham", "HAM"])], size)
+    assert stream.model.digest() != before
+    assert stream.feed(late(None), late(None)).model.digest() == before
+    assert (len(stream.answers), stream.errors) == (31, [])
+
+
+def test_the_later_timestamp_wins_whatever_the_order(stream):
+    now = now_ms()
+    stream.feed(MESSAGE, late("spam"), timestamps=[now - 9, now - 1])
+    assert stream.feed(late("ham"), timestamps=[now - 5]).model.class_counts == {"spam": 1}
+    stream.feed(late("spam", 8), late("ham", 8), timestamps=[now - 1, now - 5])
+    assert stream.feed(MESSAGE | {"id": 8}).model.class_counts == {"spam": 2}
+
+
+@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.parametrize("wrong", [0, 1, 2], ids=["message", "first label", "second label"])
+@pytest.mark.parametrize("clock", WRONG_CLOCKS)
+def test_no_label_is_lost_to_a_wrong_clock(stream, clock, wrong, size):
+    records = [MESSAGE, late("spam"), late("ham")]
+    timestamps = [now_ms() - 3 + i for i in range(3)]
+    timestamps[wrong] = WRONG_CLOCKS[clock](timestamps[wrong])
+    for i in range(0, 3, size):
+        stream.feed(*records[i : i + size], timestamps=timestamps[i : i + size])
+    assert (stream.model.class_counts, stream.errors) == ({"ham": 1}, [])
+
+
+@pytest.mark.parametrize("clock", WRONG_CLOCKS)
+def test_nor_is_a_label_that_waits(stream, clock):
+    stream.feed(late("ham"), timestamps=[WRONG_CLOCKS[clock](now_ms())])
+    stream.feed({"text": "today"}, timestamps=[now_ms()])
+    assert stream.store.expire() == []
+    assert stream.feed(MESSAGE, timestamps=[now_ms()]).model.class_counts == {"ham": 1}
+
+
+@pytest.mark.parametrize("read_after", [0, 60_000])
+@pytest.mark.parametrize("overtakes", [False, True])
+def test_a_late_label_beats_that_of_a_message_stamped_ahead(stream, overtakes, read_after):
+    sent = now_ms() - read_after
+    arrivals = [
+        (MESSAGE | {"label": "spam"}, {"timestamps": [sent + 5000]}),
+        (late("ham"), {"timestamps": [sent], "origin": "clicks: "}),
+    ]
+    for record, columns in reversed(arrivals) if overtakes else arrivals:
+        stream.feed(record, **columns)
+    assert stream.model.class_counts == {"ham": 1}
+
+
+def test_first_labels_say_which_verdict_they_met_and_whether_they_came_late(stream):
+    spam = {"text": "spam1 spam2"}
+    stream.feed(*WARM, spam | {"id": 1}, spam | {"id": 2})
+    keys = stream.outcome.keys[-2:].tolist()
+    stream.feed(spam | {"label": "ham"}, late("spam", 1), late("ham", 2), late("spam", 2))
+    verdicts, wrong, is_late = (column.tolist() for column in stream.outcome.first_labels)
+    assert (verdicts, wrong, is_late) == (["spam"] * 3, [True, False, True], [False, True, True])
+    assert set(stream.outcome.labelled.tolist()) == set(keys)
+
+
+def test_a_late_label_that_cannot_be_a_class_is_an_error_and_changes_nothing(make_stream):
+    stream = make_stream(priors={"ham": 0.5, "spam": 0.5}).feed(MESSAGE | {"label": "ham"})
+    (error,) = stream.feed(late("phish")).errors
+    assert (error.reason, error.offset) == (Reason.CLASS_REFUSED, 1)
+    assert stream.model.class_counts == {"ham": 1}
+
+
+def test_raw_mail_is_unlearned_byte_for_byte(make_stream):
+    stream = make_stream(format="email")
+    stream.feed(b"Content-Type: text/plain; charset=koi8-r\n\n" + "приз".encode("koi8-r"))
+    stream.decoder = Stream().decoder
+    assert stream.feed(late("spam", "0:0")).model.tokens > 0
+    assert stream.feed(late(None, "0:0")).model.tokens == 0
+
+
+def test_feature_fields_are_kept_for_a_late_label(make_stream):
+    fields = {"sender": "a@example.org", "size": 2**70, "tags": ["x", 1, 2.5, True]}
+    at_once, later = (make_stream(name, feature_field=list(fields)) for name in "ab")
+    at_once.feed({"text": "plain"}, json.dumps(MESSAGE | fields | {"label": "spam"}).encode())
+    later.feed({"text": "plain"}, json.dumps(MESSAGE | fields).encode()).feed(late("spam"))
+    assert later.model.digest() == at_once.model.digest()
+    assert later.model.class_counts == {"spam": 1}
+    assert later.feed(late(None)).model.tokens == 0
+
+
+def test_a_tenant_cannot_label_the_message_of_another(make_stream):
+    stream = make_stream(tenant_field="user").feed(MESSAGE | {"user": "ann"})
+    stream.feed(late("spam", user="bob"))
+    assert (stream.model.class_counts, stream.outcome.waiting) == ({}, [0])
+    assert stream.feed(late("ham")).model.class_counts == {"ham": 1}
+    assert stream.feed(MESSAGE | {"user": "bob"}).model.class_counts == {"ham": 1, "spam": 1}

@@ -11,11 +11,10 @@ from itertools import islice
 import pytest
 
 from stream_nb.local.app import LocalApp
-from stream_nb.local.checkpoints import Read
 from stream_nb.local.journal import Journal
+from stream_nb.local.progress import Read
 from stream_nb.messages import Records
-from stream_nb.serde.decoder import Decoder
-from stream_nb.settings import InputSettings
+from stream_nb.settings import resolve
 from stream_nb.state.snapshot import SnapshotStore
 from tests.commands import inspect, invoke, started, wait_for
 from tests.streams import lines, wordy
@@ -263,9 +262,9 @@ def test_a_pause_in_a_file_is_committed_and_a_failure_to_do_so_is_raised(tmp_pat
         raise OSError("the disk is full")
 
     def run():
-        with LocalApp({"state": "s"}) as app:
+        with LocalApp(resolve({"state": "s"})) as app:
             monkeypatch.setattr(Journal, "append", full)
-            batch = app.prepare(records, Decoder(InputSettings()).decode(records))
+            batch = app.task.prepare(records)
             app.submit(batch, ("in.jsonl", Read(1)))
             assert failed.wait(30)
 
@@ -307,7 +306,7 @@ def test_a_pipe_that_broke_loses_no_answer_and_gets_one_batch_again(
 def test_what_an_eviction_cut_off_is_not_held_until_the_next_commit_is_due(tmp_path, monkeypatch):
     monkeypatch.setattr("stream_nb.local.app.COMMIT_EVERY", 1e9)
     records = Records(lines(wordy(100)).splitlines(), range(100))
-    with LocalApp({"state": "s", "max_tokens": 100}) as app:
-        app.submit(app.prepare(records, Decoder(InputSettings()).decode(records)), ("in", Read()))
+    with LocalApp(resolve({"state": "s", "max_tokens": 100})) as app:
+        app.submit(app.task.prepare(records), ("in", Read()))
         assert app.engine.model.table.evicted
         assert app.engine.model.take_changes() == []

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb.errors import DamagedError, InputError, StateError
-from stream_nb.state import snapshot
+from stream_nb.state import files, snapshot
 from stream_nb.state.packet import Packet, pack, unpack
 
 STRIDED = np.arange(12.0).reshape(3, 4)[:, ::2]
@@ -65,7 +65,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 
     snapshot.save(tmp_path / "m", PACKET)
     with pytest.raises(OSError, match="disk full"):
-        snapshot.write_atomically(tmp_path / "m", pieces())
+        files.write_atomically(tmp_path / "m", pieces())
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [PACKED]
 
 

@@ -1,0 +1,62 @@
+"""Where a stream on files stands: what every snapshot and journal entry says beside the model."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from stream_nb.local.sinks import portable
+
+T = TypeVar("T")
+
+
+class Read(NamedTuple):
+    """How far a file has been read."""
+
+    records: int = 0
+    earlier: int = 0
+    """A hash of all those records but the last,"""
+    last: int = 0
+    """and of that one, which may have been only half written."""
+
+
+class Progress(msgspec.Struct):
+    """How far a stream has read and written. Files go by their absolute paths."""
+
+    folder: str
+    entry: int = 0
+    """The number of the last journal entry."""
+    store_end: int = msgspec.field(default=0, name="ledger")
+    """The position of the label store."""
+    inputs: dict[str, Read] = msgspec.field(default_factory=dict)
+    outputs: dict[str, int] = msgspec.field(default_factory=dict)
+    """The size of each."""
+    running: bool = False
+    """False once the stream has stopped in good order."""
+    replayable: bool = False
+    """Whether the last input can be read again."""
+
+    def move_to(self, folder: Path) -> None:
+        """If the state folder has moved, its files may have moved with it, or stayed."""
+        new_folder = portable(folder.resolve())
+
+        def at_both_places(files: dict[str, T]) -> dict[str, T]:
+            relative = (os.path.relpath(path, self.folder) for path in files)
+            moved = (os.path.normpath(f"{new_folder}/{path}") for path in relative)
+            return files | dict(zip(moved, files.values(), strict=True))
+
+        self.inputs = at_both_places(self.inputs)
+        self.outputs = at_both_places(self.outputs)
+        self.folder = new_folder
+
+
+class StreamHeader(msgspec.Struct, omit_defaults=True):
+    """A stream's keys in the header of a snapshot or a journal entry.
+
+    An entry has the settings only if it is the first of a run, which may have changed them.
+    """
+
+    progress: Progress
+    settings: dict[str, Any] | None = None
+    decisions: dict[str, Any] | None = msgspec.field(default=None, name="keywords")
