@@ -1,4 +1,4 @@
-"""The `evaluate` command."""
+"""`evaluate`: measure models on labelled files."""
 
 import json
 import logging
@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 import click
 
 from stream_nb.cli.console import progress
-from stream_nb.cli.inputs import for_sources
 from stream_nb.cli.options import check_outputs, with_settings
 from stream_nb.settings import (
+    Config,
     DecisionSettings,
     ExperimentSettings,
-    Given,
     InputSettings,
     ModelSettings,
+    StateSettings,
     StreamSettings,
 )
 
@@ -26,11 +26,18 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_MOST_CONFUSION_CLASSES = 8
+_MOST_CLASSES_IN_A_MATRIX = 8
+_CONFUSIONS_SHOWN = 10
 
 
 @click.command()
 @click.argument("files", nargs=-1, required=True)
+@click.option(
+    "--model",
+    "saved",  # Only a flag: the `model` of a shared TOML file must not change what is measured.
+    metavar="PATH",
+    help="Score this saved model on held-out messages, and teach it nothing.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option(
     "--report",
@@ -43,52 +50,66 @@ _MOST_CONFUSION_CLASSES = 8
     InputSettings,
     ModelSettings,
     DecisionSettings,
-    also={StreamSettings: ("errors",)},
+    also={StreamSettings: ("errors",), StateSettings: ("autolearn",)},
 )
-def evaluate(files: Sequence[str], as_json: bool, report: Path | None, given: Given) -> None:
+def evaluate(
+    files: Sequence[str], saved: str | None, as_json: bool, report: Path | None, config: Config
+) -> None:
     """Test, then train: score each labelled message before learning it."""
-    from stream_nb.evaluation.experiment import evaluate_sources, open_sources
+    check_outputs(config, read=[*files, saved], written=(report, config.stream.errors))
+    from stream_nb.evaluation.experiment import Experiment
     from stream_nb.local.sinks import errors_sink
+    from stream_nb.state import snapshot
 
-    check_outputs(given, read=files, written=(report, given.get("errors")))
-    with ExitStack() as opened:
-        sources = open_sources(files, given, opened)
-        given, first = for_sources(given, sources), sources[0]
-        first.batches = progress(first.batches, "Evaluating", first.progress)
-        errors = opened.enter_context(errors_sink(given.get("errors")))
-        evaluation = evaluate_sources(sources, given, report, errors.reject)
+    experiment = Experiment(config, snapshot.load(saved) if saved else None, report=report)
+    with ExitStack() as resources:
+        sources = experiment.open(files, resources)
+        for source in sources:
+            log.info("%s", source.description)
+        sources[0].batches = progress(sources[0].batches, "Reading", sources[0].progress)
+        errors = resources.enter_context(errors_sink(config.stream.errors))
+        evaluation = experiment.run_on_sources(sources, errors.reject)
     if as_json:
         click.echo(json.dumps(evaluation.summary))
     else:
-        _show(evaluation, verdicts=bool(given.get("loss") or given.get("threshold")))
+        _show(evaluation, experiment.config, held_out=bool(saved))
     for warning in evaluation.warnings:
         log.warning("Warning: %s.", warning)
     if report:
         log.info("Wrote %s.", report)
 
 
-def _show(evaluation: "Evaluation", *, verdicts: bool) -> None:
+def _show(evaluation: "Evaluation", config: Config, *, held_out: bool) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
 
+    from stream_nb.evaluation import tables
+
+    shown = [tables.overview(evaluation, held_out=held_out), tables.by_class(evaluation)]
+    weighs_costs = config.decisions.loss or config.decisions.threshold
+    if len(evaluation.names) <= _MOST_CLASSES_IN_A_MATRIX:
+        shown.append(tables.matrix("True \\ likeliest", evaluation["confusion"]))
+        if weighs_costs:
+            shown.append(tables.matrix("True \\ verdict", evaluation["verdicts"]["confusion"]))
+    else:
+        shown.append(tables.confusions(evaluation, evaluation["confusions"][:_CONFUSIONS_SHOWN]))
+        if weighs_costs:
+            shown.append(tables.verdicts(evaluation))
+    advises = held_out or "precision" in config.stated
+    if advises:
+        shown.append(tables.coverage(evaluation))
+
     # Labels are users' text, and no figure is to be cut to fit a pipe's 80 columns.
     console = Console(markup=False, emoji=False, highlight=False, width=1000)
-    positive = f"; the positive one is {evaluation['positive']}" * bool(evaluation["positive"])
-    console.print(f"{evaluation['messages']:,} messages, {len(evaluation.names)} classes{positive}")
-    tables = [evaluation.overview(), evaluation.by_class()]
-    if len(evaluation.names) <= _MOST_CONFUSION_CLASSES:
-        tables.append(_confusion("True \\ likeliest", evaluation["confusion"]))
-        if verdicts:
-            tables.append(_confusion("True \\ verdict", evaluation["verdicts"]["confusion"]))
-    for (first, *headings), *rows in tables:
+    positive = f"; the positive one is {evaluation['positive']}" if evaluation["positive"] else ""
+    classes = len(evaluation["class_counts"])
+    console.print(f"{evaluation['messages']:,} messages, {classes} classes{positive}")
+    for (first, *headings), *rows in shown:
         columns = (Column(heading, justify="right") for heading in headings)
         table = Table(first, *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for row in rows:
             table.add_row(*row)
         console.print("", table)
-
-
-def _confusion(corner: str, counts: dict[str, dict[str, int]]) -> list[list[str]]:
-    names = sorted(counts)
-    return [[corner, *names], *([a, *(f"{counts[a][b]:,}" for b in names)] for a in names)]
+    if advises:
+        console.print("", *tables.advice(evaluation), sep="\n")

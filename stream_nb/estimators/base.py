@@ -29,7 +29,7 @@ Loss = Mapping[Any, ByLabel]
 Input = TypeVar("Input")
 ModelType = TypeVar("ModelType", bound=Model[Any])
 
-_SETTING_OF = {"feature_fields": "feature_field"}
+_SETTING_OF = {"feature_fields": "feature_field", "text_fields": "text_field"}
 """The keywords whose settings have another name: a flag is repeated, so its name is singular."""
 
 
@@ -202,7 +202,7 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         settings = loading.stored_settings(state).as_dict()
         with validating():
             values = {**state.meta.get("keywords", {}), **settings}
-        values |= {keyword: values[name] for keyword, name in _SETTING_OF.items()}
+        values |= {keyword: values.get(name) for keyword, name in _SETTING_OF.items()}
         values = {name: _unless_empty(value) for name, value in values.items()}
         # A subclass may take fewer keywords than it has, so they are set again afterwards.
         taken = inspect.signature(cls).parameters
@@ -251,11 +251,7 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
 
     def _stated(self) -> dict[str, Any]:
         """The keywords that have a value, under their settings' names."""
-        values = {_SETTING_OF.get(name, name): vars(self)[name] for name in self._keywords}
-        stated = {name: inputs.plain(value) for name, value in values.items() if value is not None}
-        if isinstance(stated.get("classes"), list | tuple | range):
-            stated["classes"] = list(map(str, stated["classes"]))
-        return stated
+        return as_settings({name: vars(self)[name] for name in self._keywords})
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in self._keywords:
@@ -300,7 +296,7 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
             warnings.warn(message, stacklevel=inputs.callers_level())
 
     def __getstate__(self) -> tuple[dict[str, Any], Packet]:
-        remade = ("model", "_lock", "_decider", "_unmatched")
+        remade = ("model", "_lock", "_decider", "_reader", "_unmatched")
         attributes = {name: value for name, value in vars(self).items() if name not in remade}
         with self._lock:
             return attributes, self.model.state()
@@ -324,6 +320,18 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
     @property
     def _multiclass(self) -> bool:
         return True
+
+
+def as_settings(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Python keywords as settings are stated: by their names, with labels as strings, no None."""
+    stated = {
+        _SETTING_OF.get(name, name): inputs.plain(value)
+        for name, value in keywords.items()
+        if value is not None
+    }
+    if isinstance(stated.get("classes"), list | tuple | range):
+        stated["classes"] = list(map(str, stated["classes"]))
+    return stated
 
 
 def _named_classes(decisions: DecisionSettings) -> list[str]:

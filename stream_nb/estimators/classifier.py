@@ -1,7 +1,7 @@
 """The classifier of raw text."""
 
 import inspect
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable
 from os import PathLike
 from typing import Any, Self, cast
 
@@ -10,21 +10,18 @@ from river.base import tags
 from stream_nb.errors import InputError
 from stream_nb.estimators import inputs
 from stream_nb.estimators.base import ByLabel, Estimator, Loss
+from stream_nb.estimators.documents import Message, MessageReader
 from stream_nb.estimators.inputs import Batch
 from stream_nb.models import loading
 from stream_nb.models.adapters import TextModel
 from stream_nb.models.counting.model import CountingModel
-from stream_nb.models.explain import Explanation, explain
-from stream_nb.models.tabular import rows
+from stream_nb.models.explain import Explanation
 from stream_nb.settings import ModelSettings, TextVariant, refuse_unknown
 from stream_nb.state import snapshot
 from stream_nb.state.packet import Packet
 
-Text = str | bytes | Mapping[Any, Any]
-"""A string, a dict of fields, or with `mail` a raw e-mail's bytes."""
 
-
-class TextClassifier(Estimator[Text, TextModel]):
+class TextClassifier(Estimator[Message, TextModel]):
     """Naive Bayes on raw text: the model that the `stream-nb` commands run.
 
     It needs no feature extractor and no list of classes, and each message that it learns counts
@@ -51,6 +48,15 @@ class TextClassifier(Estimator[Text, TextModel]):
         Words to pass over.
     mail
         Whether each text is a raw e-mail, as `bytes` or `str`.
+    text_fields
+        The fields of a dict that hold its text: by default "text" if there are `feature_fields` or
+        a `tenant_field`, and else all of them.
+    feature_fields
+        Fields that are evidence of their own, such as a sender. Each holds a string, a number, a
+        boolean or a list of them.
+    tenant_field
+        The field that says whose message it is. Each tenant gets a layer of its own on top of the
+        shared model.
     max_tokens
         The cap on the vocabulary, past which the rarest tokens are dropped: by default, what fits
         in 1 GB.
@@ -107,6 +113,9 @@ class TextClassifier(Estimator[Text, TextModel]):
         ngrams: int | None = None,
         stop_words: Collection[str] | None = None,
         mail: bool = False,
+        text_fields: Collection[str] | None = None,
+        feature_fields: Collection[str] | None = None,
+        tenant_field: str | None = None,
         max_tokens: int | None = None,
         half_life: int | None = None,
         loss: Loss | None = None,
@@ -115,7 +124,7 @@ class TextClassifier(Estimator[Text, TextModel]):
     ) -> None:
         self._configure(locals())
 
-    def learn_one(self, x: Text, y: Hashable) -> float:  # type: ignore[override]
+    def learn_one(self, x: Message, y: Hashable) -> float:  # type: ignore[override]
         """Learn one message.
 
         Parameters
@@ -130,9 +139,11 @@ class TextClassifier(Estimator[Text, TextModel]):
         The weight that the model gave the message. Keep it if you may want to `unlearn_one`.
         """
         with self._lock:
-            return self.model.learn_one(x if type(x) is str else self._content(x), inputs.label(y))
+            return self.model.learn_one(
+                x if type(x) is str else self._reader.read(x), inputs.label(y)
+            )
 
-    def unlearn_one(self, x: Text, y: Hashable, weight: float | None = None) -> None:
+    def unlearn_one(self, x: Message, y: Hashable, weight: float | None = None) -> None:
         """Take back a `learn_one`, so that the counters are as if it had never been.
 
         Parameters
@@ -146,9 +157,9 @@ class TextClassifier(Estimator[Text, TextModel]):
             raise InputError("adaptive needs the weight that learn_one returned for this message")
         with self._lock:
             weight = 1.0 if weight is None else weight
-            self.model.unlearn_one(self._content(x), inputs.label(y), weight)
+            self.model.unlearn_one(self._reader.read(x), inputs.label(y), weight)
 
-    def explain_one(self, x: Text) -> Explanation:
+    def explain_one(self, x: Message) -> Explanation:
         """Say why the message `x` gets its label.
 
         Returns
@@ -165,8 +176,14 @@ class TextClassifier(Estimator[Text, TextModel]):
         ('spam', ['PRIZE'], 0.69)
         """
         with self._lock:
-            model = self.model
-            return explain(model.counters, model.tokenizer, self._content(x), self._decider)
+            return self.model.explain(self._reader.read(x), self._decider)
+
+    def state(self) -> Packet:
+        """Return what `save` writes: the model, its decisions and its `text_fields`."""
+        state = super().state()
+        if text_fields := self._stated().get("text_field"):
+            state.meta["keywords"]["text_field"] = text_fields
+        return state
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to the file `path`, which `load` and the commands' `--model` read."""
@@ -193,49 +210,17 @@ class TextClassifier(Estimator[Text, TextModel]):
 
     def _make_model(self, settings: ModelSettings, state: Packet | None) -> TextModel:
         if state:
-            return cast(TextModel, loading.restore(state, settings))
-        return TextModel(CountingModel(settings))
+            model = cast(TextModel, loading.restore(state, settings))
+        else:
+            model = TextModel(CountingModel(settings))
+        self._reader = MessageReader(settings, self._stated().get("text_field", ()))
+        return model
 
-    def _predict(self, x: Text) -> list[float]:
-        return self.model.predict_one(x if type(x) is str else self._content(x))
+    def _predict(self, x: Message) -> list[float]:
+        return self.model.predict_one(x if type(x) is str else self._reader.read(x))
 
-    def _convert_batch(self, xs: Batch[Text]) -> list[Any]:
-        batch = inputs.as_list(xs)
-        if set(map(type, batch)) <= {str, bytes}:
-            return batch
-        return rows.encode_all(self._content, batch)
-
-    def _content(self, x: Text) -> str | bytes:
-        """A dict's text is its values, joined in the order of their names."""
-        if rows.is_missing(x):
-            raise InputError("the message is missing; give an empty string if it has no text")
-        if not isinstance(x, Mapping):
-            return x
-        values = [x[name] for name in sorted(rows.present(x), key=str)]
-        return values[0] if list(map(type, values)) == [bytes] else "\n".join(map(str, values))
+    def _convert_batch(self, xs: Batch[Message]) -> list[Any]:
+        return self._reader.read_all(inputs.as_list(xs))
 
     def _more_tags(self) -> set[str]:
         return {tags.TEXT_INPUT}
-
-
-def create(given: Mapping[str, Any]) -> Any:
-    """A new estimator of the variant that the settings name."""
-    model = loading.create(ModelSettings.pick(given))
-    return restore(model.state(), given)
-
-
-def restore(state: Packet, given: Mapping[str, Any] | None = None) -> Any:
-    from stream_nb.estimators import files
-
-    estimator = files.restore(state)
-    return files.restore(
-        state, {k: v for k, v in (given or {}).items() if k in estimator._keywords}
-    )
-
-
-def load(path: str | PathLike[str]) -> Any:
-    return restore(snapshot.load(path))
-
-
-def save(model: Any, path: str | PathLike[str]) -> None:
-    snapshot.save(path, model.state())

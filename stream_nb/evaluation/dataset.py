@@ -1,103 +1,239 @@
-"""The labelled messages of an experiment, from files or from Python."""
+"""An experiment's records, read once and replayed for each model and seed."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import Any
+import pickle
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_nb.errors import InputError
-from stream_nb.estimators.base import Estimator
-from stream_nb.evaluation.teaching import Examples
-from stream_nb.messages import MAX_CLASSES, ClassNames, Records, Rejection
-from stream_nb.serde.decoder import Decoder, clean_label
-from stream_nb.sources import Source, interleave
+from stream_nb.evaluation.reading import Part
+from stream_nb.jit.types import Indices
+from stream_nb.messages import MAX_CLASSES, class_key
+from stream_nb.sources.shuffling import LabelOrder
 
-_PAIRS_AT_ONCE = 10_000
+NO_LABEL = -1
+_KEPT_IN_MEMORY = 128 << 20
 
-Labelled = tuple[list[Any], list[str | None]]
-"""Messages and their labels."""
-OnRejection = Callable[[list[Rejection]], None]
+
+class Step(NamedTuple):
+    """One row of a `Lesson`."""
+
+    record: int
+    x: Any
+    taught: int
+    is_late: bool
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Steps for a model to take in order, as parallel columns.
+
+    A step is a message, which is answered and then learned if it has a label, or a late label for
+    an earlier message. A message goes by the number of its record, and a class by its number.
+    """
+
+    records: Indices
+    xs: list[Any]
+    taught: Indices
+    """A class, or NO_LABEL. A late NO_LABEL unlearns its message."""
+    is_late: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, records: Any, xs: list[Any], taught: Any, is_late: Any = False) -> "Lesson":
+        """Make a lesson from lists. `taught` and `is_late` may be one value for all steps."""
+        return cls(
+            np.asarray(records, np.int64),
+            xs,
+            np.broadcast_to(np.asarray(taught, np.int64), len(xs)),
+            np.broadcast_to(np.asarray(is_late, np.bool_), len(xs)),
+        )
+
+    @classmethod
+    def from_steps(cls, steps: list[Step]) -> "Lesson":
+        records, xs, taught, is_late = zip(*steps, strict=True)
+        return cls.of(records, list(xs), taught, is_late)
+
+    def __len__(self) -> int:
+        return len(self.xs)
+
+    def __add__(self, other: "Lesson") -> "Lesson":
+        return Lesson(
+            np.append(self.records, other.records),
+            self.xs + other.xs,
+            np.append(self.taught, other.taught),
+            np.append(self.is_late, other.is_late),
+        )
+
+    def __getitem__(self, part: slice) -> "Lesson":
+        return Lesson(self.records[part], self.xs[part], self.taught[part], self.is_late[part])
+
+
+class Origin(NamedTuple):
+    """A message, and where a user can find it."""
+
+    x: Any
+    source: str
+    line: int
+    id: str | int
 
 
 class Dataset:
-    """Numbers the classes, and keeps count of all that does not take part."""
+    """Numbers the records and the classes, and finds each message's true class: its last label.
 
-    def __init__(self) -> None:
+    The texts wait in a temporary file, so that a large input need not fit in memory.
+    """
+
+    def __init__(self, parts: Iterable[Part], classes: Iterable[Hashable] = ()) -> None:
+        """`classes` are those of a saved model, which come first among `names`."""
         self.names: list[str] = []
-        self.records = 0
-        self.rejected = 0
-        self.first_rejection = ""
+        self._numbers: dict[str, int] = {}
+        for label in classes:
+            self._add_class(str(label))
+        self._spool = SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115
+        self._part_count = 0
+        written = [np.zeros(0, np.int64)]
+        late_ids: set[str] = set()
+        self.first_x: Any = None
+        for part in parts:
+            pickle.dump(part, self._spool)
+            self._part_count += 1
+            written.append(self._number_labels(part))
+            late_ids.update(str(part.ids[i]) for i in part.late)
+            if not self.first_x:
+                self.first_x = next(filter(None, part.xs), None)
+        self._written = np.concatenate(written)
+        self.truth = self._written.copy()
+        """The true class of each record that is a labelled message, and else NO_LABEL."""
+        self._message_of: dict[int, int] = {}
+        """The message that each late label names, both as records."""
+        self._matched_labels = 0
+        if late_ids:
+            self._match_late_labels(late_ids)
+        self.labelled = np.flatnonzero(self.truth != NO_LABEL)
+        """The records that can be scored."""
 
-    def from_sources(
-        self,
-        sources: Sequence[Source],
-        seed: int,
-        feature_models: Sequence[Estimator],
-        on_rejection: OnRejection | None,
-    ) -> Iterator[Labelled]:
-        for mix in interleave(sources, seed):
-            parts = [self._decode(*part, feature_models, on_rejection) for part in mix.parts]
-            yield mix.arrange([xs for xs, _ in parts]), mix.arrange([ys for _, ys in parts])
+    def close(self) -> None:
+        self._spool.close()
 
-    def examples(self, batches: Iterable[Labelled], shuffle_seed: int | None) -> Iterator[Examples]:
-        labelled = map(self._labelled, batches)
-        classes, numbers = ClassNames(), dict[str, int]()
-        for xs, labels in labelled if shuffle_seed is None else [_shuffled(labelled, shuffle_seed)]:
-            truth = [numbers.setdefault(name, len(numbers)) for name in classes.resolve(labels)]
-            if len(numbers) > MAX_CLASSES:
-                raise InputError(f"there are over {MAX_CLASSES} classes; is --label-field right?")
-            self.names[:] = numbers
-            yield Examples(xs, np.array(truth, np.int64))
+    @property
+    def has_late_labels(self) -> bool:
+        return bool(self._message_of)
 
-    def omissions(self, used: int) -> list[str]:
-        found = []
-        if self.rejected:
-            found.append(
-                f"unusable records: {self.rejected:,}; the first is {self.first_rejection}"
-            )
-        if unlabelled := self.records - self.rejected - used:
-            found.append(f"records passed over for lack of a label or a text: {unlabelled:,}")
-        return found
+    @property
+    def unused(self) -> int:
+        """How many records are neither a labelled message nor a late label of one."""
+        return len(self.truth) - len(self.labelled) - self._matched_labels
 
-    def _labelled(self, batch: Labelled) -> Labelled:
-        xs, labels = batch
-        self.records += len(xs)
-        kept = [i for i, x in enumerate(xs) if x is not None and labels[i] is not None]
-        return [xs[i] for i in kept], [labels[i] for i in kept]
+    def is_sorted(self) -> bool:
+        """Whether the messages come sorted by class."""
+        order = LabelOrder()
+        order.add(map(self.names.__getitem__, self.truth[self.labelled].tolist()))
+        return order.is_sorted()
 
-    def _decode(
-        self,
-        source: Source,
-        records: Records,
-        feature_models: Sequence[Estimator],
-        on_rejection: OnRejection | None,
-    ) -> Labelled:
-        messages = Decoder(source.settings, features=bool(feature_models)).decode(records)
-        for model in feature_models:  # One bad row would have a whole batch refused.
-            for i, x in enumerate(messages.texts):
-                try:
-                    model.check_one(x or {})
-                except InputError as error:
-                    messages.reject(i, str(error))
-        if rejections := records.rejections(messages.errors):
-            first = f"{source.name}:{rejections[0].offset}: {rejections[0].error}"
-            self.first_rejection = self.first_rejection or first
-            self.rejected += len(rejections)
-            if on_rejection:
-                on_rejection([r._replace(error=f"{source.name}: {r.error}") for r in rejections])
-        return messages.texts, messages.labels
+    def number_of(self, label: Hashable) -> int | None:
+        """The number of the class that a label names, whatever its type and case."""
+        return self._numbers.get(class_key(label))
 
+    def as_recorded(self) -> Iterator[Lesson]:
+        """The messages that are ever labelled, and the late labels, each where it stands."""
+        awaited: dict[int, Any] = dict.fromkeys(self._message_of.values())
+        for first, part in self._parts():
+            steps = []
+            for record, x in enumerate(part.xs, first):
+                if record in awaited:
+                    awaited[record] = x
+                message = self._message_of.get(record, record)
+                if message in awaited or self.truth[record] != NO_LABEL:
+                    taught = self._written[record]
+                    steps.append(Step(message, awaited.get(message, x), taught, x is None))
+            if steps:
+                yield Lesson.from_steps(steps)
 
-def from_pairs(pairs: Iterable[tuple[Any, Any]]) -> Iterator[Labelled]:
-    pairs = iter(pairs)
-    while part := list(islice(pairs, _PAIRS_AT_ONCE)):
-        # A data frame marks an empty label with NaN, which differs from itself.
-        labels = [None if y is None or y != y else clean_label(y) for _, y in part]
-        yield [x for x, _ in part], labels
+    def messages(self, records: Indices) -> Iterator[Lesson]:
+        """Some messages, each with its true class. Out of their order, all are held in memory."""
+        if (np.diff(records) < 0).any():
+            xs = [x for _, part in self._parts() for x in part.xs]
+            yield Lesson.of(records, [*map(xs.__getitem__, records.tolist())], self.truth[records])
+            return
+        for first, part in self._parts():
+            chosen = records[slice(*records.searchsorted((first, first + len(part.xs))))]
+            xs = [*map(part.xs.__getitem__, (chosen - first).tolist())]
+            yield Lesson.of(chosen, xs, self.truth[chosen])
 
+    def origins(self, records: Iterable[int]) -> dict[int, Origin]:
+        """Look up a few messages, by their records."""
+        wanted = list(records)
+        return {
+            record: Origin(part.xs[i], part.sources[i], part.lines[i], part.ids[i])
+            for first, part in self._parts()
+            for record in wanted
+            if 0 <= (i := record - first) < len(part.xs)
+        }
 
-def _shuffled(batches: Iterable[Labelled], seed: int) -> Labelled:
-    pairs = list(chain.from_iterable(zip(*batch, strict=True) for batch in batches))
-    order = np.random.default_rng(seed).permutation(len(pairs)).tolist()
-    return [pairs[i][0] for i in order], [pairs[i][1] for i in order]
+    def _parts(self) -> Iterator[tuple[int, Part]]:
+        """Each part, with the number of its first record. Only one pass can be under way."""
+        self._spool.seek(0)
+        first = 0
+        for _ in range(self._part_count):
+            part = pickle.load(self._spool)
+            yield first, part
+            first += len(part.xs)
+
+    def _add_class(self, label: str) -> int:
+        number = self._numbers.setdefault(class_key(label), len(self.names))
+        if number == len(self.names):
+            self.names.append(label)
+        if len(self.names) > MAX_CLASSES:
+            raise InputError(f"there are over {MAX_CLASSES} classes; is --label-field right?")
+        return number
+
+    def _number_labels(self, part: Part) -> Indices:
+        """The class that each record states. A label beside a missing message states none."""
+        labels = part.labels
+        if not all(part.xs):
+            late = set(part.late)
+            pairs = enumerate(zip(part.xs, labels, strict=True))
+            labels = [label if x is not None or i in late else None for i, (x, label) in pairs]
+        numbers = {
+            label: NO_LABEL if label is None else self._add_class(label)
+            for label in dict.fromkeys(labels)
+        }
+        return np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))
+
+    def _match_late_labels(self, late_ids: set[str]) -> None:
+        """Find the message of each late label: the newest with its id, in its own file if any.
+
+        This only says what is true. What a label does to a model is the label store's business.
+        """
+        newest: dict[tuple[str | None, str | None, str], int] = {}
+        waiting: dict[tuple[str | None, str], int] = {}
+        for first, part in self._parts():
+            late = set(part.late)
+            for i, id in enumerate(map(str, part.ids)):
+                record = first + i
+                tenant = part.tenants[i]
+                if i in late:
+                    self.truth[record] = NO_LABEL
+                    anywhere = newest.get((None, tenant, id))
+                    message = newest.get((part.sources[i], tenant, id), anywhere)
+                    if message is None:
+                        waiting[tenant, id] = self._written[record]
+                    else:
+                        self._message_of[record] = message
+                        self.truth[message] = self._written[record]
+                        self._matched_labels += 1
+                elif id in late_ids and part.xs[i] is not None:
+                    for scope in dict.fromkeys([None, tenant]):
+                        newest[None, scope, id] = newest[part.sources[i], scope, id] = record
+                        if (scope, id) in waiting:
+                            self._take_waiting(record, waiting.pop((scope, id)))
+
+    def _take_waiting(self, record: int, label: int) -> None:
+        """A label that came before its message counts as the message's own, if it has none."""
+        self._matched_labels += 1
+        if self._written[record] == NO_LABEL:
+            self._written[record] = self.truth[record] = label

@@ -1,109 +1,170 @@
-"""Run an experiment: one pass over the messages, with every model side by side."""
+"""Running an experiment: read the messages once, and take every model and seed through them."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
-from os import PathLike, fspath
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from stream_nb.errors import InputError
-from stream_nb.estimators.classifier import create
-from stream_nb.evaluation.baseline import RiverBaseline
-from stream_nb.evaluation.contenders import Candidate, line_up
-from stream_nb.evaluation.dataset import Dataset, Labelled, OnRejection, from_pairs
-from stream_nb.evaluation.results import Evaluation
+import numpy as np
+
+from stream_nb.errors import InputError, SettingsError
+from stream_nb.evaluation import metrics
+from stream_nb.evaluation.candidates import Candidate, baseline, line_up
+from stream_nb.evaluation.dataset import Dataset
+from stream_nb.evaluation.reading import OnRejection, Part, SourceReader, parts_of_pairs
+from stream_nb.evaluation.results import Evaluation, Run
 from stream_nb.evaluation.teaching import LabelSchedule
-from stream_nb.settings import (
-    DecisionSettings,
-    ExperimentSettings,
-    Given,
-    InputSettings,
-    ModelSettings,
-    read_config,
-    refuse_unknown,
-    takes_features,
-)
+from stream_nb.evaluation.trial import Trial
+from stream_nb.messages import class_key, lookalikes
+from stream_nb.models import loading
+from stream_nb.settings import Config
 from stream_nb.sources import Source, open_source, with_mail
-
-_GROUPS = (ModelSettings, DecisionSettings, InputSettings, ExperimentSettings)
-
-AnyPath = str | PathLike[str]
+from stream_nb.state.packet import Packet
 
 
-def evaluate(
-    *data: AnyPath | Iterable[tuple[Any, Any]],
-    config: AnyPath | None = None,
-    report: AnyPath | None = None,
-    **settings: Any,
-) -> Evaluation:
-    """Test, then train, on files or on one iterable of (message, label) pairs.
+class Experiment:
+    """What to compare, and how to teach it.
 
-    Keywords are the flags' names, and beat those in the TOML file `config`.
-
-    >>> pairs = [("win a prize", "spam"), ("lunch at noon?", "ham")] * 50
-    >>> evaluate(pairs, variant="multinomial")["error_pct"]
-    2.0
+    With `saved`, the models start from that state, and are taught no label but complaints.
+    `classifiers` are more models, from Python. `report` is a page to write.
     """
-    known = [name for group in _GROUPS for name in group.__struct_fields__]
-    refuse_unknown(settings, known, "evaluate")
-    table = read_config(Path(config)) if config else {}
-    given = {name: table[name] for name in known if name in table} | settings
-    paths = [fspath(item) for item in data if isinstance(item, str | PathLike)]
-    if len(data) == 1 and not isinstance(data[0], str | PathLike):
-        return _run(Dataset(), from_pairs(data[0]), given, report, "messages from Python")
-    if not paths or len(paths) < len(data):
-        raise InputError("evaluate takes paths, or one iterable of (message, label) pairs")
-    with ExitStack() as stack:
-        return evaluate_sources(open_sources(paths, given, stack), given, report)
 
+    def __init__(
+        self,
+        config: Config,
+        saved: Packet | None = None,
+        classifiers: Sequence[Any] = (),
+        report: Path | None = None,
+    ) -> None:
+        settings = config.experiment
+        if saved:
+            config = config.with_stored(
+                loading.stored_settings(saved), loading.stored_decisions(saved)
+            )
+            if settings.corrupts_labels or (settings.label_delay and settings.complaints is None):
+                raise SettingsError(
+                    "--model is taught no labels, so none can be late, rare or wrong"
+                )
+        if settings.seeds > 1 and not settings.is_random:
+            config = config.stating(shuffle=True)  # Or every seed would give the same run.
+        self.config = config
+        self.takes_rows = line_up(config, saved, classifiers)[0].takes_rows
+        self._saved = saved
+        self._classifiers = classifiers
+        self._report = report
 
-def open_sources(paths: Sequence[str], given: Given, stack: ExitStack) -> list[Source]:
-    settings, features = InputSettings.pick(given), takes_features(given)
-    return [
-        stack.enter_context(open_source(path, settings, features=features, labelled=True))
-        for path in paths
-    ]
+    def open(self, paths: Iterable[str], resources: ExitStack) -> list[Source]:
+        """Open files as this experiment's models need them."""
+        return [
+            resources.enter_context(
+                open_source(path, self.config, features=self.takes_rows, labelled=True)
+            )
+            for path in paths
+        ]
 
+    def run_on_sources(
+        self, sources: Sequence[Source], on_rejection: OnRejection | None = None
+    ) -> Evaluation:
+        """Run on opened files or tables. `on_rejection` is given the unusable records."""
+        self.config = with_mail(self.config, sources)
+        candidates = line_up(self.config, self._saved, self._classifiers)
+        row_models = [c.make_model() for c in candidates if c.takes_rows and c.classifier is None]
+        reader = SourceReader(self.config, row_models if self.takes_rows else [], on_rejection)
+        title = ", ".join(Path(source.name).name for source in sources)
+        with closing(self._read(reader.parts(sources))) as dataset:
+            return self._run(dataset, title, reader.rejected, reader.first_rejection)
 
-def evaluate_sources(
-    sources: Sequence[Source],
-    given: Given,
-    report: AnyPath | None = None,
-    on_rejection: OnRejection | None = None,
-) -> Evaluation:
-    given = with_mail(given, sources)
-    feature_models = [create(entry) for _, entry in line_up(given) if takes_features(entry)]
-    dataset, seed = Dataset(), ExperimentSettings.pick(given).seed
-    batches = dataset.from_sources(sources, seed, feature_models, on_rejection)
-    title = ", ".join(Path(source.name).name for source in sources)
-    return _run(dataset, batches, given, report, title)
+    def run_on_pairs(self, pairs: Iterable[Any]) -> Evaluation:
+        """Run on (message, label) pairs."""
+        with closing(self._read(parts_of_pairs(pairs))) as dataset:
+            return self._run(dataset, "messages from Python")
 
+    def _read(self, parts: Iterable[Part]) -> Dataset:
+        classes = loading.restore(self._saved).classes if self._saved else ()
+        if len({*map(class_key, classes)}) < len(classes):
+            raise SettingsError(f"outside Python, some of these classes are one: {classes}")
+        return Dataset(parts, classes)
 
-def _run(
-    dataset: Dataset, batches: Iterable[Labelled], given: Given, report: AnyPath | None, title: str
-) -> Evaluation:
-    settings = ExperimentSettings.pick(given)
-    contenders = [Candidate(name, create(entry), entry) for name, entry in line_up(given)]
-    if settings.baseline:
-        baseline = RiverBaseline(features=takes_features(given))
-        contenders.append(Candidate(baseline.name, baseline, given))
+    def _run(
+        self, dataset: Dataset, title: str, rejected: int = 0, first_rejection: str = ""
+    ) -> Evaluation:
+        settings = self.config.experiment
+        omissions = []
+        if rejected:
+            omissions.append(f"unusable records: {rejected:,}; the first is {first_rejection}")
+        if unused := dataset.unused - rejected:
+            omissions.append(f"records passed over for lack of a label or a text: {unused:,}")
+        if not len(dataset.labelled):
+            hint = "--text-field and --label-field name the fields"
+            raise InputError("; ".join([f"{title}: found no labelled messages", *omissions, hint]))
+        if (settings.archive or 0) >= len(dataset.labelled):
+            raise SettingsError(
+                f"--archive leaves none of {len(dataset.labelled):,} messages to score"
+            )
 
-    examples = dataset.examples(batches, settings.seed if settings.shuffle else None)
-    messages, lessons = 0, []
-    for lesson in LabelSchedule(settings).lessons(examples):
-        for contender in contenders:
-            contender.take(lesson, dataset.names)
-        messages += len(lesson.tests)
-        if report:
-            lessons.append(lesson)
+        seeds = range(settings.seed, settings.seed + settings.seeds)
+        is_trained = self._saved is not None
+        schedules = [
+            LabelSchedule(dataset, settings, seed, is_trained=is_trained) for seed in seeds
+        ]
+        positive = self._positive(dataset)
+        candidates = self._candidates(dataset)
+        runs = [
+            Run(c.name, [Trial(c, dataset, schedule, positive).run() for schedule in schedules])
+            for c in candidates
+        ]
+        warnings = [
+            *omissions,
+            *self._doubts(dataset, runs[0].outcomes),
+            *lookalikes(dataset.names),
+        ]
+        evaluation = Evaluation(runs, dataset.names, positive, settings, warnings)
+        if self._report:
+            from stream_nb.evaluation.report import write_report
 
-    omissions = dataset.omissions(messages)
-    if not messages:
-        hint = "--text-field and --label-field name the fields"
-        raise InputError("; ".join([f"{title}: found no labelled messages", *omissions, hint]))
-    evaluation = Evaluation(contenders, dataset.names, settings, omissions)
-    if report:
-        from stream_nb.evaluation.report import write_report
+            replay = Trial(candidates[0], dataset, schedules[0], positive)
+            write_report(self._report, title, evaluation, dataset, replay, self.config, is_trained)
+        return evaluation
 
-        write_report(Path(report), title, evaluation, lessons, given)
-    return evaluation
+    def _candidates(self, dataset: Dataset) -> list[Candidate]:
+        candidates = line_up(self.config, self._saved, self._classifiers)
+        if self.config.experiment.baseline:
+            takes_rows = candidates[0].make_model(dataset.first_x).takes_rows
+            candidates.append(baseline(self.config, dataset.first_x, takes_rows=takes_rows))
+        return candidates
+
+    def _positive(self, dataset: Dataset) -> int | None:
+        """The class to be caught: the stated one, or else the rarer of two."""
+        names = dataset.names
+        counts = np.bincount(dataset.truth[dataset.labelled], minlength=len(names))
+        present = np.flatnonzero(counts).tolist()
+        stated = self.config.experiment.positive
+        if stated is None:  # On a tie, the later in the alphabet: 1, spam, true, yes.
+            rarer: int = max(present, key=lambda number: (-counts[number], names[number]))
+            return rarer if len(present) == 2 else None
+        if (number := dataset.number_of(stated)) is None:
+            raise SettingsError(f"--positive {stated} is none of {', '.join(names[:20])}")
+        return number if len(names) > 1 else None
+
+    def _doubts(self, dataset: Dataset, outcomes: metrics.Outcomes) -> list[str]:
+        """What makes the figures misleading."""
+        decisions = self.config.decisions
+        said = [name for losses in decisions.loss.values() for name in losses]
+        doubts = [
+            f"there is no class {name!r}, so its threshold or loss does nothing"
+            for name in dict.fromkeys([*decisions.threshold, *decisions.loss, *said])
+            if dataset.number_of(name) is None
+        ]
+        if self._saved:
+            unknown = np.unique(outcomes["truth"][~outcomes["foreseeable"]])
+            names = ", ".join(repr(dataset.names[number]) for number in unknown[:5])
+            return [*doubts, f"the model has no class {names}"] if names else doubts
+        if len(dataset.names) == 1:
+            doubts.append(
+                f"every message is labelled {dataset.names[0]!r}, so the scores mean nothing"
+            )
+        elif not self.config.experiment.shuffle and dataset.is_sorted():
+            doubts.append(
+                "the messages are sorted by class, so the scores mean nothing: add --shuffle"
+            )
+        return doubts

@@ -9,16 +9,21 @@ from numpy.typing import NDArray
 from stream_nb.jit.types import Floats, Indices
 
 LEAST_PROBABILITY = 1e-15
+_CONFUSIONS_LISTED = 20
 
 OUTCOME = np.dtype([
+    ("record", np.int64),
     ("truth", np.int16),
     ("likeliest", np.int16),
     ("verdict", np.int16),  # after losses and thresholds
     ("unsure", np.bool_),
-    ("foreseeable", np.bool_),  # whether its class had come up, and been taught, before
+    ("foreseeable", np.bool_),  # whether the model had its class
+    ("in_top_3", np.bool_),
     ("p_truth", np.float64),
     ("p_likeliest", np.float64),
-    ("p_watched", np.float64, 2),  # of the classes that may turn out to be the positive one
+    ("p_verdict", np.float64),
+    ("p_positive", np.float64),
+    ("odds", np.float64),  # of the positive class against the rest, as a threshold sees them
 ])  # fmt: skip
 Outcomes = NDArray[np.void]
 
@@ -44,17 +49,40 @@ class Roc:
         return cls(np.append(0, false / false[-1]), np.append(0, true / true[-1]))
 
     def area(self) -> float:
+        """The area under the curve. Ties count half."""
         return float(np.trapezoid(self.true, self.false))
 
     def caught(self, false_positive_rate: float) -> float:
+        """The best rate of true positives within a rate of false ones."""
         return float(self.true[self.false <= false_positive_rate][-1])
 
 
+def roc_of(outcomes: Outcomes, positive: int) -> Roc | None:
+    """The curve of one class against the rest, if there were messages of both."""
+    is_positive = outcomes["truth"] == positive
+    has_both = is_positive.any() and not is_positive.all()
+    return Roc.of(outcomes["p_positive"], is_positive) if has_both else None
+
+
 def mistakes(outcomes: Outcomes) -> NDArray[np.bool_]:
+    """Whether each message's likeliest class was wrong."""
     return np.asarray(outcomes["likeliest"] != outcomes["truth"])
 
 
+def error_curve(outcomes: Outcomes, at: Indices, window: int | None = None) -> Floats:
+    """The error % after so many messages: over all so far, or over the last `window`."""
+    running = np.append(0, np.cumsum(mistakes(outcomes)))
+    since = np.maximum(at - (window or len(outcomes)), 0)
+    return np.asarray(100 * (running[at] - running[since]) / (at - since))
+
+
+def recent_window(messages: int) -> int:
+    """How many messages a rolling error is taken over."""
+    return max(messages // 20, min(messages, 10))
+
+
 def log_loss(outcomes: Outcomes) -> float | None:
+    """The mean of -ln P(true class), over the messages whose class the model had."""
     chances = outcomes["p_truth"][outcomes["foreseeable"]]
     return float(-np.log(chances.clip(LEAST_PROBABILITY)).mean()) + 0.0 if len(chances) else None
 
@@ -67,50 +95,58 @@ def confusion(truth: Indices, said: Indices, classes: int) -> Indices:
 
 def per_class(matrix: Indices) -> dict[str, Floats]:
     """Precision, recall and F1. A class that was never said has a precision of 0."""
-    right, said, true = matrix.diagonal(), matrix[:, :-1].sum(axis=0), matrix.sum(axis=1)
+    right = matrix.diagonal()
+    said = matrix[:, :-1].sum(axis=0)
+    true = matrix.sum(axis=1)
     return {
         "precision": right / said.clip(1),
-        "recall": right / true,
-        "f1": 2 * right / (said + true),
+        "recall": right / true.clip(1),
+        "f1": 2 * right / (said + true).clip(1),
     }
 
 
 def summary(outcomes: Outcomes, names: list[str]) -> dict[str, Any]:
-    truth, verdict = outcomes["truth"], outcomes["verdict"]
+    """The figures that every run has. Those by class are of the classes that had a message."""
+    truth = outcomes["truth"]
+    verdict = outcomes["verdict"]
     matrix = confusion(truth, outcomes["likeliest"], len(names))
+    of_verdicts = confusion(truth, verdict, len(names))
     rates = per_class(matrix)
+    present = np.flatnonzero(matrix.sum(axis=1))
     return {
         "error_pct": 100 * float(mistakes(outcomes).mean()),
+        "accuracy_pct": 100 * float((~mistakes(outcomes)).mean()),
+        "top_3_pct": 100 * float(outcomes["in_top_3"].mean()),
         "log_loss": log_loss(outcomes),
-        "macro_f1": float(rates["f1"].mean()),
+        "macro_f1": float(rates["f1"][present].mean()),
         "per_class": {
-            name: {rate: float(values[i]) for rate, values in rates.items()}
-            for i, name in enumerate(names)
+            names[i]: {rate: float(values[i]) for rate, values in rates.items()} for i in present
         },
         "confusion": _by_name(matrix, names),
+        "confusions": _largest_confusions(matrix, names),
         "verdicts": {
             "error_pct": 100 * float((verdict != truth).mean()),
             "unsure_pct": 100 * float(outcomes["unsure"].mean()),
-            "confusion": _by_name(confusion(truth, verdict, len(names)), names),
+            "confusion": _by_name(of_verdicts, names),
+            "confusions": _largest_confusions(of_verdicts, names),
         },
     }
+
+
+def _largest_confusions(matrix: Indices, names: list[str]) -> list[dict[str, Any]]:
+    wrong = matrix[:, :-1].copy()
+    np.fill_diagonal(wrong, 0)
+    largest = np.argsort(-wrong, axis=None, kind="stable")[:_CONFUSIONS_LISTED]
+    return [
+        {"true": names[true], "said": names[said], "messages": int(wrong[true, said])}
+        for true, said in zip(*np.unravel_index(largest, wrong.shape), strict=True)
+        if wrong[true, said]
+    ]
 
 
 def _by_name(matrix: Indices, names: list[str]) -> dict[str, dict[str, int]]:
     rows = (dict(zip(names, row, strict=True)) for row in matrix[:, :-1].tolist())
     return dict(zip(names, rows, strict=True))
-
-
-def is_sorted(truth: Indices) -> bool:
-    """Whether classes come in blocks: the label changes far less often than chance would have it.
-
-    >>> is_sorted(np.repeat([0, 1], 10)), is_sorted(np.tile([0, 0, 1], 10))
-    (True, False)
-    """
-    counts = np.bincount(truth)
-    changes = np.count_nonzero(np.diff(truth))
-    expected = len(truth) - (counts @ counts) / len(truth)
-    return bool(changes < expected / (3 if changes < len(counts) else 20))
 
 
 def calibration(outcomes: Outcomes, bins: int = 10) -> tuple[Floats, Floats]:
@@ -128,10 +164,11 @@ def drifts(outcomes: Outcomes) -> list[int]:
     """The messages, counted from 1, at which ADWIN finds that the error has risen."""
     from river.drift import ADWIN
 
-    detector, found = ADWIN(), []
+    detector = ADWIN()
+    rises = []
     for number, wrong in enumerate(mistakes(outcomes).tolist(), 1):
         before = detector.estimation
         detector.update(wrong)
         if detector.drift_detected and detector.estimation > before:
-            found.append(number)
-    return found
+            rises.append(number)
+    return rises

@@ -3,111 +3,164 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from stream_nb.errors import SettingsError
-from stream_nb.evaluation import metrics
-from stream_nb.evaluation.contenders import Candidate, find_class
-from stream_nb.messages import lookalikes
+from stream_nb.evaluation import cutoffs, metrics
 from stream_nb.settings import ExperimentSettings
+
+_AVERAGED = (
+    "error_pct",
+    "accuracy_pct",
+    "top_3_pct",
+    "log_loss",
+    "macro_f1",
+    "one_minus_auc_pct",
+    "caught_pct",
+)
 
 
 @dataclass(frozen=True)
 class Run:
-    """One model's answers, and its curve if there is a positive class."""
+    """One model's answers, for each seed."""
 
     name: str
-    outcomes: metrics.Outcomes
-    roc: metrics.Roc | None
+    by_seed: list[metrics.Outcomes]
+
+    @property
+    def outcomes(self) -> metrics.Outcomes:
+        """Those of the first seed."""
+        return self.by_seed[0]
 
 
 class Evaluation:
-    """`summary` is what `evaluate --json` prints, and indexing is short for it."""
+    """The result of `evaluate`. Indexing it is short for indexing its `summary`.
+
+    Attributes
+    ----------
+    summary : dict
+        What `stream-nb evaluate --json` prints. The first model's figures are at the top level,
+        and every model's are under "models".
+    warnings : list of str
+        What may make the figures misleading.
+
+    Examples
+    --------
+    >>> from stream_nb import evaluate
+    >>> pairs = [("win a prize", "spam"), ("lunch at noon?", "ham")] * 50
+    >>> result = evaluate(pairs, variant="multinomial", compare=["bernoulli"])
+    >>> [(model["model"], model["error_pct"]) for model in result["models"]]
+    [('multinomial', 2.0), ('bernoulli', 2.0)]
+    """
 
     def __init__(
         self,
-        contenders: Sequence[Candidate],
+        runs: Sequence[Run],
         names: list[str],
+        positive: int | None,
         settings: ExperimentSettings,
-        omissions: Sequence[str],
+        warnings: list[str],
     ) -> None:
-        self.names, self.settings = names, settings
-        self.truth = contenders[0].outcomes()["truth"]
-        self.counts = np.bincount(self.truth)
-        self.positive = self._positive()
-        self.runs = list(map(self._run, contenders))
-        self.warnings = [*omissions, *self._doubts(), *lookalikes(names)]
+        self.runs = runs
+        self.names = names
+        self.positive = positive
+        self.settings = settings
+        self.warnings = warnings
+        self.counts = np.bincount(runs[0].outcomes["truth"], minlength=len(names))
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        """The first model's figures are at the top level, and every model's under `models`."""
-        models = list(map(self._figures, self.runs))
+        models = list(map(self._means, self.runs))
+        counts = zip(self.names, self.counts.tolist(), strict=True)
         return {
-            "messages": len(self.truth),
-            "class_counts": dict(zip(self.names, self.counts.tolist(), strict=True)),
+            "messages": int(self.counts.sum()),
+            "class_counts": {name: count for name, count in counts if count},
             "positive": None if self.positive is None else self.names[self.positive],
             **models[0],
             "models": models,
-            "experiment": self.settings.as_given(),
+            "experiment": self.settings.as_dict(),
             "warnings": self.warnings,
         }
 
     def __getitem__(self, key: str) -> Any:
         return self.summary[key]
 
-    def overview(self) -> list[list[str]]:
-        """A heading, and the main figures of each model, ready to show."""
-        headings = {"error_pct": "Error %", "log_loss": "Log loss", "macro_f1": "Macro F1"}
-        if self.positive is not None:
-            headings["one_minus_auc_pct"] = "1 - AUC %"
-            headings["caught_pct"] = f"Caught % at {100 * self.settings.false_positive_rate:g}% FPR"
-        rows = [[m["model"], *(shown(m[key]) for key in headings)] for m in self["models"]]
-        return [["CountingModel", *headings.values()], *rows]
-
-    def by_class(self) -> list[list[str]]:
-        """A heading, and the first model's figures for each class, ready to show."""
-        rows = [
-            [name, f"{self['class_counts'][name]:,}", *map(shown, rates.values())]
-            for name, rates in sorted(self["per_class"].items())
-        ]
-        return [["Class", "Messages", "Precision", "Recall", "F1"], *rows]
-
     def __repr__(self) -> str:
-        errors = ", ".join(f"{m['model']}: {m['error_pct']:.2f}% error" for m in self["models"])
-        return f"<Evaluation of {len(self.truth):,} messages; {errors}>"
+        errors = ", ".join(
+            f"{model['model']}: {shown_mean(model, 'error_pct', 2)}% error"
+            for model in self["models"]
+        )
+        return f"<Evaluation of {self['messages']:,} messages; {errors}>"
 
-    def _positive(self) -> int | None:
-        stated = self.settings.positive
-        if stated is None:  # On a tie, the later in the alphabet: 1, spam, true, yes.
-            rarer = max(range(len(self.names)), key=lambda i: (-self.counts[i], self.names[i]))
-            return rarer if len(self.names) == 2 else None
-        if (number := find_class(stated, self.names)) is None:
-            raise SettingsError(f"--positive {stated} is none of {', '.join(self.names[:20])}")
-        return number if len(self.names) > 1 else None
+    def curve(self, points: int = 500, *, library: str | None = None) -> Any:
+        """Return the learning curves as a data frame, with a row for each model, seed and point.
 
-    def _run(self, contender: Candidate) -> Run:
-        outcomes = contender.outcomes()
-        if self.positive is None:
-            return Run(contender.name, outcomes, None)
-        scores = outcomes["p_watched"][:, min(self.positive, 1)]
-        return Run(contender.name, outcomes, metrics.Roc.of(scores, self.truth == self.positive))
+        Parameters
+        ----------
+        points
+            How many points each curve has at most. They are evenly spaced.
+        library
+            "pandas", "polars" or "pyarrow": by default, the first of them that is installed.
 
-    def _figures(self, run: Run) -> dict[str, Any]:
-        figures: dict[str, Any] = {"model": run.name}
-        if run.roc:
-            figures["one_minus_auc_pct"] = 100 * (1 - run.roc.area())
-            figures["caught_pct"] = 100 * run.roc.caught(self.settings.false_positive_rate)
-        return figures | metrics.summary(run.outcomes, self.names)
+        Returns
+        -------
+        The columns are `model`, `seed`, `messages`, `error_pct` over all messages so far, and
+        `recent_error_pct` over the last twentieth of the run.
+        """
+        import narwhals
 
-    def _doubts(self) -> list[str]:
-        if len(self.names) == 1:
-            return [f"every message is labelled {self.names[0]!r}, so the scores mean nothing"]
-        if metrics.is_sorted(self.truth):
-            return ["the messages are sorted by class, so the scores mean nothing: add --shuffle"]
-        return []
+        backend: Any = library or next(filter(find_spec, ("pandas", "polars", "pyarrow")), None)
+        if backend is None:
+            raise ImportError("curve() makes a data frame: install pandas or polars")
+        total = self["messages"]
+        at = np.unique(
+            np.linspace(total, 0, points, endpoint=False).round().clip(1).astype(np.int64)
+        )
+        curves = [
+            {
+                "model": np.full(len(at), run.name),
+                "seed": np.full(len(at), seed),
+                "messages": at,
+                "error_pct": metrics.error_curve(outcomes, at),
+                "recent_error_pct": metrics.error_curve(outcomes, at, metrics.recent_window(total)),
+            }
+            for run in self.runs
+            for seed, outcomes in enumerate(run.by_seed, self.settings.seed)
+        ]
+        columns = {name: np.concatenate([curve[name] for curve in curves]) for name in curves[0]}
+        return narwhals.from_dict(columns, backend=backend).to_native()
+
+    def _means(self, run: Run) -> dict[str, Any]:
+        """A model's figures: the main ones as means over the seeds, and the rest of the first."""
+        by_seed = list(map(self._figures, run.by_seed))
+        figures = {"model": run.name, **by_seed[0]}
+        if len(by_seed) > 1:
+            keys = [key for key in _AVERAGED if all(s.get(key) is not None for s in by_seed)]
+            values = {key: [of_seed[key] for of_seed in by_seed] for key in keys}
+            figures |= {key: float(np.mean(values[key])) for key in keys}
+            figures["std"] = {key: float(np.std(values[key], ddof=1)) for key in keys}
+            figures["by_seed"] = values
+        return figures
+
+    def _figures(self, outcomes: metrics.Outcomes) -> dict[str, Any]:
+        figures: dict[str, Any] = {"threshold": None}
+        rate = self.settings.false_positive_rate
+        if self.positive is not None and (roc := metrics.roc_of(outcomes, self.positive)):
+            figures["one_minus_auc_pct"] = 100 * (1 - roc.area())
+            figures["caught_pct"] = 100 * roc.caught(rate)
+            figures["threshold"] = cutoffs.threshold(outcomes, self.positive, rate)
+        figures["unsure_below"] = cutoffs.unsure_below(outcomes, self.settings.precision)
+        figures["coverage"] = cutoffs.coverage_table(outcomes, figures["unsure_below"])
+        return metrics.summary(outcomes, self.names) | figures
 
 
-def shown(figure: float | None) -> str:
-    return "-" if figure is None else f"{figure:.3f}"
+def shown(figure: float | None, digits: int = 3) -> str:
+    return "-" if figure is None else f"{figure:.{digits}f}"
+
+
+def shown_mean(model: dict[str, Any], key: str, digits: int = 3) -> str:
+    """One of a model's figures, with its standard deviation if there were several seeds."""
+    mean = shown(model.get(key), digits)
+    return f"{mean} ± {shown(model['std'][key], digits)}" if key in model.get("std", ()) else mean

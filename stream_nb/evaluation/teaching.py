@@ -1,98 +1,158 @@
-"""What a model is asked and taught, in what order, when labels are late, scarce or wrong."""
+"""What a model is asked and taught, in what order, when labels are late, scarce or complaints.
+
+Random choices go by a message's place in the stream, so neither batching nor the model changes any.
+"""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stream_nb.jit.types import Indices
+from stream_nb.evaluation.dataset import NO_LABEL, Dataset, Lesson, Step
+from stream_nb.jit.types import Floats, Indices
 from stream_nb.settings import ExperimentSettings
 
 _LESSON_MESSAGES = 4096
+_ANSWERS_BETWEEN_COMPLAINTS = 50
+_USUAL_ARCHIVE = 1000
 
-
-@dataclass(frozen=True)
-class Examples:
-    """Labelled messages. Classes are numbered in the order in which they first come."""
-
-    xs: list[Any]
-    truth: Indices
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """Steps for `predict_then_learn`, of which some are tests."""
-
-    xs: list[Any]
-    taught: Indices
-    """The class that each step teaches, or -1."""
-    tests: Indices
-    """The steps whose predictions count, one for each message."""
-    truth: Indices
-    known: Indices
-    """How many classes had been taught before each test."""
-    foreseeable: NDArray[np.bool_]
-
-    def labels(self, names: Sequence[str]) -> list[str | None]:
-        return list(map([*names, None].__getitem__, self.taught.tolist()))
+Give = Callable[[Lesson], Indices]
+"""Has a model take a lesson, and returns its verdict on each of the lesson's messages."""
 
 
 class LabelSchedule:
-    """Its random choices go by a message's place in the stream, so batching changes none."""
+    """The teaching of one seed. `is_trained` says that the models start from a saved one."""
 
-    def __init__(self, settings: ExperimentSettings) -> None:
-        self.settings = settings
-        self.random = np.random.default_rng([settings.seed, 1])
-        self.waiting: deque[tuple[Any, int]] = deque()
-        self.classes_seen = 0
-        self.classes_taught: set[int] = set()
+    def __init__(
+        self, dataset: Dataset, settings: ExperimentSettings, seed: int, *, is_trained: bool = False
+    ) -> None:
+        self._dataset = dataset
+        self._settings = settings
+        self._seed = seed
+        self._is_held_out = is_trained and settings.complaints is None
+        self._order = dataset.labelled
+        if settings.shuffle:
+            self._order = self._order[np.random.default_rng(seed).permutation(len(self._order))]
+        self.archive = settings.archive or 0
+        """How many messages come first with their labels, and are not scored."""
+        if settings.archive is None and settings.complaints is not None and not is_trained:
+            self.archive = min(_USUAL_ARCHIVE, len(self._order) // 4)
+        self.scored = self._order[self.archive :]
+        """The records whose answers count, in the order in which they are asked."""
 
-    def lessons(self, batches: Iterable[Examples]) -> Iterator[Lesson]:
-        for batch in batches:
-            for start in range(0, len(batch.xs), _LESSON_MESSAGES):
-                part = slice(start, start + _LESSON_MESSAGES)
-                yield self._lesson(batch.xs[part], batch.truth[part])
+    @property
+    def has_late_labels(self) -> bool:
+        """Whether any label may come after its message."""
+        if self._is_as_recorded:
+            return True
+        return bool(self._settings.label_delay or self._settings.complaints is not None)
 
-    def _lesson(self, xs: list[Any], truth: Indices) -> Lesson:
-        seen = np.maximum.accumulate(np.append(self.classes_seen, truth + 1))
-        self.classes_seen = int(seen[-1])
-        taught, tests = self._corrupted(truth, seen[1:]), np.arange(len(xs))
-        if self.settings.label_delay:
-            xs, taught, tests = self._delayed(xs, taught)
-        first_taught = self._first_taught(taught)
-        known = np.searchsorted(np.sort(first_taught), tests)
-        foreseeable = (truth < seen[:-1]) & (first_taught[truth] < tests)
-        return Lesson(xs, taught, tests, truth, known, foreseeable)
+    @property
+    def _is_as_recorded(self) -> bool:
+        """Late labels stay where they stand, unless the experiment decides when labels come."""
+        settings = self._settings
+        decides = settings.is_random or settings.label_delay or settings.complaints is not None
+        return self._dataset.has_late_labels and not (decides or self.archive or self._is_held_out)
 
-    def _corrupted(self, truth: Indices, seen: Indices) -> Indices:
-        """A wrong label is any other class of those `seen` so far."""
-        keep, flip, pick = self.random.random((len(truth), 3)).T
-        other = (truth + 1 + (pick * (seen - 1)).astype(np.int64)) % seen
-        labels = np.where(flip < self.settings.label_noise, other, truth)
-        return np.where(keep < self.settings.labelled_share, labels, -1)
+    def teach(self, give: Give, *, silence_agrees: bool = False) -> None:
+        """Take one model through the whole experiment.
 
-    def _delayed(self, xs: list[Any], taught: Indices) -> tuple[list[Any], Indices, Indices]:
-        """Each message comes twice: without its label to be tested, and later with it."""
-        steps: list[tuple[Any, int]] = []
-        tests = []
-        for x, label in zip(xs, taught.tolist(), strict=True):
-            tests.append(len(steps))
-            steps.append((x, -1))
-            self.waiting.append((x, label))
-            if len(self.waiting) > self.settings.label_delay:
-                due = self.waiting.popleft()
-                if due[1] >= 0:
-                    steps.append(due)
-        return [x for x, _ in steps], np.array([label for _, label in steps]), np.array(tests)
+        With `silence_agrees`, a verdict that draws no complaint is taught as a label.
+        """
+        if self._is_as_recorded:
+            for lesson in _cut(self._dataset.as_recorded(), _LESSON_MESSAGES):
+                give(lesson)
+            return
+        if self.archive:
+            for lesson in _cut(
+                self._dataset.messages(self._order[: self.archive]), _LESSON_MESSAGES
+            ):
+                give(lesson)
+        messages = self._dataset.messages(self.scored)
+        if self._settings.complaints is not None:
+            self._teach_by_complaints(messages, give, silence_agrees)
+            return
+        lessons = self._with_labels(_cut(messages, _LESSON_MESSAGES))
+        for lesson in self._delayed(lessons) if self._settings.label_delay else lessons:
+            give(lesson)
 
-    def _first_taught(self, taught: Indices) -> Indices:
-        """The step that first teaches each class: -1 if an earlier lesson did."""
-        first = np.full(self.classes_seen, len(taught))
-        classes, steps = np.unique(taught, return_index=True)
-        first[classes[classes >= 0]] = steps[classes >= 0]
-        first[list(self.classes_taught)] = -1
-        self.classes_taught.update(classes[classes >= 0].tolist())
-        return first
+    def _with_labels(self, lessons: Iterable[Lesson]) -> Iterator[Lesson]:
+        """Put the labels that the experiment teaches in the place of the true ones."""
+        taught = self._dataset.truth[self.scored]
+        if self._is_held_out:
+            taught = np.full(len(taught), NO_LABEL)
+        elif self._settings.corrupts_labels:
+            taught = self._corrupted(taught)
+        done = 0
+        for lesson in lessons:
+            yield Lesson.of(lesson.records, lesson.xs, taught[done : done + len(lesson)])
+            done += len(lesson)
+
+    def _corrupted(self, truth: Indices) -> Indices:
+        """A wrong label is any other class of those seen so far."""
+        keep, flip, pick = np.random.default_rng([self._seed, 1]).random((len(truth), 3)).T
+        classes, firsts, where = np.unique(truth, return_index=True, return_inverse=True)
+        by_arrival = firsts.argsort()
+        rank = by_arrival.argsort()[where]
+        other = classes[by_arrival][_another(rank, np.maximum.accumulate(rank + 1), pick)]
+        labels = np.where(flip < self._settings.label_noise, other, truth)
+        return np.where(keep < self._settings.labelled_share, labels, NO_LABEL)
+
+    def _delayed(self, lessons: Iterable[Lesson]) -> Iterator[Lesson]:
+        """Send each message without its label, and the label `label_delay` messages later."""
+        waiting: deque[Step] = deque()
+        for lesson in lessons:
+            steps = []
+            columns = (lesson.records.tolist(), lesson.xs, lesson.taught.tolist())
+            for record, x, taught in zip(*columns, strict=True):
+                steps.append(Step(record, x, NO_LABEL, is_late=False))
+                waiting.append(Step(record, x, taught, is_late=True))
+                if len(waiting) > self._settings.label_delay:
+                    due = waiting.popleft()
+                    if due.taught != NO_LABEL:
+                        steps.append(due)
+            yield Lesson.from_steps(steps)
+
+    def _teach_by_complaints(
+        self, messages: Iterable[Lesson], give: Give, silence_agrees: bool
+    ) -> None:
+        """Ask for a few verdicts at a time, and then teach the complaints that they draw."""
+        random = np.random.default_rng([self._seed, 2])
+        waiting: deque[Step] = deque()
+        for lesson in _cut(messages, _ANSWERS_BETWEEN_COMPLAINTS):
+            verdicts = give(Lesson.of(lesson.records, lesson.xs, NO_LABEL))
+            taught = self._complaints(lesson.taught, verdicts, random)
+            if silence_agrees:
+                taught = np.where(taught == NO_LABEL, verdicts, taught)
+            columns = (lesson.records.tolist(), lesson.xs, taught.tolist())
+            waiting += (Step(*step, is_late=True) for step in zip(*columns, strict=True))
+            due = [waiting.popleft() for _ in range(len(waiting) - self._settings.label_delay)]
+            if labels := [step for step in due if step.taught != NO_LABEL]:
+                give(Lesson.from_steps(labels))
+
+    def _complaints(
+        self, truth: Indices, verdicts: Indices, random: np.random.Generator
+    ) -> Indices:
+        """A true complaint names the true class, and a false one any other."""
+        chance, pick = random.random((len(truth), 2)).T
+        is_wrong = verdicts != truth
+        rate = np.where(is_wrong, self._settings.complaints or 0, self._settings.false_complaints)
+        named = np.where(is_wrong, truth, _another(truth, len(self._dataset.names), pick))
+        return np.where(chance < rate, named, NO_LABEL)
+
+
+def _another(number: Indices, among: Indices | int, pick: Floats) -> Indices:
+    """Any other number below `among`, chosen by `pick`, which is from 0 to 1."""
+    return (number + 1 + (pick * (among - 1)).astype(np.int64)) % among
+
+
+def _cut(lessons: Iterable[Lesson], size: int) -> Iterator[Lesson]:
+    """The same steps, in lessons of `size` steps but for the last."""
+    rest = Lesson.of([], [], NO_LABEL)
+    for lesson in lessons:
+        rest = rest + lesson
+        whole = len(rest) - len(rest) % size
+        yield from (rest[start : start + size] for start in range(0, whole, size))
+        rest = rest[whole:]
+    if rest:
+        yield rest

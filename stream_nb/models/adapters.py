@@ -8,8 +8,11 @@ import numpy as np
 
 from stream_nb.errors import SettingsError
 from stream_nb.jit.types import Floats, Hashes
+from stream_nb.messages import Content
 from stream_nb.models.counting.arrays import ALL_ONES
 from stream_nb.models.counting.model import CountingModel
+from stream_nb.models.decision import Decider
+from stream_nb.models.explain import Explanation, explain
 from stream_nb.models.protocol import Row
 from stream_nb.models.tabular import rows
 from stream_nb.models.tabular.base import CLASS_SETTINGS
@@ -69,23 +72,27 @@ class TextModel(CountingAdapter):
         super().__init__(counters)
         self.tokenizer = Tokenizer(counters.settings)
 
-    def check(self, x: str | bytes) -> None:
+    def check(self, x: Content) -> None:
         self.tokenizer.scan_one(x)
 
-    def predict_one(self, x: str | bytes) -> list[float]:
+    def predict_one(self, x: Content) -> list[float]:
         return self.counters.predict_one(self.tokenizer.scan_one(x))
 
-    def learn_one(self, x: str | bytes, label: Hashable) -> float:
+    def learn_one(self, x: Content, label: Hashable) -> float:
         return self.counters.learn_one(self.tokenizer.scan_one(x), label)
 
-    def unlearn_one(self, x: str | bytes, label: Hashable, weight: float) -> None:
+    def unlearn_one(self, x: Content, label: Hashable, weight: float) -> None:
         """Take back the `learn_one` that returned `weight`."""
         self.counters.unlearn_one(self.tokenizer.scan_one(x), label, weight)
 
-    def run_batch(
-        self, xs: Sequence[str | bytes], labels: Sequence[Hashable], action: int
-    ) -> Floats:
+    def run_batch(self, xs: Sequence[Content], labels: Sequence[Hashable], action: int) -> Floats:
         return self.counters.run_labels(self.tokenizer.scan(xs), labels, action)
+
+    def explain(
+        self, x: Content, decider: Decider | None = None, against: Hashable = None
+    ) -> Explanation:
+        """Explain the decider's label, or else the likeliest, against a class or the runner-up."""
+        return explain(self.counters, self.tokenizer, x, decider)
 
 
 class CountsModel(CountingAdapter):

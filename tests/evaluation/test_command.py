@@ -45,6 +45,7 @@ def test_tables_a_report_and_an_error_record(table, tmp_path):
 
 @pytest.mark.parametrize("flag", ["--report", "--errors"])
 def test_the_input_is_never_written_over(table, flag):
+    table = table.rename(table.with_suffix(".txt"))
     before = table.read_text()
     done = command(table, flag, table)
     assert (done.returncode, table.read_text()) == (1, before)

@@ -9,8 +9,8 @@ from sklearn import datasets, metrics
 from stream_nb import TextClassifier, evaluate
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.evaluation import teaching
-from stream_nb.settings import ExperimentSettings
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("experiment-*.toml"))
 
 
@@ -105,15 +105,6 @@ def test_chance_follows_the_seed_and_not_the_batches(generate, monkeypatch, cond
     assert evaluate(pairs, seed=1, **condition)["log_loss"] == first != other
 
 
-def test_share_and_noise_come_at_their_rates():
-    truth = np.arange(4000) % 3
-    teacher = teaching.LabelSchedule(ExperimentSettings(labelled_share=0.5, label_noise=0.2))
-    (lesson,) = teacher.lessons([teaching.Examples([""] * len(truth), truth)])
-    taught = lesson.taught >= 0
-    assert taught.mean() == pytest.approx(0.5, abs=0.03)
-    assert (lesson.taught != truth)[taught].mean() == pytest.approx(0.2, abs=0.03)
-
-
 def test_a_model_that_is_never_taught_is_always_wrong(generate):
     found = evaluate(generate(), labelled_share=0)
     assert (found["error_pct"], found["log_loss"], found["one_minus_auc_pct"]) == (100, None, 50)
@@ -183,6 +174,25 @@ def test_the_example_experiments_run_and_keywords_beat_them(generate, config):
 def test_bad_settings_are_named(generate, settings, problem):
     with pytest.raises(SettingsError, match=problem):
         evaluate(generate(), **settings)
+
+
+def test_a_comparison_may_change_lists_and_tables(generate):
+    compare = ["MULTINOMIAL,stop_words=aaa,stop-words=bbb", "threshold=spam=9"]
+    _, stopped, wary = evaluate(generate(), compare=compare)["models"]
+    alone = evaluate(generate(), variant="multinomial", stop_words=["aaa", "bbb"])["models"][0]
+    assert stopped == alone | {"model": "multinomial, stop_words=aaa bbb"}
+    assert wary["verdicts"] == evaluate(generate(), threshold={"spam": 9})["verdicts"]
+
+
+def test_a_threshold_for_no_class_gets_a_warning(generate):
+    assert "no class 'junk'" in evaluate(generate(), threshold={"junk": 9}).warnings[0]
+
+
+def test_a_label_outside_the_stated_classes_is_an_unusable_record(generate, tmp_path):
+    path = save(tmp_path / "a.csv", [("text", "label"), *generate(), ("hello", "order-1")])
+    result = evaluate(path, classes=["HAM", "spam"])
+    assert (result["messages"], len(result["class_counts"])) == (400, 2)
+    assert "a.csv:402: label 'order-1'" in result.warnings[0]
 
 
 def test_no_labels_and_too_many_are_refused():

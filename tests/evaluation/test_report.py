@@ -56,6 +56,14 @@ def test_features_are_explained_too(show):
     assert "x = 5.5" in tab.locator("#mistakes article", has_text="Message 61 ").inner_text()
 
 
+def test_a_threshold_shows_the_verdicts(show, generate):
+    tab, result = show(generate(), threshold={"spam": 99}, seeds=2)
+    assert f"{result['verdicts']['error_pct']:.3f}" in tab.inner_text("#verdicts table")
+    assert str(result["verdicts"]["confusion"]["spam"]["ham"]) in tab.text_content("#verdicts svg")
+    assert "±" in tab.inner_text("#overview")
+
+
 def test_a_single_message_makes_a_page_with_a_warning(show):
-    tab, _ = show([("hello", "ham")])
+    with pytest.warns(UserWarning, match="mean nothing"):
+        tab, _ = show([("hello", "ham")])
     assert "mean nothing" in tab.get_by_role("alert").inner_text()

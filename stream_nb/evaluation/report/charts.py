@@ -31,8 +31,9 @@ _PLAIN_NUMBERS = FuncFormatter(lambda number, _: f"{number:,.10g}")
 
 
 def draw_all(
-    evaluation: Evaluation, drifts: Sequence[int], classes: Sequence[int]
+    evaluation: Evaluation, drifts: Sequence[int], classes: Sequence[int], *, with_verdicts: bool
 ) -> dict[str, str]:
+    """Each chart by its name. The confusion matrices show only `classes`."""
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         charts = {
@@ -40,8 +41,10 @@ def draw_all(
             "rolling": _rolling(evaluation, drifts),
             "roc": _roc(evaluation),
             "calibration": _calibration(evaluation),
-            "confusion": _confusion(evaluation, classes),
+            "confusion": _confusion(evaluation, classes, "likeliest"),
         }
+        if with_verdicts:
+            charts["verdict-confusion"] = _confusion(evaluation, classes, "verdict")
         return {name: _svg(axes) for name, axes in charts.items()}
 
 
@@ -52,34 +55,40 @@ def _axes(x: str, y: str, size: tuple[float, float] = (5.6, 3.6)) -> Axes:
 def _svg(axes: Axes) -> str:
     if axes.get_legend_handles_labels()[0]:
         axes.legend()
-    figure, out = axes.get_figure(root=True), io.StringIO()
+    figure = axes.get_figure(root=True)
     assert figure
+    out = io.StringIO()
     figure.savefig(out, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     return out.getvalue()[out.getvalue().index("<svg") :]
 
 
-def _running_mistakes(outcomes: metrics.Outcomes) -> Indices:
-    return np.append(0, np.cumsum(metrics.mistakes(outcomes)))
+def _plot_errors(axes: Axes, evaluation: Evaluation, at: Indices, window: int | None) -> None:
+    """Draw each model's mean over the seeds, in a band of one standard deviation."""
+    for run in evaluation.runs:
+        curves = np.array([metrics.error_curve(outcomes, at, window) for outcomes in run.by_seed])
+        mean = curves.mean(axis=0)
+        (line,) = axes.plot(at, mean, label=run.name)
+        if len(curves) > 1:
+            spread = curves.std(axis=0, ddof=1)
+            axes.fill_between(at, mean - spread, mean + spread, color=line.get_color(), alpha=0.15)
 
 
 def _learning(evaluation: Evaluation) -> Axes:
-    axes, total = _axes("Messages", "Error so far, %"), len(evaluation.truth)
+    axes = _axes("Messages", "Error so far, %")
+    total = evaluation["messages"]
     at = np.unique(np.geomspace(min(10, total / 10 + 1), total, _POINTS).astype(np.int64))
-    for run in evaluation.runs:
-        axes.plot(at, 100 * _running_mistakes(run.outcomes)[at] / at, label=run.name)
+    _plot_errors(axes, evaluation, at, None)
     axes.set(xscale="log", ylim=(0, None))
     axes.xaxis.set(major_formatter=_PLAIN_NUMBERS, minor_formatter="")
     return axes
 
 
 def _rolling(evaluation: Evaluation, drifts: Sequence[int]) -> Axes:
-    total = len(evaluation.truth)
-    window = max(total // 20, min(total, 10))
+    total = evaluation["messages"]
+    window = metrics.recent_window(total)
     axes = _axes("Messages", f"Error in the last {window:,}, %")
     at = np.linspace(window, total, _POINTS).astype(np.int64)
-    for run in evaluation.runs:
-        running = _running_mistakes(run.outcomes)
-        axes.plot(at, 100 * (running[at] - running[at - window]) / window, label=run.name)
+    _plot_errors(axes, evaluation, at, window)
     for index, drift in enumerate(drifts):
         axes.axvline(drift, color="0.3", linestyle=":", label=None if index else "drift")
     axes.set_ylim(0, None)
@@ -90,8 +99,9 @@ def _rolling(evaluation: Evaluation, drifts: Sequence[int]) -> Axes:
 def _roc(evaluation: Evaluation) -> Axes:
     axes = _axes("False positives, %", "Caught, %")
     for run in evaluation.runs:
-        if run.roc:
-            axes.plot(100 * run.roc.false, 100 * run.roc.true, label=run.name)
+        positive = evaluation.positive
+        if positive is not None and (roc := metrics.roc_of(run.outcomes, positive)):
+            axes.plot(100 * roc.false, 100 * roc.true, label=run.name)
     axes.axvline(100 * evaluation.settings.false_positive_rate, color="0.3", linestyle=":")
     axes.set_xscale("symlog", linthresh=0.1)  # A filter lives at the far left.
     axes.set(xlim=(0, 100), ylim=(0, 101))
@@ -107,13 +117,15 @@ def _calibration(evaluation: Evaluation) -> Axes:
     return axes
 
 
-def _confusion(evaluation: Evaluation, classes: Sequence[int]) -> Axes:
+def _confusion(evaluation: Evaluation, classes: Sequence[int], answer: str) -> Axes:
     outcomes = evaluation.runs[0].outcomes
-    matrix = metrics.confusion(outcomes["truth"], outcomes["likeliest"], len(evaluation.names))
+    matrix = metrics.confusion(outcomes["truth"], outcomes[answer], len(evaluation.names))
     counts = matrix[np.ix_(classes, classes)]
-    shares = counts / evaluation.counts[classes][:, None]
+    shares = counts / evaluation.counts[classes].clip(1)[:, None]
     names = [_short(evaluation.names[number]) for number in classes]
-    axes = _axes("Answer", "True class", (4.6 + 0.32 * len(names), 2.8 + 0.3 * len(names)))
+    axes = _axes(
+        answer.capitalize(), "True class", (4.6 + 0.32 * len(names), 2.8 + 0.3 * len(names))
+    )
     ticks = np.arange(len(names))
     axes.grid(False)
     axes.pcolormesh(ticks, ticks, shares, cmap="Blues", vmin=0, vmax=1)

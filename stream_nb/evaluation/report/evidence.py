@@ -4,114 +4,135 @@ A mistake is explained by the model as it stood then: a moment later it has lear
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from stream_nb.estimators.base import Estimator
-from stream_nb.estimators.classifier import TextClassifier, create
 from stream_nb.evaluation import metrics
+from stream_nb.evaluation.dataset import Dataset, Origin
 from stream_nb.evaluation.results import Evaluation
-from stream_nb.evaluation.teaching import Lesson
-from stream_nb.settings import Given
+from stream_nb.evaluation.trial import Trial
+from stream_nb.messages import Content, text_of
+from stream_nb.models.adapters import TextModel
+from stream_nb.models.protocol import Model, Row
 
 _MISTAKES = 10
 _WORDS = 12
 _SHOWN_CHARACTERS = 600
 _MESSAGES_TO_EXPLAIN = 3000
 
+Weights = list[tuple[str, float]]
+"""Log odds, by word or feature, the strongest first."""
+
 
 @dataclass(frozen=True)
 class Mistake:
-    number: int
+    """A message whose likeliest class was wrong."""
+
+    place: str
     text: str
     truth: str
     said: str
     confidence: float
-    against: str
-    weights: list[tuple[str, float]]
-    """Log odds for `said`, and against `against`, by word or feature."""
+    weights: Weights
+    """For `said`, and against `truth`."""
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """The parts of the report that quote the messages."""
+
     mistakes: list[Mistake]
-    tokens: dict[str, list[tuple[str, float]]]
+    tokens: dict[str, Weights]
 
 
 def find_evidence(
-    evaluation: Evaluation, lessons: Sequence[Lesson], given: Given, classes: Sequence[int]
+    evaluation: Evaluation, dataset: Dataset, replay: Trial, classes: Sequence[int]
 ) -> Evidence:
-    outcomes, names, model = evaluation.runs[0].outcomes, evaluation.names, create(given)
-    wrong = np.flatnonzero(metrics.mistakes(outcomes) & outcomes["foreseeable"])
-    worst = wrong[np.argsort(outcomes["p_truth"][wrong], kind="stable")[:_MISTAKES]].tolist()
+    """Run `replay`, and explain its worst mistakes on the way. Tokens are found for `classes`."""
+    model = replay.model
+    assert model
+    outcomes = evaluation.runs[0].outcomes
+    wrong = outcomes[metrics.mistakes(outcomes) & outcomes["foreseeable"]]
+    worst = {
+        int(o["record"]): o for o in wrong[wrong["p_truth"].argsort(kind="stable")[:_MISTAKES]]
+    }
+    origins = dataset.origins(worst)
     mistakes = {}
-    for index, x in _replay(model, lessons, names, sorted(worst)):
-        outcome = outcomes[index]
-        truth, said = names[outcome["truth"]], names[outcome["likeliest"]]
-        against, weights = _explain(model, x, said, truth)
-        confidence = outcome["p_likeliest"]
-        mistakes[index] = Mistake(index + 1, _shown(x), truth, said, confidence, against, weights)
 
+    def explain_mistake(record: int) -> None:
+        outcome = worst[record]
+        origin = origins[record]
+        x = replay.convert([origin.x])[0]
+        said = replay.labels[outcome["likeliest"]]
+        truth = replay.labels[outcome["truth"]]
+        if isinstance(model, TextModel):
+            weights = list(islice(model.explain(x, against=truth).words.items(), _WORDS))
+        else:
+            weights = _each_feature_alone(model, x, said, truth)
+        mistakes[record] = Mistake(
+            _place(origin), _excerpt(x), str(truth), str(said), outcome["p_likeliest"], weights
+        )
+
+    replay.run(worst, explain_mistake)
     tokens = {}
-    if isinstance(model, TextClassifier):
-        xs = [lesson.xs[step] for lesson in lessons for step in lesson.tests.tolist()]
-        for number in classes:
-            own = np.flatnonzero(evaluation.truth == number)
-            stride = 1 + len(own) * len(classes) // _MESSAGES_TO_EXPLAIN
-            tokens[names[number]] = _strongest(model, names[number], [xs[i] for i in own[::stride]])
-    return Evidence([mistakes[index] for index in worst], tokens)
+    if isinstance(model, TextModel):
+        for number, xs in _samples(dataset, classes).items():
+            tokens[dataset.names[number]] = _strongest(
+                model, replay.labels[number], replay.convert(xs)
+            )
+    return Evidence([mistakes[record] for record in worst], tokens)
 
 
-def _replay(
-    model: Estimator, lessons: Sequence[Lesson], names: Sequence[str], stops: Sequence[int]
-) -> Iterator[tuple[int, Any]]:
-    """Teach every lesson, pausing just before each of some messages is tested."""
-    first = 0
-    for lesson in lessons:
-        labels, done = lesson.labels(names), 0
-        for stop in (stop for stop in stops if first <= stop < first + len(lesson.tests)):
-            step = lesson.tests[stop - first]
-            model.predict_then_learn(lesson.xs[done:step], labels[done:step])
-            done = step
-            yield stop, lesson.xs[step]
-        model.predict_then_learn(lesson.xs[done:], labels[done:])
-        first += len(lesson.tests)
+def _each_feature_alone(model: Model[Row], row: Row, said: Hashable, truth: Hashable) -> Weights:
+    """How far each of a row's values would move the log odds if it were the only one."""
 
-
-def _explain(
-    model: Estimator, x: Any, said: str, truth: str
-) -> tuple[str, list[tuple[str, float]]]:
-    if isinstance(model, TextClassifier):
-        found = model.explain_one(x)
-        sign, other = (1, found.runner_up) if found.label == said else (-1, found.label)
-        return str(other), [(w, sign * odds) for w, odds in islice(found.words.items(), _WORDS)]
-
-    def log_odds(features: dict[Any, Any]) -> float:
-        proba = model.predict_proba_one(features)
+    def log_odds(features: Row) -> float:
+        proba = dict(zip(model.classes, model.predict_one(features), strict=True))
         chances = np.clip([proba[said], proba[truth]], metrics.LEAST_PROBABILITY, 1)
         return float(np.log(chances[0] / chances[1]))
 
-    alone = [
-        (f"{name} = {value}", log_odds({name: value}) - log_odds({})) for name, value in x.items()
-    ]
-    return truth, sorted(alone, key=lambda pair: -abs(pair[1]))[:_WORDS]
+    base = log_odds({})
+    weights = [(f"{name} = {value}", log_odds({name: value}) - base) for name, value in row.items()]
+    return sorted(weights, key=lambda pair: -abs(pair[1]))[:_WORDS]
 
 
-def _strongest(model: TextClassifier, name: str, texts: Sequence[Any]) -> list[tuple[str, float]]:
+def _samples(dataset: Dataset, classes: Sequence[int]) -> dict[int, list[Any]]:
+    """Some messages of each class, spread evenly over the input."""
+    chosen = []
+    for number in classes:
+        records = np.flatnonzero(dataset.truth == number)
+        chosen.append(records[:: 1 + len(records) * len(classes) // _MESSAGES_TO_EXPLAIN])
+    samples: dict[int, list[Any]] = {number: [] for number in classes}
+    for lesson in dataset.messages(np.sort(np.concatenate(chosen))):
+        for number, x in zip(lesson.taught.tolist(), lesson.xs, strict=True):
+            samples[number].append(x)
+    return {number: xs for number, xs in samples.items() if xs}
+
+
+def _strongest(model: TextModel, label: Hashable, texts: Sequence[Content]) -> Weights:
     """The tokens that add most to the log odds of a class, on average over its messages."""
     totals = defaultdict[str, float](float)
-    for found in map(model.explain_one, texts):
-        if found.label == name:
-            for word, weight in found.words.items():
+    for explanation in map(model.explain, texts):
+        if explanation.label == label:
+            for word, weight in explanation.words.items():
                 totals[word.lower()] += weight
     strongest = sorted(totals, key=totals.__getitem__, reverse=True)[:_WORDS]
     return [(word, totals[word] / len(texts)) for word in strongest if totals[word] > 0]
 
 
-def _shown(x: Any) -> str:
+def _place(origin: Origin) -> str:
+    """Where a message is: its file and line, and its id if it has one of its own."""
+    if not origin.source:
+        return f"Message {origin.line:,}"
+    place = f"{origin.source}:{origin.line}"
+    return place if origin.id == place else f"{place} (id {origin.id})"
+
+
+def _excerpt(x: Any) -> str:
+    x = text_of(x)
     text = x.decode(errors="replace") if isinstance(x, bytes) else str(x)
     return text[:_SHOWN_CHARACTERS] + ("…" if len(text) > _SHOWN_CHARACTERS else "")

@@ -1,0 +1,154 @@
+"""The models that an experiment compares: their names, their settings, and how each is made."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from stream_nb.errors import InputError, SettingsError
+from stream_nb.estimators.base import Estimator
+from stream_nb.estimators.documents import MessageReader
+from stream_nb.models import loading
+from stream_nb.models.protocol import Model
+from stream_nb.models.tabular import rows
+from stream_nb.settings import Config, DecisionSettings, ModelSettings, refuse_unknown
+from stream_nb.settings.base import declared
+from stream_nb.state.packet import Packet
+
+_SHARED = ("classes", "feature_field", "tenant_field")
+"""These decide how the records are read, which happens once for all models."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One model of an experiment: ours, new or from `state`, or else a river `classifier`."""
+
+    name: str
+    config: Config
+    state: Packet | None = None
+    classifier: Any = None
+
+    @property
+    def takes_rows(self) -> bool:
+        if self.state:
+            return loading.takes_rows(self.state)
+        return self.config.model.variant in loading.TABULAR
+
+    def make_model(self, sample: Any = None) -> Model[Any]:
+        """The model as it stands before the experiment. `sample` is one of its inputs.
+
+        The textbook variants take either texts or dicts of counts, so the sample decides.
+        """
+        settings = self.config.model
+        if self.state:
+            return loading.restore(self.state, settings)
+        has_fields = settings.feature_field or settings.tenant_field or self.config.input.text_field
+        if self.takes_rows or has_fields or not _is_numbers(sample):
+            return loading.create(settings)
+        if settings.variant == "adaptive":
+            raise InputError(
+                "adaptive takes texts, and these messages are dicts of numbers: "
+                "say variant='multinomial' for counts, or variant='gaussian' for measurements"
+            )
+        return loading.create_for_counts(settings)
+
+
+def line_up(config: Config, state: Packet | None, classifiers: Sequence[Any]) -> list[Candidate]:
+    """The stated model, each change that `compare` makes to it, and then other `classifiers`.
+
+    >>> from stream_nb.settings import resolve
+    >>> line_up(resolve({"alpha": 2, "compare": ["complement,ngrams=2"]}), None, [])[1].name
+    'complement, alpha=2, ngrams=2'
+    """
+    candidates = [Candidate(_name(config, {}), config, state)]
+    for changes in map(_changes, config.experiment.compare):
+        changed = config.stating(**changes)
+        candidates.append(Candidate(_name(changed, changes), changed, state))
+    if len({candidate.takes_rows for candidate in candidates}) > 1:
+        raise SettingsError("--compare: models of text and of features cannot read one file alike")
+    if state and (classifiers or config.experiment.baseline):
+        raise SettingsError("--model is compared only with changes of itself, such as alpha=0.5")
+    candidates += [_given(classifier, config) for classifier in classifiers]
+    return _named_apart(candidates)
+
+
+def baseline(config: Config, sample: Any, *, takes_rows: bool) -> Candidate:
+    """river's own naive Bayes: `GaussianNB` on a row's numbers, and else `MultinomialNB`."""
+    from river import compose, feature_extraction, naive_bayes
+
+    if config.model.variant in loading.TABULAR:
+        classifier: Any = compose.SelectType(int, float) | naive_bayes.GaussianNB()
+        return Candidate("river GaussianNB", config, classifier=classifier)
+    classifier = naive_bayes.MultinomialNB()
+    if isinstance(sample, Mapping) and not takes_rows:
+        join: Any = MessageReader(ModelSettings(), config.input.text_field).read
+        classifier = compose.FuncTransformer(join) | feature_extraction.BagOfWords() | classifier
+    return Candidate("river MultinomialNB", config, classifier=classifier)
+
+
+def _is_numbers(x: Any) -> bool:
+    return (
+        isinstance(x, Mapping)
+        and bool(values := rows.present(x).values())
+        and rows.all_numbers(values)
+    )
+
+
+def _given(classifier: Any, config: Config) -> Candidate:
+    """A classifier that was passed in Python. It starts empty, whatever it has learned."""
+    if not hasattr(classifier, "learn_one") or isinstance(classifier, type):
+        raise SettingsError(f"compare takes strings and river classifiers, not {classifier!r}")
+    if not isinstance(classifier, Estimator):
+        return Candidate(str(classifier), config, classifier=classifier)
+    state = classifier.clone().state()
+    config = replace(config, model=classifier.settings, decisions=loading.stored_decisions(state))
+    return Candidate(_name(config, {}), config, state)
+
+
+def _changes(model: str) -> dict[str, Any]:
+    """Read a value of `compare`. A part without a name is the variant."""
+    stated: dict[str, list[str]] = {}
+    for part in model.split(","):
+        name, equals, value = part.partition("=")
+        name = name.strip().replace("-", "_") if equals else "variant"
+        stated.setdefault(name, []).append(value.strip() if equals else part.strip())
+    settings = (*declared(ModelSettings), *declared(DecisionSettings))
+    known = {setting.name: setting for setting in settings if not setting.hidden}
+    refuse_unknown(stated, [*known, "autolearn"], f"--compare {model}")
+    if shared := [name for name in _SHARED if name in stated]:
+        raise SettingsError(f"--compare cannot change {shared[0]}: evaluate once for each value")
+    return {
+        name: known[name].from_items(items) if name in known and known[name].repeats else items[-1]
+        for name, items in stated.items()
+    }
+
+
+def _name(config: Config, changes: Mapping[str, Any]) -> str:
+    """The variant, the model's single-valued settings that are not defaults, and all `changes`."""
+    values = {
+        setting.name: config.value_of(setting.name)
+        for setting in declared(ModelSettings)
+        if not (setting.hidden or setting.repeats)
+        and config.value_of(setting.name) != setting.default
+    }
+    values |= {name: config.value_of(name) for name in changes}
+    values.pop("variant", None)
+    return ", ".join([config.model.variant, *(f"{k}={_shown(v)}" for k, v in values.items())])
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{key}:{_shown(item)}" for key, item in value.items())
+    if isinstance(value, tuple):
+        return " ".join(value)
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _named_apart(candidates: list[Candidate]) -> list[Candidate]:
+    """Number the second and later candidates of one name."""
+    names = [candidate.name for candidate in candidates]
+    return [
+        replace(candidate, name=f"{candidate.name} ({earlier + 1})")
+        if (earlier := names[:i].count(candidate.name))
+        else candidate
+        for i, candidate in enumerate(candidates)
+    ]

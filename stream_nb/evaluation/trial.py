@@ -1,0 +1,136 @@
+"""One model's way through an experiment, and the record of its answers."""
+
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from stream_nb.estimators.documents import MessageReader
+from stream_nb.evaluation.candidates import Candidate
+from stream_nb.evaluation.dataset import NO_LABEL, Dataset, Lesson
+from stream_nb.evaluation.learners import (
+    Answers,
+    Learner,
+    ModelLearner,
+    RiverLearner,
+    StreamLearner,
+)
+from stream_nb.evaluation.metrics import OUTCOME, Outcomes
+from stream_nb.evaluation.teaching import LabelSchedule
+from stream_nb.jit.types import Indices
+from stream_nb.models.adapters import TextModel
+from stream_nb.models.decision import Decider
+from stream_nb.models.protocol import Model
+
+
+class Trial:
+    """Teaches one candidate by one schedule. `model` is None for a river classifier."""
+
+    def __init__(
+        self, candidate: Candidate, dataset: Dataset, schedule: LabelSchedule, positive: int | None
+    ) -> None:
+        self._candidate = candidate
+        self._dataset = dataset
+        self._schedule = schedule
+        self._positive = positive
+        self._decider = Decider(candidate.config.decisions)
+        self.model: Model[Any] | None = None
+        if candidate.classifier is None:
+            self.model = candidate.make_model(dataset.first_x)
+        known = self.model.classes if self.model else ()
+        self.labels = [*known, *dataset.names[len(known) :]]
+        """The model's label for each class number. A saved model's labels need not be strings."""
+        self.convert: Callable[[list[Any]], list[Any]] = list
+        if isinstance(self.model, TextModel):
+            text_fields = candidate.config.input.text_field
+            self.convert = MessageReader(self.model.settings, text_fields).read_all
+
+    def run(
+        self, stops: Collection[int] = (), on_stop: Callable[[int], None] = lambda record: None
+    ) -> Outcomes:
+        """Return the outcomes of the scored messages, in the order in which they were asked.
+
+        `on_stop` is called just before each of the records in `stops` is answered.
+        """
+        parts = [np.zeros(0, OUTCOME)]
+        with ExitStack() as resources:
+            learner = self._learner(resources)
+
+            def give(lesson: Lesson) -> Indices:
+                first = len(parts)
+                pauses = np.flatnonzero(
+                    np.isin(lesson.records, [*stops]) & ~lesson.is_late
+                ).tolist()
+                for start, end in pairwise(sorted({0, *pauses, len(lesson)})):
+                    if start in pauses:
+                        on_stop(int(lesson.records[start]))
+                    parts.append(self._outcomes(lesson[start:end], learner))
+                return np.concatenate([part["verdict"] for part in parts[first:]], dtype=np.int64)
+
+            has_store = isinstance(learner, StreamLearner)
+            self._schedule.teach(give, silence_agrees=self._autolearns and not has_store)
+        outcomes = np.concatenate(parts)
+        return outcomes[np.isin(outcomes["record"], self._schedule.scored)]
+
+    @property
+    def _autolearns(self) -> bool:
+        return self._candidate.config.state.autolearn
+
+    def _learner(self, resources: ExitStack) -> Learner:
+        candidate = self._candidate
+        dataset = self._dataset
+        if self.model is None:
+            return RiverLearner(
+                candidate.classifier, dataset.names, self._positive, dataset.first_x
+            )
+        needs_store = self._schedule.has_late_labels or self._autolearns
+        if isinstance(self.model, TextModel) and needs_store:
+            return StreamLearner(self.model, self.labels, self.convert, candidate.config, resources)
+        return ModelLearner(self.model, self.labels, self.convert)
+
+    def _outcomes(self, lesson: Lesson, learner: Learner) -> Outcomes:
+        """Give a lesson, and record how each of its messages was answered, if it was at all."""
+        outcomes = np.zeros(len(lesson), OUTCOME)
+        outcomes["record"] = lesson.records
+        outcomes["truth"] = self._dataset.truth[lesson.records]
+        outcomes["likeliest"] = NO_LABEL
+        outcomes["verdict"] = NO_LABEL
+        outcomes["unsure"] = True
+        outcomes["p_positive"] = 0.5
+        for answers in learner.take(lesson):
+            if answers.proba.size:
+                outcomes[answers.steps] = self._judged(outcomes[answers.steps], answers)
+        return outcomes[~lesson.is_late]
+
+    def _judged(self, outcomes: Outcomes, answers: Answers) -> Outcomes:
+        """Fill in the outcomes of some messages from their probabilities."""
+        _, classes, proba = answers
+        numbers = np.array([*map(self._dataset.number_of, classes), NO_LABEL])
+        column_of = np.full(len(self._dataset.names) + 1, -1)
+        column_of[numbers[:-1]] = np.arange(len(classes))
+        rows = np.arange(len(proba))
+
+        true_column = column_of[outcomes["truth"]]
+        outcomes["foreseeable"] = true_column >= 0
+        p_truth = np.where(true_column >= 0, proba[rows, true_column], 0)
+        outcomes["p_truth"] = p_truth
+        is_earlier = np.arange(len(classes)) < true_column[:, None]  # It wins a tie.
+        is_ahead = (proba > p_truth[:, None]) | ((proba == p_truth[:, None]) & is_earlier)
+        outcomes["in_top_3"] = (is_ahead.sum(axis=1) < 3) & (p_truth > 0)
+
+        likeliest = proba.argmax(axis=1)
+        outcomes["p_likeliest"] = proba[rows, likeliest]
+        outcomes["likeliest"] = np.where(outcomes["p_likeliest"] > 0, numbers[likeliest], NO_LABEL)
+        winners, outcomes["unsure"] = self._decider.decide(classes, proba)
+        outcomes["verdict"] = numbers[winners]
+        outcomes["p_verdict"] = np.where(winners >= 0, proba[rows, winners], 0)
+
+        if self._positive is not None and len(classes) > 1:
+            column = column_of[self._positive]
+            p_positive = proba[:, column] if column >= 0 else np.zeros(len(proba))
+            outcomes["p_positive"] = p_positive
+            with np.errstate(divide="ignore", invalid="ignore"):
+                outcomes["odds"] = np.fmax(p_positive / (proba.sum(axis=1) - p_positive), 0)
+        return outcomes
