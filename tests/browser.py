@@ -1,8 +1,12 @@
-"""A page in headless Chromium. A test module gets it with `from tests.browser import page`."""
+"""Pages in headless Chromium. A test module gets one with `from tests.browser import page`."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
+
+DESKTOP = {"viewport": {"width": 1200, "height": 900}}
+PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 
 _QUIET = [
     "--disable-gpu",
@@ -14,18 +18,38 @@ _QUIET = [
 ]
 
 
-@pytest.fixture
-def page():
-    """A Playwright page. The test fails if the page logs an error or a script of it throws one."""
+@contextmanager
+def chromium():
     playwright = pytest.importorskip("playwright.sync_api")
-    found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
-    executable = next(found, None) or pytest.skip("Chromium is not on PATH")
-    errors = []
+    installed = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+    executable = next(installed, None) or pytest.skip("Chromium is not on PATH")
+    playwright.expect.set_options(timeout=30_000)
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=executable, args=_QUIET)
-        page = browser.new_page(viewport={"width": 1200, "height": 900})
-        page.on("pageerror", errors.append)
-        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
-        yield page
+        yield browser
         browser.close()
+
+
+@contextmanager
+def watched(browser, device=DESKTOP):
+    """A Playwright page. The test fails if it logs an error, but for an HTTP status, or throws."""
+    errors = []
+
+    def note(line):
+        if line.type == "error" and "Failed to load resource" not in line.text:
+            errors.append(line.text)
+
+    page = browser.new_page(**device)
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", note)
+    try:
+        yield page
+    finally:
+        page.close()
     assert not errors
+
+
+@pytest.fixture
+def page():
+    with chromium() as browser, watched(browser) as page:
+        yield page

@@ -14,16 +14,14 @@ from tests.kafka.broker import free_ports
 
 _EMPTY = """
 import sys, uvicorn
-from fastapi import FastAPI, Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
-app = FastAPI()
+async def app(scope, receive, send):
+    await Request(scope, receive).body()
+    await Response(b"{}", media_type="application/json")(scope, receive, send)
 
-@app.post("/predict")
-async def predict(request: Request):
-    await request.body()
-    return Response(b"{}", media_type="application/json")
-
-lean = {"access_log": False, "proxy_headers": False, "server_header": False}
+lean = {"lifespan": "off", "access_log": False, "proxy_headers": False, "server_header": False}
 uvicorn.run(app, host="127.0.0.1", port=int(sys.argv[1]), loop="uvloop", http="httptools", **lean)
 """
 _REQUEST = """
@@ -34,9 +32,12 @@ function init(args) wrk.body = args[1] end
 
 
 def predict(bench: Bench) -> None:
+    """Print the requests a second of both servers."""
     if not shutil.which("wrk"):
         raise Unavailable("wrk, which makes the requests, is not installed")
-    corpus, model, ports = bench.corpora[0], bench.path(".snb"), free_ports(2)
+    corpus = bench.corpora[0]
+    model = bench.path(".snb")
+    ports = free_ports(2)
     execute([*STREAM_NB, "train", corpus.write(bench.path(".jsonl")), "--model", model])
     body = orjson.dumps({"id": "m1", "text": sorted(corpus.texts, key=len)[len(corpus) // 2]})
     servers: list[Command] = [

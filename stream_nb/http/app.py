@@ -1,27 +1,32 @@
 """The routes, as one ASGI application."""
 
 import asyncio
-from importlib.metadata import version
+from collections.abc import Awaitable, Callable
+from functools import partial
 from importlib.resources import files
 from pathlib import PurePath
+from typing import NamedTuple
 
 import orjson
-from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from stream_nb.http import schemas
-from stream_nb.http.batching import Batcher, Failure, Intake, split_array
-from stream_nb.http.guard import Guard, Refusal
+from stream_nb.http import openapi
+from stream_nb.http.batching import Batcher
+from stream_nb.http.dashboard import Dashboard
+from stream_nb.http.guard import Access, Guard, Refusal
+from stream_nb.http.intake import Failure, Intake, split_array
 from stream_nb.http.learning import Learner
+from stream_nb.http.listener import Listener
 from stream_nb.http.predicting import Predictor
 from stream_nb.http.stats import StreamStats
-from stream_nb.settings import Given, StateSettings
+from stream_nb.settings import Config
 
-_PAGES = {"/": "dashboard.html", "/docs": "docs.html"} | {
-    f"/{name}": name for name in ("style.css", "dom.js", "plots.js", "dashboard.js", "docs.js")
-}
-_PUBLIC = {*_PAGES, "/openapi.json", "/healthz", "/readyz"}
+_STATIC = files("stream_nb.http") / "static"
+_PAGE_PATHS = {"dashboard.html": "/", "docs.html": "/docs"}
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 _POLICY = (
@@ -30,110 +35,155 @@ _POLICY = (
 )
 
 
-class HttpApp:
-    """The stream reports to `watcher`, and lends `learner` a way to keep labels."""
+class Request(NamedTuple):
+    """What a route gets of a request that was let in."""
 
-    def __init__(self, given: Given, guard: Guard) -> None:
-        self.watcher = StreamStats(StateSettings.pick(given))
-        intake = Intake(given)
-        self.learner = Learner(intake, self.watcher)
-        self._guard, self._decoder = guard, intake.decoder
-        self._predictor = Predictor(intake, self.watcher, given)
-        self._predictions = Batcher(self._predictor.predict)
-        self._lessons = Batcher(self.learner.learn)
-        self._api = self._routes()
+    body: bytes
+    query: bytes
+    access: Access
+
+
+class Route(NamedTuple):
+    """A path's method, the access that it needs, and its handler."""
+
+    method: str
+    access: Access
+    handler: Callable[[Request], Awaitable[Response]]
+    description: str | None = None
+    """For the OpenAPI document. The pages, and the routes that only they use, have none."""
+
+
+class HttpApp:
+    """The routes. A stream reports to `stats`, and lends `learner` a way to keep labels."""
+
+    def __init__(self, config: Config, listener: Listener) -> None:
+        self.listener = listener
+        self.stats = self.watcher = StreamStats(config.state)
+        self._intake = Intake(config, self.stats)
+        self.learner = Learner(self._intake, self.stats)
+        self._predictor = Predictor(self._intake, self.stats)
+        self._dashboard = Dashboard(self.stats, self._intake, self._predictor, self.learner)
+        self._guard = Guard(listener, config.http.http_max_bytes)
+        self._routes = self._api_routes() | self._page_routes()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            self._guard.admit(scope, public=scope["path"] in _PUBLIC)
-            if scope["path"] != "/predict" or scope["method"] != "POST":
-                return await self._api(scope, receive, send)
-            # FastAPI would reach the same method, but its routing costs more than a prediction.
-            response = await self.predict(Request(scope, receive))
+            response = await self._dispatch(scope, receive)
         except Refusal as refusal:
-            response = await self._refuse(Request(scope), refusal)
-        return await response(scope, receive, send)
+            self.stats.metrics.refusals.labels(refusal.status).inc()
+            response = _respond(Failure(str(refusal)).encode(), refusal.status)
+            if refusal.status == 401:
+                response.headers["www-authenticate"] = "Bearer"
+            if refusal.status == 405:
+                response.headers["allow"] = self._routes[scope["path"]].method
+        await response(scope, receive, send)
 
-    async def predict(self, request: Request) -> Response:
-        """Score a message, or an array of them. Never learns, and keeps no text."""
-        return await self._answer(request, self._predictions)
+    async def _dispatch(self, scope: Scope, receive: Receive) -> Response:
+        route = self._routes.get(scope["path"])
+        access = self._guard.admit(scope, route.access if route else Access.READ)
+        if not route:
+            raise Refusal(404, "there is no such path: /docs lists them")
+        if route.method != ("GET" if scope["method"] == "HEAD" else scope["method"]):
+            raise Refusal(405, f"this path takes {route.method}")
+        body = await self._guard.read_body(receive) if route.method == "POST" else b""
+        return await route.handler(Request(body, scope["query_string"], access))
 
-    async def learn(self, request: Request) -> Response:
-        """Take a message, a late label, or an array of them. What is acknowledged is kept."""
-        return await self._answer(request, self._lessons)
+    def _api_routes(self) -> dict[str, Route]:
+        return {
+            "/predict": Route(
+                "POST",
+                Access.READ,
+                partial(_answer_in_batches, Batcher(self._predictor.predict)),
+                "Score a message, or an array of them. It never learns, and keeps no text.",
+            ),
+            "/learn": Route(
+                "POST",
+                Access.TEACH,
+                partial(
+                    _answer_in_batches, Batcher(partial(asyncio.to_thread, self.learner.learn))
+                ),
+                "Take a message, a late label, or an array of them. What is acknowledged is kept.",
+            ),
+            "/explain": Route(
+                "POST",
+                Access.READ,
+                partial(_answer_on_a_thread, self._predictor.explain),
+                "Score one message, and name the words that weighed most.",
+            ),
+            "/healthz": Route("GET", Access.PUBLIC, _healthz, "200 while the process is alive."),
+            "/readyz": Route(
+                "GET",
+                Access.PUBLIC,
+                self._readyz,
+                "200 while the model is up to date and the input is being answered; else 503.",
+            ),
+            "/metrics": Route("GET", Access.READ, self._metrics, "Metrics, for Prometheus."),
+            "/status": Route("GET", Access.READ, self._status, "All that the dashboard shows."),
+            "/openapi.json": Route("GET", Access.PUBLIC, self._openapi),
+        }
 
-    async def explain(self, request: Request) -> Response:
-        """Score one message, and name the words that weighed most."""
-        body = await self._guard.body(request)
-        return _single(await asyncio.to_thread(self._predictor.explain, body))
+    def _page_routes(self) -> dict[str, Route]:
+        label = partial(_answer_on_a_thread, self._dashboard.label)
+        explain = partial(_answer_on_a_thread, self._dashboard.explain)
+        routes = {
+            "/unsure/label": Route("POST", Access.TEACH, label),
+            "/unsure/explain": Route("POST", Access.READ, explain),
+        }
+        for name in (file.name for file in _STATIC.iterdir()):
+            if PurePath(name).suffix in _TYPES:
+                path = _PAGE_PATHS.get(name, f"/{name}")
+                routes[path] = Route("GET", Access.PUBLIC, partial(_static_file, name))
+        return routes
 
-    async def healthz(self) -> Response:
-        """200 while the process is alive."""
-        return _respond(b'{"alive":true}')
-
-    async def readyz(self) -> Response:
-        """200 once the model is up to date and the input is being answered; until then, 503."""
-        ready = self.watcher.ready
+    async def _readyz(self, _: Request) -> Response:
+        ready = self.stats.ready
         return _respond(orjson.dumps({"ready": ready}), 200 if ready else 503)
 
-    async def metrics(self) -> Response:
-        """Metrics, for Prometheus."""
-        return _respond(generate_latest(self.watcher.metrics.registry), kind=CONTENT_TYPE_LATEST)
+    async def _metrics(self, _: Request) -> Response:
+        return _respond(generate_latest(self.stats.metrics.registry), kind=CONTENT_TYPE_LATEST)
 
-    async def status(self) -> Response:
-        """All that the dashboard shows."""
-        decoder = self._decoder
-        names = {
-            "id": decoder.id_field,
-            "text": decoder.text_fields[0],
-            "label": decoder.label_field,
+    async def _status(self, request: Request) -> Response:
+        held = QueryParams(request.query).get("hold", "").split(",")
+        can_teach = request.access is Access.TEACH
+        # Not on the default executor: a busy engine can tie up all of its threads.
+        return _respond(await run_in_threadpool(self._dashboard.status, held, can_teach))
+
+    async def _openapi(self, _: Request) -> Response:
+        described = {
+            (route.method, path): (
+                route.description,
+                self._guard.needs_token and route.access > Access.PUBLIC,
+            )
+            for path, route in self._routes.items()
+            if route.description
         }
-        return _respond(orjson.dumps(self.watcher.status() | {"fields": names}))
+        return _respond(orjson.dumps(openapi.document(described, self._intake.field_names)))
 
-    async def _page(self, request: Request) -> Response:
-        name = _PAGES[request.scope["path"]]
-        content = (files("stream_nb.http") / "static" / name).read_bytes()
-        response = _respond(content, kind=_TYPES[PurePath(name).suffix])
-        response.raw_headers.append((b"content-security-policy", _POLICY))
-        return response
 
-    async def _answer(self, request: Request, batcher: Batcher) -> Response:
-        body = await self._guard.body(request)
-        if not body.lstrip().startswith(b"["):
-            return _single((await batcher.submit([body]))[0])
-        values = split_array(body)
-        replies = await batcher.submit(values) if values else []
-        items = [reply.encode() if isinstance(reply, Failure) else reply for reply in replies]
-        return _respond(b"[%b]" % b",".join(items), 200 if items == replies else 207)
+async def _answer_in_batches(batcher: Batcher, request: Request) -> Response:
+    """Answer one message, or an array of them with an error in the place of each bad one."""
+    if not request.body.lstrip().startswith(b"["):
+        return _single((await batcher.submit([request.body]))[0])
+    values = split_array(request.body)
+    replies = await batcher.submit(values) if values else []
+    items = [reply.encode() if isinstance(reply, Failure) else reply for reply in replies]
+    return _respond(b"[%b]" % b",".join(items), 200 if items == replies else 207)
 
-    async def _refuse(self, _: Request, refusal: Refusal) -> Response:
-        self.watcher.metrics.refusals.labels(refusal.status).inc()
-        response = _respond(Failure(str(refusal)).encode(), refusal.status)
-        if refusal.status == 401:
-            response.headers["www-authenticate"] = "Bearer"
-        return response
 
-    def _routes(self) -> FastAPI:
-        api = FastAPI(
-            title="stream-nb",
-            version=version("stream-nb"),
-            docs_url=None,  # FastAPI's own pages load their scripts from the network.
-            redoc_url=None,
-            redirect_slashes=False,
-            exception_handlers={Refusal: self._refuse},
-        )
-        plain, labelled = (schemas.message(self._decoder, labelled=flag) for flag in (False, True))
-        for post, operation in (
-            (self.predict, schemas.operation(plain, schemas.PREDICTION, arrays=True)),
-            (self.learn, schemas.operation(labelled, schemas.RECEIPT, arrays=True)),
-            (self.explain, schemas.operation(plain, schemas.EXPLAINED, arrays=False)),
-        ):
-            api.post(f"/{post.__name__}", openapi_extra=operation)(post)
-        for get in (self.healthz, self.readyz, self.metrics, self.status):
-            api.get(f"/{get.__name__}", response_class=Response)(get)
-        for path in _PAGES:
-            api.add_route(path, self._page, include_in_schema=False)
-        return api
+async def _answer_on_a_thread(
+    work: Callable[[bytes], bytes | Failure], request: Request
+) -> Response:
+    return _single(await asyncio.to_thread(work, request.body))
+
+
+async def _healthz(_: Request) -> Response:
+    return _respond(b'{"alive":true}')
+
+
+async def _static_file(name: str, _: Request) -> Response:
+    response = _respond((_STATIC / name).read_bytes(), kind=_TYPES[PurePath(name).suffix])
+    response.raw_headers.append((b"content-security-policy", _POLICY))
+    return response
 
 
 def _single(reply: bytes | Failure) -> Response:

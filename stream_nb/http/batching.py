@@ -1,69 +1,12 @@
 """Requests become batches: a call to the engine, or an fsync, costs the same for one or many."""
 
 import asyncio
-import secrets
-import threading
-import time
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
 
-import msgspec
-import orjson
+from stream_nb.http.intake import MAX_MESSAGES, Replies, Values
 
-from stream_nb.http.guard import Refusal
-from stream_nb.messages import Messages, Records
-from stream_nb.serde.decoder import Decoder
-from stream_nb.settings import Given, InputSettings
-
-MAX_MESSAGES = 1000
-
-Values = list[bytes]
-"""The messages of one request, as JSON."""
-
-
-class Failure(NamedTuple):
-    """Stands in the place of a message that could not be used."""
-
-    error: str
-
-    def encode(self) -> bytes:
-        return orjson.dumps({"error": self.error})
-
-
-Replies = list[bytes | Failure]
-
-
-def fields_of(answer: bytes) -> dict[str, Any]:
-    """Each stays JSON, since a copied field may be anything."""
-    return msgspec.json.decode(answer, type=dict[str, msgspec.Raw])
-
-
-def split_array(body: bytes) -> Values:
-    try:
-        items = msgspec.json.decode(body, type=list[msgspec.Raw])
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise Refusal(400, f"the body is not valid JSON: {error}") from None
-    if len(items) > MAX_MESSAGES:
-        raise Refusal(413, f"the array has more than {MAX_MESSAGES:,} messages: split it")
-    return list(map(bytes, items))
-
-
-class Intake:
-    """Decodes messages under numbers that never repeat, for a repeated id would relabel."""
-
-    def __init__(self, given: Given) -> None:
-        self.decoder = Decoder(InputSettings.pick({**given, "format": "json"}))
-        self._source = f"http-{secrets.token_hex(4)}"
-        self._next, self._lock = time.time_ns() // 1000, threading.Lock()
-
-    def decode(self, requests: list[Values]) -> tuple[Messages, Records]:
-        values = [value for request in requests for value in request]
-        with self._lock:
-            numbers = range(self._next, self._next + len(values))
-            self._next = numbers.stop
-        records = Records(values, numbers, source=self._source)
-        return self.decoder.decode(records), records
+_Waiter = tuple[Values, asyncio.Future[Replies]]
 
 
 class Batcher:
@@ -71,10 +14,11 @@ class Batcher:
 
     def __init__(self, work: Callable[[list[Values]], Awaitable[Replies]]) -> None:
         self._work = work
-        self._queue: deque[tuple[Values, asyncio.Future[Replies]]] = deque()
+        self._queue: deque[_Waiter] = deque()
         self._worker: asyncio.Task[None] | None = None
 
     def submit(self, values: Values) -> Awaitable[Replies]:
+        """Queue one request's messages. Requests are worked on in the order that they came."""
         loop = asyncio.get_running_loop()
         future = loop.create_future()
         self._queue.append((values, future))
@@ -83,19 +27,24 @@ class Batcher:
         return future
 
     async def _drain(self) -> None:
-        while self._queue:
-            batch, size = [], 0
-            while self._queue and size < MAX_MESSAGES:
-                batch.append(self._queue.popleft())
-                size += len(batch[-1][0])
+        while batch := self._take_batch():
             try:
-                replies, at = await self._work([values for values, _ in batch]), 0
+                replies = await self._work([values for values, _ in batch])
             except Exception as error:
                 for _, future in batch:
                     if not future.cancelled():
                         future.set_exception(error)
                 continue
+            start = 0
             for values, future in batch:
                 if not future.cancelled():
-                    future.set_result(replies[at : at + len(values)])
-                at += len(values)
+                    future.set_result(replies[start : start + len(values)])
+                start += len(values)
+
+    def _take_batch(self) -> list[_Waiter]:
+        batch = []
+        size = 0
+        while self._queue and size < MAX_MESSAGES:
+            batch.append(self._queue.popleft())
+            size += len(batch[-1][0])
+        return batch

@@ -2,57 +2,88 @@
 
 import hmac
 import ipaddress
+from enum import IntEnum
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from starlette.requests import Request
-from starlette.types import Scope
+from starlette.types import Receive, Scope
 
 from stream_nb.errors import StreamNBError
+from stream_nb.http.listener import Listener
+
+_OTHER_SITE = "a page of another site may not call this server"
+
+
+class Access(IntEnum):
+    """What a client may do. Each level includes those before it."""
+
+    PUBLIC = 0
+    """Fetch what holds no data: the probes, and the pages' own files."""
+    READ = 1
+    TEACH = 2
 
 
 class Refusal(StreamNBError):
     """A request that is turned away whole, with this status."""
 
-    def __init__(self, status: int, reason: str) -> None:
-        super().__init__(reason)
+    def __init__(self, status: int, words: str) -> None:
+        super().__init__(words)
         self.status = status
 
 
 class Guard:
-    def __init__(self, host: str, token: bytes | None, max_bytes: int) -> None:
-        self._host, self._token, self._max_bytes = host, token, max_bytes
+    """Keeps out other sites' pages, clients without the right token, and oversized bodies."""
 
-    def admit(self, scope: Scope, *, public: bool) -> None:
-        """Raise a Refusal, or nothing. A `public` path holds no data, and needs no token."""
+    def __init__(self, listener: Listener, max_bytes: int) -> None:
+        self._host = listener.host
+        self._max_bytes = max_bytes
+        tokens = {Access.TEACH: listener.token, Access.READ: listener.read_token}
+        self._tokens = {access: token for access, token in tokens.items() if token}
+
+    @property
+    def needs_token(self) -> bool:
+        return bool(self._tokens)
+
+    def admit(self, scope: Scope, needed: Access) -> Access:
+        """Return what the client may do, or raise a Refusal if that is less than `needed`."""
         headers: dict[bytes, bytes] = dict(scope["headers"])
-        host, origin = headers.get(b"host", b""), headers.get(b"origin")
-        # Another site can point its own name at this machine, but it cannot come by the token.
-        if not self._token and not _is_local(host, self._host):
+        host = headers.get(b"host", b"")
+        origin = headers.get(b"origin")
+        # Another site can point its own name at this machine, but it cannot come by a token.
+        if not self._tokens and not _is_local(host, self._host):
             raise Refusal(403, "without a token, Host must be localhost or a loopback address")
         if origin is not None and origin.partition(b"://")[2].lower() != host.lower():
-            raise Refusal(403, "a page of another site may not call this server")
-        if public:
-            return
+            raise Refusal(403, _OTHER_SITE)
+        if needed is Access.PUBLIC:
+            return Access.PUBLIC
         if headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site"):
-            raise Refusal(403, "a page of another site may not call this server")
-        if self._token:
-            scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-            if scheme.lower() != b"bearer" or not hmac.compare_digest(token, self._token):
-                raise Refusal(401, "send the token in a header, as Authorization: Bearer TOKEN")
+            raise Refusal(403, _OTHER_SITE)
+        access = self._access_of(headers) if self._tokens else Access.TEACH
+        if access < needed:
+            raise Refusal(403, "this token can only read: teaching needs STREAM_NB_HTTP_TOKEN's")
         self._check_size(int(headers.get(b"content-length", 0)))
+        return access
 
-    async def body(self, request: Request) -> bytes:
-        """Stops at the limit, since a chunked body does not state its size."""
-        chunks, size, more = [], 0, True
-        while more:
-            event = await request.receive()
+    async def read_body(self, receive: Receive) -> bytes:
+        """Read a request's body, but stop at the limit: a chunked one does not state its size."""
+        chunks = []
+        size = 0
+        while True:
+            event = await receive()
             if event["type"] != "http.request":
                 raise Refusal(400, "the client left before the body ended")
             chunks.append(event.get("body", b""))
-            size, more = size + len(chunks[-1]), event.get("more_body", False)
+            size += len(chunks[-1])
             self._check_size(size)
-        return b"".join(chunks)
+            if not event.get("more_body"):
+                return b"".join(chunks)
+
+    def _access_of(self, headers: dict[bytes, bytes]) -> Access:
+        scheme, _, sent = headers.get(b"authorization", b"").partition(b" ")
+        for access, token in self._tokens.items():
+            if scheme.lower() == b"bearer" and hmac.compare_digest(sent, token):
+                return access
+        raise Refusal(401, "send the token in a header, as Authorization: Bearer TOKEN")
 
     def _check_size(self, size: int) -> None:
         if size > self._max_bytes:
@@ -61,9 +92,9 @@ class Guard:
 
 
 @lru_cache(64)
-def _is_local(header: bytes, own_name: str) -> bool:
+def _is_local(header: bytes, listening_name: str) -> bool:
     try:
         name = urlsplit("//" + header.decode()).hostname or ""
-        return name in ("localhost", own_name) or ipaddress.ip_address(name).is_loopback
+        return name in ("localhost", listening_name) or ipaddress.ip_address(name).is_loopback
     except ValueError:
         return False

@@ -1,39 +1,43 @@
 """Labels that come by HTTP. Each is on disk, or in Kafka, before it is acknowledged."""
 
-import asyncio
 import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import msgspec
 import orjson
 
-from stream_nb.errors import StreamNBError
-from stream_nb.http.batching import Failure, Intake, Replies, Values, fields_of
+from stream_nb.errors import Problem, Reason, StreamNBError
 from stream_nb.http.guard import Refusal
-from stream_nb.http.stats import StreamStats
+from stream_nb.http.intake import Failure, Intake, Replies, Values, fields_of
 from stream_nb.kafka.clients import MAX_VALUE_BYTES, connect
 from stream_nb.kafka.sending import LabelSender, standard_json
 from stream_nb.local.app import LocalApp
 from stream_nb.messages import Messages, Records
 from stream_nb.models.counting.arrays import LEARN
-from stream_nb.settings import ClusterSettings, Given
+from stream_nb.runtime import Monitor, Outcome
+from stream_nb.settings import Config
 
 log = logging.getLogger(__name__)
 
 Receipts = list[dict[str, Any]]
-Teach = Callable[[Messages, Records], Receipts]
+Teach = Callable[[Records, Messages], Receipts]
 """Makes messages last, and says what became of each. It rejects those that it cannot use."""
 
 
 class Learner:
-    def __init__(self, intake: Intake, watcher: StreamStats) -> None:
-        self._intake, self._watcher = intake, watcher
+    """Answers /learn, through whatever way of keeping labels the stream has lent it."""
+
+    def __init__(self, intake: Intake, monitor: Monitor) -> None:
+        self.lock = threading.RLock()
+        """Held while a batch is being learned."""
+        self._intake = intake
+        self._monitor = monitor
         self._teach: Teach | None = None
-        self._lock = threading.Lock()
 
     @contextmanager
     def through(self, teach: Teach) -> Iterator[None]:
@@ -42,79 +46,81 @@ class Learner:
         try:
             yield
         finally:
-            with self._lock:
+            with self.lock:
                 self._teach = None
 
     def beside(self, app: LocalApp) -> AbstractContextManager[None]:
         """Learn without predicting, so that a stream's output answers its input alone."""
-        return self.through(locally(app, LEARN))
+        return self.through(partial(teach_locally, app, LEARN))
 
     @contextmanager
-    def by_kafka(self, given: Given) -> Iterator[None]:
+    def by_kafka(self, config: Config) -> Iterator[None]:
+        """Hand labels to a Kafka app, so that exactly one of its workers learns each."""
+        assert config.app.app
         with (
-            closing(LabelSender(connect(ClusterSettings.pick(given)), given["app"])) as sender,
-            self.through(_relayed(sender, self._watcher)),
+            closing(LabelSender(connect(config.cluster), config.app.app)) as sender,
+            self.through(partial(self._relay, sender)),
         ):
             yield
 
-    async def learn(self, requests: list[Values]) -> Replies:
-        return await asyncio.to_thread(self._learn, requests)
-
-    def _learn(self, requests: list[Values]) -> Replies:
-        messages, records = self._intake.decode(requests)
-        with self._lock:
-            if not self._teach:
+    def learn(self, requests: list[Values]) -> Replies:
+        """Keep the messages of several requests, and return a receipt for each. It blocks."""
+        with self.lock:
+            # Until a model is there, it is not known which fields it reads.
+            if not self._teach or not self._monitor.engine:
                 raise Refusal(503, "the stream is starting or stopping: try again")
+            records, messages = self._intake.decode(requests)
             try:
-                receipts = self._teach(messages, records)
+                receipts = self._teach(records, messages)
             except (StreamNBError, OSError) as error:
                 log.error("Labels could not be kept: %s", error)
                 raise Refusal(503, f"labels cannot be kept: {error}") from None
-        errors = messages.errors
-        self._watcher.unsure.mark(
-            {str(messages.ids[i]): messages.labels[i] for i in messages.late if i not in errors}
-        )
-        return [
-            Failure(errors[i]) if i in errors else msgspec.json.encode({"id": id, **receipt})
-            for i, (id, receipt) in enumerate(zip(messages.ids, receipts, strict=True))
+        replies: Replies = [
+            msgspec.json.encode({"id": id, **receipt})
+            for id, receipt in zip(messages.ids, receipts, strict=True)
         ]
+        for index, problem in messages.errors.items():
+            replies[index] = Failure(problem.words)
+        return replies
 
-
-def locally(app: LocalApp, action: int) -> Teach:
-    """With PREDICT in `action`, a text's receipt has its prediction too."""
-
-    def teach(messages: Messages, records: Records) -> Receipts:
-        # Error records go to stderr, so they get no more of a message than a late label's id.
-        values = [b""] * len(messages.ids)
-        for i in messages.late:
-            values[i] = orjson.dumps({"id": messages.ids[i], "label": messages.labels[i]})
-        outcome = app.submit(app.prepare(replace(records, values=values), messages, action))
-        for rejection in outcome.rejections:
-            if rejection.offset in records.offsets:
-                messages.reject(records.offsets.index(rejection.offset), rejection.error)
-
-        receipts = [{"status": "learned" if label else "unlabelled"} for label in messages.labels]
-        for i in messages.late:
-            receipts[i]["status"] = "learned" if messages.labels[i] else "unlearned"
-        for i in outcome.waiting:
-            receipts[i]["status"] = "waiting"
-        for i, line in zip(outcome.answered, outcome.answers.splitlines(), strict=False):
-            receipts[i] |= fields_of(line)
-            del receipts[i]["partition"], receipts[i]["offset"]
-        return receipts
-
-    return teach
-
-
-def _relayed(sender: LabelSender, watcher: StreamStats) -> Teach:
-    def teach(messages: Messages, records: Records) -> Receipts:
+    def _relay(self, sender: LabelSender, records: Records, messages: Messages) -> Receipts:
         values = standard_json(messages)
         for i, value in enumerate(values):
             if len(value) > MAX_VALUE_BYTES - 1000:
-                messages.reject(i, f"the message is over Kafka's limit of {MAX_VALUE_BYTES} bytes")
-        watcher.rejected(records.rejections(messages.errors))
+                words = f"the message is over Kafka's limit of {MAX_VALUE_BYTES} bytes"
+                messages.reject(i, Problem(Reason.TOO_LARGE, words))
         lessons = enumerate(zip(messages.ids, values, strict=True))
         sender.send([(str(id).encode(), v) for i, (id, v) in lessons if i not in messages.errors])
-        return [{"status": "queued"}] * len(values)
+        self._monitor.rejected(records.rejections(messages.errors))
+        return [{"status": "queued"}] * len(messages.ids)
 
-    return teach
+
+def teach_locally(app: LocalApp, action: int, records: Records, messages: Messages) -> Receipts:
+    """Teach a model on local disk. With PREDICT in `action`, a text's receipt has its answer."""
+    # Error records go to stderr, so they get no more of a message than a late label's id.
+    values = [b""] * len(messages.ids)
+    for index in messages.late:
+        values[index] = orjson.dumps({"id": messages.ids[index], "label": messages.labels[index]})
+    outcome = app.learn(replace(records, values=values), messages, action)
+    for rejection in outcome.rejections:
+        if rejection.offset in records.offsets:
+            problem = Problem(rejection.reason, rejection.error)
+            messages.reject(records.offsets.index(rejection.offset), problem)
+    return _receipts(messages, outcome)
+
+
+def _receipts(messages: Messages, outcome: Outcome) -> Receipts:
+    receipts: Receipts = [
+        {"status": "learned" if label else "unlabelled"} for label in messages.labels
+    ]
+    for index in messages.late:
+        receipts[index]["status"] = "learned" if messages.labels[index] else "unlearned"
+    for index in outcome.waiting:
+        receipts[index]["status"] = "waiting"
+    for index, line in zip(outcome.answered, outcome.answers.splitlines(), strict=False):
+        receipts[index] |= fields_of(line)
+        del receipts[index]["partition"]
+        del receipts[index]["offset"]
+    for index in outcome.answered[outcome.autolearned.nonzero()]:
+        receipts[index]["autolearned"] = True
+    return receipts

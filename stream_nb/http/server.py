@@ -9,24 +9,21 @@ import uvicorn
 
 from stream_nb.http.app import HttpApp
 from stream_nb.http.connections import TimedConnection
-from stream_nb.http.guard import Guard
 from stream_nb.http.listener import Listener
-from stream_nb.settings import Given, HttpSettings
+from stream_nb.settings import Config
 
 log = logging.getLogger(__name__)
 
 
-def site_for(listener: Listener, given: Given) -> HttpApp:
-    return HttpApp(
-        given, Guard(listener.host, listener.token, HttpSettings.pick(given).http_max_bytes)
-    )
+def site_for(listener: Listener, config: Config) -> HttpApp:
+    return HttpApp(config, listener)
 
 
 @contextmanager
-def serving(site: HttpApp, listener: Listener) -> Iterator[None]:
+def serving(app: HttpApp, _: object = None) -> Iterator[HttpApp]:
     """Answer for the length of the block, and then finish the requests under way."""
     config = uvicorn.Config(
-        site,
+        app,
         loop="uvloop",
         http=TimedConnection,
         ws="none",
@@ -38,12 +35,12 @@ def serving(site: HttpApp, listener: Listener) -> Iterator[None]:
         timeout_graceful_shutdown=5,
     )
     server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=([listener.socket],), name="http")
-    log.info("Answering HTTP on %s", listener.url)
-    with site.watcher.ticking():
+    thread = threading.Thread(target=server.run, args=([app.listener.socket],), name="http")
+    log.info("Answering HTTP on %s", app.listener.url)
+    with app.stats.ticking():
         thread.start()
         try:
-            yield
+            yield app
         finally:
             server.should_exit = True
             thread.join()

@@ -1,74 +1,116 @@
 """The model behind `serve`, and the folder that makes its labels last."""
 
+import errno
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Self
 
-from stream_nb.errors import StateError
-from stream_nb.http.learning import Receipts, Teach, locally
+from stream_nb.errors import StateError, StreamNBError
+from stream_nb.http.learning import Receipts, teach_locally
 from stream_nb.local.app import LocalApp
 from stream_nb.local.checkpoints import holds_state
 from stream_nb.messages import Messages, Records
+from stream_nb.models import loading
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.runtime import Engine, Monitor
-from stream_nb.settings import Given
+from stream_nb.settings import Config
 from stream_nb.state import snapshot
-from stream_nb.state.packet import Packet, pack
+from stream_nb.state.files import write_atomically
+from stream_nb.state.packet import Packet
 
 log = logging.getLogger(__name__)
 
+RETRY_SECONDS = 2.0
 _ORIGIN = "origin"
 """A file in the state folder, with the checksum of the model that the folder started from."""
 
 
-@contextmanager
-def open_model(given: Given, seed: Packet | None, monitor: Monitor) -> Iterator[Teach]:
-    """Give `monitor` its engine, and yield the way to teach it."""
-    try:
-        app = _open_app(given, seed, monitor)
-    except OSError as error:
-        teach = _read_only(given, seed, monitor, error)
-    else:
-        with app:
-            log.info("Keeping labels in %s.", given["state"])
-            app.engine.warm_up(Path(given["state"]))
-            yield locally(app, PREDICT | LEARN)
-        return
-    yield teach
+class ServedModel:
+    """Opens the state folder, and gives `monitor` its engine. `seed` is the model file's content.
 
+    If the folder cannot be written, it predicts from what can be read, and keeps trying.
+    """
 
-def _open_app(given: Given, seed: Packet | None, monitor: Monitor) -> LocalApp:
-    folder, checksum = Path(given["state"]), bytes(pack(seed)[-1]).hex() if seed else ""
-    origin, used = folder / _ORIGIN, holds_state(folder)
-    if seed and used and not (origin.exists() and origin.read_text() == checksum):
-        raise StateError(
-            f"{folder} did not start from {given['model']} as that is now. To serve the new model, "
-            f"move {folder} away or name another --state. To go on with the old one and the "
-            f"labels that it has learned, pass --state {folder} without --model"
-        )
-    app = LocalApp(given, seed, monitor, durable=True)
-    if not used:
+    def __init__(self, config: Config, seed: Packet | None, monitor: Monitor) -> None:
+        assert config.state.state
+        self._config = config
+        self._seed = seed
+        self._monitor = monitor
+        self._folder = Path(config.state.state)
+        self._model_path = config.model_file.model
+        self._checksum = snapshot.checksum(self._model_path) if self._model_path else ""
+        self._is_new = not holds_state(self._folder)
+        self._app: LocalApp | None = None
+        self._problem = ""
+        self._resources = ExitStack()
+        self._closing = threading.Event()
+        self._retrying = threading.Thread(target=self._retry, name="reopen")
+
+    def __enter__(self) -> Self:
+        self._refuse_another_seed()
         try:
-            snapshot.write_atomically(origin, [checksum.encode()])
-        except OSError:
-            app.close()
-            raise
-    return app
+            self._open()
+        except OSError as error:
+            self._predict_only(error)
+            self._retrying.start()
+        return self
 
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        if self._retrying.is_alive():
+            self._retrying.join()
+        self._resources.close()
 
-def _read_only(given: Given, seed: Packet | None, monitor: Monitor, error: OSError) -> Teach:
-    folder = given["state"]
-    state = next(snapshot.SnapshotStore(Path(folder)).newest_first(), seed)
-    if state is None:
-        raise error
-    problem = f"{folder} cannot be written ({error.strerror}). Start with a --state that can"
-    source = given["model"] if state is seed else "its last snapshot"
-    log.warning("%s. Until then, predictions come from %s, and /learn refuses.", problem, source)
-    monitor.engine, monitor.ready = Engine(CountingModel.from_state(state, given), given), True
+    def teach(self, records: Records, messages: Messages) -> Receipts:
+        """Predict and learn, and return once that is on disk."""
+        if not self._app:
+            raise StateError(self._problem)
+        return teach_locally(self._app, PREDICT | LEARN, records, messages)
 
-    def refuse(_messages: Messages, _records: Records) -> Receipts:
-        raise StateError(problem)
+    def _refuse_another_seed(self) -> None:
+        folder = self._folder
+        origin = folder / _ORIGIN
+        if not self._seed or self._is_new:
+            return
+        if not origin.exists() or origin.read_text() != self._checksum:
+            raise StateError(
+                f"{folder} did not start from {self._model_path} as that is now. To serve the new "
+                f"model, move {folder} away or name another --state. To go on with the old one "
+                f"and the labels that it has learned, pass --state {folder} without --model"
+            )
 
-    return refuse
+    def _open(self) -> None:
+        with ExitStack() as resources:
+            app = resources.enter_context(LocalApp(self._config, self._seed, self._monitor))
+            if self._is_new:
+                write_atomically(self._folder / _ORIGIN, [self._checksum.encode()])
+            app.engine.warm_up(self._folder)
+            self._resources = resources.pop_all()
+        self._app = app
+        log.info("Keeping labels in %s.", self._folder)
+
+    def _predict_only(self, error: OSError) -> None:
+        state = next(snapshot.SnapshotStore(self._folder).newest_first(), self._seed)
+        if state is None:
+            raise error
+        remedy = "Mend that, or use another --state"
+        self._problem = f"{self._folder} cannot be written ({error.strerror}). {remedy}"
+        source = self._model_path if state is self._seed else "its last snapshot"
+        log.warning(
+            "%s. Until then, predictions come from %s, and /learn refuses.", self._problem, source
+        )
+        config = self._config.with_stored(
+            loading.stored_settings(state), loading.stored_decisions(state)
+        )
+        model = CountingModel.from_state(state, config.model.as_dict())
+        self._monitor.engine = Engine(model, config)
+        # A read-only folder may be meant so, but a full disk never is.
+        self._monitor.ready = error.errno not in (errno.ENOSPC, errno.EDQUOT)
+
+    def _retry(self) -> None:
+        while not self._app and not self._closing.wait(RETRY_SECONDS):
+            with suppress(OSError, StreamNBError):
+                self._open()

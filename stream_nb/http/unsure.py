@@ -1,60 +1,193 @@
-"""The last few unsure messages, for the dashboard. They are in memory only, and cut short."""
+"""The unsure messages that wait for a moderator. They are in memory only, and cut short."""
 
+import secrets
 import threading
 import time
-from collections import deque
-from collections.abc import Mapping
+from collections import OrderedDict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, islice
+from typing import Any
 
+import msgspec
 import numpy as np
 
+from stream_nb.http.guard import Refusal
+from stream_nb.jit.types import Indices
+from stream_nb.labels.keys import id_keys
+from stream_nb.messages import Content, Document, text_of
 from stream_nb.runtime import Outcome
+from stream_nb.text.mail import BODY, read_mail
 
-KEPT = 12
-KEPT_CHARACTERS = 280
+KEPT = 100
+"""The newest rows, which wait to be listed."""
+KEPT_AFTER_LISTING = 500
+"""The rows that were listed last. Someone may still be looking at one, or undo its label."""
+KEPT_CHARACTERS = 32_000
+LISTED = 20
+SHOWN_CHARACTERS = 1000
+LIKELY_CLASSES = 3
+
+_SHOWN_FIELDS = 8
+_SHOWN_OF_A_FIELD = 80
+_TAKEN_FROM_A_FLOOD = 2
+_GONE = "that message is no longer on the list, or a newer one has taken its id"
 
 
-@dataclass(slots=True)
-class Doubt:
+@dataclass
+class Row:
+    """One unsure message. Its `name` never stands for another message, as its id may come to."""
+
+    name: str
+    key: int
+    """What the label store knows it by."""
     time: float
-    id: str
-    text: str
+    id: str | int
+    content: Content
     verdict: str | None
-    label: str | None
+    likely: list[tuple[str, float]]
+    is_labelled: bool = False
+
+    @property
+    def tenant(self) -> str | None:
+        return self.content.tenant if isinstance(self.content, Document) else None
+
+    def as_json(self, is_mail: bool) -> dict[str, Any]:
+        """Return what the dashboard shows of it."""
+        fields = self.content.fields if isinstance(self.content, Document) else ()
+        text = self._as_mail if is_mail else str(text_of(self.content))
+        return {
+            "row": self.name,
+            "time": self.time,
+            "id": str(self.id),
+            "tenant": self.tenant,
+            "fields": [(name, str(v)[:_SHOWN_OF_A_FIELD]) for name, v in fields[:_SHOWN_FIELDS]],
+            "text": text[:SHOWN_CHARACTERS],
+            "verdict": self.verdict,
+            "likely": self.likely,
+        }
+
+    @cached_property
+    def _as_mail(self) -> str:
+        """The sender, subject and body, as a mail program would show them."""
+        parts = read_mail(text_of(self.content))
+        headers = [
+            f"{name.title()}: {parts[name]}" for name in ("from", "subject") if name in parts
+        ]
+        return "\n".join([*headers, " ".join(parts.get(BODY, "").split())])[:SHOWN_CHARACTERS]
 
 
-class Unsure:
+class UnsureQueue:
+    """The latest unsure messages that have no label. Any thread may use it.
+
+    A late label goes to the newest message with its id. So a row is dropped as soon as another
+    message takes its id, and a label given beside one text is never learned for another.
+    """
+
     def __init__(self, window_days: float) -> None:
-        self._window = window_days * 86_400
-        self._doubts: deque[Doubt] = deque(maxlen=KEPT)
+        self._window_seconds = window_days * 86_400
         self._lock = threading.Lock()
+        self._newest: OrderedDict[int, Row] = OrderedDict()
+        self._listed: OrderedDict[int, Row] = OrderedDict()
+        self._names = map(f"{secrets.token_hex(3)}-{{}}".format, count())
 
-    def add(self, outcome: Outcome) -> None:
-        if not self._window:
+    def __len__(self) -> int:
+        with self._lock:
+            return sum(not row.is_labelled for row in self._newest.values())
+
+    def update(self, outcome: Outcome, unlabelled: Indices) -> None:
+        """Follow a batch: drop the rows that it replaced, and add its own unsure messages.
+
+        `unlabelled` says which of its answers were to messages that came without a label.
+        """
+        if not self._window_seconds:
             return
-        messages, now = outcome.messages, time.time()
+        candidates = unlabelled[outcome.unsure[unlabelled]]
         with self._lock:
-            for answer in np.flatnonzero(outcome.unsure)[-KEPT:].tolist():
-                i = outcome.answered[answer]
-                start = messages.texts[i][:KEPT_CHARACTERS]
-                text = start.decode(errors="replace") if isinstance(start, bytes) else start
-                id, verdict = str(messages.ids[i]), outcome.verdicts[answer]
-                self._doubts.append(Doubt(now, id, text, verdict, messages.labels[i]))
+            if not (self._newest or self._listed or len(candidates)):
+                return
+            taken = _keys_taken(outcome)
+            for rows in filter(None, (self._newest, self._listed)):
+                for key in rows.keys() & taken.ravel().tolist():
+                    del rows[key]
+            for answer in candidates[-self._room() :].tolist():
+                if outcome.keys[answer] not in taken[answer + 1 :]:
+                    self._add(outcome, answer)
+            for rows in (self._newest, self._listed):
+                for key in rows.keys() & outcome.labelled.tolist():
+                    rows[key].is_labelled = True
 
-    def mark(self, labels: Mapping[str, str | None]) -> None:
-        """Note the labels that these ids have been given since."""
-        with self._lock:
-            for doubt in self._doubts:
-                doubt.label = labels.get(doubt.id, doubt.label)
-
-    def expire(self) -> None:
-        with self._lock:
-            while self._doubts and self._doubts[0].time < time.time() - self._window:
-                self._doubts.popleft()
-
-    def newest_first(self) -> list[Doubt]:
-        """An id names the newest message that has it, so only that one is listed."""
+    def rows(self, held: Iterable[str] = ()) -> list[Row]:
+        """List the `held` rows that still need a label, and then the newest others."""
         self.expire()
         with self._lock:
-            newest = {doubt.id: doubt for doubt in self._doubts}
-        return [*reversed(newest.values())]
+            listed = {row.name: row for row in self._listed.values()}
+            holding = [listed[name] for name in held if name in listed]
+            candidates = {row.key: row for row in [*holding, *reversed(self._newest.values())]}
+            rows = list(islice((r for r in candidates.values() if not r.is_labelled), LISTED))
+            for row in rows:
+                _put_last(self._listed, row, KEPT_AFTER_LISTING)
+        return rows
+
+    def listed(self, name: str) -> Row:
+        """Return a row that was listed, or refuse if its id may no longer name its message."""
+        self.expire()
+        with self._lock:
+            for row in reversed(self._listed.values()):
+                if row.name == name:
+                    return row
+        raise Refusal(409, _GONE)
+
+    def expire(self) -> None:
+        """Forget the messages that are older than the window."""
+        horizon = time.time() - self._window_seconds
+        with self._lock:
+            for rows in (self._newest, self._listed):
+                for key in [key for key, row in rows.items() if row.time < horizon]:
+                    del rows[key]
+
+    def _room(self) -> int:
+        """How many rows a batch may add. Nobody reads a hundred a second, so then few will do."""
+        is_full = len(self._newest) == KEPT
+        is_flood = is_full and next(iter(self._newest.values())).time > time.time() - 1
+        return _TAKEN_FROM_A_FLOOD if is_flood else KEPT
+
+    def _add(self, outcome: Outcome, answer: int) -> None:
+        index = outcome.answered[answer]
+        first, classes, proba = next(s for s in reversed(outcome.scores) if s.first <= answer)
+        chances = proba[answer - first]
+        likeliest = np.argsort(-chances, kind="stable")[:LIKELY_CLASSES].tolist()
+        row = Row(
+            name=next(self._names),
+            key=outcome.keys.item(answer),
+            time=time.time(),
+            id=outcome.messages.ids[index],
+            content=_cut_short(outcome.messages.texts[index]),
+            verdict=outcome.verdicts[answer],
+            likely=[(str(classes[column]), chances.item(column)) for column in likeliest],
+        )
+        _put_last(self._newest, row, KEPT)
+
+
+def _keys_taken(outcome: Outcome) -> Indices:
+    """Return, for each answer, the keys that now lead to its message.
+
+    A label that names no tenant finds a tenant's message too, by the key of its id alone.
+    """
+    if outcome.messages.tenants is None:
+        return outcome.keys[:, None]
+    return np.column_stack([outcome.keys, id_keys(outcome.messages.ids)[outcome.answered]])
+
+
+def _put_last(rows: OrderedDict[int, Row], row: Row, most: int) -> None:
+    rows[row.key] = row
+    rows.move_to_end(row.key)
+    if len(rows) > most:
+        rows.popitem(last=False)
+
+
+def _cut_short(content: Content) -> Content:
+    if isinstance(content, Document):
+        return msgspec.structs.replace(content, text=content.text[:KEPT_CHARACTERS])
+    return content[:KEPT_CHARACTERS]

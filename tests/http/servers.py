@@ -12,9 +12,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from stream_nb.http.app import HttpApp
 from stream_nb.http.listener import listen
-from stream_nb.http.server import serving, site_for
-from stream_nb.http.standalone import open_model
-from stream_nb.settings import HttpSettings
+from stream_nb.http.server import serving
+from stream_nb.http.standalone import ServedModel
+from stream_nb.http.stats import StreamStats
+from stream_nb.settings import resolve
 
 LESSONS = [
     {"id": "s1", "text": "win a free prize now", "label": "spam"},
@@ -26,11 +27,25 @@ LESSONS = [
 
 class Server(NamedTuple):
     http: httpx.Client
-    site: HttpApp
+    stats: StreamStats
 
     @property
     def model(self):
-        return self.site.watcher.engine.model
+        return self.stats.engine.model
+
+    @property
+    def url(self):
+        return str(self.http.base_url)
+
+    def learn(self, *messages):
+        """Send messages to /learn, as many requests as that takes, and return the receipts."""
+        parts = [messages[start : start + 500] for start in range(0, len(messages), 500)]
+        responses = [self.http.post("/learn", json=part) for part in parts]
+        assert [response.text for response in responses if response.status_code != 200] == []
+        return [receipt for response in responses for receipt in response.json()]
+
+    def status(self, **query):
+        return self.http.get("/status", params=query).json()
 
 
 def client(url):
@@ -39,16 +54,17 @@ def client(url):
 
 @contextmanager
 def in_process(folder, **settings):
-    given = {"http": "127.0.0.1:0", "state": str(folder / "state"), **settings}
-    with closing(listen(HttpSettings.pick(given))) as listener:
-        site = site_for(listener, given)
+    """What `serve` does, on a state folder in `folder`."""
+    config = resolve({"http": "127.0.0.1:0", "state": str(folder / "state"), **settings})
+    with closing(listen(config.http)) as listener:
+        app = HttpApp(config, listener)
         with (
-            open_model(given, None, site.watcher) as teach,
-            site.learner.through(teach),
-            serving(site, listener),
+            ServedModel(config, None, app.stats) as model,
+            app.learner.through(model.teach),
+            serving(app),
             client(listener.url) as http,
         ):
-            yield Server(http, site)
+            yield Server(http, app.stats)
 
 
 def command_line(*arguments):
@@ -70,8 +86,8 @@ def command(log, *arguments, **keywords):
 
 
 def address_in(log):
-    found = re.search(r"Answering HTTP on (http://[\d.]+:\d+)", log)
-    return found and found[1]
+    match = re.search(r"Answering HTTP on (http://[\d.]+:\d+)", log)
+    return match and match[1]
 
 
 def wait(condition):

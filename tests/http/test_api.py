@@ -4,9 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from stream_nb import TextClassifier
-from stream_nb.http.batching import MAX_MESSAGES, Batcher
+from stream_nb.http.batching import Batcher
+from stream_nb.http.intake import MAX_MESSAGES
 from stream_nb.messages import MAX_CLASSES
 from stream_nb.sources import generated
+from tests.fuzzing import depths_around_the_limit, nested
 from tests.http.servers import LESSONS, in_process, metrics
 
 
@@ -132,7 +134,7 @@ def test_concurrent_requests_get_their_own_answers(server):
 def test_a_busy_engine_holds_up_predictions_and_nothing_else(server):
     server.http.post("/predict", json={"text": "warm"})
     with ThreadPoolExecutor(1) as pool:
-        with server.site.watcher.engine.lock:
+        with server.stats.engine.lock:
             asked = pool.submit(server.http.post, "/predict", json={"text": "prize"})
             for path in ["/healthz", "/metrics", "/status"] * 5:
                 assert server.http.get(path).status_code == 200
@@ -142,7 +144,7 @@ def test_a_busy_engine_holds_up_predictions_and_nothing_else(server):
 
 def test_alive_is_not_ready(server):
     assert server.http.get("/readyz").status_code == 200
-    server.site.watcher.engine, server.site.watcher.ready = None, False
+    server.stats.engine, server.stats.ready = None, False
     statuses = [server.http.get(path).status_code for path in ("/healthz", "/readyz", "/status")]
     assert statuses == [200, 503, 200]
     for path in ("/predict", "/explain"):
@@ -166,3 +168,13 @@ def test_the_requests_of_one_turn_share_a_call():
 
     assert asyncio.run(ask()) == [[b"A", b"B"], [b"C"]]
     assert len(calls) == 2
+
+
+@pytest.mark.parametrize("path", ["/predict", "/learn", "/explain"])
+def test_a_field_of_any_depth_is_copied_over_http_or_is_an_error(path, tmp_path):
+    bodies = [nested("copied", depth) for depth in [300, *depths_around_the_limit()]]
+    with in_process(tmp_path, copy_field=["copied"], http_max_bytes=1 << 22) as server:
+        server.learn(*LESSONS)
+        statuses = [server.http.post(path, content=body).status_code for body in bodies]
+    assert statuses == sorted(statuses)
+    assert {*statuses} == {200, 400}

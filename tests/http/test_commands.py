@@ -1,4 +1,6 @@
+import errno
 import os
+import resource
 import socket
 import subprocess
 
@@ -7,10 +9,12 @@ import pytest
 
 from stream_nb import TextClassifier
 from stream_nb.errors import StateError
-from stream_nb.http.standalone import open_model
+from stream_nb.http import standalone
+from stream_nb.http.standalone import ServedModel
 from stream_nb.runtime import Monitor
+from stream_nb.settings import resolve
 from stream_nb.state import snapshot
-from tests.http.servers import LESSONS, command, command_line, metrics, wait
+from tests.http.servers import LESSONS, command, command_line, in_process, metrics, wait
 
 
 def train(path, lessons=LESSONS):
@@ -40,10 +44,10 @@ def test_acknowledged_labels_survive_kill_9(tmp_path):
 
 def test_a_replaced_model_is_not_passed_over(tmp_path):
     def start():
-        with open_model(given, snapshot.load(given["model"]), Monitor()):
+        with ServedModel(config, snapshot.load(tmp_path / "m.snb"), Monitor()):
             pass
 
-    given = {"model": str(train(tmp_path / "m.snb")), "state": str(tmp_path / "state")}
+    config = resolve({"model": str(train(tmp_path / "m.snb")), "state": str(tmp_path / "state")})
     start()
     start()
     train(tmp_path / "m.snb", LESSONS[:2])
@@ -62,9 +66,47 @@ def test_without_a_writable_folder_it_predicts_and_logs_no_secret(tmp_path):
         refused = http.post("/learn", json={"text": "zebra", "label": "ham"})
         assert refused.status_code == 503
         assert "--state" in refused.json()["error"]
+        assert http.get("/readyz").status_code == 200
+        (tmp_path / "m.snb.state").unlink()
+        wait(lambda: http.post("/learn", json={"text": "zebra", "label": "ham"}).is_success)
     lines = [orjson.loads(line)["message"] for line in log.read_text().splitlines()]
     assert "cannot be written" in lines[0]
     assert not any("zebra" in line or "sesame" in line for line in lines)
+
+
+def test_it_recovers_by_itself_from_a_disk_that_was_full(tmp_path):
+    def limit_files_to(size):
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    state = tmp_path / "state"
+    lesson = {"id": "z", "text": "zebra", "label": "stripes"}
+    with command(tmp_path / "log", "serve", "--state", state) as (process, http):
+        http.post("/learn", json=LESSONS)
+        limit_files_to(1)
+        assert http.post("/learn", json=lesson).status_code == 503
+        assert (http.get("/readyz").status_code, metrics(http)["ready"]) == (503, 0)
+        assert http.post("/predict", json={"text": "free prize"}).json()["label"] == "spam"
+        limit_files_to(resource.RLIM_INFINITY)
+        wait(lambda: http.get("/readyz").is_success)
+        assert http.post("/learn", json=lesson).json()["status"] == "learned"
+    with in_process(tmp_path) as server:
+        assert server.model.class_counts == {"spam": 2, "ham": 2, "stripes": 1}
+
+
+def test_it_is_not_ready_while_the_disk_that_it_started_on_is_full(tmp_path, monkeypatch):
+    def no_space(*_arguments, **_keywords):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with in_process(tmp_path) as server:
+        server.learn(*LESSONS)
+    monkeypatch.setattr(standalone, "LocalApp", no_space)
+    with in_process(tmp_path) as server:
+        assert "No space" in server.http.post("/learn", json=LESSONS[0]).json()["error"]
+        assert server.http.get("/readyz").status_code == 503
+        monkeypatch.undo()
+        wait(lambda: server.http.post("/learn", json={"id": "s1", "label": "ham"}).is_success)
+        assert server.http.get("/readyz").status_code == 200
+        assert server.model.class_counts == {"spam": 1, "ham": 3}
 
 
 @pytest.mark.parametrize("arguments", [["serve"], ["run", "--input", "-"]])

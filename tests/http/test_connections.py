@@ -75,7 +75,7 @@ def test_a_large_body_may_come_slowly(connect):
 
 def test_a_slow_server_is_not_held_against_its_client(server, connect):
     link = connect()
-    with ThreadPoolExecutor(1) as pool, server.site.watcher.engine.lock:
+    with ThreadPoolExecutor(1) as pool, server.stats.engine.lock:
         link.sendall(WHOLE)
         assert pool.submit(read_until_closed, connect()).result() == b""
         time.sleep(PATIENCE / 2)

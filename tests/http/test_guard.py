@@ -10,6 +10,7 @@ from tests.http.servers import in_process, metrics
 MESSAGE = {"text": "hello", "label": "ham"}
 PRIVATE = [("POST", "/predict"), ("POST", "/learn"), ("POST", "/explain")]
 PRIVATE += [("GET", "/status"), ("GET", "/metrics")]
+READER = {"Authorization": "Bearer peek"}
 
 
 def statuses(http, headers):
@@ -48,6 +49,29 @@ def test_a_token_guards_all_data(tmp_path):
             assert server.http.get(path).status_code == 200
 
 
+@pytest.mark.parametrize("token", [None, "sesame"])
+def test_a_read_token_does_all_but_teach(tmp_path, token):
+    (tmp_path / "token").write_text("peek\n")
+    tokens = {"http_token": token, "http_read_token_file": str(tmp_path / "token")}
+    with in_process(tmp_path, **tokens) as server:
+        assert statuses(server.http, {}) == {401}
+        assert server.http.post("/unsure/explain", json={"row": "x"}).status_code == 401
+        for method, path in PRIVATE:
+            response = server.http.request(method, path, json=MESSAGE, headers=READER)
+            assert response.status_code == (403 if path == "/learn" else 200)
+        refused = server.http.post("/unsure/label", json={}, headers=READER)
+        assert (refused.status_code, server.model.classes) == (403, ())
+        assert "can only read" in refused.json()["error"]
+
+
+def test_other_paths_and_methods_get_a_reason(server):
+    assert "/docs" in server.http.get("/nowhere").json()["error"]
+    assert server.http.get("/%2e%2e/app.py").status_code == 404
+    refused = server.http.get("/learn")
+    assert (refused.status_code, refused.headers["allow"]) == (405, "POST")
+    assert server.http.head("/healthz").status_code == 200
+
+
 def test_a_large_body_is_refused_before_it_has_come(tmp_path):
     with in_process(tmp_path, http_max_bytes=100) as server:
         for path in (b"/predict", b"/learn"):
@@ -69,6 +93,7 @@ def test_a_large_body_is_refused_before_it_has_come(tmp_path):
         ({"http": "0.0.0.0:0"}, "needs a token"),
         ({"http": "[::]:0"}, "needs a token"),
         ({"http": "0.0.0.0:0", "http_token": " "}, "printable ASCII"),
+        ({"http_token": "same", "http_read_token": "same"}, "make them differ"),
         ({"http": "8080"}, "HOST:PORT"),
         ({"http": "127.0.0.1:70000"}, "HOST:PORT"),
     ],
@@ -83,6 +108,6 @@ def test_the_default_is_loopback_and_a_token_allows_others(monkeypatch):
     monkeypatch.setattr(socket, "create_server", lambda address, family: address)
     assert listen(HttpSettings()).socket == ("127.0.0.1", 8080)
     assert listen(HttpSettings(http=":81")).socket == ("127.0.0.1", 81)
-    settings = HttpSettings(http="0.0.0.0:81", http_token="sesame")
+    settings = HttpSettings(http="0.0.0.0:81", http_token="sesame", http_read_token="sesame2")
     assert listen(settings).socket == ("0.0.0.0", 81)
     assert "sesame" not in repr(settings) + repr(listen(settings))

@@ -1,4 +1,5 @@
 from stream_nb.kafka.clients import MAX_VALUE_BYTES
+from tests.browser import page  # noqa: F401
 from tests.http import servers
 from tests.http.servers import LESSONS, address_in, metrics
 from tests.kafka.harness import App, Record

@@ -1,4 +1,10 @@
+/** The API page, drawn from the OpenAPI document. */
+
 import { find, make } from "./dom.js";
+
+const api = await (await fetch("openapi.json")).json();
+const needsToken = (operation) => Boolean(operation.security?.length);
+const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
 const row = (name, ...notes) =>
   make("tr", {}, make("th", {}, name), ...notes.map((note) => make("td", {}, note)));
@@ -9,6 +15,14 @@ function schemaOf(body) {
   return schema.oneOf?.[0] ?? schema;
 }
 
+/** A whole call, to paste into a shell. */
+function curl(path, operation) {
+  const lines = [`curl ${quoted(new URL(path.slice(1), location.href).href)}`];
+  if (needsToken(operation)) lines.push('-H "Authorization: Bearer $STREAM_NB_HTTP_TOKEN"');
+  if (operation.requestBody) lines.push(`-d ${quoted(JSON.stringify(schemaOf(operation.requestBody).examples[0]))}`);
+  return make("pre", {}, lines.join(" \\\n  "));
+}
+
 function fields(title, { properties }) {
   const rows = Object.entries(properties).map(([name, field]) =>
     row(name, [field.type].flat().join(" or "), field.description));
@@ -16,23 +30,22 @@ function fields(title, { properties }) {
 }
 
 function bodies({ requestBody, responses }) {
-  const request = schemaOf(requestBody);
   const statuses = Object.entries(responses).map(([status, { description }]) => row(status, description));
   return [
-    make("pre", {}, JSON.stringify(request.examples[0])),
-    ...fields("Request", request),
+    ...fields("Request", schemaOf(requestBody)),
     ...fields("Response", schemaOf(responses[200])),
     make("h2", {}, "Statuses"),
     make("table", {}, ...statuses),
   ];
 }
 
-const { paths } = await (await fetch("openapi.json")).json();
-for (const [path, methods] of Object.entries(paths)) {
+for (const [path, methods] of Object.entries(api.paths)) {
   for (const [method, operation] of Object.entries(methods)) {
+    if (needsToken(operation)) find("#login").hidden = false;
     find("main").append(make("section", { className: "card" },
       make("h3", {}, `${method.toUpperCase()} ${path}`),
       make("p", {}, operation.description),
+      curl(path, operation),
       ...(operation.requestBody ? bodies(operation) : [])));
   }
 }

@@ -1,3 +1,5 @@
+/** Small plots of the last few minutes, on a canvas. */
+
 const AXIS_WIDTH = 40, MARGIN = 7, CAPTION_HEIGHT = 18, SHORTEST_SPAN = 30;
 
 export const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
@@ -14,7 +16,8 @@ export function roundUp(value) {
  */
 export function plot(canvas, { times, areas, top, format, marks = [] }) {
   const { clientWidth: width, clientHeight: height } = canvas;
-  [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+  canvas.width = width * devicePixelRatio;
+  canvas.height = height * devicePixelRatio;
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
 
@@ -31,7 +34,7 @@ export function plot(canvas, { times, areas, top, format, marks = [] }) {
   }
 
   Object.assign(pen, { font: "11px system-ui", fillStyle: colour("faint"), lineJoin: "round" });
-  pen.fillText(`${Math.round(span)} s ago`, AXIS_WIDTH, height - 2);
+  pen.fillText(span < 120 ? `${Math.round(span)} s ago` : `${Math.round(span / 60)} min ago`, AXIS_WIDTH, height - 2);
   pen.textAlign = "right";
   pen.fillText("now", width, height - 2);
   for (const value of [0, top / 2, top]) {
@@ -54,6 +57,6 @@ export function plot(canvas, { times, areas, top, format, marks = [] }) {
   pen.setLineDash([3, 3]);
   for (const time of marks.filter((time) => time >= end - span)) {
     const at = Math.min(x(time), width - 1);
-    line([[at, MARGIN], [at, floor]], colour("warning"));
+    line([[at, MARGIN], [at, floor]], colour("ink"));
   }
 }
