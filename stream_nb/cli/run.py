@@ -57,23 +57,22 @@ def run(config: Config) -> None:
     stop = Stop()
     seed, config = text_model(config)
     with ExitStack() as resources:
-        site = _serve(config, resources) if config.http.http else None
+        http = _serve(config, resources) if config.http.http else None
         if config.cluster.bootstrap:
-            _on_kafka(config, seed, stop, site)
+            _on_kafka(config, seed, stop, http)
         else:
-            _on_files(config.stating(output=config.stream.output or "-"), seed, stop, site)
+            _on_files(config.stating(output=config.stream.output or "-"), seed, stop, http)
 
 
 def _serve(config: Config, resources: ExitStack) -> "HttpApp":
     listener = resources.enter_context(closing(listen(config.http)))
-    from stream_nb.http.server import serving, site_for
+    from stream_nb.http.app import HttpApp
+    from stream_nb.http.server import serving
 
-    site = site_for(listener, config)
-    resources.enter_context(serving(site, listener))
-    return site
+    return resources.enter_context(serving(HttpApp(config, listener)))
 
 
-def _on_kafka(config: Config, seed: "Packet | None", stop: Stop, site: "HttpApp | None") -> None:
+def _on_kafka(config: Config, seed: "Packet | None", stop: Stop, http: "HttpApp | None") -> None:
     required(config, "input", "output", "app")
     refuse(config, _FOR_FILES, "is for files, not for Kafka")
     if (config.input.format or "json") not in RECORD_FORMATS:
@@ -81,11 +80,11 @@ def _on_kafka(config: Config, seed: "Packet | None", stop: Stop, site: "HttpApp 
     from stream_nb.kafka.worker import work
     from stream_nb.runtime import Monitor
 
-    with site.learner.by_kafka(config) if site else nullcontext():
-        work(config, seed, site.watcher if site else Monitor(), stop)
+    with http.learner.by_kafka(config) if http else nullcontext():
+        work(config, seed, http.stats if http else Monitor(), stop)
 
 
-def _on_files(config: Config, seed: "Packet | None", stop: Stop, site: "HttpApp | None") -> None:
+def _on_files(config: Config, seed: "Packet | None", stop: Stop, http: "HttpApp | None") -> None:
     stream = config.stream
     required(config, "input")
     refuse(config, _FOR_KAFKA, "needs --bootstrap")
@@ -106,8 +105,8 @@ def _on_files(config: Config, seed: "Packet | None", stop: Stop, site: "HttpApp 
             )
         with (
             source,
-            LocalApp(for_sources(config, [source]), seed, site.watcher if site else None) as app,
-            site.learner.beside(app) if site else nullcontext(),
+            LocalApp(for_sources(config, [source]), seed, http.stats if http else None) as app,
+            http.learner.beside(app) if http else nullcontext(),
         ):
             batches = stop.until(source.batches)
             if stream.output != "-":
