@@ -4,12 +4,13 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import compress
 from typing import Any
 
 import msgspec
 
-from stream_nb.errors import InputError, Problem, Reason
+from stream_nb.errors import InputError, Problem, Reason, SettingsError
 from stream_nb.messages import MAX_RECORD_BYTES, Problems, Records
 from stream_nb.serde.decoder import ROW_FIELD
 from stream_nb.serde.paths import ABSENT
@@ -54,9 +55,9 @@ class Rows(Sequence[bytes]):
         return Rows(self.table, self.grid[index], fields, self.unusable[index])
 
     def __iter__(self) -> Iterator[bytes]:
-        for unusable, *cells in zip(self.unusable, *self.fields.values(), strict=True):
-            pairs = zip(self.fields, cells, strict=True)
-            yield unusable or msgspec.json.encode({k: v for k, v in pairs if v is not ABSENT})
+        messages = map(_message_type(tuple(self.fields)), *self.fields.values())
+        pairs = zip(self.unusable, map(msgspec.json.encode, messages), strict=True)
+        return iter([unusable or message for unusable, message in pairs])
 
 
 @dataclass
@@ -221,6 +222,19 @@ class _Converter:
             )
         self._missing_labels |= missing
         return [ABSENT if not cell or cell in missing else cell for cell in cells]
+
+
+@lru_cache(maxsize=32)
+def _message_type(fields: tuple[str, ...]) -> Any:
+    """A struct that is written as an object of these fields, less those that are absent."""
+    names = {f"field{i}": field for i, field in enumerate(fields)}
+    slots = [(slot, Any, ABSENT) for slot in names]
+    try:
+        return msgspec.defstruct("Message", slots, rename=names, omit_defaults=True, gc=False)
+    except ValueError:
+        raise SettingsError(
+            f"a field's name cannot have a quote or a backslash: {fields}"
+        ) from None
 
 
 def _checked(rows: list[list[str]], place: int, problems: Problems) -> list[str]:
