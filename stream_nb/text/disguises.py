@@ -15,6 +15,7 @@ from stream_nb.text.words import (
     ADDRESSING,
     DIGIT,
     FLAG_HALF,
+    LATIN,
     LETTER,
     MARK,
     ONE,
@@ -64,12 +65,14 @@ def join_pieces(letters: Array, alphabet: Array, stem: int, words: Array) -> int
 
     Close up the words that remain, and return their number.
     """
-    links = 0
+    links = odd_links = 0
     for k in range(uint64(max(len(words) - 1, 0))):
-        links += _may_link(words, k)
+        if _may_link(words, k):
+            links += 1
+            odd_links += not words[k + ONE].kind & ADDRESSING
     if not links:
         return len(words)
-    is_habit = links >= 3 and 4 * links >= len(words)
+    is_habit = odd_links >= 3 and 4 * odd_links >= len(words)
     count = first = 0
     while first < len(words):
         last = first
@@ -131,8 +134,8 @@ def _last_piece(letters: Array, words: Array, first: int, is_habit: bool) -> int
         is_cut = pieces >= 5 and longest == 1
     elif gap > 1:
         is_cut = pieces >= 4
-    elif step == 1:
-        is_cut = pieces >= 3 or is_habit
+    elif step == 1:  # Other scripts have many words of one letter.
+        is_cut = pieces >= (3 if mark.kind & LATIN else 4) or is_habit
     elif mark.kind & ADDRESSING:
         is_cut = pieces >= 3 and longest <= 2
     else:

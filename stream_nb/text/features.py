@@ -125,7 +125,7 @@ def put_guesses(alphabet: Array, recipe: Any, buffers: Buffers, count: int, at: 
 @helper
 def _put_inner_words(alphabet: Array, stem: int, buffers: Buffers, word: Any, at: int) -> int:
     """Put every stretch of letters that could be a word, where the gaps between words are lost."""
-    end = np.int64(word.end)
+    end = int(np.int64(word.end))
     for start in range(np.int64(word.start), end):
         total = uint64(0)
         for i in range(start, min(start + stem, end)):

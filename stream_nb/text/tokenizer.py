@@ -10,7 +10,6 @@ from stream_nb.jit.types import Hashes
 from stream_nb.messages import Content, Document
 from stream_nb.settings import ModelSettings
 from stream_nb.text.feature_fields import field_features, spell_field
-from stream_nb.text.mail import FIELDS, read_mail
 from stream_nb.text.recipes import BODY, RECIPE, Dated, FieldRecipe, field_recipe
 from stream_nb.text.scanner import FieldBatch, Scanner, not_text
 from stream_nb.text.tokens import Tokens, tenant_hash
@@ -34,11 +33,17 @@ class Tokenizer:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._is_mail = settings.mail
+        names: Sequence[str] = [BODY]
+        if settings.mail:
+            from stream_nb.text import mail  # Its parsers are slow to import.
+
+            names = mail.FIELDS
+            self._read_mail = mail.read_mail
+            mail.read_mail("Content-Type: text/html\n\n")  # Compile now, and not in mid-stream.
         recipes: list[FieldRecipe] = []
         self._recipe_rows: dict[int, dict[str, int]] = {}
         """For each version, the place in `recipes` of each field's recipe."""
         for version in range(RECIPE, 0, -1):
-            names = FIELDS if settings.mail else (BODY,)
             self._recipe_rows[version] = {name: i for i, name in enumerate(names, len(recipes))}
             recipes += (field_recipe(settings, name, version) for name in names)
         stop_words = Scanner([FieldRecipe()]).scan(FieldBatch.of_texts(settings.stop_words))
@@ -93,7 +98,7 @@ class Tokenizer:
         text = content.text if isinstance(content, Document | Dated) else content
         version = content.recipe if isinstance(content, Dated) else RECIPE
         if self._is_mail and isinstance(text, str | bytes):
-            return read_mail(text, version), self._recipe_rows[version]
+            return self._read_mail(text, version), self._recipe_rows[version]
         if not isinstance(text, str):
             raise not_text(text)
         return {BODY: text}, self._recipe_rows[version]

@@ -1,7 +1,11 @@
 """Mail as it arrives. Every sample is generated."""
 
 import base64
+import gzip
+import random
+import tracemalloc
 
+import orjson
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,14 +13,15 @@ from hypothesis import strategies as st
 from stream_nb.errors import InputError
 from stream_nb.settings import ModelSettings
 from stream_nb.text import Tokenizer
-from stream_nb.text.mail.first_markup import MAX_TAGS, read_html
-from stream_nb.text.mail.first_recipe import (
-    BODY,
-    MAX_HEADER_LENGTH,
-    MAX_PARTS,
-    MAX_REPEATS,
-    read_mail,
-)
+from stream_nb.text.mail import tolerant
+from stream_nb.text.mail.fields import read_mail
+from stream_nb.text.mail.headers import header_value
+from stream_nb.text.mail.parts import MAX_HEADER_LENGTH, MAX_PARTS, MAX_REPEATS
+from stream_nb.text.recipes import BODY
+from tests.text.reading import hashes_of
+
+RUSSIAN = "Поздравляем! Вы выиграли главный приз, получите его прямо сейчас на нашем сайте."
+JAPANESE = "おめでとうございます。今だけ無料で賞品をお受け取りいただけます。"
 
 
 @pytest.fixture
@@ -42,6 +47,23 @@ def words(reader, mail):
         ("iso-2022-jp", "iso-2022-jp", "無料"),
         ("ks_c_5601-1987", "cp949", "무료"),
         ("iso-8859-1", "cp1252", "€5 café"),
+        ("iso-2022-kr", "iso-2022-kr", "무료"),
+        ("hz-gb-2312", "hz", "大奖"),
+        ("utf-7", "utf-7", "приз"),
+        ("cp932", "cp932", "無料①"),
+        ("euc-tw-or-what", "utf-8", "大奖"),
+        ("koi8-r (Russian)", "koi8-r", "приз"),
+        ('"cp866"', "cp866", "приз"),
+        ("utf-16", "utf-16", "приз"),
+        ("utf-16be", "utf-16-be", "a приз"),
+        ("iso-8859-1", "utf-8", "café"),
+        ("us-ascii", "cp1251", RUSSIAN),
+        ("utf-8", "koi8-r", RUSSIAN),
+        ("iso-2022-jp", "shift_jis", JAPANESE),
+        ("", "cp1251", RUSSIAN),
+        ("", "iso-2022-jp", JAPANESE),
+        ("", "euc-jp", JAPANESE),
+        ("base64", "utf-8", "café"),
         ("no-such-charset", "utf-8", "café"),
         ("punycode", "utf-8", "café"),
     ],
@@ -51,6 +73,7 @@ def test_charsets_and_transfer_encodings(charset, codec, text):
     quoted = "=\n".join(f"={byte:02X}" for byte in data).encode()
     for name, body in (
         ("8bit", data),
+        ("base64", base64.encodebytes(data)),
         ("BASE64 ", base64.b64encode(data)),
         ("quoted-printable", quoted),
     ):
@@ -71,11 +94,88 @@ def test_a_string_is_not_decoded_twice():
         (b"=?utf-8?B?0L/RgA==?=\n =?utf-8?Q?=D0=B8=D0=B7?= now", "приз now"),
         (b"=?unknown?q?a_prize?=", "a prize"),
         (b"=?utf-8?b?a?= prize", "=?utf-8?b?a?= prize"),
+        (b"=?windows-1251*ru?B?7/Do5w==?=", "приз"),
+        (b"=?utf-8?B?0L/R?= =?utf-8?Q?=80=D0=B8=D0=B7?=", "приз"),
+        (b"a=?cp932?B?lrOXvw==?=b", "a無料b"),
+        ("無料です".encode("iso-2022-jp"), "無料です"),
+        (RUSSIAN.encode("cp1251"), RUSSIAN),
         ("voilà Р".encode(), "voilà Р"),
     ],
 )
 def test_headers_are_decoded(written, subject):
     assert read_mail(b"Subject: " + written + b"\n\n")["subject"] == subject
+
+
+@pytest.mark.parametrize("charset", ["utf-16", "utf-16le", "latin-1", "utf-7", "hz-gb-2312"])
+@pytest.mark.parametrize("subject", ["C++ ~{ prize", "voilà приз"])
+def test_a_bodys_charset_never_spoils_a_header(charset, subject):
+    head = f"Subject: {subject}\nContent-Type: text/plain; charset={charset}\n\n"
+    fields = read_mail(head.encode() + "café".encode(charset))
+    assert (fields["subject"], fields[BODY]) == (subject, "café")
+
+
+def test_a_raw_header_is_read_in_the_charset_of_the_text():
+    mail = "Subject: приз\n" + multipart("mixed", "Content-Type: text/plain; charset=koi8-r\n\nда")
+    assert read_mail(mail.encode("koi8-r"))["subject"] == "приз"
+
+
+@pytest.mark.parametrize(
+    "meta",
+    [
+        '<meta charset="koi8-r">',
+        "<META http-equiv=Content-Type content='text/html; charset=KOI8-R'>",
+    ],
+)
+def test_a_page_may_name_its_own_charset(meta):
+    assert read_mail(f"Content-Type: text/html\n\n{meta}да".encode("koi8-r"))[BODY] == "да"
+
+
+def test_one_bad_byte_does_not_spoil_the_rest():
+    mail = b"Content-Type: text/plain; charset=utf-8\n\n" + "приз приз".encode()[:-1]
+    assert read_mail(mail)[BODY] == "приз при�"
+
+
+@pytest.mark.parametrize("name", ["base64", "base64 "])
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ("cHJpemU=\nIG5vdw==\nISEh\n", "prize now!!!"),
+        ("cA==cml6ZQ==", "prize"),
+        ("cHJpemU=\n-- \nA list's footer", "prize"),
+        ("cHJpemU", "prize"),
+    ],
+)
+def test_base64_is_read_in_all_its_pieces(name, body, text):
+    assert read_mail(f"Content-Transfer-Encoding: {name}\n\n{body}")[BODY] == text
+
+
+def test_quoted_printable_keeps_the_bytes_that_it_should_have_quoted():
+    head = "Content-Transfer-Encoding: quoted-printable\n\n"
+    assert read_mail(f"{head}caf=C3=A9 приз")[BODY] == "café приз"
+    assert read_mail(head.encode() + JAPANESE.encode("iso-2022-jp"))[BODY] == JAPANESE
+
+
+@pytest.mark.parametrize(
+    ("parameters", "text"),
+    [
+        ("format=flowed; delsp=yes", "a prize now\n> quoted"),
+        ('DelSp="Yes";\n format="Flowed"', "a prize now\n> quoted"),
+        ("format=flowed", "a pri \nze  \r\nnow\n> quo \n> ted"),
+    ],
+)
+def test_flowed_lines_are_joined(parameters, text):
+    body = "a pri \nze  \r\nnow\n> quo \n> ted"
+    assert read_mail(f"Content-Type: text/plain; {parameters}\n\n{body}")[BODY] == text
+
+
+@pytest.mark.parametrize("encoding", ["7bit", "base64"])
+def test_a_forwarded_mail_teaches_all_that_it_would_alone(encoding):
+    spam = "Subject: [SPAM] =?utf-8?q?a_prize?=\nFrom: win@a.example\n\nclaim it"
+    body = base64.b64encode(spam.encode()).decode() if encoding == "base64" else spam
+    part = f"Content-Type: message/rfc822\nContent-Transfer-Encoding: {encoding}\n\n{body}"
+    report = "Subject: Fwd\nFrom: me@b.example\n" + multipart("mixed", "\nsee this", part)
+    reader = Tokenizer(ModelSettings(variant="multinomial", mail=True))
+    assert set(hashes_of(reader, spam)) < set(hashes_of(reader, report))
 
 
 def test_a_word_in_a_header_is_a_feature_of_its_own(reader):
@@ -121,6 +221,10 @@ def test_the_alternative_that_is_shown_is_read():
     assert read_mail(multipart("alternative", "\nplain", empty))[BODY] == "plain"
 
 
+def test_a_line_that_only_begins_like_a_boundary_is_text():
+    assert "prize" in read_mail(multipart("alternative", "\nprize\n--cutlery\n\ndecoy"))[BODY]
+
+
 def test_attachments_give_their_name_and_type_only():
     attachment = (
         "Content-Type: application/zip\n"
@@ -130,63 +234,6 @@ def test_attachments_give_their_name_and_type_only():
     fields = read_mail(multipart("mixed", "\nsee this", attachment, forwarded))
     assert fields["attachment"] == "reçu.zip application/zip"
     assert fields[BODY] == "see this\nforwarded"
-
-
-@pytest.mark.parametrize(
-    "hidden",
-    [
-        "<!-- decoy -->",
-        "<script>if (a<b) decoy('\"')</script>",
-        "<style>decoy {}</style>",
-        "<title>decoy</title>",
-        '<img src="data:image/png;base64,AAAA">',
-        "<div hidden><a href=decoy>decoy</a></div>",
-        '<div style="DISPLAY: none !important"><p>decoy</p></div>',
-        '<span style="visibility:hidden">decoy</span>',
-        '<span style="font-size:0px"><b>decoy</b></span>',
-        '<span style="opacity:0.0">decoy</span>',
-        '<div style="max-height:0;overflow:hidden">decoy</div>',
-        '<font color="#000" style="background:black">decoy</font>',
-        '<font color="#FFFFFF">decoy</font>',
-    ],
-)
-def test_hidden_content_is_not_read(reader, hidden):
-    assert read_html(f"pri{hidden}ze") == ("prize", [])
-    assert "prize" in words(reader, f"Content-Type: text/html\n\n{hidden * 2000}prize")
-
-
-@pytest.mark.parametrize(
-    "html",
-    [
-        "<p>a</p><p>b</p>",
-        "a<br>b",
-        "<table><tr><td>a<td>b</table>",
-        "&#97;&nbsp;b",
-        '<div style="font-size:0"><span style="font-size:14px">a b</span></div>',
-        '<div style="background-color:navy"><font color=white>a b</font></div>',
-        '<p style="opacity:0.9;font-size:0.8em" title="x > y">a b',
-        "<p hidden>decoy<p>a b",
-    ],
-)
-def test_visible_content_is_read(html):
-    assert read_html(html).text.split() == ["a", "b"]
-
-
-@pytest.mark.parametrize(
-    "html",
-    [
-        pytest.param("<div>" * (5 * MAX_TAGS), id="depth"),
-        pytest.param("<p " + " ".join(f"a{i}" for i in range(500_000)) + ">", id="attributes"),
-        pytest.param("".join(f"<body a{i}>" for i in range(MAX_TAGS)), id="bodies"),
-        pytest.param(
-            "<p>" + "".join(f"<b id={i}>" for i in range(5000)) + "<p>." * 5000, id="open"
-        ),
-        pytest.param(f"<p><b style='{'a:b;' * 2_000_000}'>" + "<p>." * 290, id="repeated"),
-        pytest.param("<a" * 100_000 + ">", id="brackets"),
-    ],
-)
-def test_html_that_is_quadratic_to_parse_is_still_read(html):
-    assert read_html(f"{html} prize").text.endswith("prize")
 
 
 @pytest.mark.parametrize(
@@ -200,6 +247,12 @@ def test_html_that_is_quadratic_to_parse_is_still_read(html):
         "Content-Type: multipart/mixed; boundary=cut\n\nprize\n--cut--\n",
         "Content-Type: text/plain; name*=a; name*0=b; charset*=\0''x\n\nprize",
         "Content-Transfer-Encoding: base64\n\ncHJp!emU",
+        "Subject: a\rTo: b\r\rprize",
+        " prize\n\n",
+        "a prize: yours\n\n",
+        "From a\nprize",
+        "Content-Type: nonsense\n\nprize",
+        multipart("mixed", "a prize\nfor you"),
         pytest.param("Content-Type: message/rfc822\n\n" * 5000 + "prize", id="forwards"),
         pytest.param(
             "".join(
@@ -250,13 +303,77 @@ def test_anything_is_a_mail_and_batching_changes_nothing(batch):
     hashes, bounds, *_ = reader.scan(batch)
     assert len(bounds) == len(batch) + 1
     for i, mail in enumerate(batch):
-        own = hashes[bounds[i] : bounds[i + 1]].tolist()
-        assert own == reader.scan([mail]).hashes.tolist() == list(reader.spell(mail))
+        features = hashes[bounds[i] : bounds[i + 1]].tolist()
+        assert features == hashes_of(reader, mail) == list(reader.spell(mail))
 
 
 def test_what_is_no_mail_is_refused(reader):
     with pytest.raises(InputError, match="not NoneType"):
         reader.scan([b"fine", None])
+
+
+def test_mutated_mail_is_read_and_most_of_it_keeps_its_text():
+    chance = random.Random(0)
+    page = "Content-Type: text/html\n\n<style>i{display:none}</style><p>prize<i>decoy</i></p>"
+    inner = "Content-Type: message/rfc822\n\nSubject: =?utf-8?q?a?=\n\nhello"
+    sound = ("Subject: hi\n" + multipart("mixed", "\ntext", page, inner)).encode()
+    kept = 0
+    for _ in range(2000):
+        mail = bytearray(sound)
+        for _ in range(chance.randint(1, 4)):
+            at = chance.randrange(len(mail))
+            mail[at : at + chance.randrange(4)] = chance.choice([*FRAGMENTS, chance.randbytes(2)])
+        kept += "prize" in read_mail(bytes(mail))[BODY]
+    assert kept > 1500
+
+
+def test_both_parsers_read_real_mail_alike(data, monkeypatch):
+    with gzip.open(data / "corpora/spamassassin.jsonl.gz") as lines:
+        mails = [orjson.loads(line)["text"] for line in lines][::6]
+
+    def read_all():
+        return [{name: text.split() for name, text in read_mail(mail).items()} for mail in mails]
+
+    usual = read_all()
+    monkeypatch.setattr("stream_nb.text.mail.quick.parse", tolerant.parse)
+    assert sum(one == other for one, other in zip(usual, read_all(), strict=True)) > 1000
+
+
+def test_a_large_attachment_is_neither_decoded_nor_read_line_by_line(monkeypatch):
+    monkeypatch.delattr(tolerant, "parse")
+    head = "Content-Type: application/pdf; name=a.pdf\nContent-Transfer-Encoding: base64\n\n"
+    mail = multipart("mixed", head + ("QUJD" * 19 + "\n") * 130_000, "\nprize").encode()
+    assert read_mail(mail)[BODY] == "prize"
+    assert peak_memory(mail) < len(mail) // 4
+
+
+def peak_memory(mail):
+    tracemalloc.start()
+    try:
+        assert read_mail(mail)[BODY] == "prize"
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "shape", [b"Subject: %b\n\nprize", b'Content-Type: text/html\n\n<p style="%b">prize']
+)
+def test_a_mail_of_many_short_words_takes_memory_in_proportion(shape):
+    mail = shape % (b"ab " * 3_000_000)
+    assert peak_memory(mail) < 15 * len(mail)
+
+
+@pytest.mark.parametrize(
+    ("mail", "value"),
+    [
+        (b"Message-Id: <1@a>\r\n\r\n", "<1@a>"),
+        (b"From a\nX-Message-ID: no\nMESSAGE-ID:\n\t<1@a>\n b\nMessage-ID: <2@a>\n\n", "<1@a> b"),
+        (b"To: a\n\nMessage-ID: <1@a>", None),
+    ],
+)
+def test_one_header_is_found_without_parsing(mail, value):
+    assert header_value(mail, "message-id") == value
 
 
 def test_only_subject_and_body_are_read_as_prose(reader):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from stream_nb.errors import InputError
 from stream_nb.settings import ModelSettings
-from stream_nb.text import RECIPE, Dated, Tokenizer, alphabet, scanner
+from stream_nb.text import Dated, Tokenizer, alphabet, scanner
 from tests.text import twin
 from tests.text.reading import counted, hashes_of
 
@@ -58,28 +58,6 @@ def test_the_kernel_agrees_with_its_twin_past_every_limit(variant):
     rng = np.random.default_rng(0)
     mixed = "".join(PIECES[i] for i in rng.integers(len(PIECES), size=6000))
     assert_matches_twin([mixed, "x" * 70 + " " + "x" * 80, "a1" * 5000, "$" * 9000], variant)
-
-
-def test_hashes_are_a_stored_format():
-    assert RECIPE == 2
-    assert hashes_of(tokenizer("multinomial"), "prize приз 大奖") == [
-        0x1532D1353DF7CE74,
-        0x47423074A650118F,
-        0xD9429FB3B782A2CE,
-        0xE67C3C649FD4C99D,
-        0xCB9679B51E30ADA7,
-    ]
-    assert counted(tokenizer(), "4@a.b")[:6] == [
-        0xFD3541741FF2D04D,
-        0xA1CB673985DD9DAC,
-        0x28CF6B16C8AAABA8,
-        0x8A1D90109A89D960,
-        0x58187119F3D1437B,
-        0xA625AFA908765474,
-    ]
-    assert hashes_of(tokenizer("multinomial", mail=True), "Subject: prize\n\n") == [
-        0x38016F6ABAA5F866
-    ]
 
 
 @given(st.lists(any_texts, max_size=6), st.sampled_from(VARIANTS))

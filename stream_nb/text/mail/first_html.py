@@ -1,4 +1,4 @@
-"""What the reader of an HTML mail sees, and where its links lead."""
+"""HTML as the first recipe read it. Stored counts depend on it: change nothing here."""
 
 import re
 from itertools import islice

@@ -1,0 +1,77 @@
+"""From the bytes of a part or a header to text, whatever charset they claim."""
+
+import codecs
+import re
+from contextlib import suppress
+from functools import lru_cache
+
+import webencodings
+
+_NAME = re.compile(r"[\w.:-]+")
+_WIDER = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext", "shift_jis": "cp932"}
+"""Mail programs write characters of these supersets under the narrower name."""
+_NO_CHARSETS = frozenset(["ascii", "idna", "punycode", "raw-unicode-escape", "unicode-escape"])
+_ASCII = bytes(range(128))
+_SHIFT = b"\x1b$"
+"""Leads into the Chinese, Japanese or Korean characters of an ISO 2022 charset."""
+_SAMPLE = 8192
+
+
+def decode(data: bytes, label: str = "") -> str:
+    """Decode bytes that claim the charset `label`. A byte that does not fit becomes `�`.
+
+    >>> decode("приз".encode("koi8-r"), "koi8-r (Russian)"), decode("café".encode(), "latin-1")
+    ('приз', 'café')
+    """
+    return data.decode(choose_codec(data, label), "replace").removeprefix("\ufeff")
+
+
+def choose_codec(data: bytes, label: str) -> str:
+    """Return the claimed charset, unless the bytes speak against it. Then detect one."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    claimed = _codec_of(label)
+    if data.isascii():
+        if _SHIFT not in data or claimed.startswith(("iso2022", "utf-16", "utf-32")):
+            return claimed or "ascii"
+    elif is_utf8(data):  # Other charsets all but never make valid UTF-8 by chance.
+        return "utf-8"
+    elif claimed and _fits(data, claimed):
+        return claimed
+    return _detect(data) or claimed or "utf-8"
+
+
+def is_utf8(data: bytes) -> bool:
+    """Say whether bytes are valid UTF-8."""
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+@lru_cache(maxsize=256)
+def _codec_of(label: str) -> str:
+    """Find a charset by the name that browsers give it, or else Python. "" means not known."""
+    name = match[0].lower() if (match := _NAME.search(label)) else "ascii"
+    encoding = None if "ascii" in name else webencodings.lookup(name)
+    if encoding and encoding.name not in ("replacement", "x-user-defined"):
+        name = encoding.codec_info.name
+    with suppress(LookupError, UnicodeError):
+        codec = codecs.lookup(name).name
+        b"a".decode(codec, "replace")  # Some codecs are not for text.
+        return "" if codec in _NO_CHARSETS else _WIDER.get(codec, codec)
+    return ""
+
+
+def _fits(data: bytes, codec: str) -> bool:
+    """Allow a few bad bytes, as where a line was cut in the middle of a character."""
+    misfits = data.decode(codec, "replace").count("\ufffd")
+    return 5 * misfits <= len(data.translate(None, _ASCII))
+
+
+def _detect(data: bytes) -> str:
+    import chardet  # It is slow to import, and most mail does without.
+
+    start = max(0, re.search(rb"[\x1b\x80-\xff]|\Z", data).start() - 100)  # type: ignore[union-attr]
+    return _codec_of(chardet.detect(data[start : start + _SAMPLE])["encoding"] or "")

@@ -1,0 +1,92 @@
+"""Read a raw e-mail into named fields of text, from whatever of it can be read."""
+
+import re
+from codecs import BOM_UTF8
+
+from fast_mail_parser import ParseError
+
+from stream_nb.text.mail import charsets, first_recipe, quick, tolerant
+from stream_nb.text.mail.headers import Irregular, read_headers, without_verdict
+from stream_nb.text.mail.parts import HEADERS, MAX_HTML_PARTS, Part, is_textual, shown_parts
+from stream_nb.text.recipes import BODY, RECIPE
+
+FIELDS = (BODY, "link", "attachment", *HEADERS)
+
+_ENVELOPE = re.compile(rb"From [^\r\n]*+\r?\n(?=[\w-]++:)")
+"""The line with which an mbox begins a mail."""
+_CHARSET = re.compile(r"""charset\*?\s*=\s*["']?([\w.:-]{1,40})""")
+_META_CHARSET = re.compile(rb"""<meta\s[^<>]{0,200}?charset\s*=\s*["']?([\w.:-]{1,40})""", re.I)
+_DELETES_SPACE = re.compile(r"""(?=.*format\s*=\s*"?flowed).*delsp\s*=\s*"?yes""")
+_FLOWED_BREAK = re.compile(r"(?<!^--) \r?\n>* ?", re.MULTILINE)
+
+
+def read_mail(mail: str | bytes, recipe: int = RECIPE) -> dict[str, str]:
+    r"""Return the text of each header, of links and of attachments, and last of the body.
+
+    >>> read_mail("Subject: [SPAM] =?utf-8?q?Caf=C3=A9?=\nX-Spam-Flag: YES\n\nHello")
+    {'subject': 'Café', '': 'Hello'}
+    """
+    raw = mail.encode(errors="replace") if isinstance(mail, str) else mail
+    raw = raw.removeprefix(BOM_UTF8).lstrip(b"\r\n")
+    if recipe == 1:
+        return first_recipe.read_fields(raw, was_decoded=isinstance(mail, str))
+    raw = raw.lstrip()
+    if envelope := _ENVELOPE.match(raw):
+        raw = raw[envelope.end() :]
+    try:
+        return _read_fields(quick.parse(raw), checked_against=raw)
+    except (Irregular, ParseError):
+        return _read_fields(tolerant.parse(raw))
+
+
+def _read_fields(root: Part, checked_against: bytes | None = None) -> dict[str, str]:
+    """Gather the fields of a parsed mail. Check the quick parser's work against the raw mail."""
+    fields = read_headers(root)
+    texts: list[str] = []
+    links: list[str] = []
+    for part in shown_parts(root) if root.children else (root,):
+        kind = part.content_type
+        if part.children:
+            if kind.startswith("message/"):  # A forwarded mail's headers count as this one's.
+                for name, text in read_headers(part.children[0]).items():
+                    _append(fields, name, text)
+            continue
+        has_text = is_textual(part) or "/" not in kind
+        if part.filename or not has_text:
+            _append(fields, "attachment", f"{part.filename} {kind}")
+        if not has_text:
+            continue
+        headers = fields if part is root else read_headers(part)
+        if checked_against:
+            quick.check_encoding(headers.get("content-transfer-encoding", ""), checked_against)
+        text = _part_text(part, headers.get("content-type", "").lower())
+        if kind == "text/html" and len(links) < MAX_HTML_PARTS:
+            from stream_nb.text.mail.html import read_html  # The import loads a kernel.
+
+            text, addresses = read_html(text)
+            links.append(addresses)
+        texts.append(text)
+    if checked_against:
+        quick.check_headers("".join(fields.values()), checked_against)
+    if "subject" in fields:
+        fields["subject"] = without_verdict(fields["subject"])
+    if any(links):
+        fields["link"] = "\n".join(links)
+    fields[BODY] = "\n".join(texts)
+    return fields
+
+
+def _append(fields: dict[str, str], name: str, text: str) -> None:
+    fields[name] = f"{fields[name]}\n{text}" if name in fields else text
+
+
+def _part_text(part: Part, content_type: str) -> str:
+    """Decode a text part. `content_type` is its whole header, in lower case."""
+    content = part.content or b""
+    label = claim[1] if (claim := _CHARSET.search(content_type)) else ""
+    if not label and "html" in content_type and (meta := _META_CHARSET.search(content, 0, 4096)):
+        label = meta[1].decode().lower().replace("utf-16", "utf-8")  # It was readable as ASCII.
+    text = charsets.decode(content, label)
+    if "delsp" in content_type and _DELETES_SPACE.match(content_type):
+        return _FLOWED_BREAK.sub("", text)
+    return text

@@ -1,0 +1,187 @@
+"""Read a page of HTML: strip its tags, and leave out the text that its styles hide."""
+
+import re
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from css_inline import CSSInliner, InlineError
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+
+from stream_nb.jit.compiler import unchecked
+from stream_nb.text.mail.html.looks import Look, look_of
+from stream_nb.text.mail.html.tags import GAP, MAX_ELEMENTS, STACK, SUMMARY, Stripped, strip_tags
+
+MAX_PARSED_DEPTH = 512
+MAX_REPEATED_BYTES = 4_000_000
+"""A parser repeats the formatting tags that are left open, at worst once for every later tag."""
+MAX_SHEET_WORK = 100_000_000
+"""At worst, every byte of a style sheet is tried on every tag, or copied into it."""
+SCREEN_WIDTH = 800
+
+_LONGEST_CACHED = 2000
+_GAP = chr(GAP)
+_MEDIA_WIDTH = re.compile(r"(and\s*)?\(\s*(min|max)-(?:device-)?width\s*:\s*(\d{1,9})\w*\s*\)")
+_SIBLING_SELECTOR = re.compile(r"~|:nth-|-of-type")
+_UNKNOWN_CANVAS = Look(colour=None, background=None)
+
+
+class Page(NamedTuple):
+    """What a reader sees of a page."""
+
+    text: str
+    links: str
+    """The addresses of visible links and images, one to a line."""
+
+
+class _Reading:
+    """One pass over a page: its runs of text, and the look of each."""
+
+    def __init__(self, html: str) -> None:
+        source = html.encode(errors="replace").replace(b"\0", b"").replace(b"\1", b"")
+        source = source.replace(b"&nbsp;", b" ")  # Often a page's only character reference.
+        self._out = out = _room_for(len(source))
+        _strip_tags(source, out)
+        self.summary: dict[str, int] = dict(
+            zip(SUMMARY.names or (), out.summary.item(), strict=True)
+        )
+        self._runs = self._items(out.text, "text")
+        # A style sheet that is still in the page can paint any background.
+        self._looks = looks = [_UNKNOWN_CANVAS if self.summary["sheets"] else Look()]
+        self._legible = legible = [True]
+        parents = out.parents[: self.summary["styled"]].tolist()
+        for parent, styling in zip(parents, self._items(out.styles, "styles"), strict=True):
+            resolve = _resolve if len(styling) < _LONGEST_CACHED else _resolve.__wrapped__
+            look, is_legible = resolve(styling, looks[parent])
+            looks.append(look)
+            legible.append(is_legible)
+
+    def may_hide_text(self) -> bool:
+        """Say whether what is seen could depend on a style sheet, or on repairs to the nesting."""
+        if self.summary["sheets"] or self.summary["endless"]:
+            return True
+        if all(self._legible):
+            return False
+        return bool(self.summary["misnested"]) or any(
+            run.strip() and not self._legible[holder] for run, holder in self._held_runs()
+        )
+
+    def page(self) -> Page:
+        """Return the legible text, and the links of the elements that are not removed."""
+        runs = self._runs
+        links = self._items(self._out.links, "links")
+        if not all(self._legible):
+            runs = [self._seen(run, holder) for run, holder in self._held_runs()]
+            holders = self._out.link_holders[: len(links)].tolist()
+            held = zip(links, holders, strict=True)
+            links = [link for link, holder in held if not self._looks[holder].is_removed]
+        addresses = "\n".join([link for link in links if link and not link.startswith("data:")])
+        return Page(_unescape("".join(runs)).strip(), addresses.replace("&amp;", "&"))
+
+    def _seen(self, run: str, holder: int) -> str:
+        """Text that cannot be read may still part the words around it."""
+        if self._legible[holder]:
+            return run
+        parts_words = _GAP in run or run.isspace()
+        return " " if parts_words and not self._looks[holder].is_removed else ""
+
+    def _held_runs(self) -> "zip[tuple[str, int]]":
+        return zip(self._runs, self._out.run_holders[: len(self._runs)].tolist(), strict=True)
+
+    def _items(self, output: Any, name: str) -> list[str]:
+        return str(output[: self.summary[name]], "utf-8", "replace").split("\0")[:-1]
+
+
+def read_html(html: str) -> Page:
+    """Return the visible text, and the addresses of visible links and images.
+
+    Most pages hide nothing, and need one quick pass. The others are first parsed as a browser
+    would, and written out with every tag closed and with the style sheets applied.
+
+    >>> read_html('<p>Cl<b>aim</b><i hidden>no</i> <a href="http://a.example">it</a>')
+    Page(text='Claim it', links='http://a.example')
+    """
+    reading = _Reading(html)
+    if reading.may_hide_text() and _is_cheap_to_parse(reading.summary):
+        applies_sheets = _is_cheap_to_style(html, reading.summary)
+        if reading.summary["sheets"]:
+            html = _MEDIA_WIDTH.sub(_judge_width, html)
+            html = re.sub("(?i)-css-inline", "-", html)  # The page must not instruct the library.
+        with suppress(InlineError):
+            reading = _Reading(_inliner(applies_sheets).inline(html))
+    return reading.page()
+
+
+def _room_for(size: int) -> Stripped:
+    """Make the kernel's output for a page of so many bytes. Untouched memory costs nothing."""
+    elements = min(size // 3, MAX_ELEMENTS) + 2
+    stack = np.empty(elements, STACK)
+    stack[0] = 0
+    return Stripped(
+        text=np.empty(size + 2 * elements + 2, np.uint8),
+        run_holders=np.empty(2 * elements, np.int32),
+        links=np.empty(size + 1, np.uint8),
+        link_holders=np.empty(size // 3 + 1, np.int32),
+        styles=np.empty(2 * size + 2, np.uint8),
+        parents=np.empty(elements, np.int32),
+        stack=stack,
+        summary=np.zeros(1, SUMMARY),
+    )
+
+
+_strip_tags = unchecked(strip_tags, b"", _room_for(0))
+
+
+@lru_cache(maxsize=1 << 14)
+def _resolve(styling: str, outer: Look) -> tuple[Look, bool]:
+    """Return the look of an element as the kernel wrote it, and whether that is legible."""
+    tag, *items = styling.lower().split("\1")
+    attributes = dict(zip(items[-2::-2], items[::-2], strict=True))  # The first of a name counts.
+    look = look_of(tag, attributes, outer)
+    return look, look.is_legible()
+
+
+def _is_cheap_to_parse(summary: dict[str, int]) -> bool:
+    """A parser's work is quadratic in the depth, in attributes, and in open formatting tags."""
+    return (
+        max(summary["tags"], summary["attributes"]) <= MAX_ELEMENTS
+        and summary["deepest"] <= MAX_PARSED_DEPTH
+        and summary["formatting"] * summary["tags"] <= MAX_REPEATED_BYTES
+    )
+
+
+def _is_cheap_to_style(html: str, summary: dict[str, int]) -> bool:
+    """A selector may look at each of an element's ancestors, or at each of its siblings."""
+    if not summary["sheets"]:
+        return True
+    sideways = summary["tags"] * len(_SIBLING_SELECTOR.findall(html))
+    upward = summary["sheets"] * (1 + summary["deepest"] // 32)
+    return summary["tags"] * (sideways + upward) <= MAX_SHEET_WORK
+
+
+def _judge_width(condition: re.Match[str]) -> str:
+    """Drop a media query's condition on the width if it holds. The library passes over the rest."""
+    conjunction, bound, width = condition.groups()
+    holds = int(width) <= SCREEN_WIDTH if bound == "min" else int(width) >= SCREEN_WIDTH
+    return ("" if conjunction else "all") if holds else condition[0]
+
+
+@cache
+def _inliner(applies_sheets: bool) -> CSSInliner:
+    """Make a parser that never loads a linked style sheet, from a file or from the network."""
+    return CSSInliner(
+        style_tags="inline" if applies_sheets else "keep",
+        link_tags="remove",
+        keep_uninlined_css="none",
+        media_type="screen",
+    )
+
+
+def _unescape(text: str) -> str:
+    """Write out character references, such as `&amp;`."""
+    if "&" not in text:
+        return text
+    source = "<body>" + text.replace("<", "&lt;")
+    body = LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS).body
+    return body.text() if body else text

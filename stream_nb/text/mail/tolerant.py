@@ -1,0 +1,138 @@
+"""Parse any mail, however broken, with the standard library: slowly, but in bounded time."""
+
+import binascii
+import re
+from collections import defaultdict
+from contextlib import suppress
+from email.errors import HeaderParseError
+from email.feedparser import BytesFeedParser
+from email.header import decode_header
+from email.message import Message
+from functools import cached_property
+from itertools import takewhile
+from typing import Any
+
+from stream_nb.text.mail import charsets
+from stream_nb.text.mail.parts import (
+    HEADERS,
+    MAX_DEPTH,
+    MAX_HEADER_LENGTH,
+    MAX_LINES,
+    MAX_PARTS,
+    MAX_REPEATS,
+    is_textual,
+    shown_parts,
+)
+
+_KEPT_HEADERS = frozenset([*HEADERS, "content-disposition"])
+_FEED = 1 << 14
+_ENCODED_WORDS = re.compile(r"(?:=\?[\w*-]+\?[bq]\?[ ->@-~]*\?=(?: (?==\?))?)+", re.I | re.ASCII)
+_BASE64 = re.compile(r"[A-Za-z0-9+/\s]*", re.ASCII)
+
+
+class TolerantPart(Message):
+    """A `parts.Part` that keeps the parser from being quadratic in depth and in parameters."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.depth = 0
+        self._repeats: defaultdict[str, int] = defaultdict(int)
+
+    def attach(self, payload: Any) -> None:
+        payload.depth = self.depth + 1
+        super().attach(payload)
+
+    def set_raw(self, name: str, value: str) -> None:
+        if (name := name.lower()) in _KEPT_HEADERS and self._repeats[name] < MAX_REPEATS:
+            self._repeats[name] += 1
+            words = value.split(maxsplit=MAX_HEADER_LENGTH)
+            super().set_raw(name, " ".join(words)[:MAX_HEADER_LENGTH])
+
+    def get_content_type(self) -> str:
+        return super().get_content_type() if self.depth < MAX_DEPTH else "text/plain"
+
+    def get_boundary(self, failobj: Any = None) -> Any:
+        return self.parameter("boundary").rstrip() or failobj
+
+    @property
+    def content_type(self) -> str:
+        return self.get_content_type()
+
+    @property
+    def children(self) -> list[Any]:
+        return list(self.get_payload()) if self.is_multipart() else []
+
+    @property
+    def filename(self) -> str:
+        written = self.parameter("filename", "content-disposition") or self.parameter("name")
+        return self.header_text(written, "")
+
+    @cached_property
+    def headers(self) -> dict[str, list[str]]:
+        headers = defaultdict(list)
+        for name, value in self.raw_items():
+            headers[name].append(self.header_text(value, "" if value.isascii() else self.charset))
+        return headers
+
+    @cached_property
+    def content(self) -> bytes:
+        """The body, out of its transfer encoding. Base64 may be in several padded pieces."""
+        content: Any = self.get_payload(decode=True) or b""
+        if content and str(self["content-transfer-encoding"]).lower() == "base64":
+            _, *later = filter(None, f" {self.get_payload()}".split("=", MAX_LINES))
+            with suppress(binascii.Error):
+                pieces = takewhile(_BASE64.fullmatch, later)
+                content += b"".join(binascii.a2b_base64(f"{piece}==") for piece in pieces)
+        return bytes(content)
+
+    @cached_property
+    def charset(self) -> str:
+        """The likeliest charset of a header that is not UTF-8: the text's, if it extends ASCII."""
+        texts = (part for part in shown_parts(self) if is_textual(part) and not part.children)
+        part = next(texts, self)
+        codec = charsets.choose_codec(part.content, part.parameter("charset"))
+        return "" if codec.startswith(("utf", "hz", "iso2022")) else codec
+
+    def parameter(self, name: str, header: str = "content-type") -> str:
+        """Return a parameter of a header, or ""."""
+        try:
+            value = self.get_param(name, "", header)
+        except (TypeError, ValueError):  # The numbering of a parameter in pieces is broken.
+            return ""
+        if isinstance(value, tuple):
+            return self.decode(value[2].encode("latin-1", "replace"), value[0] or "")
+        return value
+
+    def header_text(self, value: str, charset: str) -> str:
+        """Decode a header's raw bytes, and its encoded words."""
+        text = self.decode(value.encode(errors="surrogateescape"), charset)
+        return _ENCODED_WORDS.sub(self._decode_words, text)
+
+    def decode(self, data: bytes, charset: str) -> str:
+        """Turn bytes that claim a charset into text."""
+        return charsets.decode(data, charset)
+
+    def _decode_words(self, match: re.Match[str]) -> str:
+        with suppress(HeaderParseError):
+            words = decode_header(match[0])
+            return "".join(self.decode(data, charset or "") for data, charset in words)
+        return match[0]
+
+
+def parse(raw: bytes, part_class: type[TolerantPart] = TolerantPart) -> TolerantPart:
+    """Parse a mail as far as the limits on lines and parts allow."""
+    parts: list[TolerantPart] = []
+
+    def new_part(policy: object = None) -> TolerantPart:
+        parts.append(part_class())
+        return parts[-1]
+
+    parser = BytesFeedParser(new_part)
+    lines = 0
+    for start in range(0, len(raw), _FEED):
+        piece = raw[start : start + _FEED]
+        parser.feed(piece)
+        lines += max(piece.count(b"\n"), piece.count(b"\r"))
+        if lines > MAX_LINES or len(parts) > MAX_PARTS:
+            break
+    return parser.close()
