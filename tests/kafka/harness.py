@@ -118,12 +118,12 @@ class Brokers(Cluster):
 
 
 class Worker:
-    def __init__(self, command, state, log):
+    def __init__(self, command, state, log, source=ROOT):
         self.state, self._log = state, log
         with log.open("w") as file:
             self.process = subprocess.Popen(
                 ["sh", "-c", TETHER, "sh", *command],
-                cwd=ROOT,
+                cwd=source,
                 stdin=subprocess.PIPE,
                 stdout=file,
                 stderr=file,
@@ -222,8 +222,11 @@ class App:
         assert not self._producer.flush(PATIENCE)
         assert set(outcomes) <= {None}
 
-    def start(self, state="a", *options, launcher=("stream_nb",)):
-        """Start a worker on the state folder of that name. Later options override earlier ones."""
+    def start(self, state="a", *options, launcher=("stream_nb",), source=ROOT):
+        """Start a worker on the state folder of that name. Later options override earlier ones.
+
+        `source` is the folder whose code it runs.
+        """
         command = [
             *(sys.executable, "-X", "faulthandler", "-m", *launcher, "run"),
             *("--state", self.folder / state),
@@ -232,7 +235,7 @@ class App:
             *("--session-timeout", 4, "--snapshot-every", 1, *self.options, *options),
         ]
         log = self.folder / f"{self.name}-{len(self.workers)}.log"
-        self.workers.append(Worker([*map(str, command)], self.folder / state, log))
+        self.workers.append(Worker([*map(str, command)], self.folder / state, log, source))
         return self.workers[-1]
 
     def sabotaged(self, faults, state="a", *options):
