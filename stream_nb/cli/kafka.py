@@ -7,39 +7,64 @@ import click
 
 from stream_nb.cli.console import progress
 from stream_nb.cli.options import required, with_settings
-from stream_nb.settings import AppSettings, ClusterSettings, Given, InputSettings, SendSettings
+from stream_nb.errors import StateError
+from stream_nb.settings import (
+    AppSettings,
+    ClusterSettings,
+    Config,
+    InputSettings,
+    ModelSettings,
+    SendSettings,
+)
 
 log = logging.getLogger(__name__)
 
 
 @click.command()
 @click.argument("file")
-@with_settings(SendSettings, InputSettings, ClusterSettings)
-def send(file: str, given: Given) -> None:
+@with_settings(
+    SendSettings,
+    ClusterSettings,
+    also={
+        InputSettings: (
+            "format",
+            "text_field",
+            "label_field",
+            "id_field",
+            "label_header",
+            "encoding",
+        ),
+        ModelSettings: ("feature_field", "tenant_field"),
+    },
+)
+def send(file: str, config: Config) -> None:
     """Put a file's messages on a topic, keyed by their ids. Creates the topic if need be."""
-    required(given, "bootstrap", "topic")
+    required(config, "bootstrap", "topic")
     from stream_nb.kafka.clients import connect
-    from stream_nb.kafka.sending import as_records, room_in
+    from stream_nb.kafka.sending import FileEncoder, room_in
+    from stream_nb.kafka.topology.provisioning import create_topic
     from stream_nb.local.sinks import errors_sink
     from stream_nb.sources import open_source
 
-    client = connect(ClusterSettings.pick(given))
-    topic, stated = given["topic"], InputSettings.pick(given)
+    client = connect(config.cluster)
+    topic = str(config.send.topic)
     sent = refused = 0
-    with open_source(file, stated) as source, errors_sink(None) as errors:
+    with open_source(file, config) as source, errors_sink(None) as errors:
         log.info("%s", source.description)
         with client.admin() as admin:
             if not admin.describe([topic]):
-                admin.create(topic, 1, {})
+                create_topic(admin, topic, 1, {})
                 log.info("Created the topic %s, with one partition.", topic)
             room = room_in(admin, topic)
-        with client.writer(None, timeout=60, batch_bytes=room) as writer:
+        encoder = FileEncoder(config, source.settings, room)
+        with client.producer(None, timeout=60, batch_bytes=room) as producer:
             for batch in progress(source.batches, f"Sending {file}", source.progress):
-                keys, values, headers, rejections = as_records(batch, source.settings, stated, room)
-                writer.send_many(topic, None, keys, values, headers)
+                keys, values, headers, rejections = encoder.encode(batch)
+                producer.send_many(topic, None, keys, values, headers)
                 errors.reject(rejections)
-                sent, refused = sent + len(values), refused + len(rejections)
-            writer.flush()
+                sent += len(values)
+                refused += len(rejections)
+            producer.flush()
     log.info("Sent %s message%s to %s.", f"{sent:,}", "s" * (sent != 1), topic)
     if refused:
         raise click.ClickException(f"{refused:,} records, listed above, could not be sent")
@@ -49,43 +74,61 @@ def send(file: str, given: Given) -> None:
 @click.argument("id")
 @click.argument("label", required=False)
 @click.option("--unlearn", is_flag=True, help="Take the message's label back.")
+@click.option("--tenant", metavar="NAME", help="Label only that tenant's message.")
 @with_settings(
     SendSettings,
     ClusterSettings,
-    also={AppSettings: ("app", "feedback"), InputSettings: ("format", "id_field", "label_field")},
+    also={
+        AppSettings: ("app", "feedback"),
+        InputSettings: ("format", "id_field", "label_field"),
+        ModelSettings: ("tenant_field",),
+    },
 )
-def label(id: str, label: str | None, unlearn: bool, given: Given) -> None:
+def label(id: str, label: str | None, unlearn: bool, tenant: str | None, config: Config) -> None:
     """Label an earlier message, by its id.
 
-    The label goes on --topic or --feedback, or else straight to --app."""
-    required(given, "bootstrap")
-    import orjson
-
-    from stream_nb.errors import StateError
+    The label goes on --topic or --feedback, or else straight to --app.
+    """
+    required(config, "bootstrap")
     from stream_nb.kafka.clients import connect
     from stream_nb.kafka.sending import LabelSender
-    from stream_nb.serde.decoder import MAX_ID_LENGTH, clean_label
+    from stream_nb.messages import Messages
+    from stream_nb.serde.values import MAX_ID_LENGTH, clean_label
 
     if unlearn == bool(clean_label(label or "")):
         raise click.UsageError("Give either a LABEL or --unlearn.")
     if not 0 < len(id) <= MAX_ID_LENGTH:
         raise click.UsageError(f"An ID has from 1 to {MAX_ID_LENGTH} characters.")
-    client, label = connect(ClusterSettings.pick(given)), None if unlearn else label
-    topic = given.get("topic") or given.get("feedback")
-    if topic and topic != given.get("feedback") and given.get("format", "json") != "json":
+    label = None if unlearn else label
+    if topic := config.send.topic or config.app.feedback:
+        _label_on_topic(topic, id, label, tenant, config)
+        return
+    required(config, "app")
+    with closing(LabelSender(connect(config.cluster), str(config.app.app))) as sender:
+        sender.send_messages(Messages([id], [None], [label], tenants=[tenant]))
+
+
+def _label_on_topic(
+    topic: str, id: str, label: str | None, tenant: str | None, config: Config
+) -> None:
+    import orjson
+
+    from stream_nb.kafka.clients import connect
+
+    names = config.input
+    if topic != config.app.feedback and (names.format or "json") != "json":
         raise click.UsageError(
-            f"On a topic of {given['format']}, a label would pass for a message. "
+            f"On a topic of {names.format}, a label would pass for a message. "
             "In place of --topic, give --feedback or --app."
         )
-    if not topic:
-        required(given, "app")
-        with closing(LabelSender(client, given["app"])) as sender:
-            sender.send([(id.encode(), orjson.dumps({"id": id, "label": label}))])
-        return
+    record = {names.id_field or "id": id, names.label_field or "label": label}
+    if tenant:
+        required(config, "tenant_field")
+        record[str(config.model.tenant_field)] = tenant
+    client = connect(config.cluster)
     with client.admin() as admin:
         if not admin.describe([topic]):
             raise StateError(f"the topic {topic} does not exist: check its name")
-    record = {given.get("id_field") or "id": id, given.get("label_field") or "label": label}
-    with client.writer(None, timeout=30) as writer:
-        writer.send(topic, None, orjson.dumps(record), id.encode())
-        writer.flush()
+    with client.producer(None, timeout=30) as producer:
+        producer.send(topic, None, orjson.dumps(record), id.encode())
+        producer.flush()

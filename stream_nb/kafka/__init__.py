@@ -1,1 +1,10 @@
-"""The main job on Kafka. docs/guarantees.md says what it promises, and how."""
+"""Running on Kafka. docs/guarantees.md says what is promised, and how.
+
+Imports point down this list.
+
+- `worker` answers and learns. `operations` and `sending` reach an app from outside.
+- `recovery` rebuilds the model and the label stores from snapshots and topics.
+- `topology` knows an app's topics, its manifest and each partition's checkpoint.
+- `relay`, `lessons`, `transaction` and `wire` shape what is written.
+- `clients` makes two Kafka libraries behave alike.
+"""

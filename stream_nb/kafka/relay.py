@@ -1,12 +1,17 @@
-"""Labels that came to the wrong partition, on `<app>-relay`.
+"""The records of `<app>-relay`, by which the partitions of an app reach each other.
 
-The label waits where it came, and that partition ASKs all the others about its id. One that has
-the message CLAIMs it, and is GRANTed the label. Asking and claiming change nothing, so they can be
-repeated; a grant ends the wait in the same transaction, so a label is given away only once.
+A label may come to another partition than its message. It waits there, and that partition ASKs
+all the others about its id. One that has the message CLAIMs the label, and is GRANTed it. If the
+label still waits a second later, it is announced: the others remember that question, and claim the
+label when its message comes. So a label costs the same traffic however long it waits.
+
+Asking and claiming can be repeated without harm. A grant ends the wait in the same transaction,
+so a label is given away only once. A record's key is its kind.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from itertools import chain, groupby
 
 import msgspec
 import numpy as np
@@ -15,58 +20,83 @@ from stream_nb.jit.types import Indices
 from stream_nb.kafka.clients import Fetched
 from stream_nb.kafka.transaction import OutboundRecords
 from stream_nb.labels import LateLabel
-from stream_nb.messages import Records
 from stream_nb.state.packet import validating
 
-ASK, CLAIM, GRANT = b"ask", b"claim", b"grant"
+ASK = b"ask"
+CLAIM = b"claim"
+GRANT = b"grant"
 LEARN = b"learn"
-"""A message or label, as JSON with the standard field names, from HTTP or `stream-nb label`."""
+"""A `lessons.Lesson`, from HTTP or `stream-nb label`."""
+FORGET = b"forget"
+"""The name of a tenant whose layer is to start afresh."""
 
-_PAIRS_A_RECORD, _GRANTS_A_RECORD = 50_000, 200
-
-
-class Relayed(NamedTuple):
-    asks: list[tuple[int, Indices]]
-    """By the partition that asks: (key, timestamp) of labels."""
-    claims: list[tuple[int, Indices]]
-    """By the partition that claims: (key, timestamp) of messages."""
-    grants: list[LateLabel]
-    lessons: Records
+_IDS_A_RECORD = 50_000
+_GRANTS_A_RECORD = 200
 
 
-def pairs(
-    topic: str, kind: bytes, sender: int, to: Iterable[int], rows: Indices
+class Ids(msgspec.Struct, array_like=True, omit_defaults=True):
+    """The value of an ask or a claim."""
+
+    sender: int
+    """The partition that asks or claims."""
+    data: bytes
+    remember: bool = False
+    """Marks an announcement. A worker of format 1 stops at one, and so cannot pass it over."""
+
+    @property
+    def rows(self) -> Indices:
+        """The hash of each id, and the timestamp of its label or message."""
+        with validating():
+            return np.frombuffer(self.data, np.int64).reshape(-1, 2).copy()
+
+
+@dataclass
+class Relayed:
+    """One poll of a relay partition, sorted by kind."""
+
+    asks: list[Ids] = field(default_factory=list)
+    claims: list[Ids] = field(default_factory=list)
+    grants: list[LateLabel] = field(default_factory=list)
+    commands: list[Fetched] = field(default_factory=list)
+    """Runs of LEARN records, and of FORGET records, in the order in which they came."""
+
+
+def ids(
+    topic: str, kind: bytes, sender: int, to: Iterable[int], rows: Indices, remember: bool = False
 ) -> Iterator[OutboundRecords]:
-    parts = (rows[i : i + _PAIRS_A_RECORD] for i in range(0, len(rows), _PAIRS_A_RECORD))
-    if values := [msgspec.msgpack.encode((sender, part.tobytes())) for part in parts]:
-        yield from (
-            OutboundRecords(topic, partition, [kind] * len(values), values) for partition in to
-        )
+    """Yield the records that ask some partitions about `rows`, or claim them."""
+    parts = (rows[i : i + _IDS_A_RECORD] for i in range(0, len(rows), _IDS_A_RECORD))
+    values = [msgspec.msgpack.encode(Ids(sender, part.tobytes(), remember)) for part in parts]
+    for partition in to if values else ():
+        yield OutboundRecords(topic, partition, [kind] * len(values), values)
 
 
 def grants(topic: str, to: int, labels: list[LateLabel]) -> OutboundRecords:
+    """The records that hand labels to the partition that claimed them."""
     parts = (labels[i : i + _GRANTS_A_RECORD] for i in range(0, len(labels), _GRANTS_A_RECORD))
     values = [msgspec.msgpack.encode(part) for part in parts]
     return OutboundRecords(topic, to, [GRANT] * len(values), values)
 
 
-def sort(fetched: Fetched) -> Relayed:
-    chosen = [i for i, kind in enumerate(fetched.keys) if kind == LEARN]
-    lessons = Records(
-        [fetched.values[i] for i in chosen],
-        [fetched.offsets[i] for i in chosen],
-        fetched.partition,
-        f"{fetched.topic}:{fetched.partition}",
-        [fetched.timestamps[i] for i in chosen],
-        origin=f"{fetched.topic}: ",
-    )
-    relayed = Relayed([], [], [], lessons)
-    with validating():
-        for kind, value in zip(fetched.keys, fetched.values, strict=True):
-            if kind == GRANT:
-                relayed.grants.extend(msgspec.msgpack.decode(value or b"", type=list[LateLabel]))
-            elif kind in (ASK, CLAIM):
-                sender, data = msgspec.msgpack.decode(value or b"", type=tuple[int, bytes])
-                rows = np.frombuffer(data, np.int64).reshape(-1, 2).copy()
-                (relayed.asks if kind == ASK else relayed.claims).append((sender, rows))
+def read(fetched: Fetched) -> Relayed:
+    """Sort a poll's records by kind, and decode those that workers wrote."""
+    relayed = Relayed()
+    start = 0
+    for kind, run in groupby(fetched.keys):
+        part = fetched.part(slice(start, start + len(list(run))))
+        start += len(part.keys)
+        values = [value or b"" for value in part.values]
+        with validating():
+            if kind in (LEARN, FORGET):
+                relayed.commands.append(part)
+            elif kind == ASK:
+                relayed.asks += map(_decode_ids, values)
+            elif kind == CLAIM:
+                relayed.claims += map(_decode_ids, values)
+            elif kind == GRANT:
+                relayed.grants += chain.from_iterable(map(_decode_grant, values))
     return relayed
+
+
+_decode_ids = msgspec.msgpack.Decoder(Ids).decode
+_decode_grant = msgspec.msgpack.Decoder(list[LateLabel]).decode

@@ -10,6 +10,8 @@ from stream_nb.state.packet import Packet
 
 
 class OutboundRecords(NamedTuple):
+    """Records for one topic, as parallel columns. Without a partition, their keys place them."""
+
     topic: str
     partition: int | None
     keys: Sequence[bytes | None]
@@ -17,47 +19,50 @@ class OutboundRecords(NamedTuple):
     headers: Sequence[Headers | None] | None = None
 
 
-class _Entry(NamedTuple):
+class _OutboundPacket(NamedTuple):
     topic: str
     partition: int
     packet: Packet
-    written: Callable[[int, int], None]
+    on_commit: Callable[[int, int], None]
 
 
 @dataclass
 class Transaction:
+    """All that one turn of a worker writes. Nothing is sent before `commit`."""
+
     generation: Generation
-    parcels: list[OutboundRecords] = field(default_factory=list)
+    records: list[OutboundRecords] = field(default_factory=list)
     offsets: dict[tuple[str, int], tuple[int, str]] = field(default_factory=dict)
-    _entries: list[_Entry] = field(default_factory=list)
-    _written: list[tuple[_Entry, int, int]] = field(default_factory=list)
+    _packets: list[_OutboundPacket] = field(default_factory=list)
+    _committed: list[tuple[_OutboundPacket, int, int]] = field(default_factory=list)
 
-    def add(
-        self, topic: str, partition: int, packet: Packet, written: Callable[[int, int], None]
+    def add_packet(
+        self, topic: str, partition: int, packet: Packet, on_commit: Callable[[int, int], None]
     ) -> None:
-        """Add a packet. `acknowledge` calls `written` with the offset after it, and its size."""
-        self._entries.append(_Entry(topic, partition, packet, written))
+        """Add a packet. `acknowledge` calls `on_commit` with the offset after it, and its size."""
+        self._packets.append(_OutboundPacket(topic, partition, packet, on_commit))
 
-    def commit(self, writer: Producer) -> None:
-        """Touches nothing but the writer, so it can run while the next batch is being learned."""
+    def commit(self, producer: Producer) -> None:
+        """Write it all. This touches only the producer, so the next batch can be learned beside."""
         # 1. Begin.
-        writer.begin()
+        producer.begin()
         # 2. Send the journal entries and recent messages, then answers, errors and relayed labels.
         sent = []
-        for entry in self._entries:
-            pieces = wire.cut(entry.packet)
-            receipt = wire.send(writer, entry.topic, entry.partition, pieces)
-            sent.append((entry, receipt, sum(map(len, pieces))))
-        for parcel in self.parcels:
-            writer.send_many(*parcel)
+        for outbound in self._packets:
+            pieces = wire.cut(outbound.packet)
+            receipt = wire.send(producer, outbound.topic, outbound.partition, pieces)
+            sent.append((outbound, receipt, sum(map(len, pieces))))
+        for records in self.records:
+            producer.send_many(*records)
         # 3. Send the offsets. The broker refuses them if the partitions have changed hands.
-        writer.send_offsets(self.offsets, self.generation)
+        producer.send_offsets(self.offsets, self.generation)
         # 4. Check every delivery, since a client may commit a transaction that has lost a batch.
-        writer.flush()
+        producer.flush()
         # 5. Commit.
-        writer.commit()
-        self._written = [(entry, receipt.offset + 1, size) for entry, receipt, size in sent]
+        producer.commit()
+        self._committed = [(outbound, receipt.offset + 1, size) for outbound, receipt, size in sent]
 
     def acknowledge(self) -> None:
-        for entry, end, size in self._written:
-            entry.written(end, size)
+        """Tell each packet's sender where it ended. Call it on the main thread, after `commit`."""
+        for outbound, end, size in self._committed:
+            outbound.on_commit(end, size)

@@ -25,11 +25,12 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 from stream_nb.models.counting.arrays import PLAIN
 from stream_nb.models.counting.model import CountingModel
-from stream_nb.settings import ModelSettings
+from stream_nb.settings import flag
+from stream_nb.settings.config import user_settings
 from stream_nb.state import snapshot
 from stream_nb.text import Tokenizer
 from tests.kafka.broker import TETHER, Cluster
@@ -52,7 +53,10 @@ class Record(NamedTuple):
 
 def stream(messages, partitions=1, seed=0, late=0.3, delay=None):
     """Generated messages. A share gets labels by id, early or late and on any partition, that
-    may repeat, change or take back the one before. `delay` is their mean, in messages."""
+    may repeat, change or take back the one before. `delay` is their mean, in messages.
+
+    No label comes before a labelled message, since which of the two wins depends on its partition.
+    """
     chance, timed = random.Random(seed), []
     words = ["".join(letters) for letters in product("bdfgklmnprst", "aeiou", repeat=2)]
     odds = list(accumulate(1 / (rank + 5) for rank in range(len(words))))
@@ -61,9 +65,11 @@ def stream(messages, partitions=1, seed=0, late=0.3, delay=None):
         id, label = f"m{seed}-{i}", chance.choice(CLASSES)
         text = chance.choices(vocabulary[label], cum_weights=odds, k=chance.randint(3, 9))
         message = {"id": id, "text": " ".join(text)}
-        timed.append((i, message | {"label": label} if chance.random() < 0.7 else message))
+        is_labelled = chance.random() < 0.7
+        timed.append((i, message | {"label": label} if is_labelled else message))
         for _ in range(chance.randint(1, 3) if chance.random() < late else 0):
             at = i + chance.expovariate(1 / (delay or messages / 10)) - 5
+            at = max(at, i) if is_labelled else at
             timed.append((at, {"id": id, "label": chance.choice([label, *CLASSES, None])}))
     timed.sort(key=lambda pair: pair[0])
     start = int(time.time() * 1000) - len(timed)
@@ -71,6 +77,21 @@ def stream(messages, partitions=1, seed=0, late=0.3, delay=None):
         Record(value, value["id"].encode(), chance.randrange(partitions), start + i)
         for i, (_, value) in enumerate(timed)
     ]
+
+
+def last_wins(*arguments):
+    """Drop each option that takes one value and is given again later, since a command would
+    refuse the pair."""
+    settings = user_settings().values()
+    single = {flag(one.name) for one in settings if not one.repeats and one.type is not bool}
+    kept, rest = [], [*map(str, arguments)]
+    while rest:
+        argument = rest.pop(0)
+        if argument in single and argument in rest:
+            del rest[0]
+        else:
+            kept.append(argument)
+    return kept
 
 
 class Brokers(Cluster):
@@ -198,6 +219,13 @@ class App:
         self.admin.create_topics([request])[topic].result(PATIENCE)
         self.wait(lambda: self.partitions(topic) == partitions, f"the topic {topic}")
 
+    def grow(self, partitions):
+        """Add partitions to the input."""
+        growing = self.admin.create_partitions([NewPartitions(self.input, partitions)])
+        growing[self.input].result(PATIENCE)
+        self.wait(lambda: self.partitions(self.input) == partitions, "the added partitions")
+        self._producer.list_topics(self.input, PATIENCE)
+
     def partitions(self, topic):
         """0 if the topic does not exist."""
         found = self.admin.list_topics(timeout=PATIENCE).topics.get(topic)
@@ -227,13 +255,13 @@ class App:
 
         `source` is the folder whose code it runs.
         """
-        command = [
-            *(sys.executable, "-X", "faulthandler", "-m", *launcher, "run"),
+        arguments = last_wins(
             *("--state", self.folder / state),
             *("--bootstrap", self.bootstrap, "--client", self.client, "--app", self.name),
             *("--input", self.input, "--output", self.output),
             *("--session-timeout", 4, "--snapshot-every", 1, *self.options, *options),
-        ]
+        )
+        command = [sys.executable, "-X", "faulthandler", "-m", *launcher, "run", *arguments]
         log = self.folder / f"{self.name}-{len(self.workers)}.log"
         self.workers.append(Worker([*map(str, command)], self.folder / state, log, source))
         return self.workers[-1]
@@ -323,13 +351,15 @@ class App:
         assert done.returncode == 0, done.stderr
         return orjson.loads(done.stdout)
 
-    def check(self, *workers, feedback=None):
+    def check(self, *workers, feedback=None, relayed=()):
         """Let the workers finish, stop them, and hold what they did against the input.
 
         Each message and unusable record must have one answer, and each worker's counters must be
         a count of the final labels. Ids must be distinct, and labels must be in their window.
+        `relayed` are labels that were sent straight to the app, after all the others.
         """
-        truth = Truth(self.read(self.input), self.read(feedback) if feedback else [])
+        last = [Record(orjson.dumps(label), timestamp=2**62) for label in relayed]
+        truth = Truth(self.read(self.input), [*(self.read(feedback) if feedback else []), *last])
         running = [worker for worker in workers if worker.running]
         topics = (self.output, f"{self.name}-errors")
         self.wait(
@@ -402,30 +432,40 @@ class Truth:
                 labels[id] = document["label"]
             else:
                 self.positions.add(position)
+        self._all_texts = list(texts.values())
         self.texts = defaultdict(list)
         for id, text in texts.items():
             if labels[id]:
                 self.texts[labels[id]].append(text)
 
     def is_counted(self, state):
-        """Whether a snapshot's plain counters are those of the final labels."""
+        """Whether a snapshot has the final labels, in the plain counters of every word and pair.
+
+        Whether a message's pieces of words are counted depends on how sure the model was, so only
+        the digests cover those.
+        """
         if state is None:
             return False
-        classes, arrays = state.meta["classes"], state.arrays
-        learned = dict(zip(classes, arrays["learned"].tolist(), strict=True))
-        if learned != {label: len(texts) for label, texts in self.texts.items()}:
+        model = CountingModel.from_state(state)
+        if model.class_counts != {label: len(texts) for label, texts in self.texts.items()}:
             return False
-        tokenizer = Tokenizer(ModelSettings.pick(state.meta["settings"]))
-        self._counted = self._counted or {
-            label: np.unique(tokenizer.scan(texts).hashes.view(np.int64), return_counts=True)
-            for label, texts in self.texts.items()
-        }
-        order = np.argsort(arrays["keys"])
-        for label, plain in zip(classes, arrays["counts"][order, PLAIN].T, strict=True):
-            found = arrays["keys"][order][plain > 0], plain[plain > 0]
-            if not all(map(np.array_equal, found, self._counted[label])):
+        words, expected = self._counted = self._counted or self._count(model.settings)
+        keys = state.arrays["keys"]
+        rows = np.flatnonzero(np.isin(keys, words))
+        rows = rows[np.argsort(keys[rows])]
+        for label, plain in zip(model.classes, state.arrays["counts"][rows, PLAIN].T, strict=True):
+            counted = keys[rows][plain > 0], plain[plain > 0]
+            if not all(map(np.array_equal, counted, expected[label])):
                 return False
         return True
+
+    def _count(self, settings):
+        def count(texts):
+            hashes = Tokenizer(settings).scan(texts).hashes
+            return np.unique(hashes.view(np.int64), return_counts=True)
+
+        words, _ = count(self._all_texts)
+        return words, {label: count(texts) for label, texts in self.texts.items()}
 
 
 def _document(value):

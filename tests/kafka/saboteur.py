@@ -16,21 +16,21 @@ import time
 from contextlib import suppress
 
 from stream_nb.cli import main
-from stream_nb.kafka import poll_sizer, session
 from stream_nb.kafka.clients import Unavailable
+from stream_nb.kafka.worker import poll_sizer, session
 from stream_nb.runtime import Engine
 from stream_nb.state import snapshot
 
 BATCH = 50
-WRITERS = {"librdkafka": "RdProducer", "kafka-python": "PyProducer"}
+PRODUCERS = {"librdkafka": "RdProducer", "kafka-python": "PyProducer"}
 STEPS = {
-    "learn": "stream_nb.kafka.partition:Partition.take",
-    "seal": "stream_nb.kafka.partition:Partition.seal",
-    "begin": "{writer}.begin",
-    "journal": "{writer}.send",
-    "answers": "{writer}.send_many",
-    "offsets": "{writer}.send_offsets",
-    "commit": "{writer}.commit",
+    "learn": "stream_nb.kafka.worker.partition:Partition.take",
+    "seal": "stream_nb.kafka.worker.partition:Partition.seal",
+    "begin": "{producer}.begin",
+    "journal": "{producer}.send",
+    "answers": "{producer}.send_many",
+    "offsets": "{producer}.send_offsets",
+    "commit": "{producer}.commit",
     "acknowledge": "stream_nb.kafka.transaction:Transaction.acknowledge",
     "wait": "stream_nb.kafka.recovery.partition_recovery:PartitionRecovery._keep_alive",
     "restore": "stream_nb.labels.store:LabelStore.restore",
@@ -63,7 +63,7 @@ class Saboteur:
     def __init__(self, client):
         self._client = client
         self._package = f"stream_nb.kafka.clients.{client.replace('-', '_')}"
-        self._writer = f"{self._package}.writer:{WRITERS[client]}"
+        self._producer = f"{self._package}:{PRODUCERS[client]}"
         self._armed, self._released = threading.Event(), threading.Event()
         signal.signal(signal.SIGUSR1, lambda *_: self._armed.set())
         signal.signal(signal.SIGUSR2, lambda *_: self._released.set())
@@ -79,7 +79,7 @@ class Saboteur:
 
     def plant(self, fault):
         action, when, step, *number = fault.split()
-        path = STEPS[step].format(writer=self._writer)
+        path = STEPS[step].format(producer=self._producer)
         name = path.replace(":", ".").rpartition(".")[2]
         owner = pkgutil.resolve_name(path[: -len(name) - 1])
         original, calls = getattr(owner, name), itertools.count(1)
@@ -125,10 +125,10 @@ class Saboteur:
 
 def run():
     faults, *arguments = sys.argv[1:]
-    Engine.batch_limit, session.TEND_EVERY, session._BACKLOG = BATCH, 0.05, BATCH
-    poll_sizer._PART_BYTES = (
-        BATCH // 2 * poll_sizer._OBJECT_BYTES * 6 // 5
-    )  # Two parts, one on the lane.
+    Engine.batch_limit = session._BACKLOG = BATCH
+    session.TEND_SECONDS = 0.05
+    # A batch has two parts, so that one goes through the pipeline's thread.
+    poll_sizer._PART_BYTES = BATCH // 2 * poll_sizer._OBJECT_BYTES * 6 // 5
     snapshot.pack = Halves(snapshot.pack)
     saboteur = Saboteur(arguments[arguments.index("--client") + 1])
     for fault in filter(None, faults.split(",")):

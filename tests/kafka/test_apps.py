@@ -5,28 +5,23 @@ import shutil
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
-from confluent_kafka.admin import ConfigResource, NewPartitions
 
+from stream_nb import TextClassifier
+from stream_nb.kafka.topology.app import ROLES
+from stream_nb.models.loading import stored_decisions
+from stream_nb.state import snapshot
 from tests.kafka.broker import free_ports
-from tests.kafka.harness import PATIENCE, App, Record, stream
-from tests.kafka.using import DAY, clients, learned, stream_nb
-
-
-def labelled(count, label="ham", partition=0):
-    return [Record({"text": f"{label} {i}", "label": label}, None, partition) for i in range(count)]
-
-
-def refusal(app, state, *options):
-    """The last words of a worker that must not go on."""
-    worker = app.start(state, "--until-end", *options)
-    assert worker.wait() == 1, worker.log
-    assert "Traceback" not in worker.log
-    return worker.log.splitlines()[-1]
-
-
-def config(app, topic):
-    [found] = app.admin.describe_configs([ConfigResource("TOPIC", topic)]).values()
-    return {name: entry.value for name, entry in found.result(PATIENCE).items()}
+from tests.kafka.harness import PATIENCE, App, stream
+from tests.kafka.using import (
+    DAY,
+    clients,
+    labelled,
+    learned,
+    refusal,
+    stream_nb,
+    succeed,
+    topic_config,
+)
 
 
 def reset_offset(app, offset):
@@ -58,14 +53,14 @@ def test_a_new_app_makes_its_topics_and_keeps_its_settings(broker, client, name,
         app.run("a", "--start", "end", "--variant", "bernoulli")
         for role, count in {"out": 2, "config": 1, "snapshots": 1, "journal": 2}.items():
             assert app.partitions(f"{name}-{role}") == count
-        for role in ("config", "snapshots", "journal"):
-            kept = config(app, f"{name}-{role}")
+        for role in ("config", "snapshots", "journal", "relay"):
+            kept = topic_config(app, f"{name}-{role}")
             assert (kept["retention.ms"], kept["retention.bytes"]) == ("-1", "-1")
-        for role in ("recent", "relay", "errors"):
-            kept = config(app, f"{name}-{role}")
+        for role, room in {"recent": 10**9, "errors": 10**9 / 2}.items():
+            kept = topic_config(app, f"{name}-{role}")
             assert int(kept["retention.ms"]) == 2 * DAY
             assert int(kept["segment.ms"]) < DAY / 4
-            assert role == "relay" or int(kept["retention.bytes"]) == 10**9 / 2
+            assert int(kept["retention.bytes"]) == room
 
         assert "variant is 'bernoulli' there" in refusal(app, "a", "--variant", "complement")
         assert "without a --model" in refusal(app, "a", "--model", tmp_path / "a")
@@ -98,17 +93,20 @@ def test_without_a_window_no_text_is_kept(broker, client, name, tmp_path):
 def test_a_new_app_recovers_from_bad_teaching(broker, client, name, tmp_path):
     kept, new = tmp_path / "kept.snb", f"{name}2"
     with App(broker, client, name, tmp_path, 2) as app:
+        app.create(feedback := f"{name}-clicks")
         app.send(labelled(3, "ham", 0) + labelled(3, "spam", 1))
         app.run()
         shutil.copy(max((tmp_path / "a/snapshots").iterdir()), kept)
         app.send(labelled(4, "nonsense", 1))
-        app.run()
+        app.send(labelled(2, "nonsense"), feedback)
+        app.run("a", "--feedback", feedback)
 
         app.send(labelled(2, "ham", 0))
         app.run("b", "--app", new, "--model", kept, "--start", name)
         app.send(labelled(1, "spam", 1))
+        app.send([{"id": "0:4", "label": "spam"}], feedback)
         later = app.run("c", "--app", new)
-        assert learned(later) == {"ham": 5, "spam": 4}
+        assert learned(later) == {"ham": 4, "spam": 5}
         positions = sorted((answer["partition"], answer["offset"]) for answer in app.answers())
         assert positions == [(0, i) for i in range(5)] + [(1, i) for i in range(8)]
 
@@ -150,9 +148,7 @@ def test_a_deleted_group_goes_on_from_the_journal(broker, client, name, tmp_path
 
 def test_partitions_are_added_and_the_input_is_created_again(broker, client, name, tmp_path):
     def grow(count):
-        app.admin.create_partitions([NewPartitions(app.input, count)])[app.input].result(PATIENCE)
-        app.wait(lambda: app.partitions(app.input) == count)
-        app._producer.list_topics(app.input, PATIENCE)
+        app.grow(count)
         app.send(stream(100, count, seed=count))
 
     # The session outlasts the restart, so the group has no reason of its own to rebalance.
@@ -229,3 +225,40 @@ def test_a_worker_may_change_its_client(broker, name, tmp_path):
             app.send([{"text": "hello", "label": "ham"}])
             worker = app.run("a", "--client", client)
         assert learned(worker) == {"ham": 3}
+
+
+@clients("kafka-python")
+def test_an_app_keeps_its_decisions_for_workers_that_join(broker, client, name, tmp_path):
+    def verdict(state, *options):
+        app.send([{"text": "spam"}])
+        app.run(state, *options)
+        return app.answers()[-1]["label"], app.answers()[-1]["unsure"]
+
+    model = TextClassifier(variant="multinomial", threshold={"spam": 99}, unsure_below=0)
+    for label in ("ham", "spam"):
+        model.learn_one(label, label)
+    model.save(tmp_path / "model.snb")
+    with App(broker, client, name, tmp_path, 1, ["--session-timeout", 2]) as app:
+        assert verdict("a", "--model", tmp_path / "model.snb") == ("ham", False)
+        assert verdict("b") == ("ham", False)
+        assert verdict("b", "--threshold", "spam=1.5") == ("spam", False)
+        assert verdict("b") == ("spam", False)
+        succeed(app, "inspect", "--app", name, "--model", tmp_path / "saved.snb")
+        assert stored_decisions(snapshot.load(tmp_path / "saved.snb")).threshold == {"spam": 1.5}
+
+
+@clients("librdkafka")
+def test_a_group_that_outlived_its_topics_is_named_and_stops_nothing(
+    broker, client, name, tmp_path
+):
+    with App(broker, client, name, tmp_path, 2) as app:
+        app.send(stream(300, 2))
+        app.run()
+        own_topics = [f"{name}-{role}" for role in ROLES]
+        for deleting in app.admin.delete_topics([*own_topics, app.output]).values():
+            deleting.result(PATIENCE)
+        app.wait(lambda: not any(map(app.partitions, [*own_topics, app.output])))
+        assert "which was deleted" in refusal(app, "a")
+        worker = app.run("b")
+        assert f"The group {name} has an offset for partition 0 from an earlier app" in worker.log
+        app.check(worker)

@@ -7,7 +7,7 @@ import orjson
 import pytest
 
 from tests.kafka.harness import App, Record, stream
-from tests.kafka.using import DAY, clients, learned, stream_nb
+from tests.kafka.using import DAY, clients, first_offsets, learned, stream_nb, succeed
 
 
 def in_order(*records):
@@ -72,33 +72,86 @@ def test_two_workers_leave_when_all_feedback_is_applied(
 
 @clients("librdkafka")
 def test_a_label_expires_only_if_no_partition_has_its_message(broker, client, name, tmp_path):
-    """Old input, whose time passes a whole window between two polls."""
-    long_ago, unmatched = int(time.time() * 1000) - 3 * DAY, {"id": "none", "label": "ham"}
-    with App(broker, client, name, tmp_path, 2, ["--window-days", 1]) as app:
+    """The window is 13 seconds. The timestamps are days old, and that counts for nothing."""
+    long_ago = int(time.time() * 1000) - 3 * DAY
+    unmatched = {"id": "none", "label": "ham"}
+    with App(broker, client, name, tmp_path, 2, ["--window-days", 0.00015]) as app:
+        app.send([Record({"id": "m", "text": "win"}, None, 1, long_ago)])
         labels = [{"id": "m", "label": "spam"}, unmatched]
-        app.send([Record(label, None, 0, long_ago) for label in labels])
+        app.send(Record(label, b"key", 0, long_ago, [("trace", b"t")]) for label in labels)
         worker = app.start()
-        app.wait(worker.snapshot, "a snapshot", [worker])
-        time.sleep(5)  # Past the grace that a new label has.
-        messages = [({"id": "m", "text": "win"}, long_ago + 1), ({"text": "today"}, 0)]
-        app.send([Record(value, None, 1, timestamp) for value, timestamp in messages])
         app.wait(app.errors, "the expiry", [worker])
         worker.stop()
 
         [error] = app.errors()
-        assert "expired" in error["error"]
-        assert (error["partition"], error["offset"]) == (0, 1)
+        assert (error["reason"], error["partition"], error["offset"]) == ("label_expired", 0, 1)
         assert orjson.loads(base64.b64decode(error["value"])) == unmatched
+        [record] = app.read(f"{name}-errors")
+        assert (record.key, record.headers) == (b"key", [("trace", b"t")])
         assert learned(worker) == {"spam": 1}
 
 
+@clients("librdkafka")
+def test_a_waiting_label_costs_traffic_once_and_still_meets_its_message(
+    broker, client, name, tmp_path
+):
+    def relayed_bytes():
+        return sum(len(record.value) for record in app.read(f"{name}-relay"))
+
+    def trickle(count):
+        for i in range(count):
+            app.send([Record({"text": "hello"}, None, i % partitions)])
+            time.sleep(0.5)
+
+    partitions, waiting = 12, 1000
+    with App(broker, client, name, tmp_path, partitions, ["--snapshot-every", 1000]) as app:
+        app.send(Record({"id": i, "label": "spam"}, None, i % partitions) for i in range(waiting))
+        worker = app.start()
+        asked_and_announced = 2 * 16 * waiting * (partitions - 1)
+        app.wait(lambda: relayed_bytes() >= asked_and_announced, "the announcements", [worker])
+        trickle(6)
+        assert (
+            orjson.loads(succeed(app, "status", "--app", name, "--json").stdout)["waiting_labels"]
+            == waiting
+        )
+        assert relayed_bytes() < 1.05 * asked_and_announced
+        worker.kill()
+
+        app.send(Record({"id": i, "text": "win"}, None, (i + 5) % partitions) for i in range(100))
+        assert learned(app.run("empty")) == {"spam": 100}
+        assert all(first_offsets(app, "relay"))
+
+
 @pytest.mark.slow
-def test_until_end_waits_for_an_overdue_label_to_expire(broker, client, name, tmp_path):
-    with App(broker, client, name, tmp_path, 2, ["--window-days", 1]) as app:
-        label = Record({"id": "none", "label": "ham"}, None, 0, int(time.time() * 1000) - 2 * DAY)
-        app.send([label, Record({"text": "today"}, None, 1)])
+def test_a_partition_that_is_added_hears_of_the_labels_that_wait(broker, client, name, tmp_path):
+    with App(broker, client, name, tmp_path, 2) as app:
+        app.send([{"id": "m", "label": "spam"}])
         app.run()
-        assert ["expired" in error["error"] for error in app.errors()] == [True]
+        app.grow(3)
+        app.send([Record({"id": "m", "text": "win"}, None, 2)])
+        assert learned(app.run()) == {"spam": 1}
+
+
+@clients("librdkafka")
+def test_a_busy_partition_has_the_room_that_others_leave_and_no_more(
+    broker, client, name, tmp_path
+):
+    def send(first, count):
+        for id in range(first, first + count):
+            app.send([{"id": id, "text": "word " * 20_000}])
+
+    with App(broker, client, name, tmp_path, 12, ["--window-gb", 0.01]) as app:
+        send(0, 50)
+        app.run()
+        app.send([Record({"id": 0, "label": "spam"}, None, 7)])
+        assert learned(app.run("empty")) == {"spam": 1}
+
+        for first in range(50, 250, 50):
+            send(first, 50)
+            app.run("empty")
+        [start, *_] = first_offsets(app, "recent")
+        kept = [record for record in app.read(f"{name}-recent") if record.offset >= start]
+        assert 2e6 < sum(len(record.value) for record in kept) < 1.2e7
 
 
 @clients("kafka-python")

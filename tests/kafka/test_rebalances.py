@@ -5,16 +5,17 @@ import signal
 
 import numpy as np
 import pytest
-from confluent_kafka import Producer, TopicPartition
-from confluent_kafka.admin import OffsetSpec
+from confluent_kafka import Producer
 
 from stream_nb.kafka import wire
 from stream_nb.kafka.clients import connect
-from stream_nb.kafka.recovery import published, recent
+from stream_nb.kafka.recovery import label_cache, published
 from stream_nb.kafka.topology import app as apps
+from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint, SnapshotHeader
 from stream_nb.settings import ClusterSettings
 from stream_nb.state.packet import Packet
 from tests.kafka.harness import PATIENCE, App, Record, stream
+from tests.kafka.using import first_offsets
 
 PARTITIONS = 3
 OPEN, TIMED_OUT = 200_000, 3000
@@ -57,12 +58,6 @@ def wake(app, worker, number):
     takeovers = worker.log.count("Answering")
     worker.signal(number)
     app.wait_for_log(worker, "Answering", takeovers + 1)
-
-
-def first_offsets(app, role, partitions=PARTITIONS):
-    places = [TopicPartition(f"{app.name}-{role}", p) for p in range(partitions)]
-    found = app.admin.list_offsets(dict.fromkeys(places, OffsetSpec.earliest()))
-    return [found[place].result(PATIENCE).offset for place in places]
 
 
 def test_one_worker_then_three_then_one_under_load(app, records):
@@ -186,19 +181,19 @@ def test_a_stale_publisher_neither_wins_nor_trims_what_the_newest_snapshot_needs
         stored = apps.App(app.name, client, admin)
 
         def publish(*entries):
-            bookmarks = [{"journal": entry, "relay": 0} for entry in entries]
+            checkpoints = [PartitionCheckpoint(entry, journal=entry) for entry in entries]
             filler = np.zeros(wire.PIECE_BYTES, np.uint8)
-            published.publish(stored, 1, Packet({"bookmarks": bookmarks}, {"x": filler}), entries)
+            published.publish(stored, Packet.of(SnapshotHeader(1, checkpoints), {"x": filler}))
             published.trim_behind(stored, 1)
             newest = published.newest(stored, 1).state.meta["bookmarks"]
-            assert first_offsets(app, "journal", 2) == [own["journal"] for own in newest]
-            return first_offsets(app, "journal", 2)
+            assert first_offsets(app, "journal") == [own["journal"] for own in newest]
+            return first_offsets(app, "journal")
 
         assert publish(5, 5) == [5, 5]
         assert publish(3, 3) == [5, 5]
         assert publish(9, 4) == [5, 5]
         assert publish(9, 6) == [9, 6]
-        assert first_offsets(app, "snapshots", 1) == [6]
+        assert first_offsets(app, "snapshots") == [6]
 
 
 @pytest.mark.parametrize("busy", [True, pytest.param(False, marks=slow)], ids=["busy", "idle"])
@@ -218,12 +213,12 @@ def test_of_two_workers_with_one_name_one_stops_and_says_why(app, records, busy)
     app.check(*both)
 
 
-def test_a_ledger_that_a_crash_left_half_deleted_is_not_trusted(tmp_path, monkeypatch):
+def test_a_label_cache_that_a_crash_left_half_deleted_is_not_trusted(tmp_path, monkeypatch):
     def crash(_):
         raise KeyboardInterrupt
 
     (tmp_path / "head").touch()
     monkeypatch.setattr(shutil, "rmtree", crash)
     with pytest.raises(KeyboardInterrupt):
-        recent.discard(tmp_path)
+        label_cache.discard(tmp_path)
     assert not (tmp_path / "head").exists()

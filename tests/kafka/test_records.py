@@ -1,13 +1,11 @@
 """Odd, broken and huge records: each gets one answer or one error, and the stream goes on."""
 
 import base64
-from types import SimpleNamespace
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
 
-from stream_nb.kafka.clients import Fetched, connect
-from stream_nb.kafka.poll_sizer import PollSizer
+from stream_nb.kafka.clients import connect
 from stream_nb.settings import ClusterSettings
 from tests.kafka.harness import PATIENCE, App, Record
 from tests.kafka.using import clients
@@ -107,19 +105,6 @@ def test_no_value_key_or_header_is_too_large(broker, client, name, tmp_path):
         assert worker.snapshot().meta["classes"] == ["spam"]
 
 
-def test_polls_shrink_for_large_records_and_grow_again():
-    sizes, limits = iter([20 << 20, 20 << 20, 100, 100, 100]), []
-
-    def poll(limit, _timeout):
-        limits.append(limit)
-        return [Fetched("input", 0, [0, 1], [None] * 2, [bytes(next(sizes))] * 2, [0, 0])]
-
-    pace = PollSizer(after_failure=True)
-    for _ in range(5):
-        pace.poll(SimpleNamespace(poll=poll), 1000, 0)
-    assert limits == [1, 2, 2, 16, 128]
-
-
 @pytest.mark.slow
 def test_a_backlog_too_large_for_one_transaction(broker, client, name, tmp_path):
     with App(broker, client, name, tmp_path) as app:
@@ -156,7 +141,7 @@ class Latin1(str):
 
 def test_a_header_whose_name_is_not_utf8(broker, client, name, tmp_path):
     with App(broker, client, name, tmp_path) as app:
-        with connect(ClusterSettings(bootstrap=broker.bootstrap, client="kafka-python")).writer(
+        with connect(ClusterSettings(bootstrap=broker.bootstrap, client="kafka-python")).producer(
             None, timeout=PATIENCE
         ) as writer:
             headers = [None, [(Latin1("café"), b"v")], [("trace", b"t")]]

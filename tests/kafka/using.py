@@ -4,8 +4,10 @@ import subprocess
 import sys
 
 import pytest
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import ConfigResource, OffsetSpec
 
-from tests.kafka.harness import PATIENCE
+from tests.kafka.harness import PATIENCE, Record, last_wins
 
 DAY = 86_400_000
 
@@ -16,11 +18,48 @@ def clients(first):
     return pytest.mark.parametrize("client", [first, pytest.param(other, marks=pytest.mark.slow)])
 
 
-def stream_nb(app, *arguments):
+def stream_nb(app, command, *arguments, stdin=""):
     """Run a command on the app's cluster."""
-    command = [sys.executable, "-m", "stream_nb", *map(str, arguments)]
-    command += ["--bootstrap", app.bootstrap, "--client", app.client]
-    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    arguments = last_wins("--bootstrap", app.bootstrap, "--client", app.client, *arguments)
+    return subprocess.run(
+        [sys.executable, "-m", "stream_nb", command, *arguments],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+    )
+
+
+def succeed(app, command, *arguments, stdin=""):
+    """Run a command that must succeed."""
+    done = stream_nb(app, command, *arguments, stdin=stdin)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def refusal(app, state, *options):
+    """The last words of a worker that must not go on."""
+    worker = app.start(state, "--until-end", *options)
+    assert worker.wait() == 1, worker.log
+    assert "Traceback" not in worker.log
+    return worker.log.splitlines()[-1]
+
+
+def labelled(count, label="ham", partition=0):
+    return [Record({"text": f"{label} {i}", "label": label}, None, partition) for i in range(count)]
+
+
+def topic_config(app, topic):
+    [described] = app.admin.describe_configs([ConfigResource("TOPIC", topic)]).values()
+    return {name: entry.value for name, entry in described.result(PATIENCE).items()}
+
+
+def first_offsets(app, role):
+    """Where each partition of one of the app's own topics begins."""
+    topic = f"{app.name}-{role}"
+    places = [TopicPartition(topic, p) for p in range(app.partitions(topic))]
+    offsets = app.admin.list_offsets(dict.fromkeys(places, OffsetSpec.earliest()))
+    return [offsets[place].result(PATIENCE).offset for place in places]
 
 
 def learned(worker):

@@ -4,107 +4,132 @@ import copy
 import logging
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
-
-import msgspec
+from itertools import zip_longest
 
 from stream_nb.errors import DamagedError
 from stream_nb.kafka import wire
 from stream_nb.kafka.clients import AssignedConsumer, Fetched
 from stream_nb.kafka.recovery import published
-from stream_nb.kafka.topology.app import App, Manifest, PartitionCheckpoint
+from stream_nb.kafka.topology.app import App
+from stream_nb.kafka.topology.checkpoint import JournalHeader, PartitionCheckpoint, SnapshotHeader
+from stream_nb.kafka.topology.manifest import Manifest
 from stream_nb.models.counting import changes
 from stream_nb.models.counting.model import CountingModel
-from stream_nb.state.packet import Packet, validating
+from stream_nb.models.loading import with_decisions
+from stream_nb.state.packet import Packet
 
 log = logging.getLogger(__name__)
 
 
 class ModelStore:
+    """The model, and the checkpoint of each partition up to which it has learned.
+
+    It starts from the first `local` snapshot that the journal still reaches, or else from Kafka's.
+    """
+
+    model: CountingModel
+    checkpoints: list[PartitionCheckpoint]
+
     def __init__(self, app: App, manifest: Manifest, local: Iterable[Packet] = ()) -> None:
-        """Start from the first `local` snapshot that the journal reaches, or else from Kafka's."""
-        self._app, self._manifest, self.topic = app, manifest, app.topic("journal")
+        self._app = app
+        self._manifest = manifest
+        self.topic = app.topic("journal")
         self.partitions = app.admin.describe([self.topic])[self.topic].partitions
         self.lock: AbstractContextManager[object] = nullcontext()
+        """Held while the model is changed or copied. A worker puts its engine's lock here."""
+        self.published_bytes = 0
         self._assemblers: dict[int, wire.Assembler] = {}
         starts = app.admin.offsets(self.topic, self.partitions, "start")
-        self.on_disk = any(self._load(state, starts) for state in local)
-        if self.on_disk:
-            return
-        if found := published.newest(app, manifest.id):
-            if self._load(found.state, starts):
-                return
-        elif not manifest.seeded and not any(starts):
-            self.model, self.published_bytes = CountingModel(manifest.model), 0
-            self.bookmarks = self._padded(copy.deepcopy(manifest.starts))
-            return
-        raise app.broken(f"{self.topic} has lost records that no snapshot on Kafka covers")
+        self.came_from_disk = any(self._load(state, starts) for state in local)
+        if not self.came_from_disk and not self._load_from_kafka(starts):
+            raise app.broken(f"{self.topic} has lost records that no snapshot on Kafka covers")
 
     @property
     def journal_bytes(self) -> int:
-        return sum(bookmark.journal_bytes for bookmark in self.bookmarks)
+        """The size of all the entries that the app has ever written."""
+        return sum(checkpoint.journal_bytes for checkpoint in self.checkpoints)
 
-    def follow(self, reader: AssignedConsumer, partition: int) -> None:
+    def answered_before(self) -> list[int]:
+        """For each input partition, the offset up to which the output has its answers."""
+        read = (checkpoint.input for checkpoint in self.checkpoints)
+        return [*map(max, zip_longest(read, self._manifest.answered_before, fillvalue=0))]
+
+    def follow(self, consumer: AssignedConsumer, partition: int) -> None:
+        """Have a consumer deliver a partition's entries, from the first that is not replayed."""
         self._assemblers[partition] = wire.Assembler()
-        reader.follow(self.topic, partition, self.bookmarks[partition].journal)
+        consumer.follow(self.topic, partition, self.checkpoints[partition].journal)
 
-    def fold(self, fetched: Fetched) -> None:
+    def replay(self, fetched: Fetched) -> None:
+        """Learn what the journal entries in these records say that another worker learned."""
         partition = fetched.partition
         for entry, size, end in self._assemblers[partition].feed(fetched):
-            with validating():
-                bookmark = msgspec.convert(entry.meta["bookmark"], PartitionCheckpoint)
-            if bookmark.entry != (due := self.bookmarks[partition].entry + 1):
-                found = f"entry {bookmark.entry} at offset {end - 1}, where {due} is due"
-                raise self._app.broken(f"partition {partition} of {self.topic} has {found}")
+            checkpoint = entry.header(JournalHeader).checkpoint
+            due = self.checkpoints[partition].entry + 1
+            if checkpoint.entry != due:
+                raise self._app.broken(
+                    f"partition {partition} of {self.topic} has entry {checkpoint.entry} "
+                    f"at offset {end - 1}, where {due} is due"
+                )
             with self.lock:
                 for change in changes.from_packet(entry):
                     self.model.apply(change)
-            bookmark.journal, bookmark.journal_bytes = end, bookmark.journal_bytes + size
-            self.bookmarks[partition] = bookmark
+            checkpoint.journal = end
+            checkpoint.journal_bytes += size
+            self.checkpoints[partition] = checkpoint
 
-    def catch_up(self, reader: AssignedConsumer, ends: list[int]) -> None:
-        """Follow the whole journal, and fold it in as far as `ends`."""
+    def catch_up(self, consumer: AssignedConsumer, ends: list[int]) -> None:
+        """Follow the whole journal, and replay it as far as `ends`."""
         for partition in range(self.partitions):
-            self.follow(reader, partition)
-        while any(reader.position(self.topic, p) < end for p, end in enumerate(ends)):
-            for fetched in reader.poll(1000, 0.05):
-                self.fold(fetched)
+            self.follow(consumer, partition)
+        while any(consumer.position(self.topic, p) < end for p, end in enumerate(ends)):
+            for fetched in consumer.poll(1000, 0.05):
+                self.replay(fetched)
 
     def state(self) -> Packet:
+        """Copy the model and the checkpoints into a snapshot, which is a model file too."""
         with self.lock:
-            state = self.model.state()
-        state.meta["app"], state.meta["published_bytes"] = self._manifest.id, self.published_bytes
-        state.meta["bookmarks"] = msgspec.to_builtins(self.bookmarks)
-        return state
+            state = with_decisions(self.model.state(), self._manifest.decisions)
+        header = SnapshotHeader(self._manifest.id, self.checkpoints, self.published_bytes)
+        return state.with_header(header)
+
+    def _load_from_kafka(self, starts: list[int]) -> bool:
+        if newest := published.newest(self._app, self._manifest.id):
+            return self._load(newest.state, starts)
+        if self._manifest.seeded or any(starts):
+            return False
+        self.model = CountingModel(self._manifest.model)
+        self.checkpoints = self._padded(self._manifest.starts)
+        return True
 
     def _load(self, state: Packet, starts: list[int]) -> bool:
-        if state.meta.get("app") != self._manifest.id:
-            log.warning("Passing over a snapshot that is not of the app %s.", self._app.name)
-            return False
+        """Take a snapshot, if it is this app's and the journal goes on from it."""
         try:
-            with validating():
-                saved = msgspec.convert(
-                    state.meta.get("bookmarks", self._manifest.starts), list[PartitionCheckpoint]
-                )
-            self.bookmarks = self._padded(copy.deepcopy(saved))
-            if any(own.journal < start for own, start in zip(self.bookmarks, starts, strict=True)):
+            header = state.header(SnapshotHeader)
+            if header.app != self._manifest.id:
+                log.warning("Passing over a snapshot that is not of the app %s.", self._app.name)
                 return False
-            self.model = CountingModel.from_state(state)
+            checkpoints = self._padded(header.checkpoints or self._manifest.starts)
+            if any(at.journal < start for at, start in zip(checkpoints, starts, strict=True)):
+                return False
+            self.model = CountingModel.from_state(state, self._manifest.model.as_dict())
         except DamagedError as error:
             log.warning("Passing over a snapshot: %s.", error)
             return False
-        self.published_bytes = state.meta.get("published_bytes", 0)
+        self.checkpoints = checkpoints
+        self.published_bytes = header.published_bytes
         return True
 
-    def _padded(self, bookmarks: list[PartitionCheckpoint]) -> list[PartitionCheckpoint]:
-        """Partitions that were added to the input are read from their beginning."""
-        return bookmarks + [PartitionCheckpoint() for _ in range(self.partitions - len(bookmarks))]
+    def _padded(self, checkpoints: list[PartitionCheckpoint]) -> list[PartitionCheckpoint]:
+        """A copy, in which partitions that were added to the input are at their beginning."""
+        added = [PartitionCheckpoint() for _ in range(self.partitions - len(checkpoints))]
+        return copy.deepcopy(checkpoints) + added
 
 
 def read_app(app: App) -> ModelStore:
-    """An app as it stands on the cluster, with no worker and no state folder."""
+    """Read an app as it stands on the cluster, with no worker and no state folder."""
     manifest = app.existing_manifest()
     app.check_topics(manifest, [app.topic("journal"), app.topic("snapshots")])
-    replica = ModelStore(app, manifest)
-    with app.reader() as reader:
-        replica.catch_up(reader, app.admin.offsets(replica.topic, replica.partitions, "end"))
-    return replica
+    store = ModelStore(app, manifest)
+    with app.consumer() as consumer:
+        store.catch_up(consumer, app.admin.offsets(store.topic, store.partitions, "end"))
+    return store

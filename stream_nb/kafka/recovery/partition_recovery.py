@@ -1,4 +1,4 @@
-"""Taking partitions over: bring the model and the ledgers to where their last owner committed."""
+"""Taking partitions over: bring the model and the label stores to their last commit."""
 
 import logging
 import time
@@ -7,13 +7,16 @@ from dataclasses import dataclass
 
 from stream_nb.errors import StateError
 from stream_nb.kafka.clients import AssignedConsumer, Generation, GroupConsumer, Unavailable
-from stream_nb.kafka.clients.base import Edge
-from stream_nb.kafka.partition import Partition, TaskContext
-from stream_nb.kafka.recovery.recent import Recent, discard
+from stream_nb.kafka.recovery.label_cache import LabelCache, discard
+from stream_nb.kafka.recovery.model_store import ModelStore
+from stream_nb.kafka.topology.app import Topology
 from stream_nb.runtime.folder import StateFolder
-from stream_nb.settings import AppSettings, StateSettings
+from stream_nb.settings import Config
 
 log = logging.getLogger(__name__)
+
+ENTRY_NOTE = "entry "
+"""An input offset's metadata is this, and the number of the journal entry that went with it."""
 
 
 class Interrupted(Exception):
@@ -22,109 +25,143 @@ class Interrupted(Exception):
 
 @dataclass(frozen=True)
 class PartitionRecovery:
-    tools: TaskContext
-    member: GroupConsumer
-    reader: AssignedConsumer
-    folder: StateFolder
-    state: StateSettings
-    settings: AppSettings
-    generation: Generation
-    stopping: Callable[[], bool]
+    """One takeover, of the partitions that `generation` assigns to this worker."""
 
-    def run(self, held: dict[int, Recent]) -> dict[int, Partition]:
-        """`held` has the ledgers that are open already, and is brought up to date."""
-        layout = self.tools.layout
+    topology: Topology
+    config: Config
+    model_store: ModelStore
+    folder: StateFolder
+    member: GroupConsumer
+    consumer: AssignedConsumer
+    generation: Generation
+    is_stopping: Callable[[], bool]
+
+    def run(self, caches: dict[int, LabelCache]) -> None:
+        """Leave both consumers ready to deliver. `caches` is brought up to date, in place."""
+        topology = self.topology
         # Read first, so that what a later owner trims while this one stalls is not taken for a gap.
-        topics = filter(None, (layout.input, layout.app.topic("relay"), layout.feedback))
-        starts = {topic: self._offsets(topic, "start") for topic in topics}
+        topics = filter(None, (topology.input, topology.app.topic("relay"), topology.feedback))
+        starts = {topic: topology.offsets(topic, "start") for topic in topics}
         self._catch_up_model()
-        if self.state.window_days:
-            self._catch_up_ledgers(held)
+        if self.config.state.window_days:
+            self._catch_up_label_stores(caches)
         for folder in self.folder.subfolder("recent").iterdir():
-            if int(folder.name) not in held.keys() & self.generation.partitions:
+            if int(folder.name) not in caches.keys() & self.generation.partitions:
                 self.folder.wait()
-                held.pop(int(folder.name), None)
+                caches.pop(int(folder.name), None)
                 discard(folder)
         self._resume(starts)
-        return {p: Partition(p, self.tools, held.get(p)) for p in self.generation.partitions}
 
     def _keep_alive(self) -> None:
+        """Stay in the group during a long wait, and give up if the assignment is out of date."""
         self.member.poll(1, 0)
-        now = self.member.generation()
-        if now is None or now.serial != self.generation.serial or self.stopping():
+        current = self.member.generation()
+        if current is None or current.serial != self.generation.serial or self.is_stopping():
             raise Interrupted
 
     def _catch_up_model(self) -> None:
-        """The offsets' metadata says which entry is the last. The journal's end cannot: an open
-        transaction may hide committed entries behind it."""
-        replica, mine = self.tools.replica, self.generation.partitions
-        overdue = time.monotonic() + 4 * self.settings.session_timeout
-        while (committed := self.member.committed(mine)) is None:
+        """Replay the journal up to the last entry that each partition's last owner committed.
+
+        The offsets' metadata names that entry. The journal's stable end cannot, since an open
+        transaction may hide committed entries behind it. Where the metadata is no guide, this
+        reads on until every transaction so far has ended.
+        """
+        store = self.model_store
+        last_entries = self._last_entries()
+        ends = self.topology.offsets(store.topic, "end")
+
+        def is_behind(p: int) -> bool:
+            last = last_entries.get(p)
+            has_last = last is not None and store.checkpoints[p].entry >= last
+            return not has_last and self.consumer.position(store.topic, p) < ends[p]
+
+        while any(map(is_behind, self.generation.partitions)):
+            for fetched in self.consumer.poll(1000, 0.05):
+                store.replay(fetched)
             self._keep_alive()
-            if time.monotonic() > overdue:
+        for p in self.generation.partitions:
+            self._compare_with_group(p, last_entries)
+
+    def _last_entries(self) -> dict[int, int | None]:
+        """The entry that each committed offset names. None is an offset that a person has set."""
+        partitions = self.generation.partitions
+        deadline = time.monotonic() + 4 * self.config.app.session_timeout
+        while (committed := self.member.committed(partitions)) is None:
+            self._keep_alive()
+            if time.monotonic() > deadline:
                 raise Unavailable(
-                    f"a transaction holds the offsets of partitions {list(mine)}. If that lasts, "
-                    "the broker has left it hanging: see docs/guarantees.md"
+                    f"a transaction holds the offsets of partitions {list(partitions)}. If that "
+                    "lasts, the broker has left it hanging: see docs/guarantees.md"
                 )
-        marks = {p: committed[p][1] for p in committed if committed[p][1].startswith("entry ")}
-        entries = {p: int(mark.removeprefix("entry ")) for p, mark in marks.items()}
-        # Where the offsets are gone, wait until every transaction so far has ended.
-        ends = self._offsets(replica.topic, "end")
-        while any(
-            replica.bookmarks[p].entry < entries[p]
-            if p in entries
-            else self.reader.position(replica.topic, p) < ends[p]
-            for p in mine
-        ):
-            for fetched in self.reader.poll(1000, 0.05):
-                replica.fold(fetched)
-            self._keep_alive()
-        for p in mine:
-            if p not in entries and (replica.bookmarks[p].entry or p in committed):
+        return {
+            p: int(note.removeprefix(ENTRY_NOTE)) if note.startswith(ENTRY_NOTE) else None
+            for p, (_, note) in committed.items()
+        }
+
+    def _compare_with_group(self, p: int, last_entries: dict[int, int | None]) -> None:
+        """Say where the group's offset and the journal disagree. The journal is what counts."""
+        app = self.topology.app
+        checkpoint = self.model_store.checkpoints[p]
+        last = last_entries.get(p)
+        if last is None:
+            if checkpoint.entry or p in last_entries:
                 log.warning(
                     "The group's offset for partition %d has expired or was reset. Going on from "
                     "offset %d, as the journal says. To read from elsewhere, start a new --app.",
                     p,
-                    replica.bookmarks[p].input,
+                    checkpoint.input,
                 )
+        elif not checkpoint.entry:
+            log.warning(
+                "The group %s has an offset for partition %d from an earlier app of that name, "
+                "whose topics were deleted. This app is a new one, and begins at offset %d.",
+                app.name,
+                p,
+                checkpoint.input,
+            )
+        elif checkpoint.entry < last:
+            raise app.broken(
+                f"partition {p} of {self.model_store.topic} ends at entry {checkpoint.entry}, "
+                f"though the group {app.name} has committed entry {last}"
+            )
 
-    def _catch_up_ledgers(self, held: dict[int, Recent]) -> None:
-        layout, folder = self.tools.layout, self.folder.subfolder("recent")
-        starts, ends = (
-            self._offsets(layout.app.topic("recent"), edge) for edge in ("start", "end")
-        )
+    def _catch_up_label_stores(self, caches: dict[int, LabelCache]) -> None:
+        topic = self.topology.app.topic("recent")
+        starts = self.topology.offsets(topic, "start")
+        ends = self.topology.offsets(topic, "end")
         for p in self.generation.partitions:
-            if p not in held:
-                held[p] = Recent(layout.app, p, folder / str(p), self.state, layout.partitions)
-            end = self.tools.replica.bookmarks[p].ledger
-            held[p].catch_up(end, (starts[p], ends[p]), self._keep_alive)
+            if p not in caches:
+                folder = self.folder.subfolder("recent") / str(p)
+                caches[p] = LabelCache(self.topology, p, folder, self.config.state)
+            self.folder.wait()  # A snapshot that is being written may still use the cache's files.
+            position = self.model_store.checkpoints[p].label_store
+            caches[p].catch_up(position, range(starts[p], ends[p]), self._keep_alive)
 
     def _resume(self, starts: dict[str, list[int]]) -> None:
-        layout, replica = self.tools.layout, self.tools.replica
-        relay = layout.app.topic("relay")
-        ends = {topic: self._offsets(topic, "end") for topic in starts}
+        """Seek to the checkpoints, in the input, the relay and the feedback topic."""
+        topology = self.topology
+        relay = topology.app.topic("relay")
+        feedback = str(topology.feedback)
+        ends = {topic: topology.offsets(topic, "end") for topic in starts}
 
         def checked(topic: str, partition: int, offset: int | None) -> int:
-            start, end = starts[topic][partition], ends[topic][partition]
+            start = starts[topic][partition]
+            end = ends[topic][partition]
             if offset is None or start <= offset <= end:
                 return start if offset is None else offset
             lost = f"offsets {offset} to {start - 1} were deleted before they were read"
             gap = lost if offset < start else f"it has shrunk from {offset} to {end}"
-            if not self.settings.skip_gaps:
+            if not self.config.app.skip_gaps:
                 raise StateError(f"partition {partition} of {topic}: {gap}. --skip-gaps goes on")
             log.warning("Skipping a gap in partition %d of %s: %s.", partition, topic, gap)
             return min(max(offset, start), end)
 
         self._keep_alive()
         for p in self.generation.partitions:
-            bookmark = replica.bookmarks[p]
-            self.reader.drop(replica.topic, p)  # Its own entries are in the model already.
-            self.reader.follow(relay, p, checked(relay, p, bookmark.relay))
-            for own, key in layout.feedback_of(p).items():
-                topic = str(layout.feedback)
-                self.reader.follow(topic, own, checked(topic, own, bookmark.feedback.get(key)))
-            self.member.resume(p, checked(layout.input, p, bookmark.input))
-
-    def _offsets(self, topic: str, edge: Edge) -> list[int]:
-        layout = self.tools.layout
-        return layout.app.admin.offsets(topic, layout.topics[topic].partitions, edge)
+            checkpoint = self.model_store.checkpoints[p]
+            self.consumer.drop(self.model_store.topic, p)  # Its own entries are in the model.
+            self.consumer.follow(relay, p, checked(relay, p, checkpoint.relay))
+            for number, key in topology.feedback_of(p).items():
+                offset = checked(feedback, number, checkpoint.feedback.get(key))
+                self.consumer.follow(feedback, number, offset)
+            self.member.resume(p, checked(topology.input, p, checkpoint.input))

@@ -14,56 +14,65 @@ from typing import NamedTuple
 from stream_nb.errors import DamagedError
 from stream_nb.kafka import wire
 from stream_nb.kafka.topology.app import App
-from stream_nb.state.packet import Packet, unpack
+from stream_nb.kafka.topology.checkpoint import SnapshotHeader
+from stream_nb.state.packet import Packet, unpack, validating
 
 log = logging.getLogger(__name__)
 
-_PATIENCE = 15  # Seconds for each piece. A worker that must start again waits for this first.
+_PIECE_SECONDS = 15  # A worker that must start again waits for the piece in flight first.
 
 
 class Published(NamedTuple):
+    """A snapshot that was read from Kafka."""
+
     state: Packet
     offset: int
+    """That of its first record."""
 
 
-def publish(app: App, app_id: int, state: Packet, entries: list[int]) -> None:
-    tag = [app_id, secrets.randbits(62), *entries]
-    with app.client.writer(None, timeout=_PATIENCE) as writer:
-        wire.send(writer, app.topic("snapshots"), 0, wire.cut(state), tag)
-        writer.flush()
+def publish(app: App, state: Packet) -> None:
+    """Write a snapshot, one piece at a time, so that commits keep their share of any quota."""
+    header = state.header(SnapshotHeader)
+    assert header.app is not None
+    entries = [checkpoint.entry for checkpoint in header.checkpoints or ()]
+    tag = [header.app, secrets.randbits(62), *entries]
+    with app.client.producer(None, timeout=_PIECE_SECONDS) as producer:
+        for key, piece in wire.keyed(wire.cut(state), tag):
+            producer.send(app.topic("snapshots"), 0, piece, key)
+            producer.flush()
 
 
 def newest(app: App, app_id: int) -> Published | None:
-    """The last snapshot that leads, is whole and passes its checksum."""
+    """Read the last snapshot that leads, is whole and passes its checksum."""
     topic = app.topic("snapshots")
-    start, end = (app.admin.offsets(topic, 1, edge)[0] for edge in ("start", "end"))
+    [start] = app.admin.offsets(topic, 1, "start")
+    [end] = app.admin.offsets(topic, 1, "end")
     assemblers = defaultdict[int, wire.Assembler](wire.Assembler)
     first_offsets: dict[int, int] = {}
     furthest: list[int] = []
-    found = None
+    leader = None
     for fetched in app.read_through("snapshots", 0, start, end):
         for offset, key, value in zip(fetched.offsets, fetched.keys, fetched.values, strict=True):
-            piece = wire.read_key(key)
-            tag = piece.tag
-            if tag[0] != app_id:  # The seed of a worker that lost the race to create the app.
+            piece_key = wire.read_key(key)
+            with validating():
+                owner, snapshot_id, *entries = piece_key.tag or []
+            if owner != app_id:  # The seed of a worker that lost the race to create the app.
                 continue
-            first_offsets.setdefault(tag[1], offset)
-            pairs = list(zip_longest(tag[2:], furthest, fillvalue=0))
+            first_offsets.setdefault(snapshot_id, offset)
+            pairs = list(zip_longest(entries, furthest, fillvalue=0))
             furthest = [max(pair) for pair in pairs]
-            data = assemblers[tag[1]].add(piece, value)
-            if data and all(own >= others for own, others in pairs):
+            data = assemblers[snapshot_id].add(piece_key, value)
+            if data and all(entry >= earlier for entry, earlier in pairs):
                 try:
-                    found = Published(unpack(data), first_offsets[tag[1]])
+                    leader = Published(unpack(data), first_offsets[snapshot_id])
                 except DamagedError as error:
                     log.debug("Passing over a snapshot on %s: %s", topic, error)
-    return found
+    return leader
 
 
 def trim_behind(app: App, app_id: int) -> None:
     """Read the newest snapshot back, and delete all that it makes needless."""
-    if found := newest(app, app_id):
-        for role in ("journal", "relay"):
-            offsets = enumerate(bookmark[role] for bookmark in found.state.meta["bookmarks"])
-            if before := {partition: offset for partition, offset in offsets if offset}:
-                app.admin.trim(app.topic(role), before)
-        app.admin.trim(app.topic("snapshots"), {0: found.offset})
+    if leader := newest(app, app_id):
+        checkpoints = enumerate(leader.state.header(SnapshotHeader).checkpoints or ())
+        app.admin.trim(app.topic("journal"), {p: at.journal for p, at in checkpoints if at.journal})
+        app.admin.trim(app.topic("snapshots"), {0: leader.offset})

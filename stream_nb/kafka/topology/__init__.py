@@ -1,1 +1,1 @@
-"""An app's topics, and how a worker creates or joins them."""
+"""What an app is on a cluster: its topics, its manifest, and where each partition stands."""

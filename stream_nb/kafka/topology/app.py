@@ -1,74 +1,48 @@
-"""An app on a cluster: its topics, and the manifest that all its workers share."""
+"""An app on a cluster: the names of its topics, and the reading and writing of its manifest."""
 
-import logging
-import secrets
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import msgspec
 
-from stream_nb.errors import SettingsError, StateError
-from stream_nb.kafka.clients import Admin, AssignedConsumer, Client, Fetched, Topic
-from stream_nb.labels.log import SEGMENTS
-from stream_nb.models.counting.stored import differences
-from stream_nb.settings import Given, ModelSettings, StateSettings
-from stream_nb.state.packet import FORMAT_VERSION
-
-log = logging.getLogger(__name__)
+from stream_nb.errors import StateError
+from stream_nb.kafka.clients import Admin, AssignedConsumer, Client, Fetched, Producer, Topic
+from stream_nb.kafka.clients.base import Edge
+from stream_nb.kafka.topology.checkpoint import feedback_key
+from stream_nb.kafka.topology.manifest import AMENDMENT, Manifest, read_manifest
 
 ROLES = ("config", "snapshots", "journal", "recent", "relay", "errors")
+"""The topics that belong to an app are called `<app>-<role>`."""
 
-
-class PartitionCheckpoint(msgspec.Struct):
-    """Where an input partition stands. Each of its transactions writes one to the journal."""
-
-    entry: int = 0
-    """How many transactions the partition has had."""
-    input: int = 0
-    relay: int = 0
-    feedback: dict[str, int] = {}
-    """By `feedback_key`."""
-    ledger: int = 0
-    clock: int = 0
-    messages: int = 0
-    waiting: int = 0
-    swept: int = 0
-    """The other partitions' `messages` when they were last asked about all the waiting labels."""
-    journal: int = 0
-    """The offset after the entry, which is known only once it has been written,"""
-    journal_bytes: int = 0
-    """and the size of all entries up to there."""
-
-
-class Manifest(msgspec.Struct, frozen=True):
-    """The first record of `<app>-config`. Whoever writes that has created the app."""
-
-    id: int
-    model: ModelSettings
-    seeded: bool
-    input: str
-    feedback: str | None
-    topic_ids: dict[str, str]
-    starts: list[PartitionCheckpoint]
-    version: int = FORMAT_VERSION
-
-
-def feedback_key(topic: Topic, partition: int) -> str:
-    return f"{topic.id}:{partition}"
+_WRITE_SECONDS = 30
+_EVICTION_SECONDS = 3  # What a broker may need, beyond the session timeout, to drop a member.
 
 
 @dataclass(frozen=True)
 class App:
+    """An app's name, and the way to its cluster. The app need not exist yet."""
+
     name: str
     client: Client
     admin: Admin
 
+    @classmethod
+    @contextmanager
+    def open(cls, client: Client, name: str) -> Iterator[Self]:
+        """Reach an app through an admin connection of its own, which is for one thread."""
+        with client.admin() as admin:
+            yield cls(name, client, admin)
+
     def topic(self, role: str) -> str:
+        """The name of one of the app's own topics."""
         return f"{self.name}-{role}"
 
-    def reader(self) -> AssignedConsumer:
-        return self.client.reader(self.name)
+    def consumer(self) -> AssignedConsumer:
+        """A new consumer, which is no member of the app's group."""
+        return self.client.assigned_consumer(self.name)
 
     def read_through(
         self,
@@ -78,116 +52,63 @@ class App:
         end: int,
         keep_alive: Callable[[], None] = lambda: None,
     ) -> Iterator[Fetched]:
-        """The committed records of a partition, from `start` until `end` is reached."""
+        """Yield the committed records of a partition, from `start` until `end` is reached."""
         if start >= end:
             return
-        with self.reader() as reader:
-            reader.follow(self.topic(role), partition, start)
-            while reader.position(self.topic(role), partition) < end:
-                yield from reader.poll(1000, 0.05)
+        with self.consumer() as consumer:
+            consumer.follow(self.topic(role), partition, start)
+            while consumer.position(self.topic(role), partition) < end:
+                yield from consumer.poll(1000, 0.05)
                 keep_alive()
 
     def manifest(self) -> Manifest | None:
+        """Read the manifest as it stands. None means that the app has not been created."""
         topic = self.topic("config")
         if not self.admin.describe([topic]):
             return None
-        start, end = (self.admin.offsets(topic, 1, edge)[0] for edge in ("start", "end"))
-        if start:
+        if self.admin.offsets(topic, 1, "start")[0]:
             raise self.broken(f"the first record of {topic} was deleted")
-        for fetched in self.read_through("config", 0, 0, end):
-            try:
-                manifest = msgspec.json.decode(fetched.values[0] or b"", type=Manifest)
-            except msgspec.DecodeError:
-                raise StateError(f"{topic} is not a stream-nb app's: use another --app") from None
-            if manifest.version > FORMAT_VERSION:
-                raise StateError(f"the app {self.name} needs a newer stream-nb: upgrade it")
-            return manifest
-        return None
+        records = [
+            (key, value or b"")
+            for fetched in self.read_through("config", 0, 0, self.admin.offsets(topic, 1, "end")[0])
+            for key, value in zip(fetched.keys, fetched.values, strict=True)
+        ]
+        if not records:
+            return None
+        amendments = (value for key, value in records if key == AMENDMENT)
+        return read_manifest(self.name, records[0][1], amendments)
 
     def existing_manifest(self) -> Manifest:
+        """Read the manifest of an app that must exist."""
         if manifest := self.manifest():
             return manifest
         raise StateError(f"the cluster has no app called {self.name}")
 
-    def draft(
-        self,
-        model: ModelSettings,
-        seeded: bool,
-        input: str,
-        feedback: str | None,
-        starts: list[PartitionCheckpoint],
-    ) -> Manifest:
-        roles = ("journal", "snapshots", "recent", "relay")
-        topics = self.admin.describe([input, *map(self.topic, roles)])
-        ids = {name: topic.id for name, topic in topics.items()}
-        return Manifest(secrets.randbits(62), model, seeded, input, feedback, ids, starts)
-
-    def found(self, draft: Manifest) -> Manifest:
-        """Offer a manifest, and return the one that won."""
-        used = any(self.admin.offsets(self.topic("journal"), len(draft.starts), "end"))
-        if used and not self.manifest():
+    def offer(self, draft: Manifest) -> Manifest:
+        """Offer the manifest of a new app. Workers may race, so this returns the one that won."""
+        has_run = any(self.admin.offsets(self.topic("journal"), len(draft.starts), "end"))
+        if has_run and not self.manifest():
             raise self.broken(f"{self.topic('config')} was deleted")
-        with self.client.writer(None, timeout=30) as writer:
-            writer.send(self.topic("config"), 0, msgspec.json.encode(draft))
-            writer.flush()
+        with self.client.producer(None, timeout=_WRITE_SECONDS) as producer:
+            producer.send(self.topic("config"), 0, msgspec.json.encode(draft))
+            producer.flush()
         return self.existing_manifest()
 
-    def provision(self, partitions: int, state: StateSettings) -> None:
-        """Create the app's own topics, or grow them to match the input."""
-        window = max(int(state.window_days * 86_400_000), 60_000)
-        room = int(state.window_gb * 1e9 / partitions)
-        for_ever = {"retention.ms": -1, "retention.bytes": -1, "segment.bytes": 64 << 20}
-        windowed = {"retention.ms": window, "segment.ms": window // SEGMENTS, "retention.bytes": -1}
-        sized = {
-            "retention.bytes": room,
-            "segment.bytes": min(max(room // SEGMENTS, 4 << 20), 1 << 30),
-        }
-        plans: dict[str, tuple[int, dict[str, Any]]] = {
-            "config": (1, for_ever),
-            "snapshots": (1, for_ever),
-            "journal": (partitions, for_ever),
-            "recent": (partitions, windowed | sized),
-            "relay": (partitions, windowed | {"segment.bytes": 64 << 20}),
-            "errors": (partitions, windowed | sized if state.window_days else {}),
-        }
-        found = self.admin.describe(map(self.topic, plans))
-        for role, (count, config) in plans.items():
-            config = {**config, "cleanup.policy": "delete", "max.message.bytes": 2 << 20}
-            wanted = {name: str(value) for name, value in config.items()}
-            if (topic := self.topic(role)) not in found:
-                self.admin.create(topic, count, wanted)
-                continue
-            if found[topic].partitions < count:
-                self.admin.grow(topic, count)
-            if role != "errors":  # Whoever reads those may keep them as they like.
-                self._compare_retention(topic, wanted)
+    def amend(self, manifest: Manifest, **fields: object) -> Manifest:
+        """Store those of the fields that differ from the manifest's, and return the result."""
+        changed = {name: new for name, new in fields.items() if new != getattr(manifest, name)}
+        if changed:
+            with self.client.producer(None, timeout=_WRITE_SECONDS) as producer:
+                self.send_amendment(producer, **changed)
+                producer.flush()
+        return msgspec.structs.replace(manifest, **changed)
 
-    def _compare_retention(self, topic: str, wanted: dict[str, str]) -> None:
-        """The window may have changed since a topic was made, or someone else may have made it."""
-        names = ("retention.ms", "retention.bytes")
-        if wrong := [name for name in names if self.admin.setting(topic, name) != wanted[name]]:
-            log.warning(
-                "The topic %s keeps more or less than the app needs. Give it %s, with "
-                "kafka-configs.sh --alter.",
-                topic,
-                ",".join(f"{name}={wanted[name]}" for name in wrong),
-            )
+    def send_amendment(self, producer: Producer, **fields: object) -> None:
+        """Queue new values for some of the manifest's fields."""
+        producer.send(self.topic("config"), 0, msgspec.json.encode(fields), AMENDMENT)
 
-    def check(self, manifest: Manifest, input: str, given: Given) -> None:
-        """Refuse to join an app that is not the one the settings describe."""
-        found = list(differences(manifest.model, given).values())
-        if input != manifest.input:
-            found.append(f"input is {manifest.input!r} there, and {input!r} here")
-        if given.get("model") and not manifest.seeded:
-            found.append("it began without a --model")
-        if found:
-            raise SettingsError(
-                f"the app {self.name} has other settings: {'; '.join(found)}. "
-                "Match them, or start a new --app with a new --state"
-            )
-        self.check_topics(manifest, list(manifest.topic_ids))
-
-    def check_topics(self, manifest: Manifest, names: list[str]) -> None:
+    def check_topics(self, manifest: Manifest, names: Iterable[str]) -> None:
+        """Refuse to go on if one of these topics is not the one that the app's offsets are of."""
         topics = self.admin.describe(names)
         for name in names:
             if name not in topics:
@@ -195,8 +116,67 @@ class App:
             if topics[name].id != manifest.topic_ids[name]:
                 raise self.broken(f"the topic {name} was deleted and created again")
 
+    def check_stopped(self, session_timeout: float) -> None:
+        """Refuse to go on while a worker runs.
+
+        One that has just stopped stays in the group until its session times out, so this waits.
+        """
+        deadline = time.monotonic() + session_timeout + _EVICTION_SECONDS
+        while members := self.admin.members(self.name):
+            if time.monotonic() > deadline:
+                workers = ", ".join(f"{member.name} on {member.host}" for member in members)
+                raise StateError(
+                    f"the app {self.name} has a worker running ({workers}): stop it first"
+                )
+            time.sleep(0.2)
+
     def broken(self, cause: str) -> StateError:
+        """The error for an app that has lost something which it cannot do without."""
         return StateError(
             f"{cause}, so the app {self.name} cannot go on exactly. To keep its model, start a "
             "new --app with a new --state, and --model set to the old state folder"
         )
+
+
+@dataclass(frozen=True)
+class Topology:
+    """An app as one worker found it on joining: its manifest, and every topic that it uses."""
+
+    app: App
+    manifest: Manifest
+    output: str
+    topics: dict[str, Topic]
+
+    @property
+    def input(self) -> str:
+        """The input topic."""
+        return self.manifest.input
+
+    @property
+    def feedback(self) -> str | None:
+        """The feedback topic, if there is one."""
+        return self.manifest.feedback
+
+    @property
+    def partitions(self) -> int:
+        """How many partitions the input has."""
+        return self.topics[self.input].partitions
+
+    def feedback_reader(self, feedback_partition: int) -> int:
+        """The input partition whose owner reads a feedback partition.
+
+        Only the input's first partitions do, so that adding more moves no feedback partition.
+        """
+        return feedback_partition % len(self.manifest.starts)
+
+    def feedback_of(self, partition: int) -> dict[int, str]:
+        """The feedback partitions that an input partition's owner reads, with their keys."""
+        if self.feedback is None:
+            return {}
+        topic = self.topics[self.feedback]
+        numbers = (p for p in range(topic.partitions) if self.feedback_reader(p) == partition)
+        return {number: feedback_key(topic, number) for number in numbers}
+
+    def offsets(self, topic: str, edge: Edge) -> list[int]:
+        """Ask the cluster for the first, last or last stable offset of each partition."""
+        return self.app.admin.offsets(topic, self.topics[topic].partitions, edge)

@@ -1,0 +1,81 @@
+"""How an app is doing, as far as the cluster can tell."""
+
+from collections import Counter
+
+import msgspec
+
+from stream_nb.kafka.clients import Member
+from stream_nb.kafka.operations.error_records import read_errors
+from stream_nb.kafka.recovery.model_store import read_app
+from stream_nb.kafka.topology.app import ROLES, App
+from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint, feedback_key
+
+
+class TopicSize(msgspec.Struct):
+    """How much one of the app's topics holds."""
+
+    records: int
+    """The offsets that it spans, among which are the markers of transactions."""
+    bytes: int | None
+    """Of one replica. None if the cluster will not say."""
+
+
+class Status(msgspec.Struct):
+    """What `stream-nb status --json` prints."""
+
+    app: str
+    input: str
+    feedback: str | None
+    workers: list[Member]
+    lag: int
+    lag_by_partition: list[int]
+    feedback_lag: int
+    class_counts: dict[str, int]
+    waiting_labels: int
+    errors: dict[str, int]
+    """By reason, the error records that are kept and have not been replayed."""
+    topics: dict[str, TopicSize]
+
+
+def read_status(app: App) -> Status:
+    """Read the journal and the error records, and ask the cluster for the rest."""
+    manifest = app.existing_manifest()
+    app.check_topics(manifest, [manifest.input])
+    store = read_app(app)
+    unread = _unread(app, manifest.input, {p: at.input for p, at in enumerate(store.checkpoints)})
+    reasons = (str(error.content.reason) for error in read_errors(app) if not error.is_replayed)
+    return Status(
+        app=app.name,
+        input=manifest.input,
+        feedback=manifest.feedback,
+        workers=app.admin.members(app.name),
+        lag=sum(unread),
+        lag_by_partition=unread,
+        feedback_lag=_feedback_lag(app, manifest.feedback, store.checkpoints),
+        class_counts={str(label): count for label, count in store.model.class_counts.items()},
+        waiting_labels=sum(checkpoint.waiting for checkpoint in store.checkpoints),
+        errors=dict(Counter(reasons).most_common()),
+        topics=_sizes(app),
+    )
+
+
+def _unread(app: App, topic: str, positions: dict[int, int]) -> list[int]:
+    """How many offsets each partition of a topic has after its position, or else in all."""
+    partitions = app.admin.describe([topic])[topic].partitions
+    starts = app.admin.offsets(topic, partitions, "start")
+    ends = app.admin.offsets(topic, partitions, "stable")
+    return [max(ends[p] - positions.get(p, starts[p]), 0) for p in range(partitions)]
+
+
+def _feedback_lag(app: App, name: str | None, checkpoints: list[PartitionCheckpoint]) -> int:
+    if not name or not (topic := app.admin.describe([name]).get(name)):
+        return 0
+    offsets = {key: at for checkpoint in checkpoints for key, at in checkpoint.feedback.items()}
+    keys = {p: feedback_key(topic, p) for p in range(topic.partitions)}
+    return sum(_unread(app, name, {p: offsets[key] for p, key in keys.items() if key in offsets}))
+
+
+def _sizes(app: App) -> dict[str, TopicSize]:
+    topics = sorted(app.admin.describe(map(app.topic, ROLES)))
+    stored_bytes = app.client.stored_bytes(topics)
+    return {name: TopicSize(sum(_unread(app, name, {})), stored_bytes.get(name)) for name in topics}

@@ -1,0 +1,63 @@
+"""Where an input partition stands, as the journal and the snapshots record it."""
+
+import msgspec
+
+from stream_nb.kafka.clients import Topic
+
+
+class PartitionCheckpoint(msgspec.Struct):
+    """All that the next owner of a partition needs. Each transaction writes one to the journal."""
+
+    entry: int = 0
+    """How many journal entries the partition has written."""
+    input: int = 0
+    """The next offset to read in the input."""
+    relay: int = 0
+    """The next offset to read in the relay."""
+    feedback: dict[str, int] = {}
+    """The next offset to read in each of its feedback partitions, by `feedback_key`."""
+    messages: int = 0
+    """How many texts it has read."""
+
+    label_store: int = msgspec.field(default=0, name="ledger")
+    """The position at which its label store ends."""
+    kept_bytes: int = 0
+    """The size of its label store, by which the partitions share the window's room."""
+    waiting: int = 0
+    """How many labels wait there for their messages."""
+    announced: int = 0
+    """The other partitions remember the ids of the labels that wait before this position."""
+    announced_to: int = 0
+    """How many other partitions there were then. One that is added must be told too."""
+
+    journal: int = 0
+    """The offset after this entry. It is filled in once the entry has been written or read."""
+    journal_bytes: int = 0
+    """The size of all its entries up to there."""
+
+    def has_announced_all(self, others: int) -> bool:
+        """Whether all the other partitions have been told of every label that waits here."""
+        is_current = self.announced >= self.label_store and self.announced_to == others
+        return is_current or not self.waiting
+
+
+class JournalHeader(msgspec.Struct):
+    """What a worker adds to the model's changes, to make a journal entry of them."""
+
+    checkpoint: PartitionCheckpoint = msgspec.field(name="bookmark")
+
+
+class SnapshotHeader(msgspec.Struct):
+    """What a worker adds to the model's state, to make a snapshot of the app."""
+
+    app: int | None = None
+    """The id in the app's manifest."""
+    checkpoints: list[PartitionCheckpoint] | None = msgspec.field(default=None, name="bookmarks")
+    """None in the model that an app begins with."""
+    published_bytes: int = 0
+    """How large the journal had grown when a snapshot was last published."""
+
+
+def feedback_key(topic: Topic, partition: int) -> str:
+    """Name a feedback partition, so that its offset is never applied to another topic."""
+    return f"{topic.id}:{partition}"

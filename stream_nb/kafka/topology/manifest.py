@@ -1,0 +1,60 @@
+"""The manifest: what all the workers of an app share, as kept on `<app>-config`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from stream_nb.errors import StateError
+from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint
+from stream_nb.settings import DecisionSettings, ModelSettings
+from stream_nb.state import migrations
+from stream_nb.state.packet import NONSENSE
+
+AMENDMENT = b"amend"
+"""The key of a later record, whose JSON object replaces some of the manifest's fields."""
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    """The first record of `<app>-config`. Whoever writes that has created the app."""
+
+    id: int
+    """Random. It tells this app from an earlier one of the same name."""
+    model: ModelSettings
+    """These include the feature recipe, so every worker hashes a message alike."""
+    seeded: bool
+    """Whether the app began with a `--model`."""
+    input: str
+    feedback: str | None
+    topic_ids: dict[str, str]
+    """The ids of the topics in which the app keeps offsets."""
+    starts: list[PartitionCheckpoint]
+    """Where each of the input's first partitions began."""
+    decisions: DecisionSettings = msgspec.field(default_factory=DecisionSettings)
+    replaces: int | None = None
+    """The id of the app that `--replace` named."""
+    answered_before: list[int] = []
+    """For each input partition, the offset up to which that app has answered."""
+    replayed_before: list[int] = []
+    """For each partition of `<app>-errors`, the offset up to which it has been replayed."""
+    version: int = migrations.FORMAT_VERSION
+
+
+def read_manifest(app: str, first: bytes, amendments: Iterable[bytes]) -> Manifest:
+    """Make today's manifest from a first record of any version so far, and its amendments."""
+    try:
+        fields = _decode_object(first)
+        if fields["version"] > migrations.FORMAT_VERSION:
+            raise StateError(f"the app {app} needs a newer stream-nb: upgrade it")
+        # A packet's upgrade knows what each version's model settings lack, such as the recipe.
+        model = {"settings": fields["model"], "features_version": 1}
+        migrations.upgrade(fields["version"], model, {})
+        fields["model"] = model["settings"]
+        for amendment in amendments:
+            fields |= _decode_object(amendment)
+        return msgspec.convert(fields, Manifest)
+    except (*NONSENSE, msgspec.DecodeError):
+        raise StateError(f"{app}-config is not a stream-nb app's: use another --app") from None
+
+
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode

@@ -1,0 +1,174 @@
+"""One input partition, with its relay and feedback partitions: bytes in and out of its task."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import partial
+
+from stream_nb.errors import RegistryUnavailable
+from stream_nb.kafka import relay
+from stream_nb.kafka.clients import Fetched
+from stream_nb.kafka.recovery.label_cache import LabelCache
+from stream_nb.kafka.recovery.model_store import ModelStore
+from stream_nb.kafka.recovery.partition_recovery import ENTRY_NOTE
+from stream_nb.kafka.topology.app import Topology
+from stream_nb.kafka.topology.checkpoint import JournalHeader, PartitionCheckpoint
+from stream_nb.kafka.transaction import Transaction
+from stream_nb.kafka.worker.label_exchange import LabelExchange
+from stream_nb.kafka.worker.output_router import OutputRouter
+from stream_nb.kafka.worker.poll_sizer import in_parts
+from stream_nb.models.counting import changes
+from stream_nb.models.counting.arrays import LEARN
+from stream_nb.runtime import Batch, BatchPipeline, Engine, Monitor, StreamTask
+from stream_nb.serde.decoder import Decoder
+
+
+@dataclass(frozen=True)
+class TaskContext:
+    """What the partitions of a worker share."""
+
+    topology: Topology
+    model_store: ModelStore
+    engine: Engine
+    pipeline: BatchPipeline
+    router: OutputRouter
+    lesson_decoder: Decoder
+    monitor: Monitor
+
+
+class Postponed(Exception):
+    """The records from `offset` on cannot be decoded yet. Those before it have been taken."""
+
+    def __init__(self, offset: int, cause: RegistryUnavailable) -> None:
+        super().__init__(cause)
+        self.offset = offset
+
+
+class Partition:
+    """Feeds a stream task from Kafka, and puts what comes of that into transactions.
+
+    It has no label cache if the window is 0.
+    """
+
+    def __init__(self, number: int, context: TaskContext, cache: LabelCache | None) -> None:
+        self.number = number
+        self.checkpoint = context.model_store.checkpoints[number]
+        self.task = StreamTask(context.engine, cache.store if cache else None, context.monitor)
+        self._context = context
+        self._cache = cache
+        self._exchange = None
+        if cache:
+            self._exchange = LabelExchange(context.topology, number, cache.store, self.checkpoint)
+        answered = context.topology.manifest.answered_before
+        self._first_to_answer = answered[number] if number < len(answered) else 0
+
+    def take(self, fetched: Fetched, transaction: Transaction) -> None:
+        """Answer and learn the records of one poll. May raise Postponed."""
+        topology = self._context.topology
+        try:
+            if fetched.topic == topology.input:
+                self._take_input(fetched, transaction)
+            elif fetched.topic == topology.feedback:
+                self._take_feedback(fetched)
+            else:
+                self._take_relayed(relay.read(fetched), transaction)
+        finally:
+            self.task.claim_changes()
+
+    def tend(self) -> bool:
+        """Do what time alone calls for. Returns whether there is now something to commit."""
+        if not self._cache or not self._exchange:
+            return False
+        checkpoints = self._context.model_store.checkpoints
+        store = self._cache.store
+        store.share_room(other.kept_bytes for other in checkpoints if other is not self.checkpoint)
+        has_expired = self.task.expire()
+        has_shrunk = store.size != self.checkpoint.kept_bytes
+        return has_expired or has_shrunk or self._exchange.is_announcement_due()
+
+    def has_moved(self, positions: PartitionCheckpoint) -> bool:
+        """With no record read, it may still have passed a marker or an aborted transaction."""
+        checkpoint = self.checkpoint
+        return (
+            positions.input != checkpoint.input
+            or positions.relay != checkpoint.relay
+            or not positions.feedback.items() <= checkpoint.feedback.items()
+        )
+
+    def seal(self, transaction: Transaction, positions: PartitionCheckpoint) -> int:
+        """Add the errors, the kept messages, the journal entry and the offsets.
+
+        Returns the size of the kept messages.
+        """
+        topology = self._context.topology
+        checkpoint = self.checkpoint
+        work = self.task.checkpoint()
+        if work.rejections:
+            transaction.records.append(self._context.router.errors(self.number, work.rejections))
+        checkpoint.waiting = 0
+        if self._cache and self._exchange:
+            transaction.records += self._exchange.seal()
+            self._cache.add_to(transaction, work.blocks)
+            checkpoint.label_store = work.store_end
+            checkpoint.kept_bytes = self._cache.store.size
+            checkpoint.waiting = self._cache.store.waiting
+        checkpoint.entry += 1
+        checkpoint.input = positions.input
+        checkpoint.relay = positions.relay
+        checkpoint.feedback |= positions.feedback
+
+        entry = changes.to_packet(work.changes).with_header(JournalHeader(checkpoint))
+        transaction.add_packet(topology.app.topic("journal"), self.number, entry, self._journalled)
+        note = f"{ENTRY_NOTE}{checkpoint.entry}"
+        transaction.offsets[topology.input, self.number] = checkpoint.input, note
+        for number, key in topology.feedback_of(self.number).items():  # Only for lag monitors.
+            transaction.offsets[str(topology.feedback), number] = checkpoint.feedback[key], ""
+        return sum(map(len, work.blocks))
+
+    def _journalled(self, offset: int, size: int) -> None:
+        self.checkpoint.journal = offset
+        self.checkpoint.journal_bytes += size
+
+    def _take_input(self, fetched: Fetched, transaction: Transaction) -> None:
+        pipeline = self._context.pipeline
+        handover = bisect_left(fetched.offsets, self._first_to_answer)
+        if 0 < handover < len(fetched.offsets):
+            parts = in_parts(fetched.part(slice(handover)))
+            parts += in_parts(fetched.part(slice(handover, None)))
+        else:
+            parts = in_parts(fetched)
+        for part in parts:
+            try:
+                batch = self.task.prepare(self._context.router.records(part))
+            except RegistryUnavailable as error:
+                pipeline.drain()
+                raise Postponed(part.offsets[0], error) from None
+            pipeline.put(partial(self._answer, transaction), batch, wait=part is parts[-1])
+
+    def _answer(self, transaction: Transaction, batch: Batch) -> None:
+        outcome = self.task.process(batch)
+        self.checkpoint.messages += len(outcome.answered)
+        if batch.records.offsets[0] >= self._first_to_answer:  # Else the replaced app has answered.
+            transaction.records += self._context.router.answers(batch.records, outcome)
+
+    def _take_feedback(self, fetched: Fetched) -> None:
+        try:
+            self._learn(fetched, self._context.engine.feedback_decoder)
+        except RegistryUnavailable as error:
+            raise Postponed(fetched.offsets[0], error) from None
+
+    def _learn(self, fetched: Fetched, decoder: Decoder) -> None:
+        outcome = self.task.handle(self._context.router.records(fetched), LEARN, decoder)
+        self.checkpoint.messages += len(outcome.answered)
+
+    def _take_relayed(self, relayed: relay.Relayed, transaction: Transaction) -> None:
+        for run in relayed.commands:
+            if run.keys[0] == relay.LEARN:
+                self._learn(run, self._context.lesson_decoder)
+                continue
+            with self._context.engine.lock:
+                for tenant in filter(None, run.values):
+                    self._context.engine.model.forget_tenant(tenant.decode(errors="replace"))
+        if self._exchange:
+            if relayed.grants:
+                self.task.grant(relayed.grants)
+            transaction.records += self._exchange.answer(relayed)

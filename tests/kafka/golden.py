@@ -1,0 +1,80 @@
+"""Puts the app that the release left in tests/golden/kafka on a test cluster."""
+
+import base64
+from itertools import pairwise
+
+import orjson
+import xxhash
+from confluent_kafka import Producer, TopicPartition
+
+from stream_nb.kafka.clients import connect
+from stream_nb.settings import ClusterSettings
+from tests.kafka.harness import PATIENCE, ROOT
+
+GOLDEN = orjson.loads((ROOT / "tests/golden/kafka/app.json").read_bytes())
+WINDOW = ("--window-days", 36500)
+
+
+def restore(app):
+    """Give each record its offset and timestamp, under the name of `app`, whose input exists.
+
+    Only the names and ids of topics are changed, since a broker chooses the ids.
+    """
+    topics = {role: f"{app.name}-{role}" for role in GOLDEN["topics"]}
+    for role, topic in topics.items():
+        if topic != app.input:
+            app.create(topic, len(GOLDEN["topics"][role]["partitions"]))
+    with connect(ClusterSettings(bootstrap=app.bootstrap)).admin() as admin:
+        described = admin.describe(topics.values())
+        for topic in topics.values():
+            admin.configure(topic, {"retention.ms": "-1"})
+    ids = {GOLDEN["topics"][role]["id"]: described[topic].id for role, topic in topics.items()}
+
+    def translated(role, value):
+        for old, new in ids.items():
+            value = value.replace(old.encode(), new.encode())
+        if role == "config":
+            return value.replace(b'"golden-', f'"{app.name}-'.encode())
+        if role in ("journal", "snapshots"):
+            return value[:-8] + xxhash.xxh3_64_digest(value[:-8])
+        return value
+
+    config = {"bootstrap.servers": app.bootstrap, "log_level": 0}
+    plain = Producer(config)
+    transactional = Producer(config | {"transactional.id": f"{app.name}-golden"})
+    transactional.init_transactions(PATIENCE)
+    for role, topic in topics.items():
+        for number, partition in enumerate(GOLDEN["topics"][role]["partitions"]):
+            start = partition["start"]
+            for _ in range(start):
+                plain.produce(topic, b"trimmed", partition=number)
+            assert not plain.flush(PATIENCE)
+            for run, has_marker in _runs(partition):
+                producer = transactional if has_marker else plain
+                if has_marker:
+                    producer.begin_transaction()
+                for _, timestamp, key, value in run:
+                    value = translated(role, base64.b64decode(value))
+                    key = key and base64.b64decode(key)
+                    producer.produce(topic, value, key, number, timestamp=timestamp)
+                assert not producer.flush(PATIENCE)
+                if has_marker:
+                    producer.commit_transaction(PATIENCE)
+            if start:
+                [deleting] = app.admin.delete_records(
+                    [TopicPartition(topic, number, start)]
+                ).values()
+                deleting.result(PATIENCE)
+
+
+def _runs(partition):
+    """Yield the runs of records at consecutive offsets, and whether a marker follows each."""
+    run = []
+    for record, following in pairwise([*partition["records"], [partition["end"]]]):
+        run.append(record)
+        assert following[0] - record[0] in (1, 2)
+        if following[0] - record[0] == 2:
+            yield run, True
+            run = []
+    if run:
+        yield run, False
