@@ -1,7 +1,7 @@
 """How a stream on files commits, and how it is found again after a stop or a crash."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -125,10 +125,8 @@ class Checkpoints(NoCheckpoints):
             sink.sync()
 
     def _newest_snapshot(self) -> Packet:
-        first_entry = islice(self._journal.entries(0), 1)
-        for packet in chain(self._folder.snapshots.newest_first(), first_entry):
-            if "progress" in packet.meta:
-                return packet
+        for packet in _snapshots(self._folder.path):
+            return packet
         raise StateError(
             f"no snapshot in {self._folder.path} can be read, and its journal does not reach back "
             "to the start. Put a backup there, or begin again with another --state"
@@ -178,10 +176,26 @@ def holds_state(folder: Path) -> bool:
     return bool(snapshot.SnapshotStore(folder).paths() or Journal(folder / "journal").paths())
 
 
+def with_stored_settings(config: Config) -> Config:
+    """Take the model's settings from a used state folder, for a reader that needs its fields."""
+    folder = Path(config.state.state or "")
+    stored = next(_snapshots(folder), None) if config.state.state else None
+    if stored is None:
+        return config
+    return config.with_stored(loading.stored_settings(stored), config.decisions)
+
+
 def refuse_kafka_folder(folder: StateFolder) -> None:
     """A Kafka worker's folder is only a cache, so nothing else may write to it."""
     if app := folder.identity({"app": None}).get("app"):
         raise StateError(f"{folder.path} belongs to the Kafka app {app}: use another --state")
+
+
+def _snapshots(folder: Path) -> Iterator[Packet]:
+    """A stream's sound snapshots, newest first. The last may be the first entry of its journal."""
+    first_entry = islice(Journal(folder / "journal").entries(0), 1)
+    packets = chain(snapshot.SnapshotStore(folder).newest_first(), first_entry)
+    return (packet for packet in packets if "progress" in packet.meta)
 
 
 def _with_settings(model: CountingModel, settings: ModelSettings) -> CountingModel:
