@@ -15,10 +15,10 @@ from stream_nb.local.checkpoints import Checkpoints, NoCheckpoints, refuse_kafka
 from stream_nb.local.progress import Progress, Read
 from stream_nb.local.sinks import Sink
 from stream_nb.messages import Messages, Records
-from stream_nb.models.counting.arrays import LEARN, PREDICT
+from stream_nb.models.counting.arrays import LEARN
 from stream_nb.runtime import Batch, Engine, Monitor, Outcome, StreamTask
 from stream_nb.runtime.folder import StateFolder
-from stream_nb.settings import Config, resolve
+from stream_nb.settings import Config
 from stream_nb.state.packet import Packet
 
 log = logging.getLogger(__name__)
@@ -46,11 +46,8 @@ class LocalApp:
         config: Config,
         seed: Packet | None = None,
         monitor: Monitor | None = None,
-        *,
-        durable: bool = False,
     ) -> None:
         """`seed` is the model that a new state folder starts from."""
-        config = resolve(config)
         self.monitor = monitor or Monitor()
         self._lock = threading.Lock()
         self._closing = threading.Event()
@@ -83,9 +80,6 @@ class LocalApp:
     def progress(self) -> Progress:
         """How far the stream has read and written."""
         return self._state.progress
-
-    def prepare(self, records: Records, messages: Messages, action: int = PREDICT | LEARN) -> Batch:
-        return self.task.prepare_decoded(records, messages, action)
 
     def submit(self, batch: Batch, read: tuple[str, Read] | None = None) -> Outcome:
         """Process a batch of the input, and write its answers.

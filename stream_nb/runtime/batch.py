@@ -67,6 +67,7 @@ class Outcome:
     messages: Messages
     answered: Indices
     """The index of each answer's record."""
+    partition: int = 0
     answers: bytes = b""
     """JSON lines."""
     verdicts: NDArray[np.object_] = field(default_factory=lambda: np.zeros(0, object))

@@ -130,10 +130,13 @@ def test_a_label_that_was_acknowledged_beside_a_file_outlasts_a_power_failure(
 ):
     synced = {}  # By inode: a file's size, or the names in a folder.
 
+    def names_in(handle):
+        return [entry.name for entry in os.scandir(handle)]
+
     def fsync(handle):
         status = os.fstat(handle)
         is_folder = Path(f"/dev/fd/{handle}").is_dir()
-        synced[status.st_ino] = os.listdir(handle) if is_folder else status.st_size
+        synced[status.st_ino] = names_in(handle) if is_folder else status.st_size
 
     def copy_what_was_synced(source, target):
         target.mkdir()
