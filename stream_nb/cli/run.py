@@ -93,8 +93,10 @@ def _on_files(config: Config, seed: "Packet | None", stop: Stop, http: "HttpApp 
     check_outputs(config, read=read, written=(stream.output, stream.errors))
     from stream_nb.local import resuming
     from stream_nb.local.app import LocalApp
+    from stream_nb.local.checkpoints import with_stored_settings
     from stream_nb.sources import open_source
 
+    config = with_stored_settings(config)  # They may name columns to read.
     opening = (open_source(path, config) for path in [str(stream.input)])
     for source in stop.until(opening):  # Opening a pipe waits for its first line.
         if source.settings.text_field and not config.input.text_field:

@@ -163,7 +163,13 @@ class Decoder:
     ) -> None:
         """Take each record without a text as a late label, or else as an error."""
         names = self._text_names
-        for index in [i for i, text in enumerate(messages.texts) if text is None]:
+        textless = [index for index, text in enumerate(messages.texts) if text is None]
+        are_labels = all(map(messages.labels.__getitem__, textless))
+        are_named = None not in map(named_ids.__getitem__, textless)
+        if are_labels and are_named and not messages.errors and not self._takes_rows:
+            messages.late = textless
+            return
+        for index in textless:
             is_tombstone = records.columns is None and records.values[index] is None
             if is_tombstone or index in messages.errors:
                 continue
