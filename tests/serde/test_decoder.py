@@ -112,3 +112,14 @@ def test_a_bad_record_has_a_code_and_spoils_no_other(value, reason):
 
 def test_a_framed_record_names_the_flag_that_it_needs():
     assert "--schema-registry" in decode(b"\0\0\0\0\1\2a").errors[0].words
+
+
+def test_the_fields_of_a_raw_mail_are_its_headers_but_none_is_its_label():
+    mail = b"Message-ID:\n <1@example.org>\nLabel: ham\nId: 9\nDelivered-To: u7\n\nMessage-ID: <2>"
+    stated = {"format": "email", "id_field": "message-id", "tenant_field": "delivered-to"}
+    messages = decode(mail, b"Subject: none\n\nMessage-ID: <3>", **stated)
+    assert messages.ids == ["<1@example.org>", "0:1"]
+    assert (messages.texts[0], messages.labels) == (Document(mail, (), "u7"), [None, None])
+    assert decode(mail, format="email").ids == ["0:0"]
+    reports = {"id": "<1>", "label": "spam"}, {"message-id": "<2>", "label": "spam"}
+    assert decode(*reports, feedback=True, **stated).ids == ["<1>", "<2>"]
