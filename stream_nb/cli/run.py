@@ -31,7 +31,16 @@ if TYPE_CHECKING:
     from stream_nb.state.packet import Packet
 
 _FOR_FILES = ("errors", "encoding")
-_FOR_KAFKA = ("app", "feedback", "route", "copy_header", "label_header", "id_header", "id_from_key")
+_FOR_KAFKA = (
+    "app",
+    "replace",
+    "feedback",
+    "route",
+    "copy_header",
+    "label_header",
+    "id_header",
+    "id_from_key",
+)
 
 
 @click.command()
