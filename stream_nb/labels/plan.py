@@ -17,7 +17,7 @@ from stream_nb.labels.admission import ClassAdmission
 from stream_nb.labels.blocks import ALIAS, ON_TRUST, Draft
 from stream_nb.labels.index import QUESTIONS
 from stream_nb.labels.keys import id_keys, with_tenants
-from stream_nb.labels.resolver import Arrivals, LabelResolver, believable
+from stream_nb.labels.resolver import Arrivals, LabelResolver, believable, picked
 from stream_nb.labels.rules import UNDATED
 from stream_nb.labels.store import LabelStore, LateLabel, now_ms
 from stream_nb.messages import MAX_CLASSES, Messages, Records, Rejection, class_key
@@ -66,10 +66,10 @@ class Plan:
         """Which of the records have a text."""
         labels = messages.labels
         if not all(self.texts):
-            has_text = list(map(is_not, self.texts, repeat(None)))
+            has_text = bytes(map(is_not, self.texts, repeat(None)))
             self.texts = list(compress(self.texts, has_text))
             labels = list(compress(labels, has_text))
-            self.answered = np.flatnonzero(np.frombuffer(bytes(has_text), bool))
+            self.answered = np.flatnonzero(np.frombuffer(has_text, bool))
         self.steps, self.labels = make_steps(labels, action)
         self.text_steps: Indices = np.arange(len(self.steps))
         """Which of the steps is each text's own."""
@@ -198,13 +198,14 @@ class Plan:
         return times
 
     def _arrivals(self, indices: Indices) -> Arrivals:
-        texts = np.full(len(self._keys), -1)
-        texts[self.answered] = np.arange(len(self.answered))
-        texts = texts[indices]
+        has_text = np.zeros(len(self._keys), bool)
+        has_text[self.answered] = True
+        afters = has_text.cumsum()[indices]
+        texts = np.where(has_text[indices], afters - 1, -1)
         entries = self._draft.entries.take(texts[texts >= 0])
         extents = (entries[name].astype(np.int64) for name in ("body_at", "body_size"))
         keys = self._keys[indices]
-        labels = list(map(self._messages.labels.__getitem__, indices.tolist()))
+        labels = picked(self._messages.labels, indices)
         timestamps = believable(self._timestamps[indices])
 
         def late_label(i: int) -> LateLabel:
@@ -215,7 +216,7 @@ class Plan:
             keys=keys,
             id_keys=keys if self._id_keys is self._keys else self._id_keys[indices],
             texts=texts,
-            afters=self.answered.searchsorted(indices, "right"),
+            afters=afters,
             labels=labels,
             timestamps=timestamps,
             fingerprints=bodies.fingerprints(self._draft.bodies, *extents),

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import count
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,12 +63,16 @@ class LabelResolver:
         self._labels = labels
         self._texts = len(steps)
         self._patience = min(store.window, _MOST_PATIENCE)
-        self._standing = store.standing(np.union1d(arrivals.keys, arrivals.id_keys))
+        has_tenants = arrivals.id_keys is not arrivals.keys
+        named = np.concatenate([arrivals.keys, arrivals.id_keys]) if has_tenants else arrivals.keys
+        distinct, inverse = np.unique(named, return_inverse=True)
+        self._standing = store.standing(distinct)
+        rows = self._standing.keys.searchsorted(distinct)[inverse]
         self._kept = store.recall(self._standing)
         self._label_indices = defaultdict[Any, int](count(len(labels)).__next__)
-        self._label_indices |= {label: i for i, label in enumerate(labels)} | {"": 0}
+        self._label_indices |= {label: i for i, label in enumerate(labels)}
         self._keys = self._lay_out_keys()
-        self._records = self._lay_out_records(source)
+        self._records = self._lay_out_records(source, rows)
         self._messages = self._lay_out_messages()
         labels += [label for label, i in self._label_indices.items() if i >= len(labels)]
 
@@ -91,7 +96,7 @@ class LabelResolver:
         numbers = self._messages["text"][: len(self._keys)]
         rows = np.flatnonzero(numbers >= 0)
         rows = rows[numbers[rows].argsort()]
-        contents = list(map(self._kept.bodies.__getitem__, rows.tolist()))
+        contents = picked(self._kept.bodies, rows)
         for i in np.flatnonzero(self._standing.messages["kind"][rows] == DOCUMENT).tolist():
             contents[i] = bodies.document_of(contents[i])
         recipes = self._standing.messages["flags"][rows] & RECIPE_BITS
@@ -116,8 +121,8 @@ class LabelResolver:
 
         `verdicts` are those of the batch's own texts.
         """
-        firsts = self._assignments[self._assignments["is_first"] > 0]
-        records = self._records[firsts["record"]]
+        firsts = self._assignments.compress(self._assignments["is_first"] > 0)
+        records = self._records.take(firsts["record"])
         every_verdict = np.concatenate([verdicts, self._standing.messages["verdict"]])
         rows = np.where(firsts["answer"] >= 0, firsts["answer"], len(verdicts) + records["message"])
         return every_verdict[rows], records["label"]
@@ -141,13 +146,15 @@ class LabelResolver:
 
     def _lay_out_keys(self) -> Structs:
         standing = self._standing
-        keys = np.full(len(standing.keys), -1, KEY)
+        keys = np.empty(len(standing.keys), KEY)
+        keys["waiting"] = -1
         has_message = (standing.messages["kind"] != blocks.ABSENT) | standing.damaged
-        keys["message"][has_message] = np.flatnonzero(has_message)
+        keys["message"] = np.where(has_message, np.arange(len(keys)), -1)
         keys["alias"] = standing.aliases
         return keys
 
-    def _lay_out_records(self, source: Records) -> Structs:
+    def _lay_out_records(self, source: Records, rows: Indices) -> Structs:
+        """`rows` are the KEYs of the arrivals, and then of their ids if those differ."""
         arrivals = self._arrivals
         waiting = self._kept.waiting
         keys = self._standing.keys
@@ -161,9 +168,8 @@ class LabelResolver:
             waited["timestamp"] = believable(np.array([late.timestamp for late in waiting]))
             waited["elsewhere"] = [(late.partition, late.origin) != way for late in waiting]
         arrived = records[len(waiting) :]
-        arrived["key"] = arrived["id_key"] = keys.searchsorted(arrivals.keys)
-        if arrivals.id_keys is not arrivals.keys:
-            arrived["id_key"] = keys.searchsorted(arrivals.id_keys)
+        arrived["key"] = rows[: len(arrived)]
+        arrived["id_key"] = rows[len(rows) - len(arrived) :]
         arrived["text"] = arrivals.texts
         arrived["after"] = arrivals.afters
         arrived["label"] = self._indices_of(arrivals.labels)
@@ -183,7 +189,8 @@ class LabelResolver:
         has_note = notes["kind"] == LABELLED
         kept["fingerprint"] = np.where(self._standing.damaged, 0, self._kept.fingerprints)
         kept["text"] = kept["answer"] = kept["step"] = -1
-        kept["label"] = self._indices_of(self._kept.labels)
+        labelled = np.flatnonzero(np.where(has_note, notes["label_at"], entries["label_at"]))
+        kept["label"][labelled] = self._indices_of(picked(self._kept.labels, labelled))
         kept["on_trust"] = np.where(has_note, notes["flags"], entries["flags"]) & ON_TRUST > 0
         kept["weight"] = np.where(has_note, notes["weight"], entries["weight"])
 
@@ -202,7 +209,7 @@ class LabelResolver:
 
     def _admitted(self, assignments: Structs, admission: ClassAdmission) -> Structs:
         """Reject the late labels whose message is damaged, or that cannot become a class."""
-        records = self._records[assignments["record"]]
+        records = self._records.take(assignments["record"])
         is_damaged = np.zeros(len(self._messages), bool)
         is_damaged[: len(self._keys)] = self._standing.damaged
         is_new = np.array([False, *map(admission.is_new, self._labels[1:])])
@@ -217,24 +224,29 @@ class LabelResolver:
                 continue
             admitted[i] = False
             self.rejections.append(self._late_label(assignments["record"][i]).rejection(problem))
-        return assignments[admitted]
+        return assignments.compress(admitted)
 
     def _slot_in(self, added: Structs, afters: Indices) -> None:
         """Merge the added steps with the batch's own, and renumber whatever names a step."""
-        records = self._records[self._records["text"] >= 0]
+        records = self._records.compress(self._records["text"] >= 0)
         is_repeat = records["message"] != len(self._keys) + np.arange(len(records))
-        self._repeats = records[is_repeat]
+        self._repeats = records.compress(is_repeat)
         self.steps["action"][self._repeats["text"]] &= PREDICT
         self.steps["label"][self._repeats["text"]] = 0
 
         texts = np.arange(self._texts)
-        self.text_steps: Indices = texts + afters.searchsorted(texts, "right")
+        self.text_steps: Indices = (
+            texts + np.bincount(afters, minlength=len(texts) + 1).cumsum()[:-1]
+        )
         """Where the step of each of the batch's texts has come to be."""
         added_steps = afters + np.arange(len(afters))
         moved = np.concatenate([self.text_steps, added_steps, [-1]])
         added["undoes"] = moved[added["undoes"]]
         self._messages["step"] = moved[self._messages["step"]]
-        self.steps = np.concatenate([self.steps, added]).take(moved[:-1].argsort(kind="stable"))
+        merged = np.empty(len(self.steps) + len(added), STEP)
+        merged.put(self.text_steps, self.steps)
+        merged.put(added_steps, added)
+        self.steps = merged
 
     def _message_keys(self) -> Indices:
         arrivals = self._arrivals
@@ -267,6 +279,13 @@ class LabelResolver:
         draft.entries["weight"] = messages["weight"]
         draft.entries["flags"] = ON_TRUST * ((messages["on_trust"] > 0) & (messages["label"] > 0))
         return draft
+
+
+def picked(items: Sequence[Any], indices: Indices) -> list[Any]:
+    """The items at some indices, without a call for each."""
+    if len(indices) < 2:  # itemgetter then gives no tuple.
+        return [items[i] for i in indices]
+    return list(itemgetter(*indices.tolist())(items))
 
 
 def believable(timestamps: Indices) -> Indices:

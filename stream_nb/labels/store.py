@@ -205,7 +205,7 @@ class LabelStore:
             noted = noted[places[noted, NOTES].argsort()]
             waiting = []
             if len(noted):
-                items = self._log.read_bodies(places[noted, NOTES], notes[noted]).items()
+                items = self._log.read_bodies(places[noted, NOTES], notes.take(noted)).items()
                 for row, label, body in zip(noted.tolist(), *items, strict=True):
                     labels[row] = label
                     if body and notes["kind"][row] == WAITING:
