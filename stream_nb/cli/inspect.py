@@ -122,5 +122,5 @@ def _show(facts: dict[str, Any]) -> None:
     if top_words:
         click.echo("\ntop words")
     width = max(map(len, top_words), default=0)
-    for label, words in top_words.items():
+    for label, words in sorted(top_words.items()):
         click.echo(f"  {label:{width}}  {printable(' '.join(words))}")

@@ -7,8 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from stream_nb.labels.blocks import id_keys
-from stream_nb.labels.store import LabelStore, LateLabel, now_ms
+import numpy as np
+
+from stream_nb.labels.keys import id_keys, with_tenants
+from stream_nb.labels.store import LabelStore, LateLabel
 from stream_nb.local.job import Job
 from stream_nb.local.sinks import errors_sink, portable
 from stream_nb.messages import Messages, Problems, Records
@@ -23,6 +25,8 @@ from stream_nb.sources.shuffling import Shuffler
 log = logging.getLogger(__name__)
 
 ShowProgress = Callable[[Iterable[Mix], Callable[[], float | None]], Iterable[Mix]]
+_LateId = tuple[str, str | int, str | None]
+"""A late label's file, the id that it names, and any tenant."""
 
 
 def train(sources: Sequence[Source], config: Config, seed: int, show: ShowProgress) -> Model[Any]:
@@ -31,7 +35,7 @@ def train(sources: Sequence[Source], config: Config, seed: int, show: ShowProgre
     decoders = {s.name: s.decoder(config, takes_rows=model.takes_rows) for s in sources}
     shufflers = [Shuffler(source, decoders[source.name], seed) for source in sources]
     sources = [shuffler.source() for shuffler in shufflers]
-    late_ids: list[tuple[str, str | int]] = []
+    late_ids: list[_LateId] = []
     with (
         errors_sink(config.stream.errors) as errors,
         _label_store(sources, config) as store,
@@ -41,7 +45,8 @@ def train(sources: Sequence[Source], config: Config, seed: int, show: ShowProgre
             records, messages = _decoded(mix, decoders)
             if len(sources) > 1 and store:
                 files = mix.arrange([[s.name] * len(part.offsets) for s, part in mix.parts])
-                late_ids += [(files[i], messages.ids[i]) for i in messages.late]
+                tenants = messages.tenants or [None] * len(files)
+                late_ids += [(files[i], messages.ids[i], tenants[i]) for i in messages.late]
                 messages.ids = list(map(_scoped, files, messages.ids))
             job.put(records, messages)
         if store and late_ids:
@@ -98,16 +103,15 @@ def _scoped(file: str, message_id: str | int) -> str:
     return f"{file!a}{message_id}"  # Quoted and escaped, since a file's name is any bytes.
 
 
-def _labels_for(
-    file: str, late_ids: list[tuple[str, str | int]], store: LabelStore
-) -> list[LateLabel]:
+def _labels_for(file: str, late: list[_LateId], store: LabelStore) -> list[LateLabel]:
     """Take the labels that have no message in their own file, but have one in this one."""
-    waiting_keys = id_keys([_scoped(origin, message_id) for origin, message_id in late_ids])
-    keys = id_keys([_scoped(file, message_id) for _, message_id in late_ids])
-    has_message = store.find(keys)[:, 0] >= 0
+    files, ids, tenants = zip(*late, strict=True)
+    waiting_keys = with_tenants(id_keys(list(map(_scoped, files, ids))), tenants)
+    keys = with_tenants(id_keys([_scoped(file, message_id) for message_id in ids]), tenants)
+    has_message = np.isin(keys, store.claims(np.column_stack([keys, keys]))[:, 0])
     moves = dict(zip(waiting_keys[has_message].tolist(), keys[has_message].tolist(), strict=True))
     labels = store.release(moves)
     for label in labels:
         label.key = moves[label.key]
-        label.timestamp = now_ms()
+        label.timestamp = 0  # An undated label stands by its arrival, which is the latest.
     return labels

@@ -1,5 +1,6 @@
 """The words that speak most for each class. A model holds only hashes, so texts spell them."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
@@ -9,6 +10,8 @@ from stream_nb.messages import Content, text_of
 from stream_nb.models.adapters import TextModel
 from stream_nb.models.counting.arrays import PREDICT
 
+_WORD = re.compile(r"\S|[^\s!-/:-@](\S*[^\s!-/:-@])?")
+"""Leaves out pairs: of two words, or of a word and its punctuation."""
 _MOST_COUNTED = 1_000_000
 _MOST_SCORES = 5_000_000
 
@@ -19,7 +22,7 @@ def top_words(
     """For each class, its `count` most telling words, each with its log odds.
 
     A word's log odds are what it adds, as a message by itself, to its class against the class that
-    gains next most. Words are ranked by that times the logarithm of the number of texts that have
+    gains next most. Words are ranked by that times the square root of the number of texts that have
     them, since a word tells little if it is seldom there.
     """
     if len(model.classes) < 2:
@@ -33,7 +36,7 @@ def top_words(
     odds = first - second
     favoured = gains.argmax(axis=1)
     top: dict[Hashable, dict[str, float]] = {label: {} for label in model.classes}
-    for i in np.argsort(-odds * np.log1p([n for _, n in frequencies]), kind="stable"):
+    for i in np.argsort(-odds * np.sqrt([n for _, n in frequencies]), kind="stable"):
         of_class = top[model.classes[favoured[i]]]
         if len(of_class) < count and (rounded := round(float(odds[i]), 2)):
             of_class[words[i]] = rounded
@@ -45,7 +48,7 @@ def _frequencies(model: TextModel, contents: Iterable[Content]) -> Counter[str]:
     spellings = Counter[tuple[int, str]]()
     for content in contents:
         spelled = model.tokenizer.spell(text_of(content)).items()
-        spellings.update(pair for pair in spelled if " " not in pair[1])
+        spellings.update(pair for pair in spelled if _WORD.fullmatch(pair[1]))
         if len(spellings) > _MOST_COUNTED:
             spellings = Counter(dict(spellings.most_common(_MOST_COUNTED // 2)))
     commonest: dict[int, str] = {}

@@ -10,8 +10,10 @@ from statistics import fmean
 import pytest
 
 from stream_nb import TextClassifier
+from stream_nb.errors import StreamNBError
 from stream_nb.state import snapshot
 from tests.commands import inspect, invoke
+from tests.fuzzing import accepted_share, forged, with_effort
 from tests.streams import lines, wordy
 
 
@@ -129,3 +131,29 @@ def test_a_header_of_the_wrong_shape_is_damage(name, command):
     state.meta[name] = 5
     snapshot.save("m", state)
     assert "make no sense" in invoke(*command, "m", status=1).stderr
+
+
+def test_corrections_find_the_message_of_their_tenant():
+    Path("data.csv").write_text(
+        "id,user,text,label\n1,al,win it,a\n1,bo,at noon,a\n2,bo,so long,a\n"
+    )
+    Path("fix.csv").write_text("id,user,label\n1,al,b\n2,,c\n2,al,d\n")
+    invoke("train", "data.csv", "fix.csv", "--model", "m", "--tenant-field", "user")
+    assert inspect("m")["class_counts"] == {"a": 1, "b": 1, "c": 1}
+
+
+@with_effort
+def test_a_forged_model_is_described_and_merged_or_is_refused(effort, tmp_path):
+    states = []
+    for variant in ("adaptive", "multinomial", "gaussian", "categorical"):
+        rows = [{"text": n % 5, "n": n, "label": "ab"[n % 2]} for n in range(20)]
+        trained(rows, "--variant", variant)
+        states.append(snapshot.load("m"))
+
+    def case(pick, folder):
+        snapshot.save(path := folder / "model", forged(pick, pick.choice(states)))
+        command = pick.choice([("inspect", path), ("merge", path, path)])
+        if invoke(*command, "--model", folder / "saved", status=None).exit_code:
+            raise StreamNBError
+
+    assert 0.05 < accepted_share(case, 100 * effort, tmp_path) < 0.9

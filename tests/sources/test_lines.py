@@ -16,6 +16,7 @@ from stream_nb.errors import InputError
 from stream_nb.messages import MAX_RECORD_BYTES
 from stream_nb.settings import InputSettings, resolve
 from stream_nb.sources import open_source
+from tests.fuzzing import nested
 
 MESSAGES = [{"text": "café [1]", "label": "ham"}, {"text": "win", "label": "spam"}]
 LINES = "".join(json.dumps(message, ensure_ascii=False) + "\n" for message in MESSAGES).encode()
@@ -163,3 +164,8 @@ def test_an_array_of_large_messages_is_not_held_whole(tmp_path):
         _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 20 << 20
+
+
+def test_a_document_nested_too_deep_stops_the_command(read):
+    with pytest.raises(InputError, match="too deep"):
+        read(b"[\n%b\n]" % nested("skipped", 10**6), "in.json")
