@@ -73,17 +73,17 @@ class TextModel(CountingAdapter):
         self.tokenizer = Tokenizer(counters.settings)
 
     def check(self, x: Content) -> None:
-        self.tokenizer.scan_one(x)
+        self.tokenizer.scan_message(x)
 
     def predict_one(self, x: Content) -> list[float]:
-        return self.counters.predict_one(self.tokenizer.scan_one(x))
+        return self.counters.predict_one(self.tokenizer.scan_message(x))
 
     def learn_one(self, x: Content, label: Hashable) -> float:
-        return self.counters.learn_one(self.tokenizer.scan_one(x), label)
+        return self.counters.learn_one(self.tokenizer.scan_message(x), label)
 
     def unlearn_one(self, x: Content, label: Hashable, weight: float) -> None:
         """Take back the `learn_one` that returned `weight`."""
-        self.counters.unlearn_one(self.tokenizer.scan_one(x), label, weight)
+        self.counters.unlearn_one(self.tokenizer.scan_message(x), label, weight)
 
     def run_batch(self, xs: Sequence[Content], labels: Sequence[Hashable], action: int) -> Floats:
         return self.counters.run_labels(self.tokenizer.scan(xs), labels, action)
@@ -92,7 +92,7 @@ class TextModel(CountingAdapter):
         self, x: Content, decider: Decider | None = None, against: Hashable = None
     ) -> Explanation:
         """Explain the decider's label, or else the likeliest, against a class or the runner-up."""
-        return explain(self.counters, self.tokenizer, x, decider)
+        return explain(self.counters, self.tokenizer, x, decider, against)
 
 
 class CountsModel(CountingAdapter):
@@ -123,16 +123,17 @@ class CountsModel(CountingAdapter):
         self._encode(x)
 
     def predict_one(self, x: Row) -> list[float]:
-        return self.counters.predict_one(*self._encode(x))
+        hashes, counts = self._encode(x)
+        return self.counters.predict_one(Tokens.of_one(hashes), counts)
 
     def learn_one(self, x: Row, label: Hashable) -> float:
         hashes, counts = self._encode(x)
-        return self.counters.learn_one(hashes, label, counts)
+        return self.counters.learn_one(Tokens.of_one(hashes), label, counts)
 
     def unlearn_one(self, x: Row, label: Hashable) -> None:
         """Take back a `learn_one`."""
         hashes, counts = self._encode(x)
-        self.counters.unlearn_one(hashes, label, 1.0, counts)
+        self.counters.unlearn_one(Tokens.of_one(hashes), label, 1.0, counts)
 
     def run_batch(self, xs: Sequence[Row], labels: Sequence[Hashable], action: int) -> Floats:
         # The empty row in front gives the first bound, and an empty batch its types.

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.messages import class_key
+from stream_nb.models.counting.arrays import NO_COSTS, Costs
+from stream_nb.models.counting.verdicts import verdicts
 from stream_nb.settings import DecisionSettings
 
 Value = TypeVar("Value")
@@ -30,9 +32,7 @@ class Decider:
     def __init__(self, settings: DecisionSettings) -> None:
         self.settings = settings
         self.weighs_costs = bool(settings.loss or settings.threshold)
-        self._classes: list[Hashable] = []
-        self._surcharges: list[tuple[int, int, float]] = []
-        self._ratios: dict[int, float] = {}
+        self._latest: tuple[list[Hashable], Costs] = ([], NO_COSTS)
 
     def decide(
         self,
@@ -49,41 +49,30 @@ class Decider:
         if len(classes) < 2:
             return np.full(len(proba), -1), np.ones(len(proba), np.bool_)
         if self.weighs_costs:
-            merit = self._merit(classes, proba)
-            winners = merit.argmax(axis=1)
-            said = merit.max(axis=1) > -np.inf
+            winners = np.empty(len(proba), np.int64)
+            rows = np.require(proba[:, : len(classes)], np.float64, "CW")
+            verdicts(rows, self.costs(classes), np.empty(rows.shape[1]), winners)
         else:
-            winners, said = proba.argmax(axis=1), True
+            winners = proba.argmax(axis=1)
         chance = proba[np.arange(len(proba)), winners]
-        said &= chance > 0
+        said = (winners >= 0) & (chance > 0)
         if known is not None:
             said &= known >= 2
         return np.where(said, winners, -1), ~said | (chance < self.settings.unsure_below)
 
-    def _merit(
-        self, classes: Sequence[Hashable], proba: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
-        """1 less each label's expected loss, or minus infinity where it may not be said."""
-        if list(classes) != self._classes:
-            self._resolve(classes)
-        merit = np.where(proba > 0, proba, -np.inf)  # under the 0/1 loss, the probability itself
-        for true, said, surcharge in self._surcharges:
-            merit[:, said] -= surcharge * proba[:, true]
-        if self._ratios:
-            passed = np.zeros(proba.shape, np.bool_)
-            total = proba.sum(axis=1)
-            for column, ratio in self._ratios.items():
-                own = proba[:, column]
-                passed[:, column] = own >= ratio * (total - own)
-                merit[~passed[:, column], column] = -np.inf
-            merit[passed.any(axis=1, keepdims=True) & ~passed] = -np.inf
-        return merit
-
-    def _resolve(self, classes: Sequence[Hashable]) -> None:
-        self._surcharges = [
-            (true, said, loss - (true != said))
-            for true, losses in by_column(self.settings.loss, classes).items()
-            for said, loss in by_column(losses, classes).items()
-        ]
-        self._ratios = by_column(self.settings.threshold, classes)
-        self._classes = list(classes)
+    def costs(self, classes: Sequence[Hashable]) -> Costs:
+        """The thresholds and losses by column, as the kernels take them."""
+        if not self.weighs_costs:
+            return NO_COSTS
+        latest_classes, costs = self._latest
+        if list(classes) != latest_classes:
+            surcharges = [
+                (true, said, loss - (true != said))
+                for true, losses in by_column(self.settings.loss, classes).items()
+                for said, loss in by_column(losses, classes).items()
+            ]
+            thresholds = by_column(self.settings.threshold, classes)
+            ratios = np.array([thresholds.get(column, 0.0) for column in range(len(classes))])
+            costs = Costs(ratios, np.array(surcharges, np.float64).reshape(-1, 3))
+            self._latest = (list(classes), costs)
+        return costs

@@ -15,14 +15,14 @@ import orjson
 from stream_nb.errors import Problem, Reason, SettingsError
 from stream_nb.jit.types import Indices
 from stream_nb.labels import LabelStore, LateLabel, Plan
-from stream_nb.labels.admission import ClassAdmission
 from stream_nb.labels.complaints import ComplaintsNotice
 from stream_nb.labels.plan import short_hash
 from stream_nb.messages import Messages, Records, class_key
 from stream_nb.models.counting.arrays import LEARN, PREDICT
-from stream_nb.models.counting.model import CountingModel, Scores
+from stream_nb.models.counting.model import CountingModel
+from stream_nb.models.counting.steps import Scores
 from stream_nb.models.decision import Decider
-from stream_nb.models.explain import Explanation, explain
+from stream_nb.models.explain import Explanation, explain, run_explaining
 from stream_nb.runtime import answers
 from stream_nb.runtime.batch import Batch, Outcome, Scanning
 from stream_nb.runtime.notices import RejectionNotice, UnknownClassNotice
@@ -114,7 +114,7 @@ class Engine:
     def process(self, batch: Batch) -> Outcome:
         """Answer and learn a prepared batch."""
         with self.lock:
-            admission = self._admission()
+            admission = self.model.admission()
             if batch.action & LEARN and batch.plan.reject_refused(admission):
                 again = self.prepare(batch.records, batch.messages, batch.action, batch.plan.store)
                 batch = replace(again, counting=batch.counting)
@@ -125,7 +125,7 @@ class Engine:
         """Apply labels that came to other partitions."""
         batch = self.prepare(Records([], []), Messages([], [], []), LEARN, store)
         with self.lock:
-            batch.plan.grant(labels, self._admission())
+            batch.plan.grant(labels, self.model.admission())
             return self._carry_out(batch)
 
     def explain(self, text: str | bytes) -> Explanation:
@@ -166,7 +166,9 @@ class Engine:
         if self.config.output.explain and batch.action & PREDICT:
             scored, batch.columns["explanation"] = self._run_explaining(plan, tokens)
         else:
-            scored = self.model.run(tokens, plan.steps, plan.labels, key=class_key)
+            scored = self.model.run(
+                tokens, plan.steps, plan.labels, key=class_key, decider=self._decider
+            )
 
         outcome = Outcome(batch.messages, plan.answered, waiting=plan.waiting)
         verdict_hashes = np.zeros(len(plan.answered), np.int64)
@@ -217,19 +219,9 @@ class Engine:
     def _run_explaining(
         self, plan: Plan, tokens: Tokens
     ) -> tuple[list[Scores], list[orjson.Fragment]]:
-        """Take the steps one by one, so that each is explained by the model that answers it."""
-        scored = []
-        explanations = []
-        for i, step in enumerate(plan.steps):
-            if step["action"] & PREDICT:
-                explanation = self.explain(plan.texts[step["message"]]).as_json(WORDS_EXPLAINED)
-                explanations.append(orjson.Fragment(msgspec.json.encode(explanation)))
-            if step["undoes"] >= 0:
-                step["label"] = plan.steps["label"][step["undoes"]]
-                step["weight"] = plan.steps["weight"][step["undoes"]]
-                step["undoes"] = -1
-            scored += self.model.run(tokens, plan.steps[i : i + 1], plan.labels, key=class_key)
-        return Scores.joined(scored), explanations
-
-    def _admission(self) -> ClassAdmission:
-        return ClassAdmission(self.model)
+        """Take the steps, and write each answer's explanation."""
+        scored, explanations = run_explaining(
+            self.model, self._tokenizer, tokens, plan.steps, plan.labels, plan.texts, self._decider
+        )
+        encoded = (msgspec.json.encode(why.as_json(WORDS_EXPLAINED)) for why in explanations)
+        return scored, list(map(orjson.Fragment, encoded))

@@ -11,6 +11,9 @@ from stream_nb.settings.base import Amount, Count, Given, Positive, Settings, Sh
 TextVariant = Literal["adaptive", "multinomial", "bernoulli", "complement"]
 TabularVariant = Literal["gaussian", "categorical", "aode", "multivariate-gaussian"]
 
+RECIPE = 2
+"""The version of today's features. It goes up whenever some message's hashes change."""
+
 
 class ModelSettings(Settings, frozen=True):
     variant: Annotated[
@@ -45,6 +48,9 @@ class ModelSettings(Settings, frozen=True):
     tenant_field: Annotated[
         str | None, about("The field that says whose message it is.", "NAME")
     ] = None
+    recipe: Annotated[
+        Count, about("The oldest version of the features that the counts may hold.", hidden=True)
+    ] = RECIPE
 
     def __post_init__(self) -> None:
         if math.fsum(self.priors.values()) > 1 + 1e-9:

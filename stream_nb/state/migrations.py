@@ -9,6 +9,7 @@ the rest of the program will move on, and the step must not.
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Meta = dict[str, Any]
@@ -19,6 +20,39 @@ def _from_version_1(meta: Meta, arrays: Arrays) -> None:
     """Version 1 does not say what a packet holds, so its keys have to tell."""
     if meta.get("takes_dicts"):
         _upgrade_model_of_rows(meta, arrays)
+    if "blend" in meta:
+        _upgrade_counting_model(meta, arrays)
+    if "changes" in meta:
+        _upgrade_changes(meta, arrays)
+
+
+def _upgrade_counting_model(meta: Meta, arrays: Arrays) -> None:
+    """Version 2 tags each token with its group, and counts the verdicts learned on trust."""
+    meta["settings"]["recipe"] = meta.pop("features_version", 1)
+    meta["blend"] = _upgraded_blend(meta["blend"])
+    arrays["tags"] = np.zeros(len(arrays["keys"]), "i1")
+    arrays["autolearned"] = np.zeros(len(meta["classes"]), "i8")
+
+
+def _upgrade_changes(meta: Meta, arrays: Arrays) -> None:
+    """The same, for a journal entry."""
+    for i, (classes, learned, messages, clock, blend) in enumerate(meta["changes"]):
+        autolearned = [0] * len(classes)
+        meta["changes"][i] = classes, learned, messages, autolearned, clock, _upgraded_blend(blend)
+        arrays[f"tags{i}"] = np.zeros(len(arrays[f"keys{i}"]), "i1")
+
+
+def _upgraded_blend(numbers: list[float]) -> dict[str, list[float]]:
+    """Version 1 has only the first stage, as one list. The later stages start afresh.
+
+    So do the gains' sums of squares, since the views that the gains multiply have changed.
+    """
+    blend = {"gain": numbers[:3] + [0.0] * 19, "gain_squares": [0.0] * 22, "surprise": [0.0, 0.0]}
+    for i, name in enumerate(("usual_size", "steps", "labels", "mixed", "returns"), 6):
+        blend[name] = [numbers[i]]
+    for i, name in enumerate(("bias", "bias_squares", "slope", "slope_squares"), 11):
+        blend[name] = [number for first in numbers[i::5] for number in (first, 0.0)]
+    return blend | {"run": numbers[15::5]}
 
 
 def _upgrade_model_of_rows(meta: Meta, arrays: Arrays) -> None:

@@ -14,6 +14,7 @@ from stream_nb.models.counting import changes
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.settings import StateSettings
 from stream_nb.state.packet import Packet, pack, unpack
+from stream_nb.text import Tokens
 from tests import streams
 from tests.streams import Stream, wordy
 
@@ -111,4 +112,4 @@ def test_a_forged_model_is_refused_or_harmless(data, variant):
         model = CountingModel.from_state(Packet(meta, found))
     except DamagedError:
         return
-    assert sum(model.predict_one(np.array([1, 2], np.uint64))) == pytest.approx(1)
+    assert sum(model.predict_one(Tokens.of_one(np.array([1, 2], np.uint64)))) == pytest.approx(1)

@@ -1,4 +1,4 @@
-"""The flat arrays that Python and the kernels share."""
+"""The flat arrays that Python and the kernels share, and the constants that index them."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.jit.types import Floats, Hashes, Indices, Structs
+from stream_nb.jit.types import Floats, Indices, Structs
+from stream_nb.text.tokens import Tokens
 
 ADAPTIVE, MULTINOMIAL, BERNOULLI, COMPLEMENT = range(4)
 VARIANTS = ("adaptive", "multinomial", "bernoulli", "complement")
@@ -17,16 +18,34 @@ PLAIN, WEIGHTED = 0, 1
 GRAIN = 64
 """Text models count in 64ths, which add up exactly in any order."""
 
+WORDS, FOLDED_PIECES, CASED_PIECES, SHAPES, FIELDS, TENANT = range(6)
+"""The groups of features. Each has totals of its own, and is scored apart from the others."""
+GROUPS = 6
+
+WORD_STAGE, PIECE_STAGE, FIELD_STAGE, TENANT_STAGE = range(4)
+"""The stages of `adaptive`. Each refines the scores of the one before it, with more groups."""
+STAGES = 4
+PRIOR_STAGE = STAGES
+"""Fixed priors come on top of the last stage, and have no bearing on learning."""
+BIASED_STAGES = 2
+"""So many first stages learn a bias for each class."""
+VIEWS = 22
+"""How many scores the stages blend, in all. blend.py lays them out."""
+
 PREDICT, LEARN, UNLEARN, EXPLAIN, AUTOLEARN = 1, 2, 4, 8, 16
-"""A step's actions. PREDICT | LEARN predicts first."""
+"""A step's actions.
+
+PREDICT | LEARN predicts first. PREDICT | AUTOLEARN learns the verdict on trust, unless a guard
+declines, and UNLEARN | AUTOLEARN takes that back. PREDICT | EXPLAIN also fills in the evidence.
+"""
 
 STEP = np.dtype(
     [
         ("message", "i4"),  # Which of the batch's messages to act on.
         ("action", "i4"),
-        ("label", "i4"),  # Its place in the batch's labels.
-        ("undoes", "i4"),  # For UNLEARN: the earlier step whose weight to take back, or -1.
-        ("weight", "f8"),  # Set by LEARN, read by UNLEARN. For EXPLAIN: the message's length.
+        ("label", "i4"),  # Its place in the batch's labels, or 0. AUTOLEARN sets it, if it learns.
+        ("undoes", "i4"),  # For UNLEARN: the earlier step to take back, or -1.
+        ("weight", "f8"),  # Set by learning, and needed to unlearn: see lesson.py. Fits a float32.
     ]
 )
 
@@ -37,7 +56,7 @@ class Halt(IntEnum):
     DONE = 0
     ROOM = 1  # An array is too small for the next step.
     NEW_CLASS = 2  # The next step has made its prediction, and learns a class with no column.
-    UPKEEP = 3  # The last step emptied a class, passed the cap, or ended a period of forgetting.
+    UPKEEP = 3  # The last step emptied a class, passed a cap, or ended a period of forgetting.
 
 
 HEAD = np.dtype(
@@ -49,19 +68,29 @@ HEAD = np.dtype(
         ("classes", "i8"),
         ("rows", "i8"),  # Rows in use, emptied ones too.
         ("vocabulary", "i8"),
+        ("group_vocabulary", "i8", GROUPS),
         ("cap", "i8"),
+        ("field_cap", "i8"),  # The cap on the vocabulary of FIELDS alone.
         ("clock", "i8"),  # Labels ever learned.
         ("next_decay", "i8"),
         ("tracking", "i8"),
         ("touched", "i8"),
+        ("features_to_read", "i8"),  # At Halt.ROOM: the most that the step may look up,
+        ("features_to_count", "i8"),  # and the most that it may count.
+        ("stage_ran", "i8", STAGES),  # The rest is about the message that was scored last.
+        ("answer_stage", "i8"),  # The last stage, or PRIOR_STAGE.
+        ("last_stage", "i8"),
+        ("last_shared_stage", "i8"),
+        ("likeness_shrink", "f8"),
     ]
 )
 
 CLASS = np.dtype(
     [
-        ("totals", "f8", 2),  # Of each counter, over all tokens.
+        ("totals", "f8", (GROUPS, 2)),  # Of each counter, over all tokens of a group.
         ("messages", "f8"),  # Fades with forgetting.
-        ("learned", "i8"),  # Never fades.
+        ("learned", "i8"),  # Real labels. Never fades.
+        ("autolearned", "i8"),  # Verdicts learned on trust. Never fades.
         ("prior", "f8"),  # If fixed.
         ("levels", "i8"),  # bernoulli: how many of `Counters.levels` are in use.
         ("absent", "f8"),  # bernoulli: the sum over those levels; NaN when out of date.
@@ -70,41 +99,79 @@ CLASS = np.dtype(
 
 BLEND = np.dtype(
     [
-        ("gain", "f8", 3),
-        ("gain_squares", "f8", 3),
-        ("usual_size", "f8"),  # The mean of log(1 + known tokens) over the gradient steps.
+        ("gain", "f8", VIEWS),
+        ("gain_squares", "f8", VIEWS),
+        ("usual_size", "f8"),  # The mean of log(1 + known words) over the gradient steps.
         ("steps", "f8"),
         ("labels", "f8"),
         ("mixed", "f8"),  # Labels outside long runs of one class.
         ("returns", "f8"),  # Times the labels came back to an earlier class.
+        ("surprise", "f8", 2),  # Of the shared stages and of the tenants': see `blend.pace`.
     ]
 )
 
 CLASS_BLEND = np.dtype(
     [
-        ("bias", "f8"),
-        ("bias_squares", "f8"),
-        ("slope", "f8"),
-        ("slope_squares", "f8"),
+        ("bias", "f8", BIASED_STAGES),
+        ("bias_squares", "f8", BIASED_STAGES),
+        ("slope", "f8", BIASED_STAGES),
+        ("slope_squares", "f8", BIASED_STAGES),
         ("run", "f8"),  # How many of the latest labels in a row were this class.
     ]
 )
 
 TOUCH = np.dtype([("row", "i4"), ("column", "i4"), ("before", "f8", 2)])
 
+FEATURE, ROW, KNOWN_ROW, PLACE = range(4)
+"""The lines of `Counters.message`.
+
+They hold each feature's key; its row, which is negative if it is unknown; the rows of the known
+ones, closed up; and for a piece, the place in the lead of the character that it stands for.
+"""
+
+SPAN = np.dtype(
+    [
+        ("start", "i8"),  # Where a group's features lie in `Counters.message`.
+        ("counted_end", "i8"),  # Those from here on are scored, but never learned.
+        ("end", "i8"),
+        ("known_start", "i8"),  # Where its known ones lie in the line KNOWN_ROW.
+        ("known_end", "i8"),
+        ("shrink", "f8", 3),  # What the sum of each of its views was multiplied by.
+    ]
+)
+
+SUMS = VIEWS
+"""The lines of `Counters.work` start with the views. Then come the lines of views.py's sums,"""
+SUM_LINES = 10
+BLENDED = SUMS + SUM_LINES
+"""each stage's blend of its views,"""
+LOGITS = BLENDED + STAGES
+"""each stage's logits, which also mind how far the blend is trusted,"""
+PROBABILITIES = LOGITS + STAGES + 1
+"""each stage's probabilities,"""
+FALLBACK = PROBABILITIES + STAGES + 1
+"""the logits that stand in for a blend that is not trusted,"""
+SPARE = FALLBACK + 1
+"""and a line for any passing use."""
+WORK_LINES = SPARE + 1
+
 
 class Counters(NamedTuple):
+    """A model's whole state, and the scratch that its kernels work in."""
+
     head: Structs  # One HEAD.
     classes: Structs  # A CLASS per column.
     blend: Structs  # One BLEND.
     class_blend: Structs  # A CLASS_BLEND per column.
     slots: Indices  # Open addressing: (key, row). Key 0 is free; an emptied row is stored as ~row.
     keys: Indices  # [row]
+    tags: Indices  # [row]: the token's group or, for TENANT, the tenant's hash, which is larger.
     counts: Floats  # [row, PLAIN or WEIGHTED, column]
     levels: Floats  # bernoulli: [column, i] = (a count, how many tokens have it), ascending.
     marks: NDArray[np.uint8]  # [row, column]: whether `touches` has the cell.
     touches: Structs  # The cells changed since the journal last took them.
-    rows: Indices  # Scratch: [0] the row of each of a message's tokens, [1] the known ones.
+    message: Indices  # Scratch: the features of the message at hand.
+    spans: Structs  # Scratch: a SPAN per group.
     work: Floats  # Scratch: a few numbers per column.
 
 
@@ -112,9 +179,47 @@ ALL_ONES = np.zeros(0)
 """As the values of some hashes: each counts once."""
 
 
+class Costs(NamedTuple):
+    """What turns probabilities into a verdict, by column."""
+
+    ratios: Floats  # Each class's threshold, or 0. Empty if no class has one.
+    surcharges: Floats  # Lines of (true column, said column, the loss beyond the usual 0 or 1).
+
+
+NO_COSTS = Costs(np.zeros(0), np.zeros((0, 3)))
+
+CONTRAST = np.dtype(
+    [
+        ("first", "i8"),  # The column that is explained,
+        ("second", "i8"),  # and the one that it is set against. If not negative, it is given.
+        ("log_odds", "f8"),
+        ("tenant", "f8"),  # The part of the log odds that the tenant's layer added.
+    ]
+)
+
+SHARED, OF_TENANT = 0, 1
+
+
+class Evidence(NamedTuple):
+    """Where EXPLAIN writes what each feature added to a message's log odds."""
+
+    contrasts: Structs  # A CONTRAST per message.
+    # [SHARED or OF_TENANT, i], for the batch's hashes, then its fields, then its leads' characters.
+    amounts: Floats
+
+
+NO_EVIDENCE = Evidence(np.zeros(0, CONTRAST), np.zeros((2, 0)))
+
+
 class Job(NamedTuple):
-    hashes: Hashes
-    bounds: Indices  # Message i is hashes[bounds[i] : bounds[i + 1]].
+    """A batch of messages, and the steps to take on them."""
+
+    tokens: Tokens
     values: Floats  # Each hash's count, or ALL_ONES.
+    copies: float  # How many messages each lesson counts as.
     steps: Structs
     columns: Indices  # The column of each of the batch's labels, or -1.
+    places: Indices  # For AUTOLEARN: the place in the batch's labels of each column.
+    alphabet: Structs  # What the leads' characters are.
+    costs: Costs
+    evidence: Evidence

@@ -6,8 +6,8 @@ import numpy as np
 
 from stream_nb.jit.compiler import helper, kernel
 from stream_nb.jit.intrinsics import move, prefetch
-from stream_nb.jit.types import Floats, Hashes, Indices
-from stream_nb.models.counting.arrays import BERNOULLI, PLAIN, Counters
+from stream_nb.jit.types import Floats, Indices
+from stream_nb.models.counting.arrays import BERNOULLI, PLAIN, TENANT, Counters
 
 AHEAD = 12  # How many tokens ahead to ask for memory.
 _ROWS_AHEAD = 5
@@ -49,29 +49,41 @@ def prefetch_wide_row(t: Counters, rows: Indices, i: Any, classes: int) -> None:
 
 
 @helper
-def admit(t: Counters, key: int) -> int:
+def group_of(tag: int) -> int:
+    """The group of a token that has this tag."""
+    return min(tag, TENANT)
+
+
+@helper
+def admit(t: Counters, key: int, tag: int) -> int:
     """Make sure that a token is in the vocabulary, and return its row."""
     head = t.head[0]
     slot = find_slot(t.slots, key)
     if t.slots[slot, 0] == 0:
-        t.slots[slot, 0], t.slots[slot, 1] = key, ~head.rows
+        t.slots[slot, 0] = key
+        t.slots[slot, 1] = ~head.rows
         t.keys[head.rows] = key
         head.rows += 1
-    if t.slots[slot, 1] < 0:
-        t.slots[slot, 1] = ~t.slots[slot, 1]
-        head.vocabulary += 1
     row: int = t.slots[slot, 1]
+    if row < 0:
+        row = t.slots[slot, 1] = ~row
+        t.tags[row] = tag
+        head.vocabulary += 1
+        head.group_vocabulary[group_of(tag)] += 1
     return row
 
 
 @helper
 def dismiss_if_empty(t: Counters, row: int) -> None:
+    """Take a token that has no count left out of the vocabulary. It keeps its row for now."""
+    head = t.head[0]
     for plane in range(t.counts.shape[1]):
-        for column in range(t.head[0].classes):
+        for column in range(head.classes):
             if t.counts[row, plane, column] > 0:
                 return
     t.slots[find_slot(t.slots, t.keys[row]), 1] = ~row
-    t.head[0].vocabulary -= 1
+    head.vocabulary -= 1
+    head.group_vocabulary[group_of(t.tags[row])] -= 1
 
 
 @helper
@@ -81,8 +93,10 @@ def touch(t: Counters, row: Any, column: Any, touched: int) -> int:
         return touched
     t.marks[row, column] = 1
     note = t.touches[touched]
-    note.row, note.column = row, column
-    note.before[0], note.before[1] = t.counts[row, 0, column], t.counts[row, -1, column]
+    note.row = row
+    note.column = column
+    note.before[0] = t.counts[row, 0, column]
+    note.before[1] = t.counts[row, -1, column]
     return touched + 1
 
 
@@ -92,7 +106,7 @@ def change(t: Counters, row: int, plane: int, column: int, amount: float) -> Non
     old = t.counts[row, plane, column]
     new = old + amount if old + amount > old * DUST else 0.0
     t.counts[row, plane, column] = new
-    t.classes[column].totals[plane] += new - old
+    t.classes[column].totals[group_of(t.tags[row]), plane] += new - old
     if t.head[0].variant == BERNOULLI and new != old:
         move_level(t, column, old, new)
 
@@ -100,7 +114,8 @@ def change(t: Counters, row: int, plane: int, column: int, amount: float) -> Non
 @helper
 def move_level(t: Counters, column: int, old: float, new: float) -> None:
     """Record that one token's count went from `old` to `new`. Zeros are not listed."""
-    levels, size = t.levels[column], t.classes[column].levels
+    levels = t.levels[column]
+    size = t.classes[column].levels
     at = _search(levels, size, old) if old > 0 else -1
     alone = old > 0 and levels[at, 1] == 1
     above = levels[at + 1, 0] if at + 1 < size else np.inf
@@ -112,7 +127,8 @@ def move_level(t: Counters, column: int, old: float, new: float) -> None:
         levels[to, 1] += 1
     elif new > 0:
         move(levels[to + 1 : size + 1], levels[to:size])
-        levels[to, 0], levels[to, 1] = new, 1
+        levels[to, 0] = new
+        levels[to, 1] = 1
         size += 1
         at += to <= at
     if alone:
@@ -138,14 +154,14 @@ def _search(levels: Floats, size: int, count: float) -> int:
 
 
 @kernel
-def add_cells(t: Counters, keys: Indices, columns: Indices, amounts: Floats) -> None:
+def add_cells(t: Counters, keys: Indices, tags: Indices, columns: Indices, amounts: Floats) -> None:
     """Add amounts[i] to the counters of keys[i] in columns[i]."""
     mask = len(t.slots) - 1
     for i in range(len(keys)):
         prefetch(t.slots, keys[min(i + 2 * AHEAD, len(keys) - 1)] & mask)
         prefetch(t.counts, t.slots[keys[min(i + AHEAD, len(keys) - 1)] & mask, 1])
         if columns[i] >= 0:
-            row = admit(t, keys[i])
+            row = admit(t, keys[i], tags[i])
             for plane in range(amounts.shape[1]):
                 change(t, row, plane, columns[i], amounts[i, plane])
             if amounts[i, PLAIN] <= 0:
@@ -153,11 +169,15 @@ def add_cells(t: Counters, keys: Indices, columns: Indices, amounts: Floats) -> 
 
 
 @kernel
-def take_touches(t: Counters, keys: Indices, columns: Indices, amounts: Floats) -> None:
+def take_touches(
+    t: Counters, keys: Indices, tags: Indices, columns: Indices, amounts: Floats
+) -> None:
     """Report how far each noted cell has moved, and forget the notes."""
     for i in range(len(keys)):
         note = t.touches[i]
-        keys[i], columns[i] = t.keys[note.row], note.column
+        keys[i] = t.keys[note.row]
+        tags[i] = t.tags[note.row]
+        columns[i] = note.column
         for plane in range(amounts.shape[1]):
             amounts[i, plane] = t.counts[note.row, plane, note.column] - note.before[plane]
         t.marks[note.row, note.column] = 0
@@ -172,13 +192,16 @@ def index_rows(slots: Indices, keys: Indices) -> int:
         prefetch(slots, keys[min(row + AHEAD, len(keys) - 1)] & (len(slots) - 1))
         slot = find_slot(slots, keys[row])
         distinct += slots[slot, 0] != keys[row]
-        slots[slot, 0], slots[slot, 1] = keys[row], row
+        slots[slot, 0] = keys[row]
+        slots[slot, 1] = row
     return distinct
 
 
 @kernel
-def count_known(t: Counters, hashes: Hashes) -> int:
-    known = 0
-    for key in hashes:
-        known += find_row(t.slots, as_key(key)) >= 0
-    return known
+def sum_by_group(t: Counters, totals: Floats) -> None:
+    """Add every counter to totals[group, plane, column]."""
+    for row in range(t.head[0].rows):
+        of_group = totals[group_of(t.tags[row])]
+        for plane in range(totals.shape[1]):
+            for column in range(totals.shape[2]):
+                of_group[plane, column] += t.counts[row, plane, column]

@@ -1,46 +1,85 @@
 """What a model learned, as sums that another model can add: the content of the journal."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.jit.types import Floats, Indices
 from stream_nb.models.counting import cells
 from stream_nb.models.counting.arrays import BLEND, CLASS_BLEND, GRAIN
+from stream_nb.models.counting.blend import FIRST_GAINS
 from stream_nb.models.counting.table import Table
 from stream_nb.state.packet import Packet, in_range, require, validating
 
 MAX_COUNT = 2**53
 """No stream counts this far, and the kernels can multiply such counts without overflow."""
 _PART = 1 << 16  # Cells added at a time, so that the table grows by what it needs.
+_SIGNED = ("bias", "slope", "surprise")
+
+Label = Any
+"""A class as JSON has it: a string, a number or a boolean."""
+Difference = Annotated[int, msgspec.Meta(ge=-MAX_COUNT, le=MAX_COUNT)]
+
+Blend = dict[str, list[float]]
+"""Each field of BLEND and of CLASS_BLEND, flattened. A gain of 0 stands for the first gain."""
+
+
+class ClassChanges(msgspec.Struct, array_like=True):
+    """The part of a change that is not about single tokens. Its lists follow `classes`."""
+
+    classes: list[Label]
+    learned: list[Difference]
+    """Added to each class's count of real labels,"""
+    messages: list[Annotated[float, msgspec.Meta(ge=-MAX_COUNT, le=MAX_COUNT)]]
+    """to its fading count of messages,"""
+    autolearned: list[Difference]
+    """and to its count of verdicts learned on trust."""
+    clock: Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNT)]
+    blend: Blend
+    """The writer's blend, which replaces the reader's. If it is empty, the reader's stays."""
+
+
+class _Header(msgspec.Struct):
+    changes: list[ClassChanges]
 
 
 class Change(NamedTuple):
-    classes: Sequence[Hashable]
-    learned: list[int]  # Added to each class's `learned`,
-    messages: list[float]  # and to its `messages`.
-    clock: int
-    blend: list[float]  # The writer's BLEND, then each class's CLASS_BLEND. Replaces ours.
+    """How far some counters moved. The arrays have an item for each cell."""
+
+    by_class: ClassChanges
     keys: Indices
-    columns: Indices  # Places in `classes`.
+    tags: Indices
+    columns: Indices  # Places in `by_class.classes`.
     amounts: Floats  # [cell, plane]
 
     @classmethod
     def whole(cls, table: Table, classes: Sequence[Hashable], *, with_blend: bool) -> Self:
         """Everything in a table, as one change."""
-        rows, columns = np.nonzero(table.counts.any(axis=1))
-        return cls(
-            classes,
+        by_class = ClassChanges(
+            list(classes),
             table.classes["learned"].tolist(),
             table.classes["messages"].tolist(),
+            table.classes["autolearned"].tolist(),
             int(table.head["clock"]),
-            read_blend(table) if with_blend else [],
-            table.keys[rows],
-            columns,
-            np.ascontiguousarray(table.counts[rows, :, columns]),
+            read_blend(table) if with_blend else {},
         )
+        rows, columns = np.nonzero(table.counts.any(axis=1))
+        amounts = np.ascontiguousarray(table.counts[rows, :, columns])
+        return cls(by_class, table.keys[rows], table.tags[rows], columns.copy(), amounts)
+
+    @classmethod
+    def removing(cls, table: Table, classes: Sequence[Hashable], tag: int) -> Self:
+        """The change that takes away all the counts of the tokens that have a tag."""
+        tagged = np.flatnonzero(table.tags == tag)
+        places, columns = np.nonzero(table.counts[tagged].any(axis=1))
+        rows = tagged[places]
+        none = [0] * len(classes)
+        by_class = ClassChanges(list(classes), none, list(map(float, none)), none, 0, {})
+        amounts = np.ascontiguousarray(-table.counts[rows, :, columns])
+        return cls(by_class, table.keys[rows], table.tags[rows], columns.copy(), amounts)
 
     def add_to(self, table: Table, columns: Sequence[int]) -> None:
         """Add to a table, in which our class i is columns[i], or -1 if it has been emptied."""
@@ -50,17 +89,19 @@ class Change(NamedTuple):
             part = slice(start, start + _PART)
             keys = self.keys[part]
             table.reserve(len(keys), scratch=0)
-            cells.add_cells(table.arrays, keys, places[self.columns[part]], self.amounts[part])
-        classes = table.classes
-        for column, learned, messages in zip(columns, self.learned, self.messages, strict=True):
+            own_columns = places[self.columns[part]]
+            cells.add_cells(table.arrays, keys, self.tags[part], own_columns, self.amounts[part])
+        sums = self.by_class
+        for i, column in enumerate(columns):
             if column >= 0:
-                own = classes[column]
-                own["learned"] = max(own["learned"] + learned, 0)
-                own["messages"] = max(own["messages"] + messages, 1 / GRAIN)
-                own["absent"] = np.nan
-        table.head["clock"] += self.clock
-        if self.blend:
-            write_blend(table, self.blend, places)
+                counted = table.classes[column]
+                counted["learned"] = max(counted["learned"] + sums.learned[i], 0)
+                counted["autolearned"] = max(counted["autolearned"] + sums.autolearned[i], 0)
+                counted["messages"] = max(counted["messages"] + sums.messages[i], 1 / GRAIN)
+                counted["absent"] = np.nan
+        table.head["clock"] += sums.clock
+        if sums.blend:
+            write_blend(table, sums.blend, places)
 
 
 class Tracker:
@@ -78,63 +119,92 @@ class Tracker:
         self._clock = int(self._table.head["clock"])
 
     def cut(self, classes: Sequence[Hashable]) -> None:
-        table, cells_touched = self._table, self._table.head["touched"]
-        learned, messages = table.classes["learned"].copy(), table.classes["messages"].copy()
-        learned[: len(self._before)] -= self._before["learned"]
-        messages[: len(self._before)] -= self._before["messages"]
+        """End the change at hand, if anything has changed."""
+        table = self._table
+        learned, messages, autolearned = map(self._moved, ("learned", "messages", "autolearned"))
         clock = int(table.head["clock"]) - self._clock
-        if clock or learned.any():
-            keys, columns = np.empty(cells_touched, np.int64), np.empty(cells_touched, np.int64)
-            amounts = np.empty((cells_touched, table.planes))
-            cells.take_touches(table.arrays, keys, columns, amounts)
-            sums = (learned.tolist(), messages.tolist(), clock, read_blend(table))
-            self.changes.append(Change(classes, *sums, keys, columns, amounts))
+        touched = table.head["touched"]
+        if touched or clock or any(learned) or any(autolearned):
+            keys, tags, columns = np.empty((3, touched), np.int64)
+            amounts = np.empty((touched, table.planes))
+            cells.take_touches(table.arrays, keys, tags, columns, amounts)
+            blend = read_blend(table)
+            by_class = ClassChanges(list(classes), learned, messages, autolearned, clock, blend)
+            self.changes.append(Change(by_class, keys, tags, columns, amounts))
             self.restart()
 
     def take(self) -> list[Change]:
-        changes, self.changes = self.changes, []
+        """Hand over the changes that have ended."""
+        changes = self.changes
+        self.changes = []
         return changes
 
+    def _moved(self, field: str) -> list[Any]:
+        moved = self._table.classes[field].copy()
+        moved[: len(self._before)] -= self._before[field]
+        return list(moved.tolist())
 
-def read_blend(table: Table) -> list[float]:
+
+def read_blend(table: Table) -> Blend:
+    """A table's blend, as it is stored."""
     parts = (table.arrays.blend, table.class_blend)
-    return [number for part in parts for number in part.view(np.float64).tolist()]
+    return {name: part[name].ravel().tolist() for part in parts for name in part.dtype.names}
 
 
-def write_blend(table: Table, numbers: Sequence[float], columns: Indices) -> None:
-    flat, size = np.array(numbers, np.float64), BLEND.itemsize // 8
-    require(flat.shape == (size + len(columns) * CLASS_BLEND.itemsize // 8,))
-    by_class, present = flat[size:].view(CLASS_BLEND), columns >= 0
-    squares = by_class["bias_squares"].tolist() + by_class["slope_squares"].tolist()
-    require(abs(flat).max() <= 1e100 and min(*numbers[:size], *squares) >= 0)
-    table.arrays.blend.view(np.float64)[:] = flat[:size]
-    own = table.class_blend
-    own["run"], own[columns[present]] = 0, by_class[present]
+def write_blend(table: Table, stored: Blend, columns: Indices) -> None:
+    """Check a stored blend, and make it the table's. Its class i is columns[i], or -1."""
+    blend = np.zeros(1, BLEND)
+    by_class = np.zeros(len(columns), CLASS_BLEND)
+    with validating():
+        for part in (blend, by_class):
+            for name in part.dtype.names or ():
+                require(in_range(stored[name], -1e100 if name in _SIGNED else 0, 1e100))
+                part[name] = np.reshape(stored[name], part[name].shape)
+    blend["gain"] = np.where(blend["gain"] > 0, blend["gain"], FIRST_GAINS)
+    table.arrays.blend[:] = blend
+    table.class_blend["run"] = 0
+    table.class_blend[columns[columns >= 0]] = by_class[columns >= 0]
+
+
+def narrow_tags(tags: Indices) -> NDArray[Any]:
+    """Tags as they are stored: a byte each, unless some are tenants'."""
+    return tags.astype(np.min_scalar_type(~int(tags.max(initial=0))))
+
+
+def read_tags(stored: NDArray[Any], keys: Indices) -> Indices:
+    """Check the stored tags of some keys."""
+    tags = stored.astype(np.int64, casting="safe")
+    require(tags.shape == keys.shape and tags.min(initial=0) >= 0)
+    return tags
 
 
 def to_packet(changes: Sequence[Change]) -> Packet:
-    """Amounts are stored in 64ths, and all integers in the narrowest type that holds them."""
+    """A journal entry. Amounts are in 64ths, and integers of the narrowest type that holds them."""
     arrays: dict[str, NDArray[Any]] = {}
     for i, change in enumerate(changes):
-        arrays[f"keys{i}"] = change.keys
-        arrays[f"columns{i}"] = change.columns.astype(np.min_scalar_type(len(change.classes)))
+        classes = len(change.by_class.classes)
         largest = max(change.amounts.max(initial=0), -change.amounts.min(initial=0)) * GRAIN
+        arrays[f"keys{i}"] = change.keys
+        arrays[f"tags{i}"] = narrow_tags(change.tags)
+        arrays[f"columns{i}"] = change.columns.astype(np.min_scalar_type(classes))
         arrays[f"amounts{i}"] = (change.amounts * GRAIN).astype(np.min_scalar_type(~int(largest)))
-    return Packet({"changes": [change[:5] for change in changes]}, arrays)
+    return Packet.of(_Header([change.by_class for change in changes]), arrays)
 
 
 def from_packet(packet: Packet) -> list[Change]:
+    """Check a journal entry, and return its changes."""
     changes = []
     with validating():
-        for i, (classes, learned, messages, clock, blend) in enumerate(packet.meta["changes"]):
+        for i, by_class in enumerate(packet.header(_Header).changes):
             keys = packet.arrays[f"keys{i}"].astype(np.int64, casting="equiv")
+            tags = read_tags(packet.arrays[f"tags{i}"], keys)
             columns = packet.arrays[f"columns{i}"].astype(np.int64, casting="safe")
             amounts = packet.arrays[f"amounts{i}"].astype(np.int64, casting="safe") / GRAIN
+            classes = len(by_class.classes)
+            lists = ({*by_class.classes}, by_class.learned, by_class.messages, by_class.autolearned)
+            require(all(len(items) == classes for items in lists))
             require(keys.ndim == 1 and keys.shape == columns.shape == amounts.shape[:-1])
-            require(keys.all() and in_range(columns, 0, len(classes) - 1))
-            require(len({*classes}) == len(classes) == len(learned) == len(messages))
-            require(all(abs(count) <= MAX_COUNT for count in (*learned, *messages)))
+            require(keys.all() and in_range(columns, 0, classes - 1))
             require(in_range(amounts, -MAX_COUNT, MAX_COUNT))
-            sums = [*map(int, learned)], [*map(float, messages)], int(np.uint32(clock))
-            changes.append(Change([*classes], *sums, [*map(float, blend)], keys, columns, amounts))
+            changes.append(Change(by_class, keys, tags, columns, amounts))
     return changes

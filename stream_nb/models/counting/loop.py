@@ -1,40 +1,36 @@
 """The one numeric path: predict, learn and unlearn, strictly one message at a time."""
 
-import math
-
-import numpy as np
+from typing import Any
 
 from stream_nb.jit.compiler import helper, kernel
-from stream_nb.jit.intrinsics import prefetch
-from stream_nb.jit.types import Floats, Hashes, Indices
-from stream_nb.models.counting import adaptive, textbook
+from stream_nb.jit.types import Floats
+from stream_nb.models.counting import adaptive, blend, evidence, lesson, reading, textbook
 from stream_nb.models.counting.arrays import (
     ADAPTIVE,
+    AUTOLEARN,
     BERNOULLI,
     EXPLAIN,
-    GRAIN,
+    FIELDS,
+    KNOWN_ROW,
     LEARN,
-    PLAIN,
+    LOGITS,
     PREDICT,
+    PROBABILITIES,
+    ROW,
+    SPARE,
     UNLEARN,
-    WEIGHTED,
+    WORDS,
     Counters,
     Halt,
     Job,
 )
-from stream_nb.models.counting.cells import (
-    AHEAD,
-    admit,
-    as_key,
-    change,
-    dismiss_if_empty,
-    find_row,
-    move_level,
-    touch,
-)
+from stream_nb.models.counting.teaching import teach
+from stream_nb.models.counting.verdicts import verdict
 
 DONE, ROOM, NEW_CLASS, UPKEEP = map(int, Halt)
-LOGITS = 8  # The row of `Counters.work` for scores that nobody asked to see.
+
+TRUSTED = 0.8
+"""A verdict that is less probable than this is not learned on trust."""
 
 
 @kernel
@@ -46,125 +42,149 @@ def run(t: Counters, job: Job, first: int, scores: Floats) -> tuple[int, int]:
     head = t.head[0]
     for i in range(first, len(job.steps)):
         step = job.steps[i]
-        start, end = job.bounds[step.message], job.bounds[step.message + 1]
-        hashes, values = job.hashes[start:end], job.values[start:end]
-        column = job.columns[step.label] if step.action & (LEARN | UNLEARN) else -1
-        if not _has_room(t, len(hashes), column):
+        action = step.action
+        if step.undoes >= 0 and action & UNLEARN:
+            step.weight = job.steps[step.undoes].weight
+            step.label = job.steps[step.undoes].label
+        column = job.columns[step.label] if action & (LEARN | UNLEARN) else -1
+        if not _has_room(t, job, step.message, column >= 0 or action & AUTOLEARN != 0):
             return i, ROOM
-        known = _look_up(t, job.hashes, start, end)
-        corrects = head.variant == ADAPTIVE and step.action & LEARN != 0 and column >= 0
-        corrects = corrects and head.classes > 1 and t.classes[column].learned > 0
+        reading.read_shared(t, job.tokens, step.message)
+        tenant = reading.tenant_of(job.tokens, step.message)
+        if tenant:
+            reading.read_markers(t, tenant)
 
-        if step.action & (PREDICT | EXPLAIN) or corrects:
-            logits = scores[i - first] if step.action & (PREDICT | EXPLAIN) else t.work[LOGITS]
-            length = step.weight if step.action & EXPLAIN else float(known)
-            _score(t, t.rows[0, : len(hashes)], t.rows[1, :known], values, length, logits)
-            if step.action & PREDICT:
-                adaptive.softmax(logits, head.classes)
+        is_known = column >= 0 and t.classes[column].learned > 0
+        corrects = (
+            head.variant == ADAPTIVE and action & LEARN != 0 and is_known and head.classes > 1
+        )
+        if action & PREDICT or corrects:
+            _score(t, job, step.message)
+        if action & PREDICT:
+            for c in range(head.classes):
+                scores[i - first, c] = t.work[PROBABILITIES + head.answer_stage, c]
+            if action & EXPLAIN and head.classes > 1:
+                evidence.explain(t, job, step.message)
 
-        if step.action & LEARN:
+        if action & LEARN:
             if column < 0:
                 return i, NEW_CLASS
-            step.weight = 1.0
-            if head.variant == ADAPTIVE:
-                step.weight = 0.0 if t.classes[column].learned else 1.0
-                if corrects:
-                    step.weight = adaptive.correct(t, column, float(known))
-                adaptive.watch_mix(t, column)
-            _learn(t, hashes, values, column, step.weight)
-        elif column >= 0:
-            weight = step.weight if step.undoes < 0 else job.steps[step.undoes].weight
-            _unlearn(t, hashes, values, column, weight)
-
-        emptied = column >= 0 and t.classes[column].learned == 0
-        if emptied or head.vocabulary > head.cap or head.clock >= head.next_decay:
-            return i + 1, UPKEEP
+            _take_label(t, step, column, corrects, tenant != 0)
+        elif action & UNLEARN:
+            column = _take_back(t, step, column)
+        elif action & AUTOLEARN:
+            column = _take_verdict(t, job, step)
+        if column >= 0:
+            sign = -1 if action & UNLEARN else 1
+            teach(t, job, step.message, column, int(step.weight * lesson.UNIT), sign)
+            if _needs_upkeep(t, column):
+                return i + 1, UPKEEP
     return len(job.steps), DONE
 
 
 @helper
-def _has_room(t: Counters, tokens: int, column: int) -> bool:
+def _has_room(t: Counters, job: Job, message: int, may_count: bool) -> bool:
+    """Whether the arrays are large enough for a step. If not, `t.head` says what it needs."""
     head = t.head[0]
-    if column < 0:
-        return bool(tokens <= t.rows.shape[1])
-    return bool(
-        tokens <= t.rows.shape[1]
-        and head.rows + tokens <= len(t.keys)
-        and (not head.tracking or head.touched + tokens < len(t.touches))
-        and (head.variant != BERNOULLI or t.classes[column].levels + tokens < t.levels.shape[1])
-    )
+    to_read, to_count = reading.most_features(job.tokens, message)
+    head.features_to_read = to_read
+    head.features_to_count = to_count if may_count else 0
+    if to_read > t.message.shape[1]:
+        return False
+    if not may_count:
+        return True
+    for c in range(head.classes if head.variant == BERNOULLI else 0):
+        if t.classes[c].levels + to_count >= t.levels.shape[1]:
+            return False
+    has_touches = not head.tracking or head.touched + to_count < len(t.touches)
+    return bool(has_touches and head.rows + to_count <= len(t.keys))
 
 
 @helper
-def _look_up(t: Counters, hashes: Hashes, start: int, end: int) -> int:
-    """Fill `t.rows` for one message, and return how many of its tokens are known."""
-    mask, known, onward = len(t.slots) - 1, 0, hashes[start:]
-    for i in range(end - start):
-        prefetch(t.slots, as_key(onward[np.uint64(min(i + 2 * AHEAD, len(onward) - 1))]) & mask)
-        row = find_row(t.slots, as_key(onward[i]))
-        prefetch(t.counts, row)
-        prefetch(t.marks, row)
-        t.rows[0, i] = t.rows[1, np.uint64(known)] = row
-        known += row >= 0
-    return known
-
-
-@helper
-def _score(
-    t: Counters, rows: Indices, known: Indices, values: Floats, length: float, logits: Floats
-) -> None:
-    classes = t.head[0].classes
-    if classes < 2:
-        logits[:classes] = 0.0
-    elif t.head[0].variant != ADAPTIVE:
-        rows = rows if len(values) else known
-        if classes == 2:  # A literal lets the compiler unroll the loops.
-            textbook.score(t, rows, values, 2, logits)
-        else:
-            textbook.score(t, rows, values, classes, logits)
+def _score(t: Counters, job: Job, message: int) -> None:
+    """Write the message's logits and probabilities to the lines of `answer_stage`."""
+    head = t.head[0]
+    head.answer_stage = head.last_stage = head.last_shared_stage = 0
+    if head.classes < 2:
+        t.work[PROBABILITIES, 0] = 1.0
+    elif head.variant == ADAPTIVE:
+        adaptive.score(t, job, message)
     else:
-        adaptive.score(t, known, length, classes, logits)
+        words = t.spans[WORDS]  # The fields come just before them.
+        values = job.values[job.tokens.bounds[message] : job.tokens.bounds[message + 1]]
+        rows = (
+            t.message[ROW, : words.end] if len(values) else t.message[KNOWN_ROW, : words.known_end]
+        )
+        if head.classes == 2:  # A literal lets the compiler unroll the loops.
+            textbook.score(t, rows, values, 2, t.work[LOGITS])
+        else:
+            textbook.score(t, rows, values, head.classes, t.work[LOGITS])
+        blend.softmax(t.work[LOGITS], t.work[PROBABILITIES], head.classes)
 
 
 @helper
-def _learn(t: Counters, hashes: Hashes, values: Floats, column: int, weight: float) -> None:
-    head, own, rows = t.head[0], t.classes[column], t.rows[0]
-    tracking, touched, total = head.tracking, head.touched, 0.0
-    weighs, has_levels = head.variant == ADAPTIVE and weight > 0, head.variant == BERNOULLI
-    for i in range(len(hashes)):
-        value = values[i] if len(values) else 1.0
-        if value > 0:
-            row = np.uint64(rows[i] if rows[i] >= 0 else admit(t, as_key(hashes[i])))
-            if tracking:
-                touched = touch(t, row, column, touched)
-            count = t.counts[row, PLAIN, column]
-            t.counts[row, PLAIN, column] = count + value
-            total += value
-            if weighs:
-                t.counts[row, WEIGHTED, column] += weight
-            if has_levels:
-                move_level(t, column, count, count + value)
-    own.totals[PLAIN] += total
-    own.totals[WEIGHTED] += weight * total * weighs
-    own.messages += 1
-    own.learned += 1
-    own.absent = math.nan
-    head.touched = touched
-    head.clock += 1
+def _take_label(t: Counters, step: Any, column: int, is_scored: bool, has_tenant: bool) -> None:
+    """Decide how a real label is to be counted."""
+    chosen = lesson.UNIT
+    if t.head[0].variant == ADAPTIVE:
+        if is_scored:
+            chosen = adaptive.lesson_from_label(t, column, has_tenant)
+        else:
+            chosen = adaptive.lesson_unscored(t, column, has_tenant)
+        if not chosen & lesson.PRIVATE:
+            blend.note_label(t, column)
+    step.weight = chosen / lesson.UNIT
+    t.classes[column].learned += 1
+    t.head[0].clock += 1
 
 
 @helper
-def _unlearn(t: Counters, hashes: Hashes, values: Floats, column: int, weight: float) -> None:
-    head, own = t.head[0], t.classes[column]
-    for i in range(len(hashes)):
-        row = find_row(t.slots, as_key(hashes[i]))  # A repeat may have just emptied it.
-        if row >= 0:
-            if head.tracking:
-                head.touched = touch(t, row, column, head.touched)
-            for plane in range(t.counts.shape[1]):
-                value = values[i] if len(values) else 1.0
-                change(t, row, plane, column, -value if plane == PLAIN else -weight)
-            dismiss_if_empty(t, row)
-    own.messages = max(own.messages - 1, 1 / GRAIN)  # A faded class keeps some prior.
-    own.learned -= 1
-    own.absent = math.nan
+def _take_verdict(t: Counters, job: Job, step: Any) -> int:
+    """Decide whether and how the verdict is to be learned on trust. Returns its column, or -1.
+
+    A class takes on trust at most the square of its real labels: a handful of labels cannot steer
+    thousands of verdicts, and a thousand labels hardly limit them.
+    """
+    head = t.head[0]
+    if head.classes < 2:
+        return -1
+    probabilities = t.work[PROBABILITIES + head.answer_stage, : head.classes]
+    column = verdict(probabilities, job.costs, t.work[SPARE])
+    if column < 0 or probabilities[column] < TRUSTED:
+        return -1
+    counted = t.classes[column]
+    if counted.autolearned >= float(counted.learned) ** 2:
+        return -1
+    chosen = adaptive.lesson_on_trust(t, column) if head.variant == ADAPTIVE else lesson.UNIT
+    step.weight = chosen / lesson.UNIT
+    step.label = job.places[column]
+    counted.autolearned += 1
+    return column
+
+
+@helper
+def _take_back(t: Counters, step: Any, column: int) -> int:
+    """Returns the column, or -1 if it has no message of that kind to give back."""
+    if column < 0:
+        return -1
+    counted = t.classes[column]
+    if step.action & AUTOLEARN:
+        if not counted.autolearned:
+            return -1
+        counted.autolearned -= 1
+    else:
+        if not counted.learned:
+            return -1
+        counted.learned -= 1
+    return column
+
+
+@helper
+def _needs_upkeep(t: Counters, column: int) -> bool:
+    head = t.head[0]
+    return bool(
+        t.classes[column].learned + t.classes[column].autolearned == 0
+        or head.vocabulary > head.cap
+        or head.group_vocabulary[FIELDS] > head.field_cap
+        or head.clock >= head.next_decay
+    )

@@ -1,188 +1,255 @@
 """The counting model behind every text variant and the count estimators."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
-from itertools import count, groupby
-from typing import Any, NamedTuple, Self
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, Self
 
+import msgspec
 import numpy as np
 
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.jit.compiler import unchecked
-from stream_nb.jit.types import Floats, Hashes, Indices, Structs
+from stream_nb.jit.types import Floats, Indices, Structs
 from stream_nb.messages import class_key
-from stream_nb.models.classes import ClassRules
-from stream_nb.models.counting import cells, loop, stored
+from stream_nb.models.classes import ClassAdmission, ClassRules
+from stream_nb.models.counting import lesson, loop, stored, textbook
 from stream_nb.models.counting.arrays import (
     ALL_ONES,
-    EXPLAIN,
+    AUTOLEARN,
+    FIELDS,
     GRAIN,
     LEARN,
+    NO_COSTS,
+    NO_EVIDENCE,
     PREDICT,
     STEP,
     UNLEARN,
     VARIANTS,
+    Evidence,
     Halt,
     Job,
 )
 from stream_nb.models.counting.changes import Change, Tracker
+from stream_nb.models.counting.steps import Scores, make_steps
 from stream_nb.models.counting.table import Table
-from stream_nb.settings import Given, ModelSettings
+from stream_nb.models.decision import Decider
+from stream_nb.settings import ModelSettings
 from stream_nb.state.packet import Packet
-from stream_nb.text import Tokens
+from stream_nb.text.alphabet import shared_alphabet
+from stream_nb.text.tokens import Tokens, tenant_hash
+
+__all__ = ["CountingModel", "Scores", "make_steps"]
 
 _NO_ALPHA = 1e-250  # Maximum likelihood is the limit of smoothing, so no score is ever 0 / 0.
 _DECAYS_PER_HALF_LIFE = 4
 _KEPT_AT_EVICTION = 0.75
-
-
-class Scores(NamedTuple):
-    """The predictions of consecutive steps that saw the same classes, a row for each step."""
-
-    first: int
-    classes: tuple[Hashable, ...]
-    proba: Floats
-
-    @staticmethod
-    def joined(consecutive: "list[Scores]") -> "list[Scores]":
-        """The scores of several runs, as one run would have given them."""
-        found, first = [], 0
-        for classes, alike in groupby(consecutive, lambda scores: scores.classes):
-            found.append(Scores(first, classes, np.concatenate([own.proba for own in alike])))
-            first += len(found[-1].proba)
-        return found
-
-
-def make_steps(labels: Sequence[Hashable], action: int) -> tuple[Structs, list[Any]]:
-    """A step for each message, and the distinct labels. A message labelled None is not learned."""
-    places = defaultdict[Hashable, int](count(1).__next__, {None: 0})
-    steps = np.zeros(len(labels), STEP)
-    steps["message"], steps["undoes"] = np.arange(len(labels)), -1
-    steps["label"] = np.fromiter(map(places.__getitem__, labels), np.int32, len(labels))
-    steps["action"] = np.where(steps["label"] > 0, action, action & PREDICT)
-    return steps, list(places)
+_FIELDS_SHARE = 16  # Feature fields may take 1 / this of the cap, whatever values they have.
+_LEAST_FIELD_CAP = 16
+_MOST_COPIES = 1e9
+_NO_PLACES = np.zeros(0, np.int64)
 
 
 class CountingModel:
-    """Naive Bayes over hashed tokens. Use it from one thread at a time.
+    """Naive Bayes over hashed features. Use it from one thread at a time.
 
-    Hashes are contiguous, writable uint64 arrays without a 0. Where `values` gives their counts,
-    it is float64, as long, finite and not negative; `bernoulli` takes distinct hashes and none.
+    The calls that end in `_one` take the `Tokens` of one message. Where `values` gives the hashes'
+    counts, it is float64, as long as they are, finite and not negative; `bernoulli` takes distinct
+    hashes and no values. Kernels check none of this.
     """
 
     def __init__(self, settings: ModelSettings) -> None:
         if settings.variant not in VARIANTS:
             raise SettingsError(f"{settings.variant} takes features, not text")
         self.settings = settings
-        self.classes: tuple[Hashable, ...] = ()
+        self.rules = ClassRules(settings.priors, settings.classes)
         self.table = Table(VARIANTS.index(settings.variant))
         self._tracker: Tracker | None = None
-        self._columns: dict[Hashable, int] = {}
-        self.rules = ClassRules(settings.priors)
         self._period = max(1, (settings.half_life or 2**62) // _DECAYS_PER_HALF_LIFE)
         head = self.table.head
-        head["alpha"], head["prior_alpha"] = max(settings.alpha, _NO_ALPHA), settings.prior_alpha
-        head["fixed_priors"], head["next_decay"] = bool(settings.priors), self._period
+        head["alpha"] = max(settings.alpha, _NO_ALPHA)
+        head["prior_alpha"] = settings.prior_alpha
+        head["fixed_priors"] = bool(settings.priors)
+        head["next_decay"] = self._period
         self._set_classes(())
         # A single message is a batch of one, in arrays that are made once.
-        self._step, self._bounds = np.zeros(1, STEP), np.zeros(2, np.int64)
-        self._column = np.zeros(1, np.int64)
-        job = Job(np.zeros(0, np.uint64), self._bounds, ALL_ONES, self._step, self._column)
+        self._step = np.zeros(1, STEP)
+        self._column = np.full(2, -1)
+        self._alphabet = shared_alphabet().rows
+        self._rest = (self._step, self._column, _NO_PLACES, self._alphabet, NO_COSTS, NO_EVIDENCE)
+        job = Job(Tokens.of_one(np.zeros(0, np.uint64)), ALL_ONES, 1.0, *self._rest)
         self._run = unchecked(loop.run, self.table.arrays, job, 0, self._scores)
 
     @property
     def class_counts(self) -> dict[Hashable, int]:
-        """Messages learned, by class."""
+        """The messages that were learned with a real label, by class."""
         return dict(zip(self.classes, self.table.classes["learned"].tolist(), strict=True))
 
     @property
+    def autolearned(self) -> dict[Hashable, int]:
+        """The verdicts that were learned on trust, and not taken back, by class."""
+        return dict(zip(self.classes, self.table.classes["autolearned"].tolist(), strict=True))
+
+    @property
     def tokens(self) -> int:
+        """The size of the vocabulary."""
         return int(self.table.head["vocabulary"])
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that this model holds, without what all models share."""
+        return self.table.nbytes
 
     def digest(self) -> str:
         """A hash that is equal for equal counters, whatever order they were learned in."""
         return stored.digest(self.table, self.classes)
 
+    def class_priors(self) -> list[float]:
+        """The prior of each of `classes`: fixed, or its smoothed share of the messages."""
+        counted = self.table.classes
+        shares = counted["messages"] + self.settings.prior_alpha
+        shares = counted["prior"] if self.settings.priors else shares
+        return list((shares / shares.sum()).tolist())
+
+    def likelihoods(self, feature: int) -> list[float]:
+        """A textbook variant's smoothed probability of a feature's hash, in each of `classes`.
+
+        For `complement`, it is the probability in all the other classes.
+        """
+        likelihoods = np.zeros(len(self.classes))
+        textbook.likelihoods(self.table.arrays, int(np.uint64(feature).view(np.int64)), likelihoods)
+        return list(likelihoods.tolist())
+
+    def admission(self, key: Callable[[Hashable], Hashable] = class_key) -> ClassAdmission:
+        """What decides, for the next batch, which labels may become classes."""
+        return ClassAdmission(self.rules, self.class_counts, self._widening, key)
+
     def run(
         self,
         tokens: Tokens,
         steps: Structs,
-        labels: Sequence[Hashable],
+        labels: list[Any],
         values: Floats = ALL_ONES,
         key: Callable[[Hashable], Hashable] = lambda label: label,
+        decider: Decider | None = None,
+        evidence: Evidence = NO_EVIDENCE,
     ) -> list[Scores]:
         """Take the steps in order, and set the weight of each that learns.
 
-        Labels with the same `key` are one class.
+        `labels` starts with None, and those with the same `key` are one class. For AUTOLEARN, the
+        model's classes are added to it. `decider` gives the verdicts that are learned on trust or
+        explained, and EXPLAIN writes to `evidence`.
         """
-        found, first = [], 0
+        scored = []
+        first = 0
+        autolearns = bool((steps["action"] & AUTOLEARN).any())
         while first < len(steps):
             classes = self.classes
+            places = self._place_classes(labels, key) if autolearns else _NO_PLACES
             known = {key(label): column for column, label in enumerate(classes)}
-            columns = np.array([known.get(key(label), -1) for label in labels], np.int64)
-            job = Job(tokens.hashes, tokens.bounds, values, steps, columns)
-            proba, at = np.empty((len(steps) - first, len(classes))), first
+            columns = np.array([-1, *(known.get(key(label), -1) for label in labels[1:])], np.int64)
+            costs = decider.costs(classes) if decider else NO_COSTS
+            job = Job(tokens, values, 1.0, steps, columns, places, self._alphabet, costs, evidence)
+            proba = np.empty((len(steps) - first, len(classes)))
+            at = first
             while at < len(steps) and classes is self.classes:
                 at, halt = loop.run(self.table.arrays, job, at, proba[at - first :])
                 if halt == Halt.NEW_CLASS:  # Its prediction stands; its learning comes next.
-                    self._learn_new_class(job, at, labels[steps["label"][at]])
+                    step = steps[at]
+                    self._add_class(labels[step["label"]])
+                    message = tokens.message(step["message"])
+                    step["weight"] = self.learn_one(message, self.classes[-1], values)
                     at += 1
                 else:
-                    self._attend(halt, job, at)
+                    self._attend(halt)
             if at < len(steps):  # A view would keep all the unused rows, once for each new class.
                 proba = proba[: at - first].copy()
-            found.append(Scores(first, classes, proba))
+            scored.append(Scores(first, classes, proba))
             first = at
-        return found
+        return scored
 
     def run_labels(
         self, tokens: Tokens, labels: Sequence[Hashable], action: int, values: Floats = ALL_ONES
     ) -> Floats:
-        """PREDICT, LEARN or both, for each message. Columns follow `classes` after the call."""
-        if len(labels) != len(tokens.bounds) - 1:
-            raise InputError(f"{len(tokens.bounds) - 1} messages came with {len(labels)} labels")
+        """PREDICT, LEARN or both, for each message. Columns follow `classes` after the call.
+
+        If any label cannot be learned, none is.
+        """
+        if len(labels) != tokens.messages:
+            raise InputError(f"{tokens.messages} messages came with {len(labels)} labels")
         steps, distinct = make_steps(labels, action)
-        self.rules.admit(distinct[1:] if action & LEARN else [], self._columns)
-        found = self.run(tokens, steps, distinct, values)
+        if action & LEARN:
+            counts = np.bincount(steps["label"], minlength=1)[1:].tolist()
+            self._admit(dict(zip(distinct[1:], counts, strict=True)))
+        scored = self.run(tokens, steps, distinct, values)
         proba = np.zeros((len(steps) if action & PREDICT else 0, len(self.classes)))
-        for first, classes, part in found if action & PREDICT else ():
+        for first, classes, part in scored if action & PREDICT else ():
             proba[first : first + len(part), : len(classes)] = part
         return proba
 
-    def predict_one(self, hashes: Hashes, values: Floats = ALL_ONES) -> list[float]:
+    def predict_one(self, message: Tokens, values: Floats = ALL_ONES) -> list[float]:
         """The probability of each of `classes`."""
-        self._one(hashes, values, PREDICT, -1, 0.0)
+        self._one(message, values, PREDICT, -1, 0.0, 1.0)
         proba: list[float] = self._scores.tolist()[0]
         return proba
 
-    def learn_one(self, hashes: Hashes, label: Hashable, values: Floats = ALL_ONES) -> float:
-        """Returns the weight that `unlearn_one` needs."""
+    def learn_one(
+        self, message: Tokens, label: Hashable, values: Floats = ALL_ONES, w: float = 1.0
+    ) -> float:
+        """Learn a message as if it came `w` times. Returns the weight that `unlearn_one` needs."""
+        if not (copies := 1.0 if w == 1 else _copies(w)):
+            return 0.0
+        if label not in self._columns or self.settings.classes:
+            self._admit({label: 1})
         if label not in self._columns:
-            self.rules.admit([label], self._columns)
             self._add_class(label)
-        self._one(hashes, values, LEARN, self._columns[label], 0.0)
+        self._one(message, values, LEARN, self._columns[label], 0.0, copies)
         weight: float = self._step.item(0)[-1]
         return weight
 
     def unlearn_one(
-        self, hashes: Hashes, label: Hashable, weight: float, values: Floats = ALL_ONES
+        self,
+        message: Tokens,
+        label: Hashable,
+        weight: float,
+        values: Floats = ALL_ONES,
+        w: float = 1.0,
     ) -> None:
-        if label not in self._columns:
+        """Take back the `learn_one` that had this `w`, and returned `weight`."""
+        if not (copies := _copies(w)):
+            return
+        if not self.class_counts.get(label):
             raise InputError(f"no message has been learned as {label!r}")
-        if not 0 <= weight <= 1 or weight * GRAIN % 1:
+        if not 0 <= weight <= 1 or weight * lesson.UNIT % 1:
             raise InputError(f"learn_one did not return the weight {weight!r}")
-        self._one(hashes, values, UNLEARN, self._columns[label], weight)
+        self._one(message, values, UNLEARN, self._columns[label], weight, copies)
 
-    def explain(self, hashes: Hashes) -> tuple[Floats, Floats]:
-        """Each class's logit without evidence, and what each hash adds: [class], [hash, class]."""
-        n = len(hashes)
-        alone = Tokens(hashes, np.minimum(np.arange(n + 2), n))  # Each hash, then none.
-        steps = np.zeros(n + 1, STEP)
-        steps["message"] = np.arange(n + 1)
-        steps["action"], steps["weight"] = EXPLAIN, cells.count_known(self.table.arrays, hashes)
-        logits = self.run(alone, steps, [None])[0].proba
-        return logits[-1], logits[:-1] - logits[-1]
+    def forget_tenant(self, name: str) -> int:
+        """Remove a tenant's own layer, as a change like any other. Returns its number of tokens.
+
+        What the tenant taught the shared model stays.
+        """
+        self._cut()
+        before = self.tokens
+        change = Change.removing(self.table, self.classes, tenant_hash(name))
+        if len(change.keys):
+            self.apply(change)
+            if self._tracker:
+                self._tracker.changes.append(change)
+        return before - self.tokens
+
+    def rename(self, new_names: Mapping[Hashable, Hashable]) -> None:
+        """Give some classes other labels, all at once. Those that end with one label are joined."""
+        labels = [new_names.get(label, label) for label in self.classes]
+        self.rules.admit(labels, ())
+        renamed = CountingModel(self.settings)
+        renamed.table.head["next_decay"] = self.table.head["next_decay"]
+        for label in dict.fromkeys(labels):
+            renamed._add_class(label)
+        whole = Change.whole(self.table, labels, with_blend=True)
+        whole.add_to(renamed.table, [renamed._columns[label] for label in labels])
+        self.table = renamed.table
+        self._set_classes(renamed.classes)
 
     def track_changes(self) -> None:
         """Keep what is learned from now on, for `take_changes`."""
@@ -199,13 +266,14 @@ class CountingModel:
         return self._tracker.take() if self._tracker else []
 
     def apply(self, change: Change) -> None:
-        """Learn what another model learned. Own changes must have been taken first."""
+        """Learn what another model learned. This model's changes must have been taken first."""
         columns = {class_key(label): column for column, label in enumerate(self.classes)}
-        for label, learned in zip(change.classes, change.learned, strict=True):
-            if learned > 0 and class_key(label) not in columns:
+        sums = change.by_class
+        for label, *gained in zip(sums.classes, sums.learned, sums.autolearned, strict=True):
+            if max(gained) > 0 and class_key(label) not in columns:
                 columns[class_key(label)] = len(self.classes)
                 self._add_class(label)
-        change.add_to(self.table, [columns.get(class_key(label), -1) for label in change.classes])
+        change.add_to(self.table, [columns.get(class_key(label), -1) for label in sums.classes])
         self._upkeep()
 
     def state(self) -> Packet:
@@ -213,9 +281,11 @@ class CountingModel:
         return stored.to_packet(self.table, self.classes, self.settings)
 
     @classmethod
-    def from_state(cls, state: Packet, given: Given | None = None) -> Self:
-        """Restore a model. `given` may change how it scores, but not what it counts."""
-        model = cls(stored.settings_of(state, given or {}))
+    def from_state(
+        cls, state: Packet, settings: ModelSettings | Mapping[str, Any] | None = None
+    ) -> Self:
+        """Restore a model. `settings` may change how it scores, but not how it hashes a text."""
+        model = cls(stored.settings_of(state, settings))
         model._set_classes(stored.fill(model.table, state))
         head = model.table.head
         head["next_decay"] = (head["clock"] // model._period + 1) * model._period
@@ -223,79 +293,104 @@ class CountingModel:
         return model
 
     @classmethod
-    def begin(cls, seed: Packet | None, given: Given) -> Self:
+    def begin(cls, seed: Packet | None, given: Mapping[str, Any]) -> Self:
         """A new stream's model: the seed, or an empty one."""
         return cls.from_state(seed, given) if seed else cls(ModelSettings.pick(given))
 
-    def with_settings(self, given: Given) -> Self:
-        """This model, or a copy that scores as `given` says."""
-        return (
-            self.from_state(self.state(), given)
-            if stored.differences(self.settings, given)
-            else self
-        )
+    def with_settings(self, settings: ModelSettings | Mapping[str, Any]) -> Self:
+        """This model, or a copy that has other settings."""
+        is_changed = stored.differences(self.settings, settings)
+        return self.from_state(self.state(), settings) if is_changed else self
 
     def merge(self, other: "CountingModel") -> None:
         """Add another model's counters. The blend of the more experienced one is kept."""
-        stored.refuse_other_features(self.settings, other.settings.as_given())
-        own = {class_key(label): label for label in self.classes}
-        self.rules.admit([own.get(class_key(c), c) for c in other.classes], self._columns)
+        stored.refuse_other_features(self.settings, other.settings)
+        spelled = {class_key(label): label for label in self.classes}
+        self.rules.admit([spelled.get(class_key(c), c) for c in other.classes], self._columns)
+        recipe = min(self.settings.recipe, other.settings.recipe)
+        self.settings = msgspec.structs.replace(self.settings, recipe=recipe)
         blend = max(self.table, other.table, key=lambda table: table.arrays.blend["steps"][0])
         self.table.head["next_decay"] += other.table.head["clock"]
         self.apply(Change.whole(other.table, other.classes, with_blend=blend is other.table))
 
-    def _one(self, hashes: Hashes, values: Floats, action: int, column: int, weight: float) -> None:
-        self._step[0] = (0, action, 0, -1, weight)
-        self._bounds[1], self._column[0] = len(hashes), column
-        job = (hashes, self._bounds, values, self._step, self._column)
+    def _one(
+        self,
+        message: Tokens,
+        values: Floats,
+        action: int,
+        column: int,
+        weight: float,
+        copies: float,
+    ) -> None:
+        self._step[0] = (0, action, 1, -1, weight)
+        self._column[1] = column
+        job = (message, values, copies, *self._rest)
         at = 0
         while not at:
             at, halt = self._run(self.table.arrays, job, 0, self._scores)  # type: ignore[arg-type]
             if halt:
-                self._attend(halt, Job(*job), at)
+                self._attend(halt)
 
-    def _learn_new_class(self, job: Job, at: int, label: Hashable) -> None:
-        step = job.steps[at]
-        message = slice(*job.bounds[step["message"] : step["message"] + 2])
-        self._add_class(label)
-        step["weight"] = self.learn_one(job.hashes[message], label, job.values[message])
+    def _admit(self, counts: Mapping[Hashable, int]) -> None:
+        """Raise unless so many messages of each label can all be learned."""
+        if self.settings.classes or not counts.keys() <= self._columns.keys():
+            admission = self.admission(key=lambda label: label)
+            for label, count in Counter(counts).most_common():
+                if refusal := admission(label, count):
+                    raise InputError(refusal)
 
-    def _attend(self, halt: int, job: Job, at: int) -> None:
+    def _widening(self, classes: int) -> tuple[int, bool]:
+        """The bytes that the counters would take with so many classes, and if tokens must go."""
+        return 8 * self.table.planes * classes * self.tokens, self.tokens > self._cap(classes)
+
+    def _place_classes(self, labels: list[Any], key: Callable[[Hashable], Hashable]) -> Indices:
+        """Add to a batch's labels the classes that it lacks, and return each class's place."""
+        places = {key(label): place for place, label in enumerate(labels) if place}
+        for label in self.classes:
+            if places.setdefault(key(label), len(labels)) == len(labels):
+                labels.append(label)
+        return np.array([places[key(label)] for label in self.classes], np.int64)
+
+    def _attend(self, halt: int) -> None:
+        """Do what the loop halted for."""
         if halt == Halt.ROOM:
-            message = job.steps["message"][at]
-            length = int(job.bounds[message + 1] - job.bounds[message])
-            counted = length if job.steps["action"][at] & (LEARN | UNLEARN) else 0
-            if self.table.lacks_rows(counted):
+            head = self.table.head
+            if self.table.lacks_rows(head["features_to_count"]):
                 self._cut()
-            self.table.reserve(counted, scratch=length)
+            self.table.reserve(head["features_to_count"], scratch=head["features_to_read"])
         elif halt == Halt.UPKEEP:
             self._cut()
             self._upkeep()
 
     def _upkeep(self) -> None:
-        """Depends on the counters alone, so replaying the changes repeats it at the same points."""
-        table, head = self.table, self.table.head
-        if not table.classes["learned"].all():
-            kept: Indices = np.flatnonzero(table.classes["learned"])
-            table.keep_columns(kept)
-            table.keep(table.counts.sum(axis=(1, 2)) > 0)
-            self._set_classes(tuple(self.classes[column] for column in kept))
+        """Drop emptied classes, forget, and hold the caps.
+
+        It depends on the counters alone, so replaying the changes repeats it at the same points.
+        """
+        table = self.table
+        head = table.head
+        emptied = np.flatnonzero(table.classes["learned"] + table.classes["autolearned"] == 0)
+        for column in emptied[::-1].tolist():
+            self._set_classes(tuple(map(self.classes.__getitem__, table.drop_column(column))))
         if self.settings.half_life and head["clock"] >= head["next_decay"]:
             periods = (head["clock"] - head["next_decay"]) // self._period + 1
             table.fade(0.5 ** (periods * self._period / self.settings.half_life))
             head["next_decay"] += periods * self._period
-        self._hold_cap()
+        self._hold_caps()
 
-    def _hold_cap(self) -> None:
-        if self.tokens > self.table.head["cap"]:
-            self.table.evict(math.ceil(self.table.head["cap"] * _KEPT_AT_EVICTION))
+    def _hold_caps(self) -> None:
+        head = self.table.head
+        if head["group_vocabulary"][FIELDS] > head["field_cap"]:
+            self.table.evict(math.ceil(head["field_cap"] * _KEPT_AT_EVICTION), FIELDS)
+        if self.tokens > head["cap"]:
+            self.table.evict(math.ceil(head["cap"] * _KEPT_AT_EVICTION))
         if self._tracker:
             self._tracker.restart()
 
     def _add_class(self, label: Hashable) -> None:
         self._cut()
-        self.table.head["cap"] = self._cap(len(self.classes) + 1)
-        self._hold_cap()  # Before the table widens, so that the budget holds throughout.
+        self._set_caps(len(self.classes) + 1)
+        self._hold_caps()  # Before the table widens, so that the budget holds throughout.
         self.table.add_column()
         self._set_classes((*self.classes, label))
 
@@ -303,8 +398,12 @@ class CountingModel:
         self.classes = classes
         self._columns = {label: column for column, label in enumerate(classes)}
         self._scores = np.zeros((1, len(classes)))
-        self.table.head["cap"] = self._cap(len(classes))
+        self._set_caps(len(classes))
         self.table.classes["prior"] = np.maximum(self.rules.priors(classes), _NO_ALPHA)
+
+    def _set_caps(self, classes: int) -> None:
+        cap = self.table.head["cap"] = self._cap(classes)
+        self.table.head["field_cap"] = max(cap // _FIELDS_SHARE, _LEAST_FIELD_CAP)
 
     def _cap(self, classes: int) -> int:
         return self.settings.max_tokens or self.table.affordable_tokens(classes)
@@ -312,3 +411,10 @@ class CountingModel:
     def _cut(self) -> None:
         if self._tracker:
             self._tracker.cut(self.classes)
+
+
+def _copies(w: float) -> float:
+    """Check a message's `w`, and round it to 64ths. Only 0 becomes 0."""
+    if not 0 <= w <= _MOST_COPIES:
+        raise InputError(f"w must be a number from 0 to {_MOST_COPIES:,.0f}, not {w!r}")
+    return max(round(w * GRAIN), 1) / GRAIN if w else 0.0

@@ -1,103 +1,141 @@
-"""A counting model's state, as a packet and as a digest."""
+"""A counting model's state, as a packet and as a digest, and which settings it can go on under."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 import xxhash
 
 from stream_nb.errors import SettingsError, StateError
 from stream_nb.jit.types import Hashes
 from stream_nb.messages import class_key
-from stream_nb.models.counting.arrays import COMPLEMENT, GRAIN, MULTINOMIAL
-from stream_nb.models.counting.changes import MAX_COUNT, read_blend, write_blend
+from stream_nb.models.counting import changes
+from stream_nb.models.counting.arrays import COMPLEMENT, GRAIN, MULTINOMIAL, WORDS
+from stream_nb.models.counting.changes import MAX_COUNT, Blend, Label
 from stream_nb.models.counting.table import Table
-from stream_nb.settings import Given, ModelSettings
+from stream_nb.settings import ModelSettings
+from stream_nb.settings.model import RECIPE
 from stream_nb.state.packet import Packet, in_range, require, validating
-from stream_nb.text import FEATURES_VERSION
 
 _FEATURE_SETTINGS = ("variant", "ngrams", "stop_words", "mail")
+"""Under other values of these, the same text has other features."""
+_BY_CLASS = ("learned", "autolearned", "messages")
+
+
+class _Settings(msgspec.Struct):
+    """What the header of any model has."""
+
+    settings: dict[str, Any]
+
+
+class _Header(_Settings):
+    classes: list[Label]
+    clock: Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNT)]
+    blend: Blend
+    takes_dicts: bool = False
+    """Whether its inputs were rows of counts, which may be fractions, or larger than a text's."""
 
 
 def to_packet(table: Table, classes: Sequence[Hashable], settings: ModelSettings) -> Packet:
-    keys, counts = table.keys, table.counts
-    if table.head["rows"] == table.head["vocabulary"]:
-        keys, counts = keys.copy(), counts.copy()
+    """A copy of a model's state."""
+    rows = np.flatnonzero(table.live())
+    if len(rows) == table.head["rows"]:
+        keys, tags, counts = table.keys.copy(), table.tags, table.counts.copy()
     else:
-        rows = np.flatnonzero(table.live())
-        keys, counts = keys.take(rows), counts.take(rows, axis=0)
-    meta = {
-        "settings": settings.as_given(),
-        "features_version": FEATURES_VERSION,
-        "classes": list(classes),
-        "clock": int(table.head["clock"]),
-        "blend": read_blend(table),
-    }
-    by_class = {name: table.classes[name].copy() for name in ("learned", "messages", "totals")}
-    return Packet(meta, {"keys": keys, "counts": counts, **by_class})
+        keys, tags, counts = table.keys[rows], table.tags[rows], table.counts.take(rows, axis=0)
+    arrays = {"keys": keys, "tags": changes.narrow_tags(tags), "counts": counts}
+    arrays |= {name: table.classes[name].copy() for name in _BY_CLASS}
+    arrays["totals"] = table.classes["totals"][:, WORDS].copy()
+    header = _Header(settings.as_dict(), [], int(table.head["clock"]), changes.read_blend(table))
+    packet = Packet.of(header, arrays)
+    packet.meta["classes"] = list(classes)  # As they are: a pickle can keep any label.
+    return packet
 
 
-def settings_of(state: Packet, given: Given) -> ModelSettings:
-    """A stored model's settings, with those that are `given` in their place."""
+def settings_of(
+    state: Packet, wanted: ModelSettings | Mapping[str, Any] | None = None
+) -> ModelSettings:
+    """A stored model's settings or, if its counts can go on under them, those that are `wanted`."""
     with validating():
-        settings = ModelSettings.pick(state.meta["settings"])
-    refuse_other_features(settings, given)
-    return ModelSettings.pick({**settings.as_given(), **given})
+        settings = ModelSettings.pick(state.header(_Settings).settings)
+    if settings.recipe > RECIPE:
+        raise StateError("this model's features are those of a newer stream-nb: upgrade it")
+    if wanted is None:
+        return settings
+    wanted = _laid_over(settings, wanted)
+    refuse_other_features(settings, wanted)
+    return msgspec.structs.replace(wanted, recipe=settings.recipe)
 
 
-def differences(settings: ModelSettings, given: Given) -> dict[str, str]:
-    """The settings among `given` that differ, each with a sentence that says how."""
-    other = ModelSettings.pick({**settings.as_given(), **given})
-    ours, theirs = (own.as_given() | {"ngrams": own.longest_ngram} for own in (settings, other))
+def _laid_over(settings: ModelSettings, wanted: ModelSettings | Mapping[str, Any]) -> ModelSettings:
+    if isinstance(wanted, ModelSettings):
+        return wanted
+    return ModelSettings.pick({**settings.as_dict(), **wanted})
+
+
+def differences(stored: ModelSettings, wanted: ModelSettings | Mapping[str, Any]) -> dict[str, str]:
+    """The settings that a user can state and that differ, each with a sentence that says how."""
+    there, here = (
+        settings.as_dict() | {"ngrams": settings.longest_ngram}
+        for settings in (stored, _laid_over(stored, wanted))
+    )
     return {
-        name: f"{name} is {ours[name]!r} there, and {theirs[name]!r} here"
-        for name in ours
-        if ours[name] != theirs[name]
+        name: f"{name} is {there[name]!r} there, and {here[name]!r} here"
+        for name in there
+        if there[name] != here[name] and name != "recipe"
     }
 
 
-def refuse_other_features(settings: ModelSettings, given: Given) -> None:
-    found = [how for name, how in differences(settings, given).items() if name in _FEATURE_SETTINGS]
-    if found:
-        raise SettingsError(f"the stored model counts other features: {'; '.join(found)}")
+def refuse_other_features(stored: ModelSettings, wanted: ModelSettings | Mapping[str, Any]) -> None:
+    """Raise if the two would hash the same text differently."""
+    how = [
+        words for name, words in differences(stored, wanted).items() if name in _FEATURE_SETTINGS
+    ]
+    if how:
+        raise SettingsError(f"the stored model counts other features: {'; '.join(how)}")
 
 
 def fill(table: Table, state: Packet) -> tuple[Hashable, ...]:
     """Check a stored state, load it into an empty table, and return its classes."""
-    meta, arrays = state
-    if meta.get("features_version", FEATURES_VERSION) != FEATURES_VERSION:
-        raise StateError("this model's features are those of a newer stream-nb: upgrade it")
+    header = state.header(_Header)
+    arrays = state.arrays
     with validating():
-        classes = tuple(meta["classes"])
-        keys, counts = arrays["keys"], arrays["counts"]
-        require(
-            keys.dtype == np.int64 and counts.shape == (*keys.shape, table.planes, len(classes))
-        )
-        require(len({*classes}) == len(classes) == len(arrays["learned"]))
-        any_amounts = meta.get("takes_dicts") and table.head["variant"] in (MULTINOMIAL, COMPLEMENT)
+        classes = tuple(header.classes)
+        keys = arrays["keys"]
+        counts = arrays["counts"]
+        require(keys.dtype == np.int64 and keys.ndim == 1 and keys.all())
+        require(counts.shape == (len(keys), table.planes, len(classes)))
+        require(len({*classes}) == len(classes))
+        require(all(arrays[name].shape == (len(classes),) for name in _BY_CLASS))
+        any_amounts = header.takes_dicts and table.head["variant"] in (MULTINOMIAL, COMPLEMENT)
         most = 1e150 if any_amounts else MAX_COUNT
-        require(in_range(counts, 0, most) and keys.all())
-        require(in_range(arrays["learned"], 1, MAX_COUNT))
-        require(in_range(arrays["messages"], 1 / GRAIN, MAX_COUNT))
-        table.fill(keys, counts)
-        for name in ("learned", "messages"):
+        require(in_range(counts, 0, most) and in_range(arrays["messages"], 1 / GRAIN, MAX_COUNT))
+        require(in_range([arrays["learned"], arrays["autolearned"]], 0, MAX_COUNT))
+        table.fill(keys, changes.read_tags(arrays["tags"], keys), counts)
+        for name in _BY_CLASS:
             table.classes[name] = arrays[name]
+        require((table.classes["learned"] + table.classes["autolearned"]).all())
         if any_amounts:  # Fractional totals depend on their order.
-            table.classes["totals"] = arrays["totals"]
+            table.classes["totals"][:, WORDS] = arrays["totals"]
         require(table.head["vocabulary"] == len(keys))
-        require(in_range(table.classes["totals"], -most, most) and 0 <= meta["clock"] <= MAX_COUNT)
-        table.head["clock"] = meta["clock"]
-        write_blend(table, meta["blend"], np.arange(len(classes)))
+        require(in_range(table.classes["totals"], -most, most))
+    table.head["clock"] = header.clock
+    changes.write_blend(table, header.blend, np.arange(len(classes)))
     return classes
 
 
 def digest(table: Table, classes: Sequence[Hashable]) -> str:
     """Each counter is hashed with its token, and the hashes are summed, so order plays no part."""
-    keys, parts = table.keys.view(np.uint64), []
+    keys = table.keys.view(np.uint64)
+    parts = []
     for column, label in enumerate(classes):
         sums = []
         for counts in table.counts[:, :, column].T:
             used = np.flatnonzero(counts)
             sums.append(int(_mix(keys[used] ^ _mix(counts[used].view(np.uint64))).sum()))
+        if autolearned := int(table.classes["autolearned"][column]):
+            sums.append(autolearned)
         parts.append((class_key(label), int(table.classes["learned"][column]), sums))
     return xxhash.xxh3_128_hexdigest(ascii(sorted(parts)).encode())
 

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from stream_nb.jit.types import Floats, Indices, Structs
 from stream_nb.models.counting import cells
-from stream_nb.models.counting.adaptive import FIRST_GAINS
 from stream_nb.models.counting.arrays import (
     ADAPTIVE,
     BERNOULLI,
@@ -15,14 +14,20 @@ from stream_nb.models.counting.arrays import (
     CLASS,
     CLASS_BLEND,
     GRAIN,
+    GROUPS,
     HEAD,
     PLAIN,
+    SPAN,
+    TENANT,
     TOUCH,
+    WORK_LINES,
     Counters,
 )
+from stream_nb.models.counting.blend import FIRST_GAINS
 
 BUDGET = 10**9
-_WORK_ROWS = 9
+"""The bytes that a table takes, about, when it is at the default cap."""
+_MOST_SHIFTED = 32
 _CHUNK = 1 << 20  # Counters handled at a time, where a temporary of them all would double memory.
 
 
@@ -51,12 +56,14 @@ class Table:
             class_blend=np.zeros(2, CLASS_BLEND),
             slots=np.zeros((2, 2), np.int64),
             keys=np.zeros(0, np.int64),
+            tags=np.zeros(0, np.int64),
             counts=np.zeros((0, self.planes, 2)),
             levels=np.zeros((2, 0, 2)),
             marks=np.zeros((0, 2), np.uint8),
             touches=np.zeros(0, TOUCH),
-            rows=np.zeros((2, 0), np.int64),
-            work=np.zeros((_WORK_ROWS, 2)),
+            message=np.zeros((4, 0), np.int64),
+            spans=np.zeros(GROUPS, SPAN),
+            work=np.zeros((WORK_LINES, 2)),
         )
         self.arrays.blend["gain"] = FIRST_GAINS
         self.head = self.arrays.head[0]
@@ -67,6 +74,10 @@ class Table:
     @property
     def keys(self) -> Indices:
         return self.arrays.keys[: self.head["rows"]]
+
+    @property
+    def tags(self) -> Indices:
+        return self.arrays.tags[: self.head["rows"]]
 
     @property
     def counts(self) -> Floats:
@@ -80,8 +91,15 @@ class Table:
     def class_blend(self) -> Structs:
         return self.arrays.class_blend[: self.head["classes"]]
 
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays)
+
     def affordable_tokens(self, classes: int) -> int:
-        """How many tokens fit the budget: up to 3 slots, a key, and each class's cell and mark."""
+        """How many tokens fit the budget: up to 3 slots, a key, and each class's cell and mark.
+
+        Replaying a journal repeats its evictions, so this formula is part of the stored format.
+        """
         return BUDGET // (3 * 16 + 8 + width_for(classes) * (8 * self.planes + 1))
 
     def live(self) -> NDArray[np.bool_]:
@@ -92,11 +110,12 @@ class Table:
 
     def reserve(self, tokens: int, *, scratch: int) -> None:
         """Make room to count `tokens` more tokens, and to look up a message of `scratch`."""
-        t, head = self.arrays, self.head
-        if scratch > t.rows.shape[1]:
-            t = t._replace(rows=np.zeros((2, 2 * scratch), np.int64))
-        if head["tracking"] and head["touched"] + scratch >= len(t.touches):
-            touches = np.zeros(2 * (head["touched"] + scratch) + 1024, TOUCH)
+        t = self.arrays
+        head = self.head
+        if scratch > t.message.shape[1]:
+            t = t._replace(message=np.zeros((4, scratch + min(scratch, 1 << 16)), np.int64))
+        if scratch and head["tracking"] and head["touched"] + tokens >= len(t.touches):
+            touches = np.zeros(2 * (head["touched"] + tokens) + 1024, TOUCH)
             touches[: head["touched"]] = t.touches[: head["touched"]]
             t = t._replace(touches=touches)
         levels = t.classes["levels"].max() + tokens
@@ -108,45 +127,84 @@ class Table:
         if self.lacks_rows(tokens):
             self.keep(self.live())
             wanted = min(2 * head["rows"], head["cap"] + head["cap"] // 16) + tokens + 1024
-            self._reallocate(int(max(wanted, head["rows"] + tokens)), np.arange(head["classes"]))
+            rows = int(max(wanted, head["rows"] + tokens))
+            self._reallocate(rows, width_for(int(head["classes"])))
 
     def lacks_rows(self, tokens: int) -> bool:
+        """Whether counting so many new tokens would move the table."""
         return bool(self.head["rows"] + tokens > len(self.arrays.keys))
 
     def add_column(self) -> None:
+        """Make room for one more class, after the others."""
         classes = int(self.head["classes"])
         if classes == len(self.arrays.classes):
             rows = min(len(self.arrays.keys), max(self.head["rows"], self.head["cap"]))
             self.keep(self.live())
-            self._reallocate(int(rows), np.arange(classes), width_for(classes + 1))
+            self._reallocate(int(rows), width_for(classes + 1))
         self.head["classes"] += 1
 
-    def keep_columns(self, columns: Indices) -> None:
-        self._reallocate(len(self.arrays.keys), columns)
-        self.recount()
+    def drop_column(self, column: int) -> list[int]:
+        """Remove a class, in place. Returns the columns that the remaining ones had.
+
+        They keep their order, unless many follow: then the last takes the empty place, so that
+        taking back a flood of classes does not move the whole table once for each.
+        """
+        last = int(self.head["classes"]) - 1
+        t = self.arrays
+        counts = t.counts[: self.head["rows"]]
+        has_counts = bool(t.classes[column]["totals"].any())
+        order = list(range(last + 1))
+        moved = (
+            slice(last, last + 1) if last - column > _MOST_SHIFTED else slice(column + 1, last + 1)
+        )
+        target = slice(column, column + moved.stop - moved.start)
+        for part in self._chunks(len(counts)) if moved.start <= last else ():
+            counts[part, :, target] = counts[part, :, moved]
+        counts[:, :, last] = 0
+        order[target] = order[moved]
+        for by_class in (t.classes, t.class_blend, t.levels):
+            by_class[target] = by_class[moved]
+            by_class[last] = 0
+        self.head["classes"] = last
+        if has_counts:
+            self.keep(np.asarray(self.counts.any(axis=(1, 2))))
+            self.recount()
+        if 2 * width_for(last) <= len(t.classes):
+            self._reallocate(len(t.keys), width_for(last))
+        return order[:last]
 
     def keep(self, wanted: NDArray[np.bool_]) -> None:
         """Drop the other rows, in place."""
-        kept, t = np.flatnonzero(wanted), self.arrays
+        kept = np.flatnonzero(wanted)
         if len(kept) == len(wanted):
             return
+        t = self.arrays
         t.keys[: len(kept)] = t.keys[kept]
+        t.tags[: len(kept)] = t.tags[kept]
         for part in self._chunks(len(kept)):
             t.counts[part] = t.counts[kept[part]]
         t.counts[len(kept) : len(wanted)] = 0
         self.head["rows"] = len(kept)
         t.slots[:] = 0
-        self.head["vocabulary"] = cells.index_rows(t.slots, self.keys)
+        self._index()
 
-    def evict(self, target: int) -> None:
-        """Keep the `target` most frequent tokens. Ties go by hash, never by place in the table."""
+    def evict(self, target: int, tag: int | None = None) -> None:
+        """Keep the `target` most frequent tokens, of all or of those that have `tag`.
+
+        Ties go by hash, never by place in the table.
+        """
         frequency = self.counts[:, PLAIN].sum(axis=1)
+        if tag is not None:
+            target += int(np.count_nonzero(others := self.tags != tag))
+            frequency[others] = np.inf
         least = np.partition(frequency, -target)[-target]
-        wanted, tied = frequency > least, np.flatnonzero(frequency == least)
+        wanted = frequency > least
+        tied = np.flatnonzero(frequency == least)
         places = target - int(wanted.sum())
         wanted[tied[np.argpartition(self.keys[tied], places - 1)[:places]]] = True
-        self.evicted += int(self.head["vocabulary"]) - target
+        before = int(self.head["vocabulary"])
         self.keep(wanted & self.live())
+        self.evicted += before - int(self.head["vocabulary"])
         self.recount()
 
     def fade(self, factor: float) -> None:
@@ -158,46 +216,59 @@ class Table:
         self.keep(self.counts[:, PLAIN].sum(axis=1) > 0)
         self.recount()
 
-    def fill(self, keys: Indices, counts: Floats) -> None:
+    def fill(self, keys: Indices, tags: Indices, counts: Floats) -> None:
         """Load an empty table."""
-        self._reallocate(len(keys) + len(keys) // 4, np.arange(0), width_for(counts.shape[2]))
-        self.head["rows"], self.head["classes"] = len(keys), counts.shape[2]
-        self.keys[:], self.counts[:] = keys, counts
-        self.head["vocabulary"] = cells.index_rows(self.arrays.slots, self.keys)
+        self._reallocate(len(keys) + len(keys) // 4, width_for(counts.shape[2]))
+        self.head["rows"] = len(keys)
+        self.head["classes"] = counts.shape[2]
+        self.keys[:] = keys
+        self.tags[:] = tags
+        self.counts[:] = counts
+        self._index()
         self.recount()
 
     def recount(self) -> None:
         """Derive the totals, and bernoulli's levels, from the counts."""
-        self.classes["totals"][:, : self.planes] = np.einsum("rpc->cp", self.counts)
+        totals = np.zeros((GROUPS, self.planes, self.head["classes"]))
+        cells.sum_by_group(self.arrays, totals)
+        self.classes["totals"][:, :, : self.planes] = totals.transpose(2, 0, 1)
         self.classes["absent"] = np.nan
         if self.head["variant"] == BERNOULLI:
             columns = self.counts[:, PLAIN].T
-            found = [np.unique(column[column > 0], return_counts=True) for column in columns]
-            self.classes["levels"] = [len(counts) for counts, _ in found]
+            tallies = [np.unique(column[column > 0], return_counts=True) for column in columns]
+            self.classes["levels"] = [len(counts) for counts, _ in tallies]
             levels = np.zeros((len(self.arrays.classes), self.arrays.classes["levels"].max(), 2))
-            for column, pairs in enumerate(found):
+            for column, pairs in enumerate(tallies):
                 levels[column, : len(pairs[0])] = np.column_stack(pairs)
             self.arrays = self.arrays._replace(levels=levels)
 
-    def _reallocate(self, rows: int, columns: Indices, width: int | None = None) -> None:
-        """Move `columns` into arrays of another size. No cell may be marked as touched."""
-        old, used, width = self.arrays, self.head["rows"], width or width_for(len(columns))
+    def _index(self) -> None:
+        """Fill the free slots from the rows, none of which is emptied."""
+        self.head["vocabulary"] = cells.index_rows(self.arrays.slots, self.keys)
+        self.head["group_vocabulary"] = np.bincount(np.minimum(self.tags, TENANT), minlength=GROUPS)
+
+    def _reallocate(self, rows: int, width: int) -> None:
+        """Move into arrays of another size. No cell may be marked as touched."""
+        old = self.arrays
         new = old._replace(
             keys=np.zeros(rows, np.int64),
+            tags=np.zeros(rows, np.int64),
             counts=_aligned_zeros((rows, self.planes, width)),
             marks=np.zeros((rows, width), np.uint8),
             classes=np.zeros(width, CLASS),
             class_blend=np.zeros(width, CLASS_BLEND),
             levels=np.zeros((width, old.levels.shape[1], 2)),
-            work=np.zeros((_WORK_ROWS, width)),
+            work=np.zeros((WORK_LINES, width)),
         )
-        kept = len(columns)
-        source = slice(kept) if kept == self.head["classes"] else columns  # A slice copies once.
+        used = self.head["rows"]
+        classes = self.head["classes"]
         new.keys[:used] = old.keys[:used]
-        new.counts[:used, :, :kept] = old.counts[:used, :, source]
-        new.classes[:kept], new.class_blend[:kept] = old.classes[source], old.class_blend[source]
-        new.levels[:kept] = old.levels[source]
-        self.arrays, self.head["classes"] = new, kept
+        new.tags[:used] = old.tags[:used]
+        new.counts[:used, :, :classes] = old.counts[:used, :, :classes]
+        new.classes[:classes] = old.classes[:classes]
+        new.class_blend[:classes] = old.class_blend[:classes]
+        new.levels[:classes] = old.levels[:classes]
+        self.arrays = new
         if 3 * rows >= 2 * len(old.slots):
             slots = np.zeros((1 << (3 * rows // 2).bit_length(), 2), np.int64)
             self.arrays = new._replace(slots=slots)

@@ -1,0 +1,126 @@
+"""Kernels that say what each feature added to the log odds of the message just scored."""
+
+import math
+
+from stream_nb.jit.compiler import helper
+from stream_nb.jit.types import Floats
+from stream_nb.models.counting import adaptive, blend, reading, tenants, textbook, views
+from stream_nb.models.counting.arrays import (
+    ADAPTIVE,
+    FIELDS,
+    GROUPS,
+    LOGITS,
+    OF_TENANT,
+    PLACE,
+    PLAIN,
+    PROBABILITIES,
+    ROW,
+    SHARED,
+    SPARE,
+    SUMS,
+    TENANT,
+    TENANT_STAGE,
+    WEIGHTED,
+    WORDS,
+    Counters,
+    Job,
+)
+from stream_nb.models.counting.verdicts import verdict
+
+
+@helper
+def explain(t: Counters, job: Job, message: int) -> None:
+    """Fill in `job.evidence` for the verdict, or else the likeliest class, against another."""
+    head = t.head[0]
+    contrast = job.evidence.contrasts[message]
+    logits = t.work[LOGITS + head.answer_stage, : head.classes]
+    probabilities = t.work[PROBABILITIES + head.answer_stage, : head.classes]
+    first = verdict(probabilities, job.costs, t.work[SPARE])
+    first = first if first >= 0 else _likeliest(logits, -1)
+    second = contrast.second if 0 <= contrast.second != first else _likeliest(logits, first)
+    contrast.first = first
+    contrast.second = second
+    contrast.log_odds = logits[first] - logits[second]
+    layered = t.work[LOGITS + head.last_stage]
+    shared = t.work[LOGITS + head.last_shared_stage]
+    contrast.tenant = (layered[first] - layered[second]) - (shared[first] - shared[second])
+
+    if head.variant != ADAPTIVE:
+        for i in range(t.spans[WORDS].end):
+            if t.message[ROW, i] >= 0:
+                amount = textbook.contrast(t, t.message[ROW, i], first, second)
+                job.evidence.amounts[SHARED, _place_of(t, job, message, i)] = amount
+        return
+    trust = blend.trust(t)
+    carried = trust  # What the later stages multiply this one's blend by.
+    stage = TENANT_STAGE
+    for group in range(GROUPS - 1, -1, -1):
+        if group < blend.FIRST_GROUP[stage]:
+            # The tenant's effect on the shared blend counts as the tenant's own part.
+            if head.stage_ran[stage] and stage != TENANT_STAGE:
+                carried *= t.blend[0].gain[blend.FIRST_VIEW[stage]]
+            stage -= 1
+        if head.stage_ran[stage]:
+            _explain_group(t, job, message, group, carried, 1 - trust)
+
+
+@helper
+def _explain_group(
+    t: Counters, job: Job, message: int, group: int, carried: float, distrust: float
+) -> None:
+    contrast = job.evidence.contrasts[message]
+    span = t.spans[group]
+    gain = t.blend[0].gain[blend.GROUP_VIEW[group] :]
+    plain_gain = carried * gain[PLAIN] + distrust * adaptive.FALLBACK_GAINS[group]
+    likeness_gain = carried * t.blend[0].gain[blend.LIKENESS_VIEW] * t.head[0].likeness_shrink
+    constants = views.prepare(t, group, t.head[0].classes, t.work[SUMS:])
+    start = span.start + reading.MARKERS if group == TENANT else span.start
+    for i in range(start, span.end):
+        if t.message[ROW, i] < 0:
+            continue
+        plain, weighted, vote = views.contrast(
+            t, t.message[ROW, i], constants, contrast.first, contrast.second
+        )
+        amount = plain_gain * span.shrink[PLAIN] * plain
+        amount += carried * gain[WEIGHTED] * span.shrink[WEIGHTED] * weighted
+        amount += carried * gain[views.VOTE] * span.shrink[views.VOTE] * vote
+        if group == TENANT:
+            rarity = tenants.rarity_of(t, i - start)
+            amount += likeness_gain * tenants.likeness_of(t, i - start, rarity, contrast.first)
+            amount -= likeness_gain * tenants.likeness_of(t, i - start, rarity, contrast.second)
+            job.evidence.amounts[OF_TENANT, _place_of(t, job, message, i - start)] = amount
+        elif group in (WORDS, FIELDS):
+            job.evidence.amounts[SHARED, _place_of(t, job, message, i)] = amount
+        else:
+            job.evidence.amounts[SHARED, _place_in_leads(job, message, t.message[PLACE, i])] += (
+                amount
+            )
+
+
+@helper
+def _place_of(t: Counters, job: Job, message: int, i: int) -> int:
+    """Where the amount of a field's or a word's feature goes."""
+    tokens = job.tokens
+    if i < t.spans[WORDS].start:
+        return int(tokens.bounds[-1] + tokens.field_bounds[message] + i)
+    return int(tokens.bounds[message] + i - t.spans[WORDS].start)
+
+
+@helper
+def _place_in_leads(job: Job, message: int, character: int) -> int:
+    """Where the amount of a piece goes. The blank that ends a lead counts as its last character."""
+    tokens = job.tokens
+    fields = tokens.field_bounds[-1] if len(tokens.field_bounds) else 0
+    place = min(tokens.lead_bounds[message] + character, tokens.lead_bounds[message + 1] - 1)
+    return int(tokens.bounds[-1] + fields + place)
+
+
+@helper
+def _likeliest(logits: Floats, other_than: int) -> int:
+    likeliest = -1
+    top = -math.inf
+    for c in range(len(logits)):
+        if c != other_than and (likeliest < 0 or logits[c] > top):
+            likeliest = c
+            top = logits[c]
+    return likeliest

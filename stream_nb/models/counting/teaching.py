@@ -1,0 +1,136 @@
+"""Kernels that count a message as its lesson says, and that take it back."""
+
+import math
+
+import numpy as np
+
+from stream_nb.jit.compiler import helper
+from stream_nb.jit.types import Floats
+from stream_nb.models.counting import lesson as lessons
+from stream_nb.models.counting import reading
+from stream_nb.models.counting.arrays import (
+    ADAPTIVE,
+    BERNOULLI,
+    FEATURE,
+    FOLDED_PIECES,
+    GRAIN,
+    GROUPS,
+    PLAIN,
+    ROW,
+    SHAPES,
+    TENANT,
+    WEIGHTED,
+    Counters,
+    Job,
+)
+from stream_nb.models.counting.cells import (
+    admit,
+    change,
+    dismiss_if_empty,
+    find_row,
+    move_level,
+    touch,
+)
+
+
+@helper
+def teach(t: Counters, job: Job, message: int, column: int, lesson: int, sign: int) -> None:
+    """Add the message at hand to a class's counters or, with a `sign` of -1, subtract it."""
+    tenant = reading.tenant_of(job.tokens, message)
+    if lesson & lessons.WITH_PIECES and not lesson & lessons.PRIVATE:
+        reading.read_pieces(t, job, message)
+    if tenant and lesson & lessons.WITH_TENANT:
+        reading.read_tenant(t, tenant)
+    values = job.values[job.tokens.bounds[message] : job.tokens.bounds[message + 1]]
+    for group in range(GROUPS):
+        start, end = _counted(t, group, lesson, tenant != 0)
+        if start == end:
+            continue
+        plain, weighted = lessons.amounts(lesson, group == TENANT)
+        if job.copies != 1:
+            plain = max(_rounded(plain * job.copies), 1 / GRAIN)
+            weighted = _rounded(weighted * job.copies)
+        if sign > 0:
+            tag = tenant if group == TENANT else group
+            _add(t, group, tag, start, end, values, column, plain, weighted)
+        else:
+            _subtract(t, start, end, values, column, plain, weighted)
+    counted = t.classes[column]
+    # A faded class keeps some prior.
+    counted.messages = max(counted.messages + sign * job.copies, 1 / GRAIN)
+    counted.absent = math.nan
+
+
+@helper
+def _counted(t: Counters, group: int, lesson: int, has_tenant: bool) -> tuple[int, int]:
+    """Which of the features in `t.message` a lesson counts, of one group."""
+    span = t.spans[group]
+    if group == TENANT:
+        if not has_tenant:
+            return 0, 0
+        first = reading.DISSENT_MARKER if lesson & lessons.DISSENTS else reading.MESSAGE_MARKER
+        end = span.counted_end if lesson & lessons.WITH_TENANT else span.start + reading.MARKERS
+        return span.start + first, end
+    is_of_pieces = FOLDED_PIECES <= group <= SHAPES
+    if lesson & lessons.PRIVATE or (is_of_pieces and not lesson & lessons.WITH_PIECES):
+        return 0, 0
+    return span.start, span.counted_end
+
+
+@helper
+def _add(
+    t: Counters,
+    group: int,
+    tag: int,
+    start: int,
+    end: int,
+    values: Floats,
+    column: int,
+    plain: float,
+    weighted: float,
+) -> None:
+    head = t.head[0]
+    keys = t.message[FEATURE, start:end]
+    rows = t.message[ROW, start:end]
+    tracking = head.tracking
+    touched = head.touched
+    weighs = head.variant == ADAPTIVE and weighted > 0
+    has_levels = head.variant == BERNOULLI
+    total = 0.0
+    for i in range(len(rows)):
+        value = plain * values[i] if len(values) else plain
+        if value > 0:
+            row = np.uint64(rows[i] if rows[i] >= 0 else admit(t, keys[i], tag))
+            if tracking:
+                touched = touch(t, row, column, touched)
+            count = t.counts[row, PLAIN, column]
+            t.counts[row, PLAIN, column] = count + value
+            total += value
+            if weighs:
+                t.counts[row, WEIGHTED, column] += weighted
+            if has_levels:
+                move_level(t, column, count, count + value)
+    t.classes[column].totals[group, PLAIN] += total
+    t.classes[column].totals[group, WEIGHTED] += weighted * len(rows) * weighs
+    head.touched = touched
+
+
+@helper
+def _subtract(
+    t: Counters, start: int, end: int, values: Floats, column: int, plain: float, weighted: float
+) -> None:
+    head = t.head[0]
+    for i in range(start, end):
+        row = find_row(t.slots, t.message[FEATURE, i])  # A repeat may have just emptied it.
+        if row >= 0:
+            if head.tracking:
+                head.touched = touch(t, row, column, head.touched)
+            value = plain * values[i - start] if len(values) else plain
+            for plane in range(t.counts.shape[1]):
+                change(t, row, plane, column, -value if plane == PLAIN else -weighted)
+            dismiss_if_empty(t, row)
+
+
+@helper
+def _rounded(amount: float) -> float:
+    return math.floor(0.5 + GRAIN * amount) / GRAIN

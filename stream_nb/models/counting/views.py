@@ -1,0 +1,166 @@
+"""Kernels that score one group of a message's features in three ways, called views.
+
+The plain counter of a token adds 1 for a message, and the weighted one adds how wrong the model
+was about it. Two views are naive Bayes on either counter. The third is a vote on the weighted
+counter, in which a token's say grows with how well it tells the classes apart. docs/models.md has
+the formulas.
+"""
+
+import math
+
+import numpy as np
+
+from stream_nb.jit.compiler import helper, summing
+from stream_nb.jit.intrinsics import on_stack
+from stream_nb.jit.types import Floats, Indices
+from stream_nb.models.counting.arrays import KNOWN_ROW, PLAIN, SUM_LINES, SUMS, WEIGHTED, Counters
+from stream_nb.models.counting.cells import prefetch_wide_row
+
+VOTE = 2
+"""The third view. The other two are called PLAIN and WEIGHTED, after their counters."""
+_PRODUCT, _SCALE, _SMOOTHED, _BALLOT = 3, 5, 7, 8
+"""The lines of the sums that follow the views. The first two have a line for each counter."""
+
+# By group: words, folded pieces, cased pieces, shapes, fields, tenant.
+PLAIN_ALPHA = np.array([0.05, 0.08, 0.08, 0.04, 2.0, 0.1])
+WEIGHTED_ALPHA = np.array([0.75, 0.4, 0.4, 0.6, 0.8, 0.8])
+"""Shared out among the classes."""
+DOUBT = np.array([0.6, 1.0, 1.0, 1.0, 2.0, 2.0])
+"""Shrinks the purity of rare tokens."""
+EXTRA_LENGTH = np.array([4.0, 4.0, 4.0, 4.0, 0.0, 0.0])
+"""Added to the number of known tokens, so that a very short text is not too sure."""
+
+INERTIA = 0.006
+"""The weighted count that a token's vote starts from in every class, for each plain count."""
+FULL_BALLOT = 5.0
+"""A weighted count votes in full if its class has 1 / this of an even share of the plain counts."""
+
+_FACTORS, _LARGE = 12, 1e100  # So many counts can be multiplied into a product up to so large.
+
+
+@helper
+def fill(t: Counters, group: int, first_view: int) -> None:
+    """Write a group's three views of each class to `t.work`, from the line `first_view` on."""
+    classes = t.head[0].classes
+    rows = t.message[KNOWN_ROW, t.spans[group].known_start : t.spans[group].known_end]
+    views = t.work[first_view : first_view + 3]
+    if classes == 2:
+        # A literal lets the compiler unroll the loops, and keep the sums in registers.
+        purity = _sum_views(t, group, rows, 2, on_stack(SUM_LINES, 2), views)
+    else:
+        purity = _sum_views(t, group, rows, classes, t.work[SUMS:], views)
+    shrink = t.spans[group].shrink
+    shrink[PLAIN] = shrink[WEIGHTED] = 1 / math.sqrt(max(len(rows), 1) + EXTRA_LENGTH[group])
+    shrink[VOTE] = 1 / math.sqrt(1 + 4 * purity)
+    for view in range(3):
+        centre(views[view], classes, shrink[view])
+
+
+@helper
+def centre(view: Floats, classes: int, factor: float) -> None:
+    """Make a view's mean over the classes 0, and multiply it."""
+    mean = 0.0
+    for c in range(classes):
+        mean += view[c]
+    for c in range(classes):
+        view[c] = (view[c] - mean / classes) * factor
+
+
+@helper
+def prepare(t: Counters, group: int, classes: int, sums: Floats) -> tuple[float, float, float]:
+    """Write what brings each class's counts to the mean class's total.
+
+    Returns the constants that the group's tokens are weighed with.
+    """
+    head = t.head[0]
+    plain_alpha = PLAIN_ALPHA[group] * head.alpha
+    for plane in range(2):
+        smoothing = 1.0 + (plane == PLAIN) * plain_alpha * head.group_vocabulary[group]
+        mean = 0.0
+        for c in range(classes):
+            mean += (t.classes[c].totals[group, plane] + smoothing) / classes
+        for c in range(classes):
+            sums[_SCALE + plane, c] = mean / (t.classes[c].totals[group, plane] + smoothing)
+    return plain_alpha, WEIGHTED_ALPHA[group] * head.alpha / classes, DOUBT[group]
+
+
+@helper
+def contrast(
+    t: Counters, row: int, constants: tuple[float, float, float], first: int, second: int
+) -> tuple[float, float, float]:
+    """What one token adds to each view's sum, for the class `first` against `second`.
+
+    `prepare` must have been called for its group, on `t.work[SUMS:]`.
+    """
+    classes = t.head[0].classes
+    sums = t.work[SUMS:]
+    _clear(classes, sums)
+    _add_token(t.counts[row], constants, classes, sums)
+    return (
+        math.log(sums[_PRODUCT + PLAIN, first] / sums[_PRODUCT + PLAIN, second]),
+        math.log(sums[_PRODUCT + WEIGHTED, first] / sums[_PRODUCT + WEIGHTED, second]),
+        sums[VOTE, first] - sums[VOTE, second],
+    )
+
+
+@helper
+def _sum_views(
+    t: Counters, group: int, rows: Indices, classes: int, sums: Floats, views: Floats
+) -> float:
+    """Sum each view over the tokens, and return the sum of their purities. `sums` is scratch."""
+    constants = prepare(t, group, classes, sums)
+    _clear(classes, sums)
+    purity = 0.0
+    for start in range(0, len(rows), _FACTORS):
+        for i in range(np.uint64(start), np.uint64(min(start + _FACTORS, len(rows)))):
+            prefetch_wide_row(t, rows, i, classes)
+            purity += _add_token(t.counts[np.uint64(rows[i])], constants, classes, sums)
+        is_last = start + _FACTORS >= len(rows)
+        for c in range(classes):
+            for view in range(2):
+                if is_last or not 1 / _LARGE < sums[_PRODUCT + view, c] < _LARGE:
+                    sums[view, c] += math.log(sums[_PRODUCT + view, c])
+                    sums[_PRODUCT + view, c] = 1.0
+    for c in range(classes):
+        for view in range(3):
+            views[view, c] = sums[view, c]
+    return purity
+
+
+@helper
+def _clear(classes: int, sums: Floats) -> None:
+    for c in range(classes):
+        sums[PLAIN, c] = sums[WEIGHTED, c] = sums[VOTE, c] = 0.0
+        sums[_PRODUCT + PLAIN, c] = sums[_PRODUCT + WEIGHTED, c] = 1.0
+
+
+@summing
+def _add_token(
+    counts: Floats, constants: tuple[float, float, float], classes: int, sums: Floats
+) -> float:
+    """Multiply a token's likelihoods into the products, add its vote, and return its purity."""
+    plain_alpha, weighted_alpha, doubt = constants
+    plain_sum = plain_squares = ballots = 0.0
+    for c in range(classes):
+        plain = (counts[PLAIN, c] + plain_alpha) * sums[_SCALE + PLAIN, c]
+        sums[_PRODUCT + PLAIN, c] *= plain
+        sums[_SMOOTHED, c] = plain
+        plain_sum += plain
+        plain_squares += plain * plain
+
+    # A few reports must not turn a common word of one class into strong evidence of another.
+    # Every ballot is multiplied by `plain_sum`, which saves a division.
+    blank_ballot = (weighted_alpha + INERTIA * plain_sum) * plain_sum
+    for c in range(classes):
+        weighted = counts[WEIGHTED, c] * sums[_SCALE + WEIGHTED, c]
+        sums[_PRODUCT + WEIGHTED, c] *= weighted + weighted_alpha
+        support = min(plain_sum, FULL_BALLOT * classes * sums[_SMOOTHED, c])
+        sums[_BALLOT, c] = weighted * support + blank_ballot
+        ballots += sums[_BALLOT, c]
+
+    # Purity is 0 for a token spread evenly, and near 1 for a frequent one of one class.
+    spread = classes * plain_squares - plain_sum * plain_sum
+    say = spread / ((classes - 1) * (plain_sum + doubt) ** 2 * ballots)
+    for c in range(classes):
+        sums[VOTE, c] += say * sums[_BALLOT, c]
+    return say * ballots
