@@ -88,8 +88,6 @@ class Records:
         )
 
     def _rejection(self, index: int, problem: Problem) -> "Rejection":
-        if isinstance(problem, str):
-            problem = Problem(Reason.OTHER, problem)
         return Rejection(
             self.origin + problem.words,
             self.partition,
@@ -111,7 +109,6 @@ class Messages:
     texts: list[Any]
     """A Content, or a row for a tabular model. None for late labels, errors and tombstones."""
     labels: list[str | None]
-    json: Sequence[bytes | None] = ()
     errors: Problems = field(default_factory=dict)
     late: list[int] = field(default_factory=list)
     """The records that label an earlier message, or with None, unlearn it."""
@@ -122,8 +119,6 @@ class Messages:
 
     def reject(self, index: int, problem: Problem) -> None:
         """Turn a message into an error. The first problem found is the one reported."""
-        if isinstance(problem, str):
-            problem = Problem(Reason.OTHER, problem)
         self.errors.setdefault(index, problem)
         self.texts[index] = None
         self.labels[index] = None

@@ -9,8 +9,6 @@ from typing import Any, TypeVar
 
 import click
 
-from stream_nb.cli.process import Stop as Stop
-from stream_nb.cli.process import allow_many_files as allow_many_files
 from stream_nb.cli.process import (
     stand_in_for_closed_streams,
     tune_interpreter,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from stream_nb.errors import SettingsError
-from stream_nb.settings import Config, resolve
+from stream_nb.settings import Config
 
 if TYPE_CHECKING:
     from stream_nb.sources import Source
@@ -16,7 +16,6 @@ log = logging.getLogger(__name__)
 
 def text_model(config: Config) -> "tuple[Packet | None, Config]":
     """Read any --model that starts a stream, and take from it each setting that was not stated."""
-    config = resolve(config)
     if not config.model_file.model:
         return None, config
     from stream_nb.models import loading

@@ -2,7 +2,6 @@
 
 import difflib
 import functools
-import inspect
 import logging
 import os
 import re
@@ -50,10 +49,9 @@ def with_settings(
                 config = resolve(_gather(settings, config_file, flags), file=config_file)
                 start_logging(config.log)
                 _check_variables()
-                name = "given" if "given" in inspect.signature(command).parameters else "config"
-                command(**{name: config}, **arguments)
+                command(config=config, **arguments)
 
-        decorated = click.option(
+        decorated: Command = click.option(
             "--config",
             "config_file",
             type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -71,7 +69,7 @@ def with_settings(
 
 def required(config: Config, *names: str) -> None:
     """Stop with a usage error unless these settings have values."""
-    if missing := [flag(name) for name in names if not resolve(config).value_of(name)]:
+    if missing := [flag(name) for name in names if not config.value_of(name)]:
         raise click.UsageError(f"Missing {' and '.join(missing)}.")
 
 
@@ -93,8 +91,8 @@ def refuse_table_name(option: str, name: str | None) -> None:
 
 def check_outputs(config: Config, *, read: Iterable[Any], written: Iterable[Any]) -> None:
     """Before any work: each file to write needs a folder, and is no other file of the command."""
-    refuse_table_name("--errors", resolve(config).stream.errors)
-    in_use = [Path(name) for name in (*read, resolve(config).file) if name and name != "-"]
+    refuse_table_name("--errors", config.stream.errors)
+    in_use = [Path(name) for name in (*read, config.file) if name and name != "-"]
     for path in (Path(name) for name in written if name and name != "-"):
         if path.is_dir() or not path.parent.is_dir():
             raise SettingsError(f"{path} cannot be written: name a file, in a folder that exists")

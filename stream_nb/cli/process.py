@@ -50,7 +50,7 @@ class _ClosedStream(io.RawIOBase):
         raise OSError(errno.EBADF, "it is closed", self.name)
 
     write = read1 = readinto
-    fileno = functools.partialmethod(readinto, None)  # type: ignore[assignment]
+    fileno = functools.partialmethod(readinto, None)
 
 
 def stand_in_for_closed_streams() -> None:

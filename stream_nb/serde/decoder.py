@@ -9,11 +9,8 @@ from stream_nb.serde import columns, paths, raw
 from stream_nb.serde.deserializer import Columns, Deserializer, Values
 from stream_nb.serde.formats import deserializer_for
 from stream_nb.serde.paths import ABSENT
-from stream_nb.serde.values import MAX_ID_LENGTH as MAX_ID_LENGTH
-from stream_nb.serde.values import MAX_LABEL_BYTES as MAX_LABEL_BYTES
 from stream_nb.serde.values import clean_id, clean_tenant
-from stream_nb.serde.values import clean_label as clean_label
-from stream_nb.settings import Config, InputSettings, resolve
+from stream_nb.settings import Config
 
 ROW_FIELD = "features"
 """The object that holds the row of a tabular model."""
@@ -34,8 +31,6 @@ class Decoder:
         feedback: bool = False,
         deserializer: Deserializer | None = None,
     ) -> None:
-        if isinstance(config, InputSettings):
-            config = resolve({k: v for k, v in config.as_dict().items() if v})
         self._input = config.input
         self._takes_rows = takes_rows
         self._feedback = feedback
@@ -55,10 +50,7 @@ class Decoder:
 
     def decode(self, records: Records) -> Messages:
         """Say what each record is: a message, a late label, an error, or a tombstone."""
-        problems = {
-            i: Problem(Reason.OTHER, p) if isinstance(p, str) else p
-            for i, p in records.problems.items()
-        }
+        problems = dict(records.problems)
         fields = self._read(records, problems)
         contents, tenants = self._contents(fields, problems)
         named_ids = columns.names(clean_id, self._ids(fields, records), problems)
@@ -67,7 +59,6 @@ class Decoder:
             ids=_with_default_ids(named_ids, records),
             texts=contents,
             labels=columns.labels(written_labels, problems),
-            json=[None] * len(contents) if self.deserializer.is_raw else records.values,
             errors=problems,
             tenants=tenants,
         )

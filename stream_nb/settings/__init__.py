@@ -12,7 +12,6 @@ from stream_nb.settings.model import (
     ModelSettings,
     TabularVariant,
     TextVariant,
-    takes_features,
 )
 from stream_nb.settings.records import Format, InputSettings, OutputSettings
 from stream_nb.settings.state import StateSettings
@@ -41,5 +40,4 @@ __all__ = [
     "read_config",
     "refuse_unknown",
     "resolve",
-    "takes_features",
 ]
