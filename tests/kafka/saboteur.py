@@ -2,8 +2,8 @@
 
 FAULTS is a comma-separated list such as `kill after commit 3`: an action, `before` or `after`, a
 step, and which call of that step. Without a number it is the first call after SIGUSR1. A fault such
-as `transaction.timeout.ms=60000` misconfigures the producer. Batches are small, so that a short
-stream makes many transactions.
+as `transaction.timeout.ms=60000` misconfigures the producer, and `next recipe` plays a later
+version. Batches are small, so that a short stream makes many transactions.
 """
 
 import itertools
@@ -17,7 +17,7 @@ from contextlib import suppress
 
 from stream_nb.cli import main
 from stream_nb.kafka.clients import Unavailable
-from stream_nb.kafka.worker import poll_sizer, session
+from stream_nb.kafka.worker import partition, poll_sizer, session
 from stream_nb.runtime import Engine
 from stream_nb.state import snapshot
 
@@ -132,7 +132,10 @@ def run():
     snapshot.pack = Halves(snapshot.pack)
     saboteur = Saboteur(arguments[arguments.index("--client") + 1])
     for fault in filter(None, faults.split(",")):
-        (saboteur.misconfigure if "=" in fault else saboteur.plant)(fault)
+        if fault == "next recipe":
+            partition.RECIPE += 1
+        else:
+            (saboteur.misconfigure if "=" in fault else saboteur.plant)(fault)
     main(arguments)
 
 

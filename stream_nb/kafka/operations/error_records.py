@@ -48,10 +48,10 @@ class ErrorRecord:
     @property
     def obstacle(self) -> str | None:
         """Why it cannot be replayed faithfully, if it cannot."""
-        if self.content.truncated:
-            return "it was too large to keep whole"
         if self.content.reason == Reason.ANSWER_TOO_LARGE:
             return "its label has been learned already"
+        if self.content.truncated:
+            return "it was too large to keep whole"
         return None
 
     def as_json(self) -> bytes:

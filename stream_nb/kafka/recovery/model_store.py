@@ -12,7 +12,7 @@ from stream_nb.kafka.clients import AssignedConsumer, Fetched
 from stream_nb.kafka.recovery import published
 from stream_nb.kafka.topology.app import App
 from stream_nb.kafka.topology.checkpoint import JournalHeader, PartitionCheckpoint, SnapshotHeader
-from stream_nb.kafka.topology.manifest import Manifest
+from stream_nb.kafka.topology.manifest import Manifest, check_recipe
 from stream_nb.models.counting import changes
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.loading import with_decisions
@@ -64,6 +64,7 @@ class ModelStore:
         partition = fetched.partition
         for entry, size, end in self._assemblers[partition].feed(fetched):
             checkpoint = entry.header(JournalHeader).checkpoint
+            check_recipe(self._app.name, checkpoint.recipe)
             due = self.checkpoints[partition].entry + 1
             if checkpoint.entry != due:
                 raise self._app.broken(
@@ -109,6 +110,7 @@ class ModelStore:
                 log.warning("Passing over a snapshot that is not of the app %s.", self._app.name)
                 return False
             checkpoints = self._padded(header.checkpoints or self._manifest.starts)
+            check_recipe(self._app.name, max(at.recipe for at in checkpoints))
             if any(at.journal < start for at, start in zip(checkpoints, starts, strict=True)):
                 return False
             self.model = CountingModel.from_state(state, self._manifest.model.as_dict())

@@ -18,6 +18,8 @@ class PartitionCheckpoint(msgspec.Struct):
     """The next offset to read in each of its feedback partitions, by `feedback_key`."""
     messages: int = 0
     """How many texts it has read."""
+    recipe: int = 1
+    """The version of the feature recipe by which its last owner hashed them."""
 
     label_store: int = msgspec.field(default=0, name="ledger")
     """The position at which its label store ends."""

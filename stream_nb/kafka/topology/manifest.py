@@ -10,6 +10,7 @@ from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint
 from stream_nb.settings import DecisionSettings, ModelSettings
 from stream_nb.state import migrations
 from stream_nb.state.packet import NONSENSE
+from stream_nb.text import RECIPE
 
 AMENDMENT = b"amend"
 """The key of a later record, whose JSON object replaces some of the manifest's fields."""
@@ -21,7 +22,7 @@ class Manifest(msgspec.Struct, frozen=True):
     id: int
     """Random. It tells this app from an earlier one of the same name."""
     model: ModelSettings
-    """These include the feature recipe, so every worker hashes a message alike."""
+    """These include the feature recipe that the app began with."""
     seeded: bool
     """Whether the app began with a `--model`."""
     input: str
@@ -45,16 +46,27 @@ def read_manifest(app: str, first: bytes, amendments: Iterable[bytes]) -> Manife
     try:
         fields = _decode_object(first)
         if fields["version"] > migrations.FORMAT_VERSION:
-            raise StateError(f"the app {app} needs a newer stream-nb: upgrade it")
+            raise _too_new(app)
         # A packet's upgrade knows what each version's model settings lack, such as the recipe.
         model = {"settings": fields["model"], "features_version": 1}
         migrations.upgrade(fields["version"], model, {})
         fields["model"] = model["settings"]
+        check_recipe(app, fields["model"].get("recipe", 1))
         for amendment in amendments:
             fields |= _decode_object(amendment)
         return msgspec.convert(fields, Manifest)
     except (*NONSENSE, msgspec.DecodeError):
         raise StateError(f"{app}-config is not a stream-nb app's: use another --app") from None
+
+
+def check_recipe(app: str, recipe: int) -> None:
+    """Stop before adding to counts that were hashed by a recipe which this version lacks."""
+    if recipe > RECIPE:
+        raise _too_new(app)
+
+
+def _too_new(app: str) -> StateError:
+    return StateError(f"the app {app} needs a newer stream-nb: upgrade it")
 
 
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode

@@ -20,6 +20,7 @@ from stream_nb.models.counting import changes
 from stream_nb.models.counting.arrays import LEARN
 from stream_nb.runtime import Batch, BatchPipeline, Engine, Monitor, StreamTask
 from stream_nb.serde.decoder import Decoder
+from stream_nb.text import RECIPE
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,7 @@ class Partition:
             checkpoint.kept_bytes = self._cache.store.size
             checkpoint.waiting = self._cache.store.waiting
         checkpoint.entry += 1
+        checkpoint.recipe = RECIPE
         checkpoint.input = positions.input
         checkpoint.relay = positions.relay
         checkpoint.feedback |= positions.feedback

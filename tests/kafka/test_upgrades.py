@@ -1,0 +1,94 @@
+"""Apps of the first release: what they stored, and their workers beside new ones."""
+
+import base64
+
+import orjson
+import pytest
+
+from stream_nb.errors import StateError
+from stream_nb.kafka.topology.manifest import read_manifest
+from stream_nb.state.migrations import FORMAT_VERSION
+from tests.kafka import golden
+from tests.kafka.golden import GOLDEN
+from tests.kafka.harness import App, Record, stream
+from tests.kafka.release import release_source
+from tests.kafka.using import clients, learned, refusal, succeed
+
+MANIFEST = base64.b64decode(GOLDEN["topics"]["config"]["partitions"][0]["records"][0][3])
+
+
+def test_a_released_manifest_opens_and_takes_amendments():
+    manifest = read_manifest("golden", MANIFEST, [b'{"feedback": "clicks"}'])
+    assert (manifest.input, manifest.feedback) == ("golden-in", "clicks")
+    assert manifest.model.alpha == 0.5
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"version": FORMAT_VERSION + 1, "starts": "anything"}, "needs a newer stream-nb"),
+        ({"version": FORMAT_VERSION, "model": {"recipe": 99}}, "newer stream-nb"),
+        ({"starts": "anything"}, "not a stream-nb app's"),
+        ({"version": None}, "not a stream-nb app's"),
+    ],
+)
+def test_a_manifest_that_cannot_be_understood_is_refused(change, words):
+    with pytest.raises(StateError, match=words):
+        read_manifest("golden", orjson.dumps(orjson.loads(MANIFEST) | change), [])
+
+
+@clients("kafka-python")
+def test_a_worker_goes_on_from_the_topics_of_a_released_app(broker, client, name, tmp_path):
+    feedback = f"{name}-labels"
+    with App(broker, client, name, tmp_path, 2, golden.WINDOW) as app:
+        golden.restore(app)
+        stored = app.inspect()
+        for key in ("class_counts", "tokens", "digest", "offsets"):
+            assert stored[key] == GOLDEN["inspect"][key]
+        [error] = map(orjson.loads, succeed(app, "errors", "--app", name).stdout.splitlines())
+        assert (error["topic"], error["reason"], error["value"]) == (app.input, "other", "ew==")
+
+        app.send(Record({"id": f"awaited-{p}", "text": "at last"}, None, 1) for p in range(2))
+        app.send(Record({"id": f"m0-{i}", "label": "junk"}, None, i % 2) for i in range(10, 20))
+        app.send([{"id": "m0-3", "label": None}], feedback)
+        app.send(stream(20, 2, seed=1, late=0))
+        worker = app.run()
+        assert learned(worker)["junk"] == 10
+        app.check(worker, feedback=feedback, relayed=[{"id": "m0-2", "label": "phish"}])
+        assert "alpha is 0.5 there" in refusal(app, "a", "--alpha", 1)
+
+
+@clients("librdkafka")
+def test_released_workers_are_replaced_in_mid_stream(broker, client, name, tmp_path):
+    """One is replaced on its folder. The other runs on, until it meets the new journal."""
+    early = [Record({"id": f"early-{i}", "label": "spam"}, None, i % 3) for i in range(30)]
+    awaited = [Record({"id": f"early-{i}", "text": f"win {i}"}, None, 0) for i in range(30)]
+    with App(broker, client, name, tmp_path, 3) as app:
+        app.send(early)
+        with app.load(stream(60_000, 3, delay=300), 200):
+            replaced = app.start("a", source=release_source())
+            app.wait_for_progress(replaced)
+            remaining = app.start("b", source=release_source())
+            app.wait_for_log(remaining, "Answering")
+            app.wait_for_progress(replaced, remaining)
+            replaced.stop()
+            new = app.start("a")
+            assert remaining.wait() == 1
+            assert "needs a newer stream-nb" in remaining.log.splitlines()[-1]
+            app.wait_for_progress(new)
+            second = app.start("b")
+            app.wait_for_log(second, "Answering")
+        app.send(awaited)
+        app.send(Record({"id": f"m0-{i}", "label": "junk"}, None, i % 3) for i in range(50))
+        app.check(new, second)
+        app.check_digests(new, second)
+
+
+@clients("kafka-python")
+def test_a_worker_never_adds_to_the_counts_of_a_later_recipe(broker, client, name, tmp_path):
+    with App(broker, client, name, tmp_path) as app:
+        app.send(stream(10))
+        later = app.sabotaged("next recipe", "a", "--until-end")
+        assert later.wait() == 0, later.log
+        for state in ("a", "empty"):
+            assert "needs a newer stream-nb" in refusal(app, state)
