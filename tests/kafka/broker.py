@@ -21,7 +21,7 @@ NEWEST = "4.4.0"
 VERSION = os.environ.get("STREAM_NB_TEST_KAFKA", NEWEST)
 FIRST_WITHOUT_ZOOKEEPER = (3, 3)
 MAVEN_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0"
-POLICY = Path(__file__).parent / "clients" / "ManagedPolicy.java"
+PLUGINS = sorted(Path(__file__).parent.glob("clients/*.java"))
 # The shell kills its own process group when our end of its stdin closes, even if we were killed.
 TETHER = 'exec 3<&0; (read -r _ <&3; kill -9 0) & exec "$@"'
 
@@ -68,17 +68,18 @@ def kafka_jars(version):
     )
 
 
-def policy_classes():
-    """The compiled topic policy. Eclipse's compiler spares the need for a whole JDK."""
+def plugin_classes():
+    """Our plugins for the broker, compiled. Eclipse's compiler spares the need for a whole JDK."""
 
     def build(scratch):
         compiler = jars("ecj-3.33.0", ("org.eclipse.jdt", "ecj", "3.33.0"))
         [api] = Path(kafka_jars(NEWEST)).parent.glob("kafka-clients-*.jar")
         main = "org.eclipse.jdt.internal.compiler.batch.Main"
-        _run(java_command(compiler, main, "-17", "-cp", api, "-d", scratch / "classes", POLICY))
+        _run(java_command(compiler, main, "-17", "-cp", api, "-d", scratch / "classes", *PLUGINS))
         return scratch / "classes"
 
-    return cached(f"policy-{hashlib.sha256(POLICY.read_bytes()).hexdigest()[:8]}", build)
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, PLUGINS))).hexdigest()
+    return cached(f"plugins-{digest[:8]}", build)
 
 
 def java_command(class_path, main, *args, heap="384m"):
@@ -211,7 +212,7 @@ class Cluster:
         self.tool("ConfigCommand", "--alter", "--add-config", config, *entity)
 
     def _java(self, main, *args):
-        class_path = f"{kafka_jars(self._version)}:{policy_classes()}"
+        class_path = f"{kafka_jars(self._version)}:{plugin_classes()}"
         return java_command(class_path, main, *args, heap=self._heap)
 
     def _start_zookeeper(self):

@@ -1,4 +1,8 @@
-"""Thin adapters that make kafka-python and librdkafka behave alike."""
+"""Thin adapters that make kafka-python and librdkafka behave alike.
+
+`connect` gives a Client, and base.py says what that promises. Each library has a folder, in which a
+Link opens one of its clients and translates its errors.
+"""
 
 from importlib.util import find_spec
 

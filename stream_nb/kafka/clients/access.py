@@ -1,4 +1,4 @@
-"""The checked way into a cluster: addresses, certificates, credentials and other properties."""
+"""The checked way into a cluster: addresses, certificates, a login and other properties."""
 
 import re
 import ssl
@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from stream_nb.errors import SettingsError
+from stream_nb.kafka.clients.base import Refused
+from stream_nb.kafka.clients.login import Login, login_of
 from stream_nb.settings import ClusterSettings
+from stream_nb.settings.addresses import is_this_machine
 
-_ADDRESS = re.compile(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:(?P<port>\d{1,5}))?")
+_ADDRESS = re.compile(r"(?P<host>[\w.-]+|\[[0-9A-Fa-f:.]+\])(:(?P<port>\d{1,5}))?")
 # In both clients' spellings, with dots for kafka-python's underscores.
 _RESERVED = re.compile(
     r"""(request\.required\.)?acks | enable\.idempotence | transactional\.id
@@ -24,44 +27,53 @@ _RESERVED = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Access:
+    """All that either client needs to reach a cluster."""
+
     bootstrap: str
     protocol: str
     ca: str | None
     cert: str | None
     key: str | None
     key_password: str | None = field(repr=False)
-    mechanism: str | None
-    user: str | None
-    password: str | None = field(repr=False)
+    login: Login
+    local_only: bool
+    """Whether the login would travel in the clear, though the user never said that it may."""
     properties: dict[str, str] = field(repr=False)
 
     @classmethod
     def of(cls, settings: ClusterSettings) -> Self:
-        tls = settings.tls or settings.tls_ca or settings.tls_cert
+        """Check the settings and the files that they name. Nothing is sent."""
+        addresses = _addresses(settings.bootstrap)
+        login = login_of(settings)
+        tls = _uses_tls(settings)
+        properties = {name.replace("_", ".") for name in settings.client_property}
+        tls_is_stated = tls or settings.tls is False or "security.protocol" in properties
         access = cls(
-            bootstrap=_addresses(settings.bootstrap),
-            protocol=("SASL_" if settings.sasl else "") + ("SSL" if tls else "PLAINTEXT"),
+            bootstrap=",".join(address[0] for address in addresses),
+            protocol=("SASL_" if login.mechanism else "") + ("SSL" if tls else "PLAINTEXT"),
             ca=settings.tls_ca,
             cert=settings.tls_cert,
             key=settings.tls_key or settings.tls_cert,
             key_password=settings.secret("tls_key_password"),
-            mechanism=settings.sasl.upper() if settings.sasl else None,
-            user=settings.sasl_user,
-            password=settings.secret("sasl_password"),
+            login=login,
+            local_only=login.reveals_secret and not tls_is_stated,
             properties=settings.client_property,
         )
-        access._check_login()
+        for address in addresses:
+            if refusal := access.refusal_for(address["host"]):
+                raise SettingsError(str(refusal))
         access._check_certificates()
         access._check_properties()
         return access
 
-    def _check_login(self) -> None:
-        login = (self.mechanism, self.user, self.password)
-        if any(login) and not all(login):
-            raise SettingsError(
-                "a login needs all of --sasl, --sasl-user, "
-                "and a password from --sasl-password-file or STREAM_NB_SASL_PASSWORD"
-            )
+    def refusal_for(self, host: str) -> Refused | None:
+        """Why the login must not go to a host, be it in --bootstrap or named by a broker."""
+        if not self.local_only or is_this_machine(host):
+            return None
+        return Refused(
+            f"the login would go to {host} in the clear: "
+            "give --tls, or --no-tls if you trust the network"
+        )
 
     def _check_certificates(self) -> None:
         if self.key and not self.cert:
@@ -90,10 +102,17 @@ class Access:
                 )
 
 
-def _addresses(bootstrap: str | None) -> str:
-    addresses = [address.strip() for address in (bootstrap or "").split(",")]
-    for address in addresses:
-        match = _ADDRESS.fullmatch(address)
+def _uses_tls(settings: ClusterSettings) -> bool:
+    if settings.tls or settings.tls_ca or settings.tls_cert:
+        return True
+    return settings.tls is None and settings.sasl == "aws-msk-iam"  # MSK offers it only with TLS.
+
+
+def _addresses(bootstrap: str | None) -> list[re.Match[str]]:
+    addresses = []
+    for address in (bootstrap or "").split(","):
+        match = _ADDRESS.fullmatch(address.strip())
         if not match or int(match["port"] or 0) > 65535:
             raise SettingsError("name the Kafka brokers with --bootstrap HOST:PORT[,HOST:PORT...]")
-    return ",".join(addresses)
+        addresses.append(match)
+    return addresses

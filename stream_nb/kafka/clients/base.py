@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 from stream_nb.errors import StateError, StreamNBError
 
 MAX_VALUE_BYTES = 1_000_000
-"""The most that a writer is sure to take in one record: key, value and headers together."""
+"""The most that a producer is sure to take in one record: key, value and headers together."""
 
 Headers = list[tuple[str, bytes | None]]
 Edge = Literal["start", "end", "stable"]
@@ -17,11 +17,11 @@ Offsets = Mapping[tuple[str, int], tuple[int, str]]
 
 
 class Unavailable(StreamNBError):
-    """Starting again with new clients may mend this. A commit's result is then unknown."""
+    """A failure that new clients may not meet. If a commit raises it, its result is unknown."""
 
 
 class Fenced(Unavailable):
-    """The broker timed the transaction out, or another writer has this one's name."""
+    """The broker timed the transaction out, or another producer has this one's name."""
 
 
 class OutOfRange(StateError):
@@ -36,7 +36,7 @@ class OutOfRange(StateError):
 class NameTaken(StateError):
     """Another member has joined the group under this one's name.
 
-    Only the poll of a member in good standing raises it. A writer, or a member that is joining
+    Only the poll of a member in good standing raises it. A producer, or a member that is joining
     again, may be fenced by its own other self, and raises Unavailable.
     """
 
@@ -106,6 +106,7 @@ class Fetched:
     headers: Sequence[Headers | None] = ()
 
     def part(self, chosen: slice) -> "Fetched":
+        """Some of the records."""
         return Fetched(
             self.topic,
             self.partition,
@@ -135,16 +136,19 @@ class Membership(NamedTuple):
     topic: str
     session_timeout: float
     poll_interval: float
-    headers: bool = False
 
 
 @dataclass(slots=True)
 class Receipt:
+    """Where a record was written."""
+
     offset: int = -1
-    """Set once the writer has flushed."""
+    """Set once the producer has flushed."""
 
 
 class Connection(ABC):
+    """One of a library's clients. Use it in a `with`, which closes it."""
+
     @abstractmethod
     def close(self) -> None:
         """Let go, within a few seconds. Never raises, flushes or commits."""
@@ -157,6 +161,8 @@ class Connection(ABC):
 
 
 class Admin(Connection):
+    """Looks at and changes topics and groups."""
+
     @abstractmethod
     def describe(self, topics: Iterable[str]) -> dict[str, Topic]:
         """Those of the topics that exist."""
@@ -206,14 +212,16 @@ class Admin(Connection):
         """All of a topic's configs, the broker's defaults included."""
 
     def setting(self, topic: str, name: str) -> str:
+        """One of a topic's configs."""
         return self.settings(topic)[name]
 
     def max_record_bytes(self, topic: str) -> int:
+        """The largest batch of records that a topic takes."""
         return int(self.setting(topic, "max.message.bytes"))
 
 
 class Consumer(Connection):
-    """Reads committed records only, and never resets or commits an offset."""
+    """Reads records: only committed ones. It never resets or commits an offset."""
 
     @abstractmethod
     def poll(self, limit: int, timeout: float) -> list[Fetched]:
@@ -305,7 +313,8 @@ class Client(ABC):
     """One library's way to a cluster."""
 
     @abstractmethod
-    def admin(self) -> Admin: ...
+    def admin(self) -> Admin:
+        """An admin client."""
 
     @abstractmethod
     def stored_bytes(self, topics: Iterable[str]) -> dict[str, int]:
@@ -313,29 +322,21 @@ class Client(ABC):
 
     @abstractmethod
     def assigned_consumer(self, group: str) -> AssignedConsumer:
-        """The group is never joined, but librdkafka looks one up, and brokers log a denial."""
+        """A consumer that joins no group.
+
+        librdkafka looks one up all the same, so name the app's, or brokers log a denial.
+        """
 
     @abstractmethod
     def group_consumer(self, terms: Membership) -> GroupConsumer:
-        """It joins at its first poll. Until then `committed` disturbs no one."""
+        """A group's member. It joins at its first poll, and until then disturbs no one."""
 
     @abstractmethod
     def producer(
         self, transactional_id: str | None, *, timeout: float, batch_bytes: int = MAX_VALUE_BYTES
     ) -> Producer:
-        """With an id, this fences the id's earlier writer.
+        """A producer. With an id it is transactional, and fences the id's earlier holder.
 
         `timeout` bounds each wait, and a transaction. Brokers apply a topic's size limit to whole
         batches, so `batch_bytes` must not exceed `max_record_bytes` of any topic written.
         """
-
-    def reader(self, group: str) -> AssignedConsumer:
-        return self.assigned_consumer(group)
-
-    def member(self, terms: Membership) -> GroupConsumer:
-        return self.group_consumer(terms)
-
-    def writer(
-        self, transactional_id: str | None, *, timeout: float, batch_bytes: int = MAX_VALUE_BYTES
-    ) -> Producer:
-        return self.producer(transactional_id, timeout=timeout, batch_bytes=batch_bytes)

@@ -109,6 +109,7 @@ def refusal(code: int | None, detail: str) -> Refused | None:
 
 
 def failure(code: int | None, detail: str) -> Refused | Unavailable:
+    """The error to raise for a code of Kafka's protocol, or for a client's words alone."""
     if code in (Code.STALE_GENERATION, Code.UNKNOWN_MEMBER):
         return Unavailable(f"the partitions changed hands during a transaction ({detail})")
     kind = Fenced if "fenced" in detail.lower() else Unavailable  # Its codes are many, or lost.
@@ -116,19 +117,29 @@ def failure(code: int | None, detail: str) -> Refused | Unavailable:
 
 
 def unreachable(bootstrap: str, detail: str) -> Unavailable:
+    """The error for brokers that do not answer at all."""
     return Unavailable(
         f"no Kafka broker answers at {bootstrap}: check --bootstrap, "
         f"and whether that port needs --tls or --sasl ({detail})"
     )
 
 
+def no_coordinator(detail: str) -> Unavailable:
+    """The error for brokers that answer, but do not hand out a transactional id."""
+    return Unavailable(
+        "the cluster has no transaction coordinator: check that it has as many live brokers as its "
+        f"transaction.state.log.replication.factor and transaction.state.log.min.isr ({detail})"
+    )
+
+
 class StrictProducer(Producer):
-    """After one step fails all later ones do, so that no part of a transaction is committed."""
+    """A producer whose first failure fails every later step, so that no half is ever committed."""
 
     _error: StreamNBError | None = None
 
     @contextmanager
     def _step(self, subject: str) -> Iterator[None]:
+        """Wrap one call of the library, and remember its failure."""
         if self._error:
             raise self._error
         try:
@@ -171,6 +182,7 @@ def within(seconds: float, call: Callable[[], T]) -> T:
 
 
 def close_quietly(close: Callable[[], object]) -> None:
+    """Close a library's handle without waiting for long, whatever state it is in."""
     with suppress(Exception):
         within(CLOSE_SECONDS, close)
 
@@ -184,4 +196,5 @@ def client_logger() -> logging.Logger:
 
 
 def ms(seconds: float) -> int:
+    """Seconds as the whole milliseconds that both libraries take."""
     return round(seconds * 1000)

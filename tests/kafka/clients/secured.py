@@ -18,8 +18,27 @@ from tests.kafka.clients.helpers import (
 )
 
 PASSWORD = "generated-s3cret"
-LISTENERS = {"TLS": "SSL", "MUTUAL": "SSL", "LOGIN": "SASL_SSL", "BARE": "SASL_PLAINTEXT"}
+LISTENERS = {
+    "TLS": "SSL",
+    "MUTUAL": "SSL",
+    "LOGIN": "SASL_SSL",
+    "BARE": "SASL_PLAINTEXT",
+    "OIDC": "SASL_PLAINTEXT",
+    "IAM": "SASL_SSL",
+    "FAR": "SASL_PLAINTEXT",
+}
 MODULES = "org.apache.kafka.common.security"
+FAR_HOST = "127.1"
+"""A short spelling of 127.0.0.1, which stream-nb takes for another machine."""
+
+
+class SecuredCluster(Cluster):
+    """Its listener FAR sends clients on to FAR_HOST."""
+
+    def _config(self, node):
+        config = super()._config(node)
+        advertised = config["advertised.listeners"].replace("FAR://127.0.0.1", f"FAR://{FAR_HOST}")
+        return config | {"advertised.listeners": advertised}
 
 
 @pytest.fixture(scope="session")
@@ -54,6 +73,8 @@ def secured(java, pem):
     users = f'user_root="{PASSWORD}" user_app="{PASSWORD}"'
     plain = f"{MODULES}.plain.PlainLoginModule required {users};"
     scram = f"{MODULES}.scram.ScramLoginModule required;"
+    subject = 'unsecuredLoginStringClaim_sub="root"'
+    bearer = f"{MODULES}.oauthbearer.OAuthBearerLoginModule required {subject};"
     properties = {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": pem["broker.pem"],
@@ -66,10 +87,19 @@ def secured(java, pem):
         "listener.name.login.scram-sha-512.sasl.jaas.config": scram,
         "listener.name.bare.sasl.enabled.mechanisms": "PLAIN",
         "listener.name.bare.plain.sasl.jaas.config": plain,
+        "listener.name.far.sasl.enabled.mechanisms": "PLAIN",
+        "listener.name.far.plain.sasl.jaas.config": plain,
+        "listener.name.oidc.sasl.enabled.mechanisms": "OAUTHBEARER",
+        "listener.name.oidc.oauthbearer.sasl.jaas.config": bearer,
+        "listener.name.iam.sasl.enabled.mechanisms": "OAUTHBEARER",
+        "listener.name.iam.oauthbearer.sasl.jaas.config": bearer,
+        "listener.name.iam.oauthbearer.sasl.server.callback.handler.class": "SignedUrlValidator",
+        # With any limit here, a session also ends when its token expires.
+        "connections.max.reauth.ms": 3_600_000,
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS;User:root;User:CN=client",
     }
-    with Cluster(1, properties, listeners=LISTENERS) as cluster:
+    with SecuredCluster(1, properties, listeners=LISTENERS) as cluster:
         admin = AdminClient({"bootstrap.servers": cluster.bootstrap})
         for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
             info = ScramCredentialInfo(mechanism, 4096)

@@ -12,6 +12,7 @@ import rich.pretty
 
 from stream_nb.errors import SettingsError
 from stream_nb.kafka.clients import Refused, connect
+from stream_nb.kafka.clients.access import Access
 from stream_nb.settings import ClusterSettings
 from tests.kafka.clients.helpers import (
     Kafka,
@@ -22,7 +23,7 @@ from tests.kafka.clients.helpers import (
     take,
     until,
 )
-from tests.kafka.clients.secured import PASSWORD, documented_acls, grant, login
+from tests.kafka.clients.secured import FAR_HOST, PASSWORD, documented_acls, grant, login
 
 
 @pytest.fixture
@@ -109,6 +110,24 @@ def test_a_certificate_for_another_host_is_refused(secured, pem, client, name):
     address = secured.address("TLS").replace("127.0.0.1", "localhost")
     with ExitStack() as stack, pytest.raises(Refused, match="not trusted"):
         Kafka(stack, address, client, name, tls_ca=pem["ca.crt"]).admin.describe([name])
+
+
+@pytest.mark.parametrize("bootstrap", [f"{FAR_HOST}:1", f"localhost:1,[::1]:1,{FAR_HOST}:1"])
+def test_a_password_goes_to_another_machine_in_the_clear_only_if_the_user_says_so(bootstrap):
+    with pytest.raises(SettingsError, match=f"{FAR_HOST} in the clear.*--tls.*--no-tls"):
+        connect(ClusterSettings(bootstrap=bootstrap, **login("plain")))
+    for settings, protocol in [
+        (login("plain", tls=False), "SASL_PLAINTEXT"),
+        (login("plain", tls=True), "SASL_SSL"),
+        (login("scram-sha-256"), "SASL_PLAINTEXT"),
+    ]:
+        assert Access.of(ClusterSettings(bootstrap=bootstrap, **settings)).protocol == protocol
+
+
+def test_nor_does_it_follow_a_local_broker_that_names_another_machine(enter, name):
+    with pytest.raises(Refused, match=f"{FAR_HOST} in the clear"):
+        enter("FAR", **login("plain")).topic()
+    assert enter("FAR", **login("plain", tls=False)).topic() == name
 
 
 def test_each_missing_permission_is_refused(secured, enter, name):

@@ -17,15 +17,25 @@ from stream_nb.kafka.clients.base import (
 from stream_nb.kafka.clients.kafka_python.admin import PyAdmin
 from stream_nb.kafka.clients.kafka_python.consumers import PyAssignedConsumer, PyGroupConsumer
 from stream_nb.kafka.clients.kafka_python.link import Link
-from stream_nb.kafka.clients.kafka_python.writer import PyProducer
+from stream_nb.kafka.clients.kafka_python.producer import PyProducer
 
 
 class KafkaPython(Client):
+    """The client that is pure Python, and always installed."""
+
     def __init__(self, access: Access) -> None:
         self._access = access
 
     def admin(self) -> Admin:
         return PyAdmin(Link(self._access))
+
+    def check_broker_hosts(self) -> None:
+        """Refuse a cluster whose brokers name a host that must not get the login."""
+        link = Link(self._access)
+        with PyAdmin(link):
+            for broker in link.network.cluster.brokers():
+                if refused := self._access.refusal_for(broker.host):
+                    raise refused
 
     def stored_bytes(self, topics: Iterable[str]) -> dict[str, int]:
         try:

@@ -13,7 +13,7 @@ from stream_nb.kafka.clients.base import Edge, Member, Offsets, Topic
 from stream_nb.kafka.clients.failures import ANSWER_SECONDS, Code, close_quietly, ms, within
 from stream_nb.kafka.clients.kafka_python.consumers import committed_offset
 from stream_nb.kafka.clients.kafka_python.link import Link
-from stream_nb.kafka.clients.topics import NO_TOPIC_ID, PatientAdmin
+from stream_nb.kafka.clients.patient_admin import NO_TOPIC_ID, PatientAdmin
 
 
 class PyAdmin(PatientAdmin):

@@ -9,13 +9,14 @@ import msgspec
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
+from kafka.net.sasl.oauth import AbstractTokenProvider
 from kafka.net.selector import NetworkSelector
 from kafka.protocol.consumer import HeartbeatRequest
 from kafka.util import ensure_valid_topic_name
 
 from stream_nb.errors import SettingsError, StreamNBError
 from stream_nb.kafka.clients.access import Access
-from stream_nb.kafka.clients.base import Refused
+from stream_nb.kafka.clients.base import Refused, Unavailable
 from stream_nb.kafka.clients.failures import (
     ANSWER_SECONDS,
     Code,
@@ -26,14 +27,16 @@ from stream_nb.kafka.clients.failures import (
     refusal,
     unreachable,
 )
+from stream_nb.kafka.clients.tokens import TokenSource
 from stream_nb.settings import refuse_unknown
 
 
 class Network(KafkaConnectionManager):
-    """The library only logs a refused connection or a fenced heartbeat. This remembers them."""
+    """The library's connections, which remember the refusals and fencing that it only logs."""
 
-    def __init__(self, net: NetworkSelector, **config: Any) -> None:
+    def __init__(self, net: NetworkSelector, access: Access, **config: Any) -> None:
         super().__init__(net, **config)
+        self._access = access
         # The setting of this name never reaches the place that reads it.
         self.cluster.config["allow_auto_create_topics"] = False
         self.refusal: Refused | None = None
@@ -60,7 +63,9 @@ class Network(KafkaConnectionManager):
         await super()._connect(node, connection, **options)
 
     async def _build_transport(self, node: Any, **options: Any) -> Any:
-        """The library drops what arrives with a hang-up, such as why a login failed."""
+        """Connect, and keep what arrives with a hang-up, such as why a login failed."""
+        if refused := self._access.refusal_for(node.host):
+            raise refused
         transport = await super()._build_transport(node, **options)
         receive = transport._sock_recv
 
@@ -73,13 +78,35 @@ class Network(KafkaConnectionManager):
 
     def _note_failure(self, error: Exception) -> None:
         self.last_problem = str(error)
-        self.refusal = self.refusal or refusal(_code(error), str(error))
+        if isinstance(error, Refused):
+            self.refusal = self.refusal or error
+        elif not self._access.login.awaits_token:
+            self.refusal = self.refusal or refusal(_code(error), str(error))
 
     def _note_heartbeat(self, response: Any) -> None:
         self.fenced |= response.error_code == Code.FENCED_INSTANCE
 
 
+class _TokenProvider(AbstractTokenProvider):
+    """Hands the library a token whenever it logs in, or in again."""
+
+    def __init__(self, tokens: TokenSource, extensions: dict[str, str]) -> None:
+        self._tokens = tokens
+        self._extensions = extensions
+
+    def token(self) -> str:
+        try:
+            return self._tokens.token().value
+        except Unavailable as error:  # The library tries again only after its own errors.
+            raise errors.KafkaConnectionError(str(error)) from None
+
+    def extensions(self) -> dict[str, str]:
+        return self._extensions
+
+
 class Link:
+    """Opens one of the library's clients, and turns its errors into ours."""
+
     network: Network
 
     def __init__(self, access: Access) -> None:
@@ -88,8 +115,10 @@ class Link:
         logger = client_logger()
         logger.setLevel(max(logger.level, logging.INFO))
 
-    def open(self, kind: Any, own: dict[str, Any]) -> Any:
+    def open(self, kind: Any, extra: dict[str, Any]) -> Any:
+        """Make a consumer, a producer or an admin client. The user's properties come last."""
         access = self._access
+        login = access.login
         config = {
             "bootstrap_servers": access.bootstrap,
             "security_protocol": access.protocol,
@@ -97,9 +126,9 @@ class Link:
             "ssl_certfile": access.cert,
             "ssl_keyfile": access.key,
             "ssl_password": access.key_password,
-            "sasl_mechanism": access.mechanism,
-            "sasl_plain_username": access.user,
-            "sasl_plain_password": access.password,
+            "sasl_mechanism": login.mechanism,
+            "sasl_plain_username": login.user,
+            "sasl_plain_password": login.password,
             "client_id": "stream-nb",
             "bootstrap_timeout_ms": ms(ANSWER_SECONDS),
             "reconnect_backoff_max_ms": 1000,
@@ -107,7 +136,10 @@ class Link:
             "metrics_enabled": False,
             "kafka_client": self._connect,
         }
-        config |= own | _typed(access.properties)
+        if login.tokens:
+            login.tokens.token()  # If there is none, this says why.
+            config["sasl_oauth_token_provider"] = _TokenProvider(login.tokens, login.extensions)
+        config |= extra | _typed(access.properties)
         try:
             return kind(**{name: config[name] for name in config if name in kind.DEFAULT_CONFIG})
         except (errors.KafkaConfigurationError, TypeError, ValueError) as error:
@@ -118,6 +150,7 @@ class Link:
         raise problem
 
     def check(self) -> None:
+        """Raise if a connection was refused for good."""
         if self.network.refusal:
             raise self.network.refusal
 
@@ -129,6 +162,7 @@ class Link:
 
     @contextmanager
     def translating(self, subject: str) -> Iterator[None]:
+        """Raise our errors in place of the library's. `subject` says what was being done."""
         try:
             yield
         # A connection's failure reaches the requests on it as it is, and the library raises
@@ -138,12 +172,13 @@ class Link:
 
     def _connect(self, **config: Any) -> KafkaNetClient:
         net = NetworkSelector(**config)
-        self.network = Network(net, **config)
+        self.network = Network(net, self._access, **config)
         self._net_client = KafkaNetClient(net, self.network)
         return self._net_client
 
 
 def check_topic_name(topic: str) -> None:
+    """Refuse a bad name as a broker would, before the library raises ValueError for it."""
     try:
         ensure_valid_topic_name(topic)
     except ValueError as error:

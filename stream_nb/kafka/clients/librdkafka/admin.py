@@ -25,7 +25,7 @@ from confluent_kafka.cimpl import NewPartitions, NewTopic
 from stream_nb.kafka.clients.base import Edge, Member, Offsets, Topic
 from stream_nb.kafka.clients.failures import ANSWER_SECONDS, Code, close_quietly
 from stream_nb.kafka.clients.librdkafka.link import Link
-from stream_nb.kafka.clients.topics import PatientAdmin
+from stream_nb.kafka.clients.patient_admin import PatientAdmin
 
 
 class RdAdmin(PatientAdmin):

@@ -15,6 +15,7 @@ from stream_nb.kafka.clients.failures import (
     close_quietly,
     failure,
     ms,
+    no_coordinator,
     within,
 )
 from stream_nb.kafka.clients.librdkafka.link import Link
@@ -148,7 +149,11 @@ class RdProducer(StrictProducer):
                     raise
             self._producer.poll(0)
             self._link.check()
-        raise self._link.unreachable()
+        try:
+            self._producer.list_topics(timeout=1.0)
+        except KafkaException:
+            raise self._link.unreachable() from None
+        raise no_coordinator(f"none within {CHANGE_SECONDS:g} seconds")
 
     @contextmanager
     def _translating(self, subject: str) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""The part of administering topics that is the same with either client."""
+"""The part of administering a cluster that is the same with either client."""
 
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -18,7 +18,10 @@ DEFAULT_REPLICAS = 3
 
 
 class PatientAdmin(Admin):
-    """Waits out moving leaders and spreading metadata. A subclass makes the single attempts."""
+    """An admin that retries while leaders move and metadata spreads.
+
+    A subclass makes the single attempts, in the methods whose names start with an underscore.
+    """
 
     def describe(self, topics: Iterable[str]) -> dict[str, Topic]:
         names = sorted(set(topics))

@@ -19,6 +19,7 @@ from stream_nb.kafka.clients.failures import (
     close_quietly,
     failure,
     ms,
+    no_coordinator,
 )
 from stream_nb.kafka.clients.kafka_python.link import Link, check_topic_name
 
@@ -64,7 +65,7 @@ class PyProducer(StrictProducer):
         if transactional_id is not None:
             try:
                 with self._step(transactional_id):
-                    self._await(self._transactions.initialize_transactions(), CHANGE_SECONDS)
+                    self._init_transactions()
             except BaseException:
                 self.close()
                 raise
@@ -143,6 +144,14 @@ class PyProducer(StrictProducer):
             except errors.KafkaError as error:
                 # An earlier failure is the better explanation.
                 raise self._transactions.last_error or error from None
+
+    def _init_transactions(self) -> None:
+        try:
+            self._await(self._transactions.initialize_transactions(), CHANGE_SECONDS)
+        except errors.KafkaTimeoutError as error:
+            if not self._link.network.least_used_connections():  # That lists the open ones.
+                raise
+            raise no_coordinator(str(error)) from None
 
     def _await(self, request: Any, seconds: float) -> None:
         self._sender.wakeup()
