@@ -2,10 +2,11 @@
 
 from stream_nb.serde.deserializer import Deserializer
 from stream_nb.serde.json import JsonDeserializer
+from stream_nb.serde.mail import MailDeserializer
 from stream_nb.serde.raw import RawDeserializer
 from stream_nb.settings import Config
 
-_BY_FORMAT: dict[str, type[Deserializer]] = {"text": RawDeserializer, "email": RawDeserializer}
+_BY_FORMAT: dict[str, type[Deserializer]] = {"text": RawDeserializer, "email": MailDeserializer}
 
 
 def deserializer_for(config: Config) -> Deserializer:

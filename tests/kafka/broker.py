@@ -20,6 +20,7 @@ from pathlib import Path
 NEWEST = "4.4.0"
 VERSION = os.environ.get("STREAM_NB_TEST_KAFKA", NEWEST)
 FIRST_WITHOUT_ZOOKEEPER = (3, 3)
+SLF4J = "1.7.36"
 MAVEN_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0"
 PLUGINS = sorted(Path(__file__).parent.glob("clients/*.java"))
 # The shell kills its own process group when our end of its stdin closes, even if we were killed.
@@ -64,7 +65,7 @@ def kafka_jars(version):
         f"kafka-{version}",
         ("org.apache.kafka", "kafka_2.13", version),
         ("org.apache.kafka", "kafka-tools", version),
-        ("org.slf4j", "slf4j-simple", "1.7.36"),
+        ("org.slf4j", "slf4j-simple", SLF4J),
     )
 
 
@@ -212,7 +213,9 @@ class Cluster:
         self.tool("ConfigCommand", "--alter", "--add-config", config, *entity)
 
     def _java(self, main, *args):
-        class_path = f"{kafka_jars(self._version)}:{plugin_classes()}"
+        # Old versions bring a logger that is silent until it is set up, so ours comes first.
+        kafka = kafka_jars(self._version)
+        class_path = f"{Path(kafka).parent}/slf4j-simple-{SLF4J}.jar:{kafka}:{plugin_classes()}"
         return java_command(class_path, main, *args, heap=self._heap)
 
     def _start_zookeeper(self):
