@@ -10,8 +10,8 @@ from stream_nb.messages import Content, text_of
 from stream_nb.models.adapters import TextModel
 from stream_nb.models.counting.arrays import PREDICT
 
-_WORD = re.compile(r"\S|[^\s!-/:-@](\S*[^\s!-/:-@])?")
-"""Leaves out pairs: of two words, or of a word and its punctuation."""
+_WORD = re.compile(r"[^\s!-/:-@](\S*[^\s!-/:-@])?")
+"""Leaves out punctuation, and pairs: of two words, or of a word and its punctuation."""
 _MOST_COUNTED = 1_000_000
 _MOST_SCORES = 5_000_000
 

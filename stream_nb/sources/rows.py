@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress
 from typing import Any
@@ -60,28 +60,6 @@ class Rows(Sequence[bytes]):
         return iter([unusable or message for unusable, message in pairs])
 
 
-@dataclass
-class _Column(Sequence[Any]):
-    """A column that is no text, label or id. It is read only if the decoder asks for it."""
-
-    grid: Grid
-    place: int
-    read: CellReader
-
-    def __len__(self) -> int:
-        return len(self.grid)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return replace(self, grid=self.grid[index])
-        cell = _at(self.grid[index], self.place)
-        if isinstance(cell, list | dict):
-            return cell
-        text = cell_text(cell).strip()
-        value = self.read(text) if text else None
-        return ABSENT if value is None else value
-
-
 def table_source(table: Table, kind: str, blocks: Iterable[Block], progress: Progress) -> Source:
     """The messages in a table's `blocks`, which begin at the top of its file."""
     converter = _Converter(table)
@@ -97,7 +75,7 @@ def table_source(table: Table, kind: str, blocks: Iterable[Block], progress: Pro
 
 
 class _Converter:
-    """Turns blocks into records, whose fields are `id`, `text`, `label` and the other columns."""
+    """Turns blocks into records, whose fields are `id`, `text`, `label` and any that are named."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
@@ -112,14 +90,12 @@ class _Converter:
             for role, columns in roles.items()
         }
         """Each role's field. It gives way if the user has asked for another column of its name."""
-        # Any column may be a feature field, since a state folder's model can name it.
-        places = table.places | {field: table.places[name] for field, name in asked_for.items()}
-        as_text = set(named) - set(config.model.feature_field)
-        self._others = {
-            field: (place, str if field in as_text else field_reader(table.filled_cells(place)))
-            for field, place in places.items()
-            if field not in self.keys.values()
-        }
+        self._readers: dict[str, tuple[int, CellReader]] = {}
+        for field, column in asked_for.items():
+            place = table.places[column]
+            is_feature = field in config.model.feature_field
+            read = field_reader(table.filled_cells(place)) if is_feature else str
+            self._readers[field] = (place, read)
 
     def records(self, block: Block) -> Records | None:
         """None if the block has only titles, the header and empty rows."""
@@ -154,7 +130,10 @@ class _Converter:
                 cells[i] = ABSENT
 
         grid = typed or fitted
-        others = {field: _Column(grid, *how) for field, how in self._others.items()}
+        others = {
+            field: [_value(_at(row, place), read) for row in grid]
+            for field, (place, read) in self._readers.items()
+        }
         extras = {field: others[field] for field in table.request.extra_fields if field in others}
         values = Rows(table, grid, {**message, **extras}, unusable)
         columns = {**others, **message}
@@ -252,6 +231,15 @@ def _problem(text: str) -> Problem | None:
         return TOO_LONG if len(text.encode()) > MAX_RECORD_BYTES else None
     except UnicodeEncodeError:
         return _MISENCODED
+
+
+def _value(cell: Any, read: CellReader) -> Any:
+    """A cell of a feature field, of the tenant field or of a field to copy."""
+    if isinstance(cell, list | dict):
+        return cell
+    text = cell_text(cell).strip()
+    value = read(text) if text else None
+    return ABSENT if value is None else value
 
 
 def _at(row: Sequence[Any], place: int) -> Any:

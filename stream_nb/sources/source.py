@@ -10,7 +10,7 @@ from msgspec import structs
 from stream_nb.errors import Problem, Reason
 from stream_nb.messages import MAX_RECORD_BYTES, Records
 from stream_nb.serde.decoder import Decoder
-from stream_nb.settings import Config, Format, InputSettings, resolve
+from stream_nb.settings import Config, Format, InputSettings
 
 BATCH_RECORDS = 10_000
 BATCH_BYTES = 4 << 20
@@ -86,7 +86,6 @@ class Source:
 
 def with_mail(config: Config, sources: Iterable[Source]) -> Config:
     """A model of sources that hold mail reads each text as a mail."""
-    config = resolve(config)
     holds_mail = any(source.settings.holds_mail for source in sources)
     return config.stating(mail=True) if holds_mail else config
 

@@ -43,10 +43,10 @@ FILES = {
 
 @pytest.fixture
 def decoded(tmp_path):
-    def decoded(content, *, through_json=False, stored=None, **settings):
+    def decoded(content, *, through_json=False, **settings):
         (path := tmp_path / "data").write_bytes(content)
         with open_source(str(path), resolve(settings)) as source:
-            decoder = source.decoder(resolve(settings | (stored or {})))
+            decoder = source.decoder(resolve(settings))
             (records,) = source.batches
             return decoder.decode(replace(records, columns=None) if through_json else records)
 
@@ -72,10 +72,6 @@ def test_feature_and_tenant_fields_are_what_json_holds(decoded, kind, is_stated,
         ["7", "8", None],
         ["spam", "ham", None],
     )
-
-
-def test_fields_that_only_a_stored_model_names_are_read_too(decoded):
-    assert meaning(decoded(FILES["csv"], stored=FIELDS)) == meaning(decoded(FILES["csv"], **FIELDS))
 
 
 def test_numbers_with_a_decimal_comma_or_missing(decoded):
