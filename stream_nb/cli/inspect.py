@@ -66,14 +66,13 @@ def _app_state(config: Config) -> "Packet":
     from stream_nb.kafka.recovery.model_store import read_app
     from stream_nb.kafka.topology.app import App
 
-    client = connect(config.cluster)
-    with client.admin() as admin:
-        return read_app(App(str(config.app.app), client, admin)).state()
+    with App.open(connect(config.cluster), str(config.app.app)) as app:
+        return read_app(app).state()
 
 
 def _facts(model: "Model[Any]", state: "Packet") -> dict[str, Any]:
+    from stream_nb.kafka.topology.checkpoint import SnapshotHeader
     from stream_nb.models import loading
-    from stream_nb.state.packet import validating
 
     facts: dict[str, Any] = {
         "variant": model.settings.variant,
@@ -83,9 +82,8 @@ def _facts(model: "Model[Any]", state: "Packet") -> dict[str, Any]:
         "settings": model.settings.as_dict(),
         "decisions": loading.stored_decisions(state).as_dict(),
     }
-    if "bookmarks" in state.meta:
-        with validating():
-            facts["offsets"] = [checkpoint["input"] for checkpoint in state.meta["bookmarks"]]
+    if (checkpoints := state.header(SnapshotHeader).checkpoints) is not None:
+        facts["offsets"] = [checkpoint.input for checkpoint in checkpoints]
     return facts
 
 

@@ -9,6 +9,7 @@ from itertools import islice
 
 from stream_nb.errors import InputError
 from stream_nb.messages import MAX_RECORD_BYTES
+from stream_nb.sources.columns import spelled
 from stream_nb.sources.headers import find_start
 from stream_nb.sources.rows import table_source
 from stream_nb.sources.source import BATCH_RECORDS, KEPT_OF_TOO_LONG, Request, Source
@@ -31,12 +32,15 @@ def is_table(request: Request, stream: Stream) -> bool:
     separator, sample = _sniff(request, stream)
     rows = list(sample.values())
     start = find_start(rows, settings)
-    if start.familiar and (start.row == 0 or len(rows[start.row]) > 1):
+    header = rows[start.row] if start.familiar and (start.row == 0 or _regularity(sample)) else []
+    if separator == "\t" or spelled(header, "text"):
         return True
-    if separator == "\t":
-        return True
-    if not _regularity(sample) or all(row[-1][:1] == " " for row in rows if len(row) > 1):
+    if not _regularity(sample):
+        return len(header) == 1 < len(rows)
+    if all(row[-1].startswith(" ") for row in rows if len(row) > 1):
         return False
+    if header:
+        return True
     try:
         labels = Table(request, sample, separator).sampled_labels
     except InputError:

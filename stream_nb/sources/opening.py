@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from stream_nb.errors import InputError
-from stream_nb.settings import Config, InputSettings, resolve
+from stream_nb.settings import Config
 from stream_nb.sources import delimited, folders, lines, mail, objects, typed
 from stream_nb.sources.source import Request, Source
 from stream_nb.sources.streams import Stream, is_ready, open_archive, open_file, open_stream
@@ -37,8 +37,6 @@ def open_source(
     `labelled`, a table must have labels, mails and texts are labelled by the name of their file or
     folder, and a pipe is read in full blocks.
     """
-    if isinstance(config, InputSettings):
-        config = resolve({name: value for name, value in config.as_dict().items() if value})
     request = Request(path, config, features, labelled)
     with ExitStack() as resources:
         if path != "-" and Path(path).is_dir():

@@ -17,8 +17,8 @@ from stream_nb.messages import MAX_CLASSES, Messages, Records, class_key
 from stream_nb.serde.decoder import Decoder
 from stream_nb.sources.source import Source, batched
 
-_HEAD_RECORDS = 50_000
-_HEAD_BATCHES = 32
+_HEAD_RECORDS = 20_000
+_HEAD_BATCHES = 16
 _LAST_PLACE = 2**63 - 1
 
 

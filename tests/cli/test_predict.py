@@ -161,8 +161,10 @@ def test_standard_input_is_read_as_a_file_is(content):
     assert [json.loads(answer)["label"] for answer in answers] == ["spam", "ham"]
 
 
-def test_lines_that_begin_alike_are_no_table():
-    content = "Hi, a prize\nHi, lunch\nOk, a prize\nOk, lunch\n"
+@pytest.mark.parametrize(
+    "content", ["Hi, a prize\nHi, lunch\nOk, a prize\nOk, lunch\n", "Nice, post\nhi\n", "email\n"]
+)
+def test_prose_that_is_much_like_a_table_is_none(content):
     assert [row["text"] for row in predicted(content.encode())] == content.splitlines()
 
 

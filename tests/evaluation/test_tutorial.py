@@ -25,12 +25,18 @@ def test_five_commands_route_the_banks_questions(data, tmp_path, monkeypatch):
         rows = [(message["text"], message["label"]) for message in map(json.loads, file)]
     for name, part in ("train.csv", rows[:10_003]), ("test.csv", rows[10_003:]):
         with Path(name).open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([("text", "category"), *sorted(part, key=lambda row: row[1])])
+            csv.writer(file).writerows(
+                [("text", "category"), *sorted(part, key=lambda row: row[1])]
+            )
     routing = TUTORIAL.read_text("utf-8").partition("## Experiment in Python")[0]
-    train, look, evaluate, predict, merge = map(str.split, re.findall("    stream-nb (.*)", routing))
+    train, look, evaluate, predict, merge = map(
+        str.split, re.findall("    stream-nb (.*)", routing)
+    )
 
     assert "sorted by class" in invoke(*train).stderr
-    assert re.search(r"transaction_charged_twice .*twice", invoke(*look).stdout.split("top words")[1])
+    assert re.search(
+        r"transaction_charged_twice .*twice", invoke(*look).stdout.split("top words")[1]
+    )
     advice = r"For 95% precision: --unsure-below ([\d.]+) \(answers ([\d.]+)% of the messages\)\."
     limit, share = re.fullmatch(advice, invoke(*evaluate).stdout.splitlines()[-1]).groups()
     assert abs(float(share) - float(re.search(advice, routing)[2])) < 4
