@@ -73,10 +73,13 @@ def _app_state(config: Config) -> "Packet":
 def _facts(model: "Model[Any]", state: "Packet") -> dict[str, Any]:
     from stream_nb.kafka.topology.checkpoint import SnapshotHeader
     from stream_nb.models import loading
+    from stream_nb.models.adapters import TextModel
 
+    autolearned = model.counters.autolearned if isinstance(model, TextModel) else {}
     facts: dict[str, Any] = {
         "variant": model.settings.variant,
         "class_counts": {str(label): count for label, count in model.class_counts.items()},
+        "autolearned": {str(label): autolearned.get(label, 0) for label in model.classes},
         "tokens": model.tokens,
         "digest": model.digest(),
         "settings": model.settings.as_dict(),
@@ -113,8 +116,11 @@ def _show(facts: dict[str, Any]) -> None:
     """A fact on each line, without the settings that are empty. Then any top words."""
     top_words = facts.pop("top_words", {})
     settings = facts.pop("settings") | facts.pop("decisions")
-    for name in facts.keys() & {"class_counts", "autolearned"}:
-        facts[name] = describe_counts(facts[name])
+    facts["class_counts"] = describe_counts(facts["class_counts"])
+    if any(facts["autolearned"].values()):
+        facts["autolearned"] = describe_counts(facts["autolearned"])
+    else:
+        del facts["autolearned"]
     for name, value in (facts | {name: value for name, value in settings.items() if value}).items():
         click.echo(f"{name.replace('_', ' '):13} {value}")
     if top_words:

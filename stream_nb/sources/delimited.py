@@ -32,7 +32,8 @@ def is_table(request: Request, stream: Stream) -> bool:
     separator, sample = _sniff(request, stream)
     rows = list(sample.values())
     start = find_start(rows, settings)
-    header = rows[start.row] if start.familiar and (start.row == 0 or _regularity(sample)) else []
+    has_header = start.familiar and (start.row == 0 or len(rows[start.row]) > 1)
+    header = rows[start.row] if has_header else []
     if separator == "\t" or spelled(header, "text"):
         return True
     if not _regularity(sample):

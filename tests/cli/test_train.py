@@ -16,6 +16,8 @@ from tests.commands import inspect, invoke
 from tests.fuzzing import accepted_share, forged, with_effort
 from tests.streams import lines, wordy
 
+CLASSES = ("ham", "spam", "eggs")
+
 
 @pytest.fixture(autouse=True)
 def _in_a_folder(tmp_path, monkeypatch):
@@ -93,7 +95,7 @@ def test_a_top_word_has_its_log_odds():
     assert json.loads(shown)["top_words"] == {"spam": {"a": 0.69, "prize": 0.69}, "ham": {}}
 
 
-@pytest.mark.parametrize("variant", ["categorical"])
+@pytest.mark.parametrize("variant", ["multinomial", "categorical"])
 @pytest.mark.parametrize(
     "renames",
     [{"ham": "good"}, {"EGGS": "Spam"}, {"ham": "spam", "spam": "ham"}, {"ham": "x", "eggs": "x"}],
@@ -108,7 +110,11 @@ def test_renamed_classes_are_those_that_the_new_labels_would_have_made(variant, 
     assert inspect("m") == inspect("expected")
 
 
-CLASSES = ("ham", "spam", "eggs")
+def test_a_class_of_one_model_joins_that_of_another():
+    trained([{"text": "a b", "label": "a=junk"}], model="first")
+    trained([{"text": "c d", "label": "spam"}], model="second")
+    invoke("merge", "first", "second", "--rename", "a=junk=spam", "--model", "m")
+    assert inspect("m")["class_counts"] == {"spam": 2}
 
 
 @pytest.mark.parametrize("renames", [["junk=spam"], ["ham"], ["ham="], ["ham=a", "HAM=b"]])
@@ -157,3 +163,23 @@ def test_a_forged_model_is_described_and_merged_or_is_refused(effort, tmp_path):
             raise StreamNBError
 
     assert 0.05 < accepted_share(case, 100 * effort, tmp_path) < 0.9
+
+
+def test_verdicts_learned_on_trust_are_counted_apart():
+    trained([{"text": text, "label": text} for text in ("prize", "lunch")] * 20)
+    messages = lines([{"text": "prize"}] * 3)
+    invoke("run", "--input", "-", "--model", "m", "--state", "s", "--autolearn", input=messages)
+    assert inspect("s")["class_counts"] == {"prize": 20, "lunch": 20}
+    assert inspect("s")["autolearned"] == {"prize": 3, "lunch": 0}
+    assert "autolearned   3 prize" in invoke("inspect", "s").stdout
+    assert "autolearned" not in invoke("inspect", "m").stdout
+
+
+def test_a_column_is_evidence_from_train_to_predict():
+    rows = [
+        {"text": "hello", "size": 10 ** (1 + n % 2 * 4), "label": "ab"[n % 2]} for n in range(80)
+    ]
+    trained(rows, "--feature-field", "size")
+    table = "text,Size\nhello,11\nhello,100001\n"
+    answers = invoke("predict", "--model", "m", input=table).stdout.splitlines()
+    assert [json.loads(answer)["label"] for answer in answers] == ["a", "b"]
