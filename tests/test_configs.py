@@ -44,7 +44,11 @@ def test_the_sample_record_decodes(name, id, content, label):
 def test_the_secured_config_logs_in_over_tls():
     stated = read_config(CONFIGS / "secured.toml") | {"sasl_password": "generated"}
     access = Access.of(resolve(stated).cluster)
-    assert (access.protocol, access.mechanism, access.user) == ("SASL_SSL", "SCRAM-SHA-512", "spam")
+    assert (access.protocol, access.login.mechanism, access.login.user) == (
+        "SASL_SSL",
+        "SCRAM-SHA-512",
+        "spam",
+    )
 
 
 def test_the_secured_config_asks_for_its_password(tmp_path, monkeypatch):

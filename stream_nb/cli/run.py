@@ -21,6 +21,7 @@ from stream_nb.settings import (
     ModelFileSettings,
     ModelSettings,
     OutputSettings,
+    RegistrySettings,
     StateSettings,
     StreamSettings,
 )
@@ -40,6 +41,7 @@ _FOR_KAFKA = (
     "label_header",
     "id_header",
     "id_from_key",
+    "schema_registry",
 )
 
 
@@ -55,6 +57,7 @@ _FOR_KAFKA = (
     DecisionSettings,
     HttpSettings,
     ClusterSettings,
+    RegistrySettings,
 )
 def run(config: Config) -> None:
     """Predict and learn, from topic to topic or from file to file.

@@ -14,6 +14,7 @@ from stream_nb.settings.model import (
     TextVariant,
 )
 from stream_nb.settings.records import Format, InputSettings, OutputSettings
+from stream_nb.settings.registry import RegistrySettings
 from stream_nb.settings.state import StateSettings
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "ModelFileSettings",
     "ModelSettings",
     "OutputSettings",
+    "RegistrySettings",
     "SendSettings",
     "Settings",
     "StateSettings",

@@ -16,6 +16,7 @@ from stream_nb.settings.experiment import ExperimentSettings
 from stream_nb.settings.http import HttpSettings
 from stream_nb.settings.model import DecisionSettings, ModelSettings
 from stream_nb.settings.records import InputSettings, OutputSettings
+from stream_nb.settings.registry import RegistrySettings
 from stream_nb.settings.state import StateSettings
 
 Group = TypeVar("Group", bound=Settings)
@@ -40,6 +41,7 @@ class Config(Mapping[str, Any]):
     stream: StreamSettings
     model_file: ModelFileSettings
     cluster: ClusterSettings
+    registry: RegistrySettings
     app: AppSettings
     send: SendSettings
     http: HttpSettings
