@@ -8,7 +8,7 @@ import click
 
 from benchmarks.corpus import Corpus
 from benchmarks.markdown import hardware
-from benchmarks.speed import commands, http, kafka, labels, latency, python, scale, shapes
+from benchmarks.speed import commands, http, kafka, labels, latency, python, scale, shapes, topics
 from benchmarks.speed.bench import Bench, Unavailable
 
 BENCHMARKS = {
@@ -26,6 +26,8 @@ BENCHMARKS = {
     "http": http.predict,
     "labels.fold": labels.fold,
     "kafka": kafka.throughput,
+    "topics.features": topics.features,
+    "topics.avro": topics.avro,
     "labels.late": labels.late,
     "latency.p99": latency.p99,
     "latency.idle": latency.idle,

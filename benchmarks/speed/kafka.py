@@ -3,7 +3,7 @@
 import shutil
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from urllib.request import urlopen
@@ -28,7 +28,8 @@ OURS = {
 """Each pipeline's flags, and what it is compared with."""
 PIPELINES = [*OURS, *LOOPS]
 
-_SECONDS, _COMMITS = 3.0, 3
+_SECONDS = 3.0
+_COMMITS = 3
 _WATCHED = ("/status", "/metrics")
 
 
@@ -74,29 +75,41 @@ def _rows(bench: Bench, stream: Corpus) -> Iterator[Row]:
 
 
 def _rate(bench: Bench, name: str, source: str, stream: Corpus) -> float:
+    def command(sink: str) -> Command:
+        return pipeline(bench, name, source, sink, stream.classes)
+
+    return topic_rate(bench, command, len(stream), is_watched=name == "watched")
+
+
+def topic_rate(
+    bench: Bench, writing_to: Callable[[str], Command], messages: int, *, is_watched: bool = False
+) -> float:
     """Run a pipeline for a few seconds and commits, or until it has answered everything.
 
     Answers come in bursts, so the rate is taken from the end of one to the end of another.
     """
-    broker, (port,) = bench.broker, free_ports(1)
+    broker = bench.broker
+    (port,) = free_ports(1)
     with broker.topic(bench.name(), bench.partitions) as sink:
-        command = pipeline(bench, name, source, sink, stream.classes)
-        if name == "watched":
+        command = writing_to(sink)
+        if is_watched:
             command = [*command, f"--http=127.0.0.1:{port}"]
         with bench.running(command) as child:
             child.wait_for(lambda: broker.count(sink))
-            started, looks, marks = time.monotonic(), 0, [broker.ends(sink)]
+            started = time.monotonic()
+            looks = 0
+            marks = [broker.ends(sink)]
 
             def done() -> bool:
                 nonlocal looks
                 elapsed = time.monotonic() - started
-                if name == "watched" and elapsed >= looks:
+                if is_watched and elapsed >= looks:
                     looks += 1
                     _look(port)
                 if (ends := broker.ends(sink)) != marks[-1]:
                     marks.append(ends)
                 enough = elapsed > _SECONDS * max(bench.size, 1) and len(marks) > _COMMITS
-                return enough or sum(ends) >= len(stream)
+                return enough or sum(ends) >= messages
 
             child.wait_for(done, every=0.1)
         shutil.rmtree(bench.scratch / sink, ignore_errors=True)

@@ -1,6 +1,10 @@
-"""The peers on Kafka, each a program: `loops NAME BOOTSTRAP INPUT OUTPUT CLASS...`."""
+"""The peers on Kafka, each a program: `loops NAME BOOTSTRAP INPUT OUTPUT CLASS...`.
+
+With the variable SCHEMA_REGISTRY set to a URL, they read Avro with Confluent's deserializer.
+"""
 
 import gc
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,22 +15,23 @@ from benchmarks.peers import vw
 from benchmarks.peers.river import bayes_pipeline
 
 Answer = Callable[[Any], bytes]
+Read = Callable[[bytes], Any]
 BATCH = 50_000
 
 
-def no_model(_classes: Sequence[str]) -> Answer:
+def no_model(_classes: Sequence[str], read: Read) -> Answer:
     def answer(value: bytes) -> bytes:
         proba = {"ham": 0.02, "spam": 0.98}
-        return dumps({"id": loads(value)["id"], "label": "spam", "proba": proba})
+        return dumps({"id": read(value)["id"], "label": "spam", "proba": proba})
 
     return answer
 
 
-def river(_classes: Sequence[str]) -> Answer:
+def river(_classes: Sequence[str], read: Read) -> Answer:
     model = bayes_pipeline()
 
     def answer(value: bytes) -> bytes:
-        message = loads(value)
+        message = read(value)
         proba = model.predict_proba_one(message["text"])
         if "label" in message:
             model.learn_one(message["text"], message["label"])
@@ -36,7 +41,7 @@ def river(_classes: Sequence[str]) -> Answer:
     return answer
 
 
-def vowpal_wabbit(classes: Sequence[str]) -> Answer:
+def vowpal_wabbit(classes: Sequence[str], read: Read) -> Answer:
     """Words split at blanks, with one parse and one learn a message: learning predicts first."""
     from vowpalwabbit import Workspace  # type: ignore[import-untyped]
 
@@ -44,7 +49,7 @@ def vowpal_wabbit(classes: Sequence[str]) -> Answer:
     first, second, *more = classes
 
     def answer(value: bytes) -> bytes:
-        message = loads(value)
+        message = read(value)
         text = message["text"].replace("|", " ").replace(":", " ").replace("\n", " ")
         number = labels.get(message.get("label"), "")
         example: Any = model.parse(f"{number} | {text}")
@@ -141,9 +146,21 @@ LOOPS = {
 }
 
 
+def _avro_reader(registry: str, topic: str) -> Read:
+    from confluent_kafka.schema_registry import SchemaRegistryClient
+    from confluent_kafka.schema_registry.avro import AvroDeserializer
+    from confluent_kafka.serialization import MessageField, SerializationContext
+
+    client = SchemaRegistryClient({"url": registry})
+    deserialize = AvroDeserializer(client, conf={"subject.name.strategy.type": "TOPIC"})
+    context = SerializationContext(topic, MessageField.VALUE)
+    return lambda value: deserialize(value, context)
+
+
 def main(name: str, bootstrap: str, source: str, sink: str, *classes: str) -> None:
     loop, model, exactly_once = LOOPS[name]
-    answer = model(classes)
+    registry = os.environ.get("SCHEMA_REGISTRY")
+    answer = model(classes, _avro_reader(registry, source) if registry else loads)
     gc.disable()
     loop(answer, bootstrap, source, sink, exactly_once)
 
