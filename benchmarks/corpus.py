@@ -69,5 +69,5 @@ class Corpus:
 
 def read_folder(folder: Path) -> list[Corpus]:
     """Every JSON Lines file but the peers' figures, with the corpora of two classes first."""
-    paths = [path for path in sorted(folder.glob("*.jsonl*")) if path.name != "peers.jsonl"]
+    paths = [path for path in sorted(folder.glob("*.jsonl*")) if not path.name.startswith("peers")]
     return sorted(map(Corpus.read, paths), key=lambda corpus: len(corpus.classes) > 2)
