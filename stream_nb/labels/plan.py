@@ -17,9 +17,11 @@ from stream_nb.labels.admission import ClassAdmission
 from stream_nb.labels.blocks import ALIAS, ON_TRUST, Draft
 from stream_nb.labels.index import QUESTIONS
 from stream_nb.labels.keys import id_keys, with_tenants
-from stream_nb.labels.resolver import Arrivals, LabelResolver, believable, picked
+from stream_nb.labels.late_label import LateLabel
+from stream_nb.labels.layout import Arrivals, believable, picked
+from stream_nb.labels.resolver import LabelResolver
 from stream_nb.labels.rules import UNDATED
-from stream_nb.labels.store import LabelStore, LateLabel, now_ms
+from stream_nb.labels.store import LabelStore, now_ms
 from stream_nb.messages import MAX_CLASSES, Messages, Records, Rejection, class_key
 from stream_nb.models.counting.arrays import AUTOLEARN, LEARN, PREDICT
 from stream_nb.models.counting.model import make_steps

@@ -1,51 +1,30 @@
 """Ids that are met again: late labels, messages sent again, and labels that were waiting."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import count
-from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from stream_nb.errors import Problem, Reason
-from stream_nb.jit.types import Hashes, Indices, Structs
+from stream_nb.jit.types import Indices, Structs
 from stream_nb.labels import blocks, bodies, rules
 from stream_nb.labels.admission import ClassAdmission
 from stream_nb.labels.blocks import DOCUMENT, LABELLED, ON_TRUST, RECIPE_BITS, Draft
-from stream_nb.labels.rules import ASSIGNMENT, KEY, MESSAGE, NEVER, RECORD, UNDATED
-from stream_nb.labels.store import LabelStore, LateLabel, now_ms
+from stream_nb.labels.late_label import LateLabel
+from stream_nb.labels.layout import Arrivals, Layout, picked
+from stream_nb.labels.rules import ASSIGNMENT
+from stream_nb.labels.store import LabelStore
 from stream_nb.messages import Records, Rejection, class_key
-from stream_nb.models.counting.arrays import AUTOLEARN, PREDICT, STEP
+from stream_nb.models.counting.arrays import PREDICT, STEP
 from stream_nb.text import RECIPE, Dated
 
 _MOST_PATIENCE = 365 * 86_400_000
 
 
-class Arrivals(NamedTuple):
-    """The messages and late labels of a batch that need resolving, as columns, in their order."""
-
-    keys: Indices
-    id_keys: Indices
-    """The keys of their ids alone, without their tenants."""
-    texts: Indices
-    """Each message's index among the batch's texts. -1 for a late label."""
-    afters: Indices
-    """How many of the batch's texts have come by the end of each."""
-    labels: Sequence[str | None]
-    timestamps: Indices
-    fingerprints: Hashes
-    late_label: Callable[[int], LateLabel]
-    """Gives one of them whole, for it to wait or to be rejected."""
-
-
 class LabelResolver:
-    """Works out what arrivals do to the kept messages, and slots the steps in among a batch's own.
-
-    It lays out the arrays that rules.py works on, and reads them afterwards. The first MESSAGEs
-    are the kept ones, with the rows of their KEYs, and then comes one for each arrival. The first
-    RECORDs are the labels that were waiting, and then come the arrivals.
-    """
+    """Works out what arrivals do to kept messages, and slots those steps in among a batch's own."""
 
     def __init__(
         self,
@@ -63,18 +42,12 @@ class LabelResolver:
         self._labels = labels
         self._texts = len(steps)
         self._patience = min(store.window, _MOST_PATIENCE)
-        has_tenants = arrivals.id_keys is not arrivals.keys
-        named = np.concatenate([arrivals.keys, arrivals.id_keys]) if has_tenants else arrivals.keys
-        distinct, inverse = np.unique(named, return_inverse=True)
-        self._standing = store.standing(distinct)
-        rows = self._standing.keys.searchsorted(distinct)[inverse]
-        self._kept = store.recall(self._standing)
-        self._label_indices = defaultdict[Any, int](count(len(labels)).__next__)
-        self._label_indices |= {label: i for i, label in enumerate(labels)}
-        self._keys = self._lay_out_keys()
-        self._records = self._lay_out_records(source, rows)
-        self._messages = self._lay_out_messages()
-        labels += [label for label, i in self._label_indices.items() if i >= len(labels)]
+        layout = Layout(store, arrivals, source, steps, labels)
+        self._standing = layout.standing
+        self._kept = layout.kept
+        self._keys = layout.keys
+        self._records = layout.records
+        self._messages = layout.messages
 
     def resolve(self, admission: ClassAdmission) -> None:
         """Apply the rules, and add their steps to `steps`."""
@@ -140,72 +113,6 @@ class LabelResolver:
             waiting=list(map(self._late_label, waiting.tolist())),
             no_longer_waiting=self._standing.keys[ended].tolist(),
         )
-
-    def _indices_of(self, labels: Sequence[Any]) -> Indices:
-        return np.fromiter(map(self._label_indices.__getitem__, labels), np.int64, len(labels))
-
-    def _lay_out_keys(self) -> Structs:
-        standing = self._standing
-        keys = np.empty(len(standing.keys), KEY)
-        keys["waiting"] = -1
-        has_message = (standing.messages["kind"] != blocks.ABSENT) | standing.damaged
-        keys["message"] = np.where(has_message, np.arange(len(keys)), -1)
-        keys["alias"] = standing.aliases
-        return keys
-
-    def _lay_out_records(self, source: Records, rows: Indices) -> Structs:
-        """`rows` are the KEYs of the arrivals, and then of their ids if those differ."""
-        arrivals = self._arrivals
-        waiting = self._kept.waiting
-        keys = self._standing.keys
-        records = np.zeros(len(waiting) + len(arrivals.keys), RECORD)
-        records["text"] = records["message"] = -1
-        if waiting:
-            waited = records[: len(waiting)]
-            way = source.partition, source.origin
-            waited["key"] = keys.searchsorted([late.key for late in waiting])
-            waited["label"] = self._indices_of([late.label for late in waiting])
-            waited["timestamp"] = believable(np.array([late.timestamp for late in waiting]))
-            waited["elsewhere"] = [(late.partition, late.origin) != way for late in waiting]
-        arrived = records[len(waiting) :]
-        arrived["key"] = rows[: len(arrived)]
-        arrived["id_key"] = rows[len(rows) - len(arrived) :]
-        arrived["text"] = arrivals.texts
-        arrived["after"] = arrivals.afters
-        arrived["label"] = self._indices_of(arrivals.labels)
-        arrived["timestamp"] = arrivals.timestamps
-        is_message = arrivals.texts >= 0
-        arrived["message"][is_message] = len(keys) + np.arange(np.count_nonzero(is_message))
-        return records
-
-    def _lay_out_messages(self) -> Structs:
-        is_message = self._arrivals.texts >= 0
-        texts = self._arrivals.texts[is_message]
-        messages = np.zeros(len(self._keys) + len(texts), MESSAGE)
-
-        kept = messages[: len(self._keys)]
-        entries = self._standing.messages
-        notes = self._standing.notes
-        has_note = notes["kind"] == LABELLED
-        kept["fingerprint"] = np.where(self._standing.damaged, 0, self._kept.fingerprints)
-        kept["text"] = kept["answer"] = kept["step"] = -1
-        labelled = np.flatnonzero(np.where(has_note, notes["label_at"], entries["label_at"]))
-        kept["label"][labelled] = self._indices_of(picked(self._kept.labels, labelled))
-        kept["on_trust"] = np.where(has_note, notes["flags"], entries["flags"]) & ON_TRUST > 0
-        kept["weight"] = np.where(has_note, notes["weight"], entries["weight"])
-
-        new = messages[len(self._keys) :]
-        new["fingerprint"] = self._arrivals.fingerprints
-        new["text"] = new["answer"] = new["step"] = texts
-        new["label"] = self.steps["label"][texts]
-        new["on_trust"] = self.steps["action"][texts] & AUTOLEARN > 0
-
-        # Any late label was made after its message, so it beats the label that came with that.
-        has_real_label = (messages["label"] > 0) & (messages["on_trust"] == 0)
-        messages["labelled_at"] = np.where(has_real_label, UNDATED, NEVER)
-        noted_at = notes["timestamp"][has_note]
-        kept["labelled_at"][has_note] = np.where(noted_at > now_ms(), UNDATED, noted_at)
-        return messages
 
     def _admitted(self, assignments: Structs, admission: ClassAdmission) -> Structs:
         """Reject the late labels whose message is damaged, or that cannot become a class."""
@@ -279,15 +186,3 @@ class LabelResolver:
         draft.entries["weight"] = messages["weight"]
         draft.entries["flags"] = ON_TRUST * ((messages["on_trust"] > 0) & (messages["label"] > 0))
         return draft
-
-
-def picked(items: Sequence[Any], indices: Indices) -> list[Any]:
-    """The items at some indices, without a call for each."""
-    if len(indices) < 2:  # itemgetter then gives no tuple.
-        return [items[i] for i in indices]
-    return list(itemgetter(*indices.tolist())(items))
-
-
-def believable(timestamps: Indices) -> Indices:
-    """The timestamps, with UNDATED in place of each that is missing or lies in the future."""
-    return np.where((timestamps < 0) | (timestamps > now_ms()), UNDATED, timestamps)

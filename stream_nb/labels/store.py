@@ -5,112 +5,32 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from stream_nb.errors import DamagedError, Problem, Reason
-from stream_nb.jit.types import Hashes, Indices, Structs
+from stream_nb.errors import Problem, Reason
+from stream_nb.jit.types import Indices
 from stream_nb.labels import blocks, bodies
-from stream_nb.labels.blocks import ALIAS, ASKED, DAMAGED, RELEASED, WAITING, Draft
-from stream_nb.labels.index import ALIASES, MESSAGES, NOTES, QUESTIONS
+from stream_nb.labels.blocks import ASKED, RELEASED, WAITING, Draft
+from stream_nb.labels.index import ALIASES, MESSAGES, QUESTIONS
+from stream_nb.labels.late_label import LateLabel
 from stream_nb.labels.log import Log
-from stream_nb.messages import Headers, Records, Rejection
-from stream_nb.serde.values import MAX_LABEL_BYTES
+from stream_nb.labels.standing import Recalled, Standing
+from stream_nb.messages import Rejection
 from stream_nb.settings import StateSettings
-from stream_nb.state.packet import NONSENSE, Bytes
+from stream_nb.state.packet import Bytes
 
 log = logging.getLogger(__name__)
 
 MAX_WAITING = 1_000_000
 UNMATCHED = "the label expired: no message with its id came within the window"
 
-_KEPT_OF_A_RECORD = 4096  # Bytes of a waiting label's value, and of its key with its headers.
-_Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
-
 
 def now_ms() -> int:
     """This machine's clock, which alone decides what has left the window."""
     return time.time_ns() // 1_000_000
-
-
-class LateLabel(msgspec.Struct, array_like=True, gc=False):
-    """A label for the message that has `key`, and for its error record, where it came from."""
-
-    key: _Int64
-    label: Annotated[str, msgspec.Meta(max_length=MAX_LABEL_BYTES)] | None
-    timestamp: _Int64
-    partition: int
-    offset: int
-    value: bytes
-    origin: str
-    topic: str | None = None
-    record_key: bytes | None = None
-    headers: Headers | None = None
-
-    @staticmethod
-    def of(records: Records, i: int, key: int, label: str | None, timestamp: int) -> "LateLabel":
-        """The label that record `i` brought."""
-        value = (records.values[i] or b"")[:_KEPT_OF_A_RECORD]
-        source = records.partition, int(records.offsets[i]), value, records.origin, records.topic
-        late = LateLabel(key, label, timestamp, *source)
-        beside = records.keys and records.keys[i], records.headers and records.headers[i]
-        if any(beside) and len(msgspec.msgpack.encode(beside)) <= _KEPT_OF_A_RECORD:
-            late.record_key = beside[0] or None
-            late.headers = beside[1] or None
-        return late
-
-    def rejection(self, problem: Problem) -> Rejection:
-        """Its error record."""
-        return Rejection(
-            self.origin + problem.words,
-            self.partition,
-            self.offset,
-            self.value,
-            problem.reason,
-            self.topic,
-            self.record_key,
-            self.headers,
-            self.timestamp if self.topic and self.timestamp > 0 else None,
-        )
-
-
-_decode_label = msgspec.msgpack.Decoder(LateLabel).decode
-
-
-class Standing(NamedTuple):
-    """Where some keys stand, with a row for each, and for each key that one is an alias of."""
-
-    keys: Indices
-    """In ascending order."""
-    aliases: Indices
-    """The row of the tenant's message that the key stands for, or -1."""
-    messages: Structs
-    """The ENTRY of the key's own message."""
-    notes: Structs
-    """The ENTRY with that message's label, or with the key's waiting label."""
-    places: Indices
-    """Of those two, by MESSAGES and NOTES."""
-
-    @property
-    def damaged(self) -> NDArray[np.bool_]:
-        """For each row, whether an entry of it could not be read."""
-        damaged: NDArray[np.bool_]
-        damaged = (self.messages["kind"] == DAMAGED) | (self.notes["kind"] == DAMAGED)
-        return damaged
-
-
-class Recalled(NamedTuple):
-    """What the entries of a `Standing` hold."""
-
-    labels: list[str]
-    """For each row. An empty one is no label."""
-    bodies: list[Any]
-    fingerprints: Hashes
-    waiting: list[LateLabel]
-    """The oldest first."""
 
 
 class _Wait(NamedTuple):
@@ -173,49 +93,11 @@ class LabelStore:
 
     def standing(self, keys: Indices) -> Standing:
         """Look up distinct keys, in ascending order."""
-        places = self.find(keys)
-        aliases = self._log.read(places[:, ALIASES])
-        targets = aliases["timestamp"][aliases["kind"] == ALIAS]
-        if len(targets) and not np.isin(targets, keys).all():
-            return self.standing(np.union1d(keys, targets))
-        message, note, alias = places[:, MESSAGES], places[:, NOTES], places[:, ALIASES]
-        note[note < message] = -1
-        notes = self._log.read(note)
-
-        # A label waits only for want of a message, so any that came before it has expired.
-        has_waited = (notes["kind"] == WAITING) | (notes["kind"] == RELEASED)
-        message[has_waited] = -1
-        notes["kind"][has_waited & (alias > note)] = RELEASED
-        messages = self._log.read(message)
-        messages["kind"][aliases["kind"] == DAMAGED] = DAMAGED
-        has_alias = (aliases["kind"] == ALIAS) & ~(has_waited & (alias < note))
-        rows = np.where(has_alias, keys.searchsorted(aliases["timestamp"]), -1)
-        rows[message[rows] < message] = -1
-        return Standing(keys, rows, messages, notes, places)
+        return Standing.look_up(self._log, keys)
 
     def recall(self, standing: Standing) -> Recalled:
-        """Read the labels and the bodies."""
-        _, _, messages, notes, places = standing
-        frame = self._log.read_bodies(places[:, MESSAGES], messages)
-        sizes = messages["body_size"].astype(np.int64)
-        fingerprints = bodies.fingerprints(frame.data, frame.starts[1::2].copy(), sizes)
-        try:
-            labels, texts = frame.items()
-            noted = np.flatnonzero(notes["kind"] < DAMAGED)
-            noted = noted[places[noted, NOTES].argsort()]
-            waiting = []
-            if len(noted):
-                items = self._log.read_bodies(places[noted, NOTES], notes.take(noted)).items()
-                for row, label, body in zip(noted.tolist(), *items, strict=True):
-                    labels[row] = label
-                    if body and notes["kind"][row] == WAITING:
-                        waiting.append(_decode_label(body))
-        except NONSENSE as error:  # Entries of version 1 have no checksum to catch it sooner.
-            raise DamagedError(
-                f"recent messages in {self._log.folder} are damaged: delete that folder, and "
-                "start again"
-            ) from error
-        return Recalled(labels, texts, fingerprints, waiting)
+        """Read the labels and the bodies of what was looked up."""
+        return Recalled.read(self._log, standing)
 
     def write(
         self,
