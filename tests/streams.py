@@ -48,7 +48,7 @@ class Stream:
         self.engine = Engine(self.model, config, is_new=is_new)
         self.task = StreamTask(self.engine, store)
         self.decoder = self.engine.decoder
-        self.store = self.ledger = store
+        self.store = store
         self.offset = 0
         self.answers = []
         self.errors = []

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from stream_nb.errors import Problem, Reason
 from stream_nb.jit.types import Indices
 from stream_nb.labels import bodies
-from stream_nb.labels.admission import ClassAdmission
 from stream_nb.labels.blocks import ALIAS, ON_TRUST, Draft
 from stream_nb.labels.index import QUESTIONS
 from stream_nb.labels.keys import id_keys, with_tenants
@@ -23,8 +22,9 @@ from stream_nb.labels.resolver import LabelResolver
 from stream_nb.labels.rules import UNDATED
 from stream_nb.labels.store import LabelStore, now_ms
 from stream_nb.messages import MAX_CLASSES, Messages, Records, Rejection, class_key
+from stream_nb.models.classes import ClassAdmission
 from stream_nb.models.counting.arrays import AUTOLEARN, LEARN, PREDICT
-from stream_nb.models.counting.model import make_steps
+from stream_nb.models.counting.steps import make_steps
 from stream_nb.text import RECIPE
 
 _NO_KEYS = np.zeros(0, np.int64)
@@ -117,7 +117,8 @@ class Plan:
             return
         chosen = np.zeros(len(self._keys), bool)
         chosen[self.answered] = self._are_met_again(self.store)
-        chosen[self._messages.late] = True
+        if self._messages.late:
+            chosen[self._allowed_late_labels(admission)] = True
         if chosen.any():
             indices = np.flatnonzero(chosen)
             resolver = self._resolve(self._arrivals(indices), admission)
@@ -179,6 +180,18 @@ class Plan:
         said = said[judged]
         truths = np.array([0, *map(short_hash, self.labels[1:])])[labels[judged]]
         return FirstLabels(_names_of(said, classes), said != truths, judged >= on_time)
+
+    def _allowed_late_labels(self, admission: ClassAdmission) -> Indices:
+        """Reject the late labels that can never be a class, rather than let them wait."""
+        late = np.array(self._messages.late)
+        labels = picked(self._messages.labels, late)
+        refusals = {label: admission.forbids(label) for label in set(labels) - {None}}
+        if not any(refusals.values()):
+            return late
+        for i, label in zip(self._messages.late, labels, strict=True):
+            if refusal := refusals.get(label):
+                self._messages.reject(i, Problem(Reason.CLASS_REFUSED, refusal))
+        return np.setdiff1d(late, list(self._messages.errors))
 
     def _are_met_again(self, store: LabelStore) -> NDArray[np.bool_]:
         """Whether each text's key, or its id's, is in the store or in another of the records."""

@@ -10,13 +10,13 @@ import numpy as np
 from stream_nb.errors import Problem, Reason
 from stream_nb.jit.types import Indices, Structs
 from stream_nb.labels import blocks, bodies, rules
-from stream_nb.labels.admission import ClassAdmission
 from stream_nb.labels.blocks import DOCUMENT, LABELLED, ON_TRUST, RECIPE_BITS, Draft
 from stream_nb.labels.late_label import LateLabel
 from stream_nb.labels.layout import Arrivals, Layout, picked
 from stream_nb.labels.rules import ASSIGNMENT
 from stream_nb.labels.store import LabelStore
 from stream_nb.messages import Records, Rejection, class_key
+from stream_nb.models.classes import ClassAdmission
 from stream_nb.models.counting.arrays import PREDICT, STEP
 from stream_nb.text import RECIPE, Dated
 

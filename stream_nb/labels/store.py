@@ -49,7 +49,6 @@ class LabelStore:
         self.window = int(settings.window_days * 86_400_000)
         """In milliseconds."""
         self.autolearns = settings.autolearn
-        self.clock = 0
         self._all_room = int(settings.window_gb * 1e9)
         self._log = Log(folder, end, self.window, self._all_room // shares)
         self._unsent: list[bytes] = []
@@ -216,10 +215,7 @@ class LabelStore:
             left -= larger.pop()
         self._log.room = left // (len(larger) + 1)
 
-    def overdue(self, clock: int, grace: int = 0) -> list[int]:
-        return []
-
-    def expire(self, overdue: Iterable[int] = ()) -> list[Rejection]:
+    def expire(self) -> list[Rejection]:
         """Mark what has left the window, and give up on the labels that waited in it."""
         self._erasable, is_full = self._log.horizon(now_ms())
         if is_full and not self._has_been_full:

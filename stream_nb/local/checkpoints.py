@@ -43,7 +43,7 @@ class NoCheckpoints:
         model = CountingModel(config.model)
         if seed:
             config = config.with_stored(loading.stored_settings(seed), config.decisions)
-            model = CountingModel.from_state(seed, config.model.as_dict())
+            model = CountingModel.from_state(seed, config.model)
         return StreamState(model, config, Progress(portable(self._folder.path.resolve())))
 
     def resume(self, state: StreamState) -> None:
@@ -79,7 +79,7 @@ class Checkpoints(NoCheckpoints):
         config = config.with_stored(model.settings, decisions or config.decisions)
         progress.move_to(self._folder.path)
         log.info("Going on from the model in %s.", self._folder.path)
-        return StreamState(_with_settings(model, config.model), config, progress)
+        return StreamState(model.with_settings(config.model), config, progress)
 
     def resume(self, state: StreamState) -> None:
         state.model.track_changes()
@@ -146,7 +146,7 @@ class Checkpoints(NoCheckpoints):
             decisions = header.decisions or decisions
             if header.settings:
                 with validating():
-                    model = _with_settings(model, ModelSettings.pick(header.settings))
+                    model = model.with_settings(ModelSettings.pick(header.settings))
             for change in changes.from_packet(entry):
                 model.apply(change)
         else:
@@ -196,10 +196,6 @@ def _snapshots(folder: Path) -> Iterator[Packet]:
     first_entry = islice(Journal(folder / "journal").entries(0), 1)
     packets = chain(snapshot.SnapshotStore(folder).newest_first(), first_entry)
     return (packet for packet in packets if "progress" in packet.meta)
-
-
-def _with_settings(model: CountingModel, settings: ModelSettings) -> CountingModel:
-    return model.with_settings(settings.as_dict())
 
 
 def _as_snapshot(state: StreamState) -> Packet:

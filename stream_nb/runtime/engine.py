@@ -16,8 +16,9 @@ from stream_nb.errors import Problem, Reason, SettingsError
 from stream_nb.jit.types import Indices
 from stream_nb.labels import LabelStore, LateLabel, Plan
 from stream_nb.labels.complaints import ComplaintsNotice
+from stream_nb.labels.layout import picked
 from stream_nb.labels.plan import short_hash
-from stream_nb.messages import Messages, Records, class_key
+from stream_nb.messages import Content, Messages, Records, class_key
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.counting.steps import Scores
@@ -28,12 +29,7 @@ from stream_nb.runtime.batch import Batch, Outcome, Scanning
 from stream_nb.runtime.notices import RejectionNotice, UnknownClassNotice
 from stream_nb.runtime.text_field_check import TextFieldCheck
 from stream_nb.serde.decoder import Decoder
-from stream_nb.settings import (
-    Config,
-    ModelSettings,
-    StateSettings,
-    resolve,
-)
+from stream_nb.settings import Config, ModelSettings, StateSettings, resolve
 from stream_nb.text import Tokenizer, Tokens
 
 WORDS_EXPLAINED = 20
@@ -55,21 +51,20 @@ class Engine:
         *,
         is_new: bool = False,
         writes_json: bool = True,
-        on_trial: bool = False,
     ) -> None:
         if len({*map(class_key, model.classes)}) < len(model.classes):
             raise SettingsError(f"outside Python, some of these classes are one: {model.classes}")
         self.model = model
-        self.config = config = replace(resolve(config), model=model.settings)
+        self.config = replace(config, model=model.settings)
         self.lock = threading.RLock()
         is_sure = config.input.text_field == ("text",)
-        self.text_field_check = TextFieldCheck(passed=is_sure or not (is_new or on_trial))
+        self.text_field_check = TextFieldCheck(passed=is_sure or not is_new)
         self._writes_json = writes_json
         self._of_thread = threading.local()
         self._decider = Decider(config.decisions)
         self._rejection_notice = RejectionNotice(config)
         self._complaints_notice = ComplaintsNotice(config)
-        self._class_notice = UnknownClassNotice(config)
+        self._class_notice = UnknownClassNotice(self.config)
         self._class_notice.check(model.classes)
 
     @cached_property
@@ -87,11 +82,6 @@ class Engine:
         """The most records that a batch should have."""
         return answers.most_at_once(len(self.model.classes))
 
-    def decode(self, records: Records, decoder: Decoder) -> Messages:
-        messages = decoder.decode(records)
-        self.text_field_check.check(records, messages, decoder)
-        return messages
-
     def prepare(
         self, records: Records, messages: Messages, action: int, store: LabelStore | None = None
     ) -> Batch:
@@ -107,8 +97,7 @@ class Engine:
                 messages.reject(i, _NO_STORE)
         plan = Plan(records, messages, action, store)
         if len(plan.answered) < len(messages.ids):
-            chosen = plan.answered.tolist()
-            columns = {name: [*map(cells.__getitem__, chosen)] for name, cells in columns.items()}
+            columns = {name: picked(cells, plan.answered) for name, cells in columns.items()}
         return Batch(records, messages, action, plan, columns, Scanning(plan.texts, self._scan))
 
     def process(self, batch: Batch) -> Outcome:
@@ -128,7 +117,7 @@ class Engine:
             batch.plan.grant(labels, self.model.admission())
             return self._carry_out(batch)
 
-    def explain(self, text: str | bytes) -> Explanation:
+    def explain(self, text: Content) -> Explanation:
         """Say why a text gets its verdict. It gets none until two classes are known."""
         with self.lock:
             explanation = explain(self.model, self._tokenizer, text, self._decider)
@@ -144,7 +133,7 @@ class Engine:
             store = LabelStore(Path(path), 0, StateSettings())
             for _ in range(2):
                 scratch.process(scratch.prepare(records, messages, PREDICT | LEARN, store))
-            LabelStore(Path(path), store.end, StateSettings())
+            LabelStore(Path(path), store.end, StateSettings())  # Opening has a kernel of its own.
         scratch.explain("a")
         scratch.model.apply(scratch.model.take_changes()[0])
 
@@ -160,9 +149,10 @@ class Engine:
 
     def _carry_out(self, batch: Batch) -> Outcome:
         plan = batch.plan
+        scanned = batch.scanning.tokens()
+        batch.counting.set()  # Kernels do the most from here on, so another thread may run Python.
         recalled = [self._scan(plan.recalled)] if plan.recalled else []
-        tokens = Tokens.joined(batch.scanning.tokens() + recalled)
-        batch.counting.set()
+        tokens = Tokens.joined(scanned + recalled)
         if self.config.output.explain and batch.action & PREDICT:
             scored, batch.columns["explanation"] = self._run_explaining(plan, tokens)
         else:
@@ -170,11 +160,12 @@ class Engine:
                 tokens, plan.steps, plan.labels, key=class_key, decider=self._decider
             )
 
-        outcome = Outcome(batch.messages, plan.answered, waiting=plan.waiting)
+        outcome = Outcome(batch.messages, plan.answered, batch.records.partition)
         verdict_hashes = np.zeros(len(plan.answered), np.int64)
         if batch.action & PREDICT:
             self._answer(batch, scored, outcome, verdict_hashes)
         plan.record(verdict_hashes)
+        outcome.waiting = plan.waiting
         outcome.keys = plan.keys
         outcome.labelled = plan.labelled
         outcome.autolearned = plan.autolearned()

@@ -36,7 +36,7 @@ class StateFolder:
             with suppress(PermissionError):  # A mounted volume may be someone else's.
                 path.chmod(0o700)
         self.path = path
-        self.snapshots = self.shelf = snapshot.SnapshotStore(path)
+        self.snapshots = snapshot.SnapshotStore(path)
         self._lock = os.open(path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

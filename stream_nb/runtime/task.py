@@ -1,7 +1,7 @@
 """The stream task: one partition's, file's or server's way from records to a commit."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from stream_nb.labels import LabelStore, LateLabel
@@ -86,7 +86,7 @@ class StreamTask:
         started = time.perf_counter()
         return self._report(self.engine.grant(labels, self.store), started)
 
-    def expire(self, overdue: Iterable[int] = ()) -> bool:
+    def expire(self) -> bool:
         """Give up on the labels that have waited too long. Returns whether there were any."""
         expired = self.store.expire() if self.store else []
         self.reject(expired)

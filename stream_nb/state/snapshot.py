@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stream_nb.errors import DamagedError, InputError
-from stream_nb.state.files import PRIVATE as PRIVATE
-from stream_nb.state.files import UNFINISHED
-from stream_nb.state.files import write_atomically as write_atomically
+from stream_nb.state.files import PRIVATE, UNFINISHED, write_atomically
 from stream_nb.state.packet import CHECKSUM_SIZE, Packet, pack, unpack
 
 log = logging.getLogger(__name__)

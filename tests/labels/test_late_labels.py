@@ -172,6 +172,12 @@ def test_a_late_label_that_cannot_be_a_class_is_an_error_and_changes_nothing(mak
     assert stream.model.class_counts == {"ham": 1}
 
 
+def test_a_label_outside_the_classes_does_not_wait_for_its_message(make_stream):
+    stream = make_stream(classes=["ham", "spam"]).feed(late("ham"), late("phish"), late(None, 8))
+    assert [(error.reason, error.offset) for error in stream.errors] == [(Reason.CLASS_REFUSED, 1)]
+    assert stream.feed(MESSAGE).model.class_counts == {"ham": 1}
+
+
 def test_raw_mail_is_unlearned_byte_for_byte(make_stream):
     stream = make_stream(format="email")
     stream.feed(b"Content-Type: text/plain; charset=koi8-r\n\n" + "приз".encode("koi8-r"))

@@ -33,6 +33,7 @@ app.COMMIT_EVERY = 1e9 if method == "submit" else 0
 from stream_nb.cli import main
 main()
 """
+SERVICE = "--autolearn", "--tenant-field", "user", "--feature-field", "channel"
 
 
 @pytest.fixture(autouse=True)
@@ -51,7 +52,8 @@ def append(path, documents):
 
 def with_late_labels(count):
     for i, message in enumerate(wordy(count)):
-        yield message
+        message |= {"user": f"u{i % 7}", "channel": ["web", "app"][i % 2]}
+        yield message | {"label": None} if i % 4 == 3 else message
         if i % 50 == 49:
             yield {"id": f"m{i // 2}", "label": "phish" if i % 100 == 49 else None}
         if i % 5000 == 0:
@@ -65,6 +67,8 @@ def with_late_labels(count):
         ("stream_nb.local.app:LocalApp:submit:4", ()),  # With batches written but not committed.
         ("stream_nb.local.journal:Journal:append:5", ("--max-tokens", 5000)),
         ("stream_nb.labels:LabelStore:erase:5", ("--half-life", 4000)),
+        ("stream_nb.local.journal:Journal:append:4", SERVICE),
+        ("stream_nb.local.app:LocalApp:submit:3", (*SERVICE, "--window-gb", 0.003)),
         ("pathlib:Path:replace:3", ("--snapshot-every", 0.001, "--variant", "bernoulli")),
     ],
 )
@@ -80,6 +84,7 @@ def test_after_kill_9_the_output_is_that_of_an_unbroken_run(tmp_path, step, flag
             tmp_path / f"whole.{suffix}"
         ).read_bytes()
     assert inspect("broken") == inspect("whole")
+    assert any(inspect("whole")["autolearned"].values()) == ("--autolearn" in flags)
 
 
 def test_restarts_learn_each_line_once_and_go_on_with_new_ones(tmp_path):
