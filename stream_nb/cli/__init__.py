@@ -2,7 +2,19 @@
 
 import click
 
-from stream_nb.cli import apps, demo, evaluate, inspect, kafka, merge, predict, run, serve, train
+from stream_nb.cli import (
+    apps,
+    demo,
+    evaluate,
+    forget,
+    inspect,
+    kafka,
+    merge,
+    predict,
+    run,
+    serve,
+    train,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -17,6 +29,7 @@ for _command in (
     serve.serve,
     kafka.send,
     kafka.label,
+    forget.forget,
     apps.status,
     apps.errors,
     apps.delete_app,
