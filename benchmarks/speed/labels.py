@@ -13,11 +13,12 @@ from benchmarks.speed.scale import batches, process
 from stream_nb.models.counting import changes
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.runtime import Engine
-from stream_nb.settings import ModelSettings
+from stream_nb.settings import ModelSettings, resolve
 from stream_nb.state.packet import pack, unpack
 
 
 def late(bench: Bench) -> None:
+    """Late labels on Kafka, on their message's partition and on another."""
     stream = bench.stream(bench.corpora[0], 200_000, megabytes=100)
     ways = {"On the message's own partition": 1, "On another of 12 partitions": 12}
     rows = ((way, bench.median(_late_rate, bench, stream, n)) for way, n in ways.items())
@@ -25,12 +26,14 @@ def late(bench: Bench) -> None:
 
 
 def fold(bench: Bench) -> None:
+    """Replaying what another worker learned, against learning it."""
     table("Folding the journal in", header("Messages/s", "Against"), _fold_rows(bench))
 
 
 def _late_rate(bench: Bench, stream: Corpus, partitions: int) -> float:
     """By how much longer a worker runs when the labels are waiting than when nothing is."""
-    broker, state = bench.broker, bench.path()
+    broker = bench.broker
+    state = bench.path()
     with broker.topic(bench.name(), partitions) as source, broker.topic(bench.name()) as sink:
         command = worker(bench, source, sink, state, "--until-end")
         broker.fill(source, stream.records(labelled=0))
@@ -60,7 +63,8 @@ def _fold_rows(bench: Bench) -> Iterator[Row]:
 
 def _learn(stream: Corpus, size: int, journal: list[bytes]) -> float:
     """Fill the journal, and return the seconds that the engine took, apart from that."""
-    engine, took = Engine(CountingModel(ModelSettings()), {}), 0.0
+    engine = Engine(CountingModel(ModelSettings()), resolve())
+    took = 0.0
     engine.model.track_changes()
     journal.clear()
     for records in batches(list(stream.records()), size):

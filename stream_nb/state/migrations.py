@@ -73,3 +73,9 @@ def upgrade(version: int, meta: Meta, arrays: Arrays) -> None:
     """Rewrite, in place, the header and the arrays of a packet of that format version."""
     for step in _STEPS[version - 1 :]:
         step(meta, arrays)
+
+
+def upgrade_manifest(manifest: Meta) -> None:
+    """Rewrite, in place, the JSON that an app on Kafka was created with."""
+    if manifest["version"] == 1:
+        manifest["model"]["recipe"] = 1
