@@ -4,7 +4,7 @@ import inspect
 import threading
 import warnings
 from abc import abstractmethod
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
@@ -56,7 +56,7 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
     """
 
     variant: str
-    model: ModelType
+    _model: Callable[[], ModelType]
     _keywords: tuple[str, ...] = ()
 
     @abstractmethod
@@ -66,6 +66,11 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
     def _convert_batch(self, xs: Batch[Input]) -> list[Any]:
         """A batch as a list of what the model takes."""
         return inputs.as_list(xs)
+
+    @property
+    def model(self) -> ModelType:
+        """The model inside. Its calls take no lock."""
+        return self._model()
 
     @property
     def settings(self) -> ModelSettings:
@@ -98,7 +103,7 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         with self._lock:
             self.model.check(self._convert_batch([x])[0])
 
-    def learn_one(self, x: Input, y: Hashable) -> None:  # type: ignore[override]
+    def learn_one(self, x: Input, y: Hashable, w: float = 1.0) -> None:  # type: ignore[override]
         """Learn one input.
 
         Parameters
@@ -107,14 +112,16 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
             The input.
         y
             Its label. A label that is new becomes a class.
+        w
+            How many times it counts. It may be a fraction, or 0.
         """
         with self._lock:
-            self.model.learn_one(x, inputs.label(y))
+            self._model().learn_one(x, inputs.label(y), inputs.weight(w))
 
     def predict_proba_one(self, x: Input, **kwargs: Any) -> dict[Any, float]:  # type: ignore[override]
         """Return the probability of each class for the input `x`: an empty dict before any."""
         with self._lock:
-            return dict(zip(self.model.classes, self._predict(x)))  # noqa: B905
+            return dict(zip(self._model().classes, self._predict(x)))  # noqa: B905
 
     def predict_one(self, x: Input, **kwargs: Any) -> Any:  # type: ignore[override]
         """Return the label of least expected loss for the input `x`.
@@ -179,6 +186,11 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         with self._lock:
             labels = [verdict.label for verdict in self._decide(self._run(X, None, PREDICT))]
         return inputs.series_like(X, labels) if inputs.is_frame(X) else labels
+
+    def p_class(self, c: Hashable) -> float:
+        """Return the prior probability of the class `c`, or 0 if it has not been learned."""
+        with self._lock:
+            return self._of_class(c, self.model.class_priors())
 
     def merge(self, other: Self) -> None:
         """Add what `other` has learned. It must be of this kind, and count the same features."""
@@ -245,7 +257,10 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
             stored.pop(_SETTING_OF.get(keyword, keyword), None)
         decider = Decider(DecisionSettings.pick(stated))
         settings = ModelSettings.pick({**stored, "variant": self.variant, **stated})
-        self.model = self._make_model(settings, state)
+        model = self._make_model(settings, state)
+        # river measures memory by following references, which from a model lead to all compiled
+        # code. It stops at a function, and `__sizeof__` then gives it the model's true size.
+        self._model = lambda: model
         self._decider = decider
         self._unmatched = set(_named_classes(decider.settings))
 
@@ -266,8 +281,11 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
                 vars(self)[name] = before
                 raise
 
+    def _of_class(self, label: Hashable, by_class: list[float]) -> float:
+        return dict(zip(self.model.classes, by_class, strict=True)).get(label, 0.0)
+
     def _predict(self, x: Input) -> list[float]:
-        return self.model.predict_one(x)
+        return self._model().predict_one(x)
 
     def _run(self, xs: Batch[Input], labels: list[Hashable] | None, action: int) -> Floats:
         batch = self._convert_batch(xs)
@@ -296,7 +314,7 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
             warnings.warn(message, stacklevel=inputs.callers_level())
 
     def __getstate__(self) -> tuple[dict[str, Any], Packet]:
-        remade = ("model", "_lock", "_decider", "_reader", "_unmatched")
+        remade = ("_model", "_lock", "_decider", "_reader", "_unmatched")
         attributes = {name: value for name, value in vars(self).items() if name not in remade}
         with self._lock:
             return attributes, self.model.state()
@@ -306,6 +324,10 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         self._start(state[1])
 
     # What river's tools ask of an estimator.
+
+    def __sizeof__(self) -> int:
+        with self._lock:
+            return super().__sizeof__() + self.model.nbytes
 
     def _get_params(self) -> dict[str, Any]:
         """The keyword `classes` is not the property of that name."""

@@ -16,6 +16,7 @@ from stream_nb.models import loading
 from stream_nb.models.adapters import TextModel
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.explain import Explanation
+from stream_nb.serde.values import clean_tenant
 from stream_nb.settings import ModelSettings, TextVariant, refuse_unknown
 from stream_nb.state import snapshot
 from stream_nb.state.packet import Packet
@@ -41,6 +42,8 @@ class TextClassifier(Estimator[Message, TextModel]):
         named split what is left.
     classes
         The only labels that may be learned. By default, any new label becomes a class.
+        w
+            How many times it counts, rounded to 64ths. It may be 0.
     ngrams
         The longest run of words that is a feature, from 1 to 4: by default 2 for "adaptive", and
         1 for the others.
@@ -97,7 +100,7 @@ class TextClassifier(Estimator[Message, TextModel]):
 
     A keyword can be changed at any time, unless it would change the features:
 
-    >>> model.threshold = {"spam": 1000}
+    >>> model.threshold = {"spam": 1e9}
     >>> model.decide_one("a prize!")
     Verdict(label='ham', unsure=True)
     """
@@ -124,7 +127,7 @@ class TextClassifier(Estimator[Message, TextModel]):
     ) -> None:
         self._configure(locals())
 
-    def learn_one(self, x: Message, y: Hashable) -> float:  # type: ignore[override]
+    def learn_one(self, x: Message, y: Hashable, w: float = 1.0) -> float:  # type: ignore[override]
         """Learn one message.
 
         Parameters
@@ -133,17 +136,20 @@ class TextClassifier(Estimator[Message, TextModel]):
             The message.
         y
             Its label. A label that is new becomes a class.
+        w
+            How many times it counts, rounded to 64ths. It may be 0.
 
         Returns
         -------
         The weight that the model gave the message. Keep it if you may want to `unlearn_one`.
         """
         with self._lock:
-            return self.model.learn_one(
-                x if type(x) is str else self._reader.read(x), inputs.label(y)
-            )
+            content = x if type(x) is str else self._reader.read(x)
+            return self._model().learn_one(content, inputs.label(y), inputs.weight(w))
 
-    def unlearn_one(self, x: Message, y: Hashable, weight: float | None = None) -> None:
+    def unlearn_one(
+        self, x: Message, y: Hashable, weight: float | None = None, w: float = 1.0
+    ) -> None:
         """Take back a `learn_one`, so that the counters are as if it had never been.
 
         Parameters
@@ -152,12 +158,14 @@ class TextClassifier(Estimator[Message, TextModel]):
             The message and the label that were learned.
         weight
             What `learn_one` returned. Only "adaptive" needs it.
+        w
+            What `learn_one` was given.
         """
         if weight is None and self.variant == "adaptive":
             raise InputError("adaptive needs the weight that learn_one returned for this message")
         with self._lock:
             weight = 1.0 if weight is None else weight
-            self.model.unlearn_one(self._reader.read(x), inputs.label(y), weight)
+            self.model.unlearn_one(self._reader.read(x), inputs.label(y), weight, inputs.weight(w))
 
     def explain_one(self, x: Message) -> Explanation:
         """Say why the message `x` gets its label.
@@ -177,6 +185,22 @@ class TextClassifier(Estimator[Message, TextModel]):
         """
         with self._lock:
             return self.model.explain(self._reader.read(x), self._decider)
+
+    def p_feature_given_class(self, f: str, c: Hashable) -> float:
+        """Return the smoothed probability of the word `f` in the class `c`.
+
+        "adaptive" does not score by this figure alone: `explain_one` shows what a word weighs.
+        """
+        with self._lock:
+            return self._of_class(c, self.model.likelihoods(f))
+
+    def forget_tenant(self, tenant: str | int) -> None:
+        """Start the layer of one `tenant` afresh. What it taught the shared model stays."""
+        name = clean_tenant(inputs.plain(tenant))
+        if name is None or self.settings.tenant_field is None:
+            raise InputError("forgetting takes a tenant's name, and a model with a tenant_field")
+        with self._lock:
+            self.model.counters.forget_tenant(name)
 
     def state(self) -> Packet:
         """Return what `save` writes: the model, its decisions and its `text_fields`."""
@@ -217,7 +241,7 @@ class TextClassifier(Estimator[Message, TextModel]):
         return model
 
     def _predict(self, x: Message) -> list[float]:
-        return self.model.predict_one(x if type(x) is str else self._reader.read(x))
+        return self._model().predict_one(x if type(x) is str else self._reader.read(x))
 
     def _convert_batch(self, xs: Batch[Message]) -> list[Any]:
         return self._reader.read_all(inputs.as_list(xs))

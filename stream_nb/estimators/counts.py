@@ -35,10 +35,18 @@ class CountEstimator(Estimator[Row, CountsModel]):
     ) -> None:
         self._configure(locals())
 
-    def unlearn_one(self, x: Row, y: Hashable) -> None:
-        """Take back the `learn_one` that was given the counts `x` and the label `y`."""
+    def unlearn_one(self, x: Row, y: Hashable, w: float = 1.0) -> None:
+        """Take back the `learn_one` that was given the counts `x`, the label `y` and `w`."""
         with self._lock:
-            self.model.unlearn_one(x, inputs.label(y))
+            self.model.unlearn_one(x, inputs.label(y), inputs.weight(w))
+
+    def p_feature_given_class(self, f: Hashable, c: Hashable) -> float:
+        """Return the smoothed probability of the feature `f` in the class `c`.
+
+        `ComplementNB` scores by the probability in all the other classes, and gives that.
+        """
+        with self._lock:
+            return self._of_class(c, self.model.likelihoods(f))
 
     def _make_model(self, settings: ModelSettings, state: Packet | None) -> CountsModel:
         if state:

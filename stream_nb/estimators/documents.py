@@ -11,9 +11,16 @@ from stream_nb.messages import Content, Document
 from stream_nb.models.tabular import rows
 from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import ModelSettings, resolve
+from stream_nb.state.packet import Packet, validating
 
 Message = str | bytes | Mapping[Any, Any]
 """A string, a dict of fields, or with `mail` a raw e-mail's bytes."""
+
+
+def stored_text_fields(state: Packet) -> Any:
+    """The `text_fields` that a classifier was saved with, if any. They are not yet validated."""
+    with validating():
+        return state.meta.get("keywords", {}).get("text_field", ())
 
 
 class MessageReader:

@@ -4,6 +4,7 @@ import sys
 import traceback
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import pairwise, takewhile
+from numbers import Real
 from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
@@ -11,6 +12,8 @@ import numpy as np
 from stream_nb.errors import InputError
 from stream_nb.models.protocol import Row
 from stream_nb.models.tabular.rows import is_missing
+
+MAX_WEIGHT = 1_000_000
 
 
 class Frame(Protocol):
@@ -45,6 +48,13 @@ def label(y: Any) -> Hashable:
     if type(y) is not str and is_missing(y):
         raise InputError(f"the label is missing: {y} is not a label")
     return y  # type: ignore[no-any-return]
+
+
+def weight(w: Any) -> float:
+    """A sample weight, checked."""
+    if (type(w) is float or isinstance(w, Real)) and 0 <= float(w) <= MAX_WEIGHT:
+        return float(w)
+    raise InputError(f"w must be a number from 0 to {MAX_WEIGHT:,}, not {w!r}")
 
 
 def labels(ys: Iterable[Any]) -> list[Hashable]:

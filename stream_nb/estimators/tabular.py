@@ -7,6 +7,7 @@ from stream_nb.estimators.base import ByLabel, Estimator, Loss
 from stream_nb.models import loading
 from stream_nb.models.protocol import Row
 from stream_nb.models.tabular.base import TabularModel
+from stream_nb.models.tabular.categorical import Categorical
 from stream_nb.settings import ModelSettings
 from stream_nb.state.packet import Packet
 
@@ -90,7 +91,7 @@ class MultivariateGaussian(NumberEstimator):
 
 
 class CategoryEstimator(TabularEstimator):
-    """The keywords of the classifiers whose rows hold categories."""
+    """What the classifiers whose rows hold categories share."""
 
     def __init__(
         self,
@@ -104,6 +105,11 @@ class CategoryEstimator(TabularEstimator):
         unsure_below: float = 0.9,
     ) -> None:
         self._configure(locals())
+
+    def p_feature_given_class(self, f: Hashable, v: Hashable, c: Hashable) -> float:
+        """Return the smoothed probability that the feature `f` has the value `v` in class `c`."""
+        with self._lock:
+            return self._of_class(c, cast(Categorical, self.model).likelihoods(f, v))
 
 
 class CategoricalNB(CategoryEstimator):

@@ -11,6 +11,7 @@ from typing import Any
 from stream_nb.errors import InputError
 from stream_nb.estimators import inputs
 from stream_nb.estimators.base import Estimator, as_settings
+from stream_nb.estimators.documents import stored_text_fields
 from stream_nb.evaluation.experiment import Experiment
 from stream_nb.evaluation.results import Evaluation
 from stream_nb.models.tabular.rows import is_missing
@@ -81,6 +82,7 @@ def evaluate(
     saved = None
     if model is not None:
         saved = model.state() if isinstance(model, Estimator) else snapshot.load(model)
+        stated.setdefault("text_field", stored_text_fields(saved))
     experiment = Experiment(
         resolve(stated, where="evaluate"),
         saved,

@@ -6,7 +6,7 @@ from typing import Any
 
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.estimators.base import Estimator
-from stream_nb.estimators.documents import MessageReader
+from stream_nb.estimators.documents import MessageReader, stored_text_fields
 from stream_nb.models import loading
 from stream_nb.models.protocol import Model
 from stream_nb.models.tabular import rows
@@ -101,6 +101,7 @@ def _given(classifier: Any, config: Config) -> Candidate:
         return Candidate(str(classifier), config, classifier=classifier)
     state = classifier.clone().state()
     config = replace(config, model=classifier.settings, decisions=loading.stored_decisions(state))
+    config = config.stating(text_field=stored_text_fields(state) or config.input.text_field)
     return Candidate(_name(config, {}), config, state)
 
 

@@ -109,10 +109,14 @@ class Experiment:
         ]
         positive = self._positive(dataset)
         candidates = self._candidates(dataset)
-        runs = [
-            Run(c.name, [Trial(c, dataset, schedule, positive).run() for schedule in schedules])
-            for c in candidates
-        ]
+        runs = [Run(candidate.name, []) for candidate in candidates]
+        for candidate, run in zip(candidates, runs, strict=True):
+            for schedule in schedules:
+                trial = Trial(candidate, dataset, schedule, positive)
+                run.by_seed.append(trial.run())
+                if trial.refusals and schedule is schedules[0]:
+                    refused = f"labels that {run.name} refused: {len(trial.refusals):,}"
+                    omissions.append(f"{refused}; the first because {trial.refusals[0]}")
         warnings = [
             *omissions,
             *self._doubts(dataset, runs[0].outcomes),
@@ -123,7 +127,7 @@ class Experiment:
             from stream_nb.evaluation.report import write_report
 
             replay = Trial(candidates[0], dataset, schedules[0], positive)
-            write_report(self._report, title, evaluation, dataset, replay, self.config, is_trained)
+            write_report(self._report, title, evaluation, dataset, replay, self.config)
         return evaluation
 
     def _candidates(self, dataset: Dataset) -> list[Candidate]:

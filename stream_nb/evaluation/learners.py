@@ -1,9 +1,8 @@
 """The three kinds of model that an experiment can teach, behind one call."""
 
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -15,9 +14,9 @@ from stream_nb.labels import LabelStore
 from stream_nb.messages import Messages, Records, text_of
 from stream_nb.models.adapters import TextModel
 from stream_nb.models.counting.arrays import LEARN, PREDICT
-from stream_nb.models.protocol import Model
+from stream_nb.models.protocol import Model, Row
 from stream_nb.runtime import Engine, StreamTask
-from stream_nb.settings import Config
+from stream_nb.settings import Config, DecisionSettings
 
 Convert = Callable[[list[Any]], list[Any]]
 """Turns a lesson's inputs into what a model takes."""
@@ -37,21 +36,20 @@ class Learner(Protocol):
         """Take a lesson's steps in order, and return the answers to its messages."""
 
 
-class ModelLearner:
-    """A stream-nb model on its own. It learns a late label as one more message.
+class RowLearner:
+    """A model of rows. It learns a late label as one more row.
 
     `labels` has the model's label for each class number.
     """
 
-    def __init__(self, model: Model[Any], labels: Sequence[Hashable], convert: Convert) -> None:
+    def __init__(self, model: Model[Row], labels: Sequence[Hashable]) -> None:
         self._model = model
         self._labels = [*labels, None]  # The last is for NO_LABEL.
-        self._convert = convert
 
     def take(self, lesson: Lesson) -> list[Answers]:
         labels = [*map(self._labels.__getitem__, lesson.taught.tolist())]
         known = len(self._model.classes)
-        proba = self._model.run_batch(self._convert(lesson.xs), labels, PREDICT | LEARN)
+        proba = self._model.run_batch(lesson.xs, labels, PREDICT | LEARN)
         classes = self._model.classes
         ends = [labels.index(label) + 1 for label in classes[known:]]
         answers = []
@@ -62,7 +60,10 @@ class ModelLearner:
 
 
 class StreamLearner:
-    """A text model as `run` drives it, with a label store: for late labels and `autolearn`."""
+    """A text model, as `run` drives it. Late labels and `autolearn` need a `folder` to keep texts.
+
+    A message whose label the model refuses gets no answer, and is listed in `refusals`.
+    """
 
     def __init__(
         self,
@@ -70,11 +71,13 @@ class StreamLearner:
         labels: Sequence[Hashable],
         convert: Convert,
         config: Config,
-        resources: ExitStack,
+        folder: Path | None,
     ) -> None:
-        folder = Path(resources.enter_context(TemporaryDirectory(prefix="stream-nb-")))
+        if folder is None:  # The engine's own verdicts then play no part.
+            config = replace(config, decisions=DecisionSettings())
         engine = Engine(model.counters, config, writes_json=False)
-        self._task = StreamTask(engine, LabelStore(folder, 0, config.state))
+        self._task = StreamTask(engine, LabelStore(folder, 0, config.state) if folder else None)
+        self.refusals: list[str] = []
         self._labels = [*map(str, labels), None]
         self._convert = convert
 
@@ -84,10 +87,11 @@ class StreamLearner:
         for step in late:
             texts[step] = None
         labels = [*map(self._labels.__getitem__, lesson.taught.tolist())]
-        messages = Messages(lesson.records.tolist(), texts, labels, late=late)
-        records = Records([b""] * len(lesson), lesson.records.tolist())
+        ids = lesson.records.tolist()
+        messages = Messages(ids, texts, labels, late=late)
+        records = Records([b""] * len(lesson), ids)
         outcome = self._task.process(self._task.prepare_decoded(records, messages, PREDICT | LEARN))
-        self._task.checkpoint()
+        self.refusals += [rejection.error for rejection in self._task.checkpoint().rejections]
         self._task.committed()
         return [
             Answers(outcome.answered[first : first + len(proba)], classes, proba)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from itertools import count, islice
 from typing import Any
 
-from stream_nb.errors import InputError
+from stream_nb.errors import InputError, Problem, Reason
 from stream_nb.estimators import inputs
-from stream_nb.messages import Messages, Records, Rejection, class_key
+from stream_nb.messages import Messages, Records, Rejection
+from stream_nb.models.classes import ClassRules
 from stream_nb.models.protocol import Model
 from stream_nb.models.tabular.rows import is_missing
 from stream_nb.serde.values import clean_label
@@ -46,7 +47,7 @@ class SourceReader:
         self._config = config
         self._row_models = row_models
         self._on_rejection = on_rejection
-        self._classes = {*map(class_key, config.model.classes)}
+        self._rules = ClassRules({}, config.model.classes)
         self.rejected = 0
         self.first_rejection = ""
 
@@ -90,9 +91,9 @@ class SourceReader:
                     model.check(row or {})
                 except InputError as error:
                     messages.reject(i, error.problem)
-        for i, label in enumerate(messages.labels if self._classes else ()):
-            if label is not None and class_key(label) not in self._classes:
-                messages.reject(i, InputError(f"label {label!r} is not one of --classes").problem)
+        for i, label in enumerate(messages.labels if self._rules.allowed else ()):
+            if label is not None and (refusal := self._rules.refusal(label, 0)):
+                messages.reject(i, Problem(Reason.CLASS_REFUSED, refusal))
 
 
 def parts_of_pairs(pairs: Iterable[Any]) -> Iterator[Part]:

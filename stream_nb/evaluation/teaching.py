@@ -29,7 +29,8 @@ class LabelSchedule:
         self._dataset = dataset
         self._settings = settings
         self._seed = seed
-        self._is_held_out = is_trained and settings.complaints is None
+        self.is_held_out = is_trained and settings.complaints is None
+        """Whether no label at all is taught."""
         self._order = dataset.labelled
         if settings.shuffle:
             self._order = self._order[np.random.default_rng(seed).permutation(len(self._order))]
@@ -52,7 +53,7 @@ class LabelSchedule:
         """Late labels stay where they stand, unless the experiment decides when labels come."""
         settings = self._settings
         decides = settings.is_random or settings.label_delay or settings.complaints is not None
-        return self._dataset.has_late_labels and not (decides or self.archive or self._is_held_out)
+        return self._dataset.has_late_labels and not (decides or self.archive or self.is_held_out)
 
     def teach(self, give: Give, *, silence_agrees: bool = False) -> None:
         """Take one model through the whole experiment.
@@ -79,7 +80,7 @@ class LabelSchedule:
     def _with_labels(self, lessons: Iterable[Lesson]) -> Iterator[Lesson]:
         """Put the labels that the experiment teaches in the place of the true ones."""
         taught = self._dataset.truth[self.scored]
-        if self._is_held_out:
+        if self.is_held_out:
             taught = np.full(len(taught), NO_LABEL)
         elif self._settings.corrupts_labels:
             taught = self._corrupted(taught)

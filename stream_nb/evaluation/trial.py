@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,8 @@ from stream_nb.evaluation.dataset import NO_LABEL, Dataset, Lesson
 from stream_nb.evaluation.learners import (
     Answers,
     Learner,
-    ModelLearner,
     RiverLearner,
+    RowLearner,
     StreamLearner,
 )
 from stream_nb.evaluation.metrics import OUTCOME, Outcomes
@@ -33,7 +35,7 @@ class Trial:
     ) -> None:
         self._candidate = candidate
         self._dataset = dataset
-        self._schedule = schedule
+        self.schedule = schedule
         self._positive = positive
         self._decider = Decider(candidate.config.decisions)
         self.model: Model[Any] | None = None
@@ -42,6 +44,8 @@ class Trial:
         known = self.model.classes if self.model else ()
         self.labels = [*known, *dataset.names[len(known) :]]
         """The model's label for each class number. A saved model's labels need not be strings."""
+        self.refusals: list[str] = []
+        """Why the model would not learn some labels."""
         self.convert: Callable[[list[Any]], list[Any]] = list
         if isinstance(self.model, TextModel):
             text_fields = candidate.config.input.text_field
@@ -69,10 +73,10 @@ class Trial:
                     parts.append(self._outcomes(lesson[start:end], learner))
                 return np.concatenate([part["verdict"] for part in parts[first:]], dtype=np.int64)
 
-            has_store = isinstance(learner, StreamLearner)
-            self._schedule.teach(give, silence_agrees=self._autolearns and not has_store)
+            is_ours = isinstance(learner, StreamLearner)  # Its engine does the autolearning.
+            self.schedule.teach(give, silence_agrees=self._autolearns and not is_ours)
         outcomes = np.concatenate(parts)
-        return outcomes[np.isin(outcomes["record"], self._schedule.scored)]
+        return outcomes[np.isin(outcomes["record"], self.schedule.scored)]
 
     @property
     def _autolearns(self) -> bool:
@@ -85,10 +89,14 @@ class Trial:
             return RiverLearner(
                 candidate.classifier, dataset.names, self._positive, dataset.first_x
             )
-        needs_store = self._schedule.has_late_labels or self._autolearns
-        if isinstance(self.model, TextModel) and needs_store:
-            return StreamLearner(self.model, self.labels, self.convert, candidate.config, resources)
-        return ModelLearner(self.model, self.labels, self.convert)
+        if not isinstance(self.model, TextModel):
+            return RowLearner(self.model, self.labels)
+        folder = None
+        if self.schedule.has_late_labels or self._autolearns:
+            folder = Path(resources.enter_context(TemporaryDirectory(prefix="stream-nb-")))
+        learner = StreamLearner(self.model, self.labels, self.convert, candidate.config, folder)
+        self.refusals = learner.refusals
+        return learner
 
     def _outcomes(self, lesson: Lesson, learner: Learner) -> Outcomes:
         """Give a lesson, and record how each of its messages was answered, if it was at all."""

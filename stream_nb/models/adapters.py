@@ -5,11 +5,12 @@ from itertools import accumulate
 from typing import Self
 
 import numpy as np
+from msgspec.structs import replace
 
-from stream_nb.errors import SettingsError
+from stream_nb.errors import InputError, SettingsError
 from stream_nb.jit.types import Floats, Hashes
-from stream_nb.messages import Content
-from stream_nb.models.counting.arrays import ALL_ONES
+from stream_nb.messages import Content, Document
+from stream_nb.models.counting.arrays import ALL_ONES, PLAIN
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.decision import Decider
 from stream_nb.models.explain import Explanation, explain
@@ -19,7 +20,7 @@ from stream_nb.models.tabular.base import CLASS_SETTINGS
 from stream_nb.models.tabular.keys import check_hashing, hash_key, hashing_fingerprint
 from stream_nb.settings import ModelSettings
 from stream_nb.state.packet import Packet, require, validating
-from stream_nb.text import Tokenizer, Tokens
+from stream_nb.text import RECIPE, Dated, Tokenizer, Tokens
 
 
 class CountingAdapter:
@@ -43,6 +44,13 @@ class CountingAdapter:
     @property
     def tokens(self) -> int:
         return self.counters.tokens
+
+    @property
+    def nbytes(self) -> int:
+        return self.counters.nbytes
+
+    def class_priors(self) -> list[float]:
+        return self.counters.class_priors()
 
     def knows(self, name: Hashable) -> bool:
         """Any name may be a token, and a row of unknown tokens is a row like any other."""
@@ -78,12 +86,23 @@ class TextModel(CountingAdapter):
     def predict_one(self, x: Content) -> list[float]:
         return self.counters.predict_one(self.tokenizer.scan_message(x))
 
-    def learn_one(self, x: Content, label: Hashable) -> float:
-        return self.counters.learn_one(self.tokenizer.scan_message(x), label)
+    def learn_one(self, x: Content, label: Hashable, w: float = 1.0) -> float:
+        return self.counters.learn_one(self.tokenizer.scan_message(x), label, ALL_ONES, w)
 
-    def unlearn_one(self, x: Content, label: Hashable, weight: float) -> None:
-        """Take back the `learn_one` that returned `weight`."""
-        self.counters.unlearn_one(self.tokenizer.scan_message(x), label, weight)
+    def unlearn_one(self, x: Content, label: Hashable, weight: float, w: float = 1.0) -> None:
+        """Take back the `learn_one` that had this `w`, and returned `weight`."""
+        message = self.tokenizer.scan_message(self._as_learned(x, label))
+        self.counters.unlearn_one(message, label, weight, ALL_ONES, w)
+
+    def likelihoods(self, word: str) -> list[float]:
+        """A word's smoothed probability in each of `classes`."""
+        tokenizer = self.tokenizer
+        if self.settings.mail:
+            tokenizer = Tokenizer(replace(self.settings, mail=False))
+        hashes = tokenizer.scan([word]).hashes
+        if not len(hashes) or len(word.split()) > 1:
+            raise InputError(f"{word!r} is not one word that this model counts")
+        return self.counters.likelihoods(int(hashes[0]))  # A word comes before its other features.
 
     def run_batch(self, xs: Sequence[Content], labels: Sequence[Hashable], action: int) -> Floats:
         return self.counters.run_labels(self.tokenizer.scan(xs), labels, action)
@@ -93,6 +112,30 @@ class TextModel(CountingAdapter):
     ) -> Explanation:
         """Explain the decider's label, or else the likeliest, against a class or the runner-up."""
         return explain(self.counters, self.tokenizer, x, decider, against)
+
+    def _as_learned(self, x: Content, label: Hashable) -> Content | Dated:
+        """A model of an earlier release may have learned a text by the recipe of that time.
+
+        Nothing records which, so it is taken to have if the class lacks some of today's features.
+        """
+        if self.settings.recipe == RECIPE or isinstance(x, Document) or label not in self.classes:
+            return x
+        dated = Dated(x, self.settings.recipe)
+        today, earlier = (self._learned_hashes(reading) for reading in (x, dated))
+        if np.array_equal(today, earlier):
+            return x
+        table = self.counters.table
+        in_class = table.keys[table.counts[:, PLAIN, self.classes.index(label)] > 0]
+        has_today, has_earlier = (
+            np.isin(h.view(np.int64), in_class).all() for h in (today, earlier)
+        )
+        return dated if has_earlier and not has_today else x
+
+    def _learned_hashes(self, x: Content | Dated) -> Hashes:
+        tokens = self.tokenizer.scan([x])
+        return tokens.hashes[
+            : tokens.counted[0] if len(tokens.counted) else tokens.bounds[1]
+        ].copy()
 
 
 class CountsModel(CountingAdapter):
@@ -126,14 +169,18 @@ class CountsModel(CountingAdapter):
         hashes, counts = self._encode(x)
         return self.counters.predict_one(Tokens.of_one(hashes), counts)
 
-    def learn_one(self, x: Row, label: Hashable) -> float:
+    def learn_one(self, x: Row, label: Hashable, w: float = 1.0) -> float:
         hashes, counts = self._encode(x)
-        return self.counters.learn_one(Tokens.of_one(hashes), label, counts)
+        return self.counters.learn_one(Tokens.of_one(hashes), label, counts, w)
 
-    def unlearn_one(self, x: Row, label: Hashable) -> None:
+    def unlearn_one(self, x: Row, label: Hashable, w: float = 1.0) -> None:
         """Take back a `learn_one`."""
         hashes, counts = self._encode(x)
-        self.counters.unlearn_one(Tokens.of_one(hashes), label, 1.0, counts)
+        self.counters.unlearn_one(Tokens.of_one(hashes), label, 1.0, counts, w)
+
+    def likelihoods(self, name: Hashable) -> list[float]:
+        """A feature's smoothed probability in each of `classes`."""
+        return self.counters.likelihoods(hash_key(name))
 
     def run_batch(self, xs: Sequence[Row], labels: Sequence[Hashable], action: int) -> Floats:
         # The empty row in front gives the first bound, and an empty batch its types.

@@ -46,11 +46,11 @@ def restore(state: Packet, settings: ModelSettings | None = None) -> Model[Any]:
 
     `settings` replace the stored ones. They may change how it scores, but not what it counts.
     """
-    settings = stored.settings_of(state, settings.as_dict() if settings else {})
+    settings = stored.settings_of(state, settings)
     if kind := TABULAR.get(settings.variant):
         _refuse_ignored(settings, kind.SETTINGS)
         return kind.from_state(state, settings)
-    counters = CountingModel.from_state(state, settings.as_dict())
+    counters = CountingModel.from_state(state, settings)
     return CountsModel.restored(counters, state) if takes_rows(state) else TextModel(counters)
 
 
@@ -61,7 +61,7 @@ def takes_rows(state: Packet) -> bool:
 
 def stored_settings(state: Packet) -> ModelSettings:
     """The settings that a packet's model was saved with."""
-    return stored.settings_of(state, {})
+    return stored.settings_of(state)
 
 
 def stored_decisions(state: Packet) -> DecisionSettings:

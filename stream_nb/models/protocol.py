@@ -38,6 +38,13 @@ class Model(Protocol[Input_contra]):
     def tokens(self) -> int:
         """The size of the vocabulary."""
 
+    @property
+    def nbytes(self) -> int:
+        """The memory that this model holds, without what all models share."""
+
+    def class_priors(self) -> list[float]:
+        """P(class), for each of `classes`."""
+
     def knows(self, name: Hashable) -> bool:
         """False if a row's value of this name can be no evidence, since none was ever learned."""
 
@@ -47,8 +54,8 @@ class Model(Protocol[Input_contra]):
     def predict_one(self, x: Input_contra) -> list[float]:
         """The probability of each of `classes`."""
 
-    def learn_one(self, x: Input_contra, label: Hashable) -> float:
-        """Learn an input, and return the weight that it was given."""
+    def learn_one(self, x: Input_contra, label: Hashable, w: float = 1.0) -> float:
+        """Learn an input `w` times over, and return what unlearning it would need."""
 
     def run_batch(
         self, xs: Sequence[Input_contra], labels: Sequence[Hashable], action: int

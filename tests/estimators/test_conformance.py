@@ -6,6 +6,7 @@ import pickle
 import random
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
@@ -69,6 +70,7 @@ KINDS = {
     "CategoricalNB": Kind(stream_nb.CategoricalNB, categories, {"x": 1, "y": np.inf}),
     "AODE": Kind(stream_nb.AODE, categories, {"x": 1, "y": []}),
 }
+PAIRING = (stream_nb.AODE, stream_nb.MultivariateGaussian)
 
 
 def models(names):
@@ -153,6 +155,69 @@ def test_neither_order_nor_merging_changes_the_counters(kind, seed):
     right.merge(left)
     assert whole.digest() == backwards.digest() == right.digest() != kind.trained(seed + 1).digest()
     assert right.predict_proba_one(xs[0]) == pytest.approx(whole.predict_proba_one(xs[0]))
+
+
+@order_free
+@law
+def test_a_weight_counts_as_copies(kind, seed, tmp_path_factory):
+    xs, labels = kind.stream(seed)
+    weighed, copied = kind.trained(), kind.trained()
+    for i, (x, label) in enumerate(zip(xs, labels, strict=True)):
+        for w in [(3,), (0.25, 0.75), (0,)][i % 3]:
+            weighed.learn_one(x, label, w=w)
+        copies = [3, 1, 0][i % 3]
+        copied.learn_many([x] * copies, [label] * copies)
+    stream_nb.save(weighed, path := tmp_path_factory.getbasetemp() / "weighed.snb")
+    for model in (weighed, stream_nb.load(path)):
+        assert model.predict_proba_many(xs) == pytest.approx(copied.predict_proba_many(xs))
+
+
+@every_model
+def test_weights_may_be_small_or_nothing_but_not_nonsense(kind, tmp_path):
+    model, (xs, labels) = kind.make(), kind.stream(0)
+    model.learn_one(xs[0], "never", w=0)
+    for w in (-1, np.nan, np.inf, "2", None, 1e7):
+        with pytest.raises(InputError, match="w must be"):
+            model.learn_one(xs[0], "never", w=w)
+    assert model.classes == []
+    for x, label in zip(xs, labels, strict=True):
+        model.learn_one(x, label, w=np.float32(1 / 32))
+    stream_nb.save(model, tmp_path / "model")
+    assert_same(stream_nb.load(tmp_path / "model"), model, kind)
+
+
+@unlearning
+def test_a_weighed_input_is_unlearned_with_its_weight(kind):
+    model, x = kind.trained(), kind.sample(random.Random(0), 1)
+    weight = model.learn_one(x, "a", w=2.5)
+    model.unlearn_one(x, "a", *([] if weight is None else [weight]), w=2.5)
+    assert model.digest() == kind.trained().digest()
+
+
+@every_model
+def test_only_the_stated_classes_are_learned(kind):
+    model = kind.trained(labels=[1, 2], classes=[1, 2, 3]).clone(include_attributes=True)
+    x = kind.sample(random.Random(0), 0)
+    with pytest.raises(InputError, match="classes"):
+        model.learn_many([x, x], [3, 4])
+    model.learn_one(x, 3)
+    assert sorted(model.classes) == [1, 2, 3]
+
+
+@every_model
+def test_river_measures_the_memory_that_a_model_holds(kind):
+    assert ensemble.BaggingClassifier(kind.make(), n_models=3)._raw_memory_usage < 1 << 20
+    kind.trained()
+    names = [f"n{i}x" for i in range(100 if kind.make in PAIRING else 30_000)]
+    parts = [names[start : start + 100] for start in range(0, len(names), 100)]
+    xs = [" ".join(part) if kind.sample == text else dict.fromkeys(part, 1) for part in parts]
+    kind.make().learn_many(xs, ["a"] * len(xs))  # This fills the caches that all models share.
+    tracemalloc.start()
+    model = kind.make()
+    model.learn_many(xs, ["a"] * len(xs))
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert model._raw_memory_usage == pytest.approx(held, rel=0.5)
 
 
 @every_model

@@ -1,17 +1,16 @@
 """A stored model of rows either loads whole or is refused."""
 
-import random
-from contextlib import suppress
-
 import numpy as np
 import pytest
 
-from stream_nb import DamagedError, StateError, StreamNBError
+from stream_nb import DamagedError, StateError
+from stream_nb.estimators.files import restore
 from stream_nb.models import loading
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.tabular import keys
 from stream_nb.settings import DecisionSettings, ModelSettings
-from stream_nb.state.packet import Packet, pack, unpack
+from stream_nb.state.packet import Packet
+from tests.fuzzing import accepted_share, forged, resealed, with_effort
 
 ROWS = [{"a": i % 5, "b": i * 7 % 11, "c": i % 2} for i in range(24)]
 LABELS = ["ham", "spam", "eggs"] * 8
@@ -27,10 +26,6 @@ def trained(variant, labels=LABELS, **settings):
 
 def proba(model, rows=ROWS):
     return model.run_batch(rows, [None] * len(rows), PREDICT)
-
-
-def through_bytes(state):
-    return unpack(b"".join(pack(state)))
 
 
 @pytest.mark.parametrize("variant", KINDS)
@@ -74,29 +69,26 @@ def test_the_largest_numbers_that_can_be_learned_can_be_loaded(variant):
     low = 1e-200 if variant == "multinomial" else -1e100
     rows = [{"a": 1e100, "b": 1e-200}, {"a": low}, {"b": 0.1, "c": 1e100}] * 50
     model.run_batch(rows, ["ham", "new"] * 75, LEARN)
-    loaded = loading.restore(through_bytes(model.state()))
+    loaded = loading.restore(resealed(model.state()))
     assert np.array_equal(proba(loaded, rows), proba(model, rows))
 
 
+@with_effort
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("variant", KINDS)
-def test_forged_numbers_work_or_are_refused(variant):
-    meta, arrays = trained(variant).state()
-    accepted = 0
-    for seed in range(150):
-        dice = random.Random(seed)
-        name = dice.choice(list(arrays))
-        forged = arrays[name].copy()
-        number = dice.choice([0, 1, -1, 0.5, 2**45, 2**63 - 1, 5e-324, 1e100, 1e308, np.nan])
-        with np.errstate(all="ignore"):
-            forged.flat[dice.randrange(forged.size)] = np.array(number).astype(forged.dtype)
-        with suppress(StreamNBError):
-            model = loading.restore(Packet(meta, arrays | {name: forged}))
-            model.learn_one(ROWS[0], "new")
-            model.merge(trained(variant))
-            assert proba(model).sum(axis=1) == pytest.approx(1)
-            accepted += 1
-    assert 15 < accepted < 150
+def test_forged_model_files_work_or_are_refused(variant, effort, tmp_path):
+    state = loading.with_decisions(trained(variant).state(), DecisionSettings())
+
+    def case(pick, folder):
+        model = restore(forged(pick, state))
+        model.predict_then_learn(ROWS[:2], ["ham", "new"])
+        model.digest()
+        sound = restore(state)
+        sound.merge(model)
+        for either in (model, restore(resealed(sound.state()))):
+            assert either.predict_proba_many(ROWS).sum(axis=1) == pytest.approx(1)
+
+    assert 0.05 < accepted_share(case, 150 * effort, tmp_path) < 0.9
 
 
 @pytest.mark.parametrize("variant", loading.TABULAR)
@@ -107,7 +99,7 @@ def test_joined_classes_are_as_if_learned_under_one_label(variant):
     )
     state = loading.renamed(state, {"eggs": "ham", "spam": "junk"})
     expected = trained(variant, ["ham", "junk", "ham"] * 8, priors={"ham": 0.75})
-    joined = loading.restore(through_bytes(state))
+    joined = loading.restore(resealed(state))
     assert (joined.digest(), joined.class_counts) == (expected.digest(), expected.class_counts)
     assert proba(joined) == pytest.approx(proba(expected))
     assert loading.stored_decisions(state) == DecisionSettings(

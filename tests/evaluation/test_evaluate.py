@@ -195,6 +195,12 @@ def test_a_label_outside_the_stated_classes_is_an_unusable_record(generate, tmp_
     assert "a.csv:402: label 'order-1'" in result.warnings[0]
 
 
+def test_a_label_that_the_model_refuses_is_a_mistake_and_a_warning(generate):
+    result = evaluate([*generate(), ("hello", "eggs")], priors={"ham": 0.5, "spam": 0.5})
+    assert result["per_class"]["eggs"]["recall"] == 0
+    assert "refused: 1; the first because label 'eggs' has no prior" in result.warnings[0]
+
+
 def test_no_labels_and_too_many_are_refused():
     with pytest.raises(InputError, match="no labelled messages"):
         evaluate([("a", None)])

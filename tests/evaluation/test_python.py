@@ -53,6 +53,14 @@ def test_data_of_another_shape_is_refused(data):
         evaluate(data)
 
 
+def test_feature_fields_work_alike_on_tables_and_on_pairs(generate):
+    pairs = [({"text": text, "via": f"{label}.example"}, label) for text, label in generate()]
+    result = evaluate(pairs, feature_fields=["via"])
+    assert result["error_pct"] < evaluate(generate())["error_pct"] / 3
+    rows = [x | {"label": label} for x, label in pairs]
+    assert evaluate(rows, feature_field="via")["models"] == result["models"]
+
+
 def test_any_river_classifier_scores_as_in_rivers_own_loop(generate):
     pairs = generate()
     binary = feature_extraction.TFIDF() | linear_model.LogisticRegression()

@@ -1,3 +1,6 @@
+import json
+import re
+
 import pytest
 
 from stream_nb import evaluate
@@ -54,6 +57,21 @@ def test_features_are_explained_too(show):
     rows = [({"x": n % 2 * 5 + n % 7 / 7}, n % 2) for n in range(60)]
     tab, _ = show([*rows, ({"x": 5.5}, 0)], variant="gaussian")
     assert "x = 5.5" in tab.locator("#mistakes article", has_text="Message 61 ").inner_text()
+
+
+def test_many_classes_show_the_worst_and_each_mistake_by_its_line(show, tmp_path):
+    pairs = [(f"word{n % 40}", f"class{n % 40}") for n in range(2000)]
+    pairs += [("word1", "rare")] * 2 + [("word1 word2 word2", "rare")] + [("word39", "class38")] * 9
+    lines = (json.dumps({"id": f"m{i}", "text": x, "label": y}) for i, (x, y) in enumerate(pairs))
+    (tmp_path / "many.jsonl").write_text("\n".join(lines))
+    tab, _ = show(tmp_path / "many.jsonl", variant="multinomial")
+    largest = tab.locator("#confusions tbody tr").first.locator("td").all_inner_texts()
+    assert largest[:3] == ["class38", "class39", "9"]
+    assert tab.locator("#classes tbody td").first.inner_text() == "rare"
+    assert "rare" in tab.text_content("#confusion svg")
+    mistake = tab.locator("#mistakes article", has_text="many.jsonl:2003 (id m2002)").inner_text()
+    assert "for class2, minus for rare" in mistake
+    assert re.search(r"word1\s+-1\.", mistake)  # Against class1, the runner-up, it would be -3.9.
 
 
 def test_a_threshold_shows_the_verdicts(show, generate):

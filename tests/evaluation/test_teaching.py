@@ -113,6 +113,19 @@ def test_every_wrong_verdict_is_taught_after_its_fifty(generate):
     assert (result["messages"], result["error_pct"]) == (300, pytest.approx(wrong / 3))
 
 
+def test_without_complaints_a_model_is_frozen_unless_it_autolearns(generate):
+    pairs = generate(2000)
+    model = TextClassifier()
+    model.learn_many(*zip(*pairs[:200], strict=True))
+    frozen = evaluate(pairs[200:], model=model)["log_loss"]
+    result = evaluate(pairs, complaints=0, archive=200, compare=["autolearn=true"])
+    assert result["log_loss"] == frozen != result["models"][1]["log_loss"]
+    assert (
+        evaluate(pairs[200:], model=model, complaints=0, autolearn=True)["log_loss"]
+        == result["models"][1]["log_loss"]
+    )
+
+
 def test_another_model_learns_the_verdicts_that_draw_no_complaint():
     pairs = [("a", "a"), ("b", "b"), ("a", "b")] * 40
     assert taught_by(pairs, complaints=1, autolearn=True, archive=2) == pairs

@@ -25,10 +25,10 @@ def write_report(
     dataset: Dataset,
     replay: Trial,
     config: Config,
-    is_held_out: bool,
 ) -> None:
     """Write the page. `replay` is the first model's first trial once more, not yet run."""
     classes = _classes_to_show(evaluation)
+    is_held_out = replay.schedule.is_held_out
     drifts = [] if is_held_out else metrics.drifts(evaluation.runs[0].outcomes)
     weighs_costs = bool(config.decisions.loss or config.decisions.threshold)
     source = files(__name__).joinpath("page.html").read_text("utf-8")

@@ -1,6 +1,7 @@
 """What the tabular models share: classes, priors, batches and stored state."""
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain
@@ -58,7 +59,7 @@ class TabularModel(ABC, Generic[Values]):
         self._learned: list[int] = []
         self._weights: list[float] = []
         """The sum of the weights of each class's rows."""
-        self._rules = ClassRules(settings.priors)
+        self._rules = ClassRules(settings.priors, settings.classes)
 
     @property
     def class_counts(self) -> dict[Hashable, int]:
@@ -100,7 +101,7 @@ class TabularModel(ABC, Generic[Values]):
         return proba
 
     def merge(self, other: Self) -> None:
-        stored.refuse_other_features(self.settings, other.settings.as_dict())
+        stored.refuse_other_features(self.settings, other.settings)
         self._rules.admit(other.classes, self._columns)
         self._absorb(other.classes, other.state().arrays)
 
@@ -136,7 +137,7 @@ class TabularModel(ABC, Generic[Values]):
             require(len(state.arrays["learned"]) == len({*classes}) == len(classes))
             require(in_range(state.arrays["learned"], 1, MAX_COUNT))
             require(in_range(state.arrays["weights"], LEAST_WEIGHT, MAX_COUNT))
-        model._rules.admit(classes, ())
+        ClassRules(settings.priors).admit(classes, ())  # `classes` only binds what comes next.
         with validating():
             model._absorb(classes, state.arrays)
         return model
@@ -150,8 +151,8 @@ class TabularModel(ABC, Generic[Values]):
 
     def _learn(self, names: Names, values: Values, label: Hashable, w: float) -> None:
         column = self._columns.get(label)
-        if column is None:
-            self._rules.admit([label], self._columns)
+        if column is None or not self._rules.allows(label):
+            self._rules.admit([label], self._allowed_classes())
             self._check_names(names)
             column = self._column(label)
         self._add(column, names, values, w)
@@ -181,7 +182,12 @@ class TabularModel(ABC, Generic[Values]):
             hash_key(name)
         taught = [row for row, label in zip(names, labels, strict=True) if label is not None]
         self._check_names(set(chain.from_iterable(taught)))
-        return self._rules.admit((label for label in labels if label is not None), self._columns)
+        return self._rules.admit(
+            (label for label in labels if label is not None), self._allowed_classes()
+        )
+
+    def _allowed_classes(self) -> list[Hashable]:
+        return list(filter(self._rules.allows, self.classes))
 
     def _absorb(self, labels: Sequence[Hashable], arrays: Arrays) -> None:
         """Add the arrays of a state, whose classes are to have these labels."""
@@ -206,6 +212,11 @@ class TabularModel(ABC, Generic[Values]):
     @abstractmethod
     def tokens(self) -> int:
         """How many features, or values of features, are known."""
+
+    @property
+    @abstractmethod
+    def nbytes(self) -> int:
+        """The memory that the counters take."""
 
     @abstractmethod
     def knows(self, name: Hashable) -> bool:
@@ -246,6 +257,11 @@ class TabularModel(ABC, Generic[Values]):
     @abstractmethod
     def _summary(self, column: int) -> bytes:
         """One class's counters, in a form that does not depend on the order of learning."""
+
+
+def size_of(numbers: Mapping[int, float]) -> int:
+    """The memory of a dict of numbers, with its keys and values."""
+    return sum(map(sys.getsizeof, chain([numbers], numbers, numbers.values())))
 
 
 def _tidy(weight: float) -> float:

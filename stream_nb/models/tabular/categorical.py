@@ -7,6 +7,7 @@ of their hashes.
 
 import functools
 import math
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import combinations, repeat, starmap
@@ -19,7 +20,7 @@ from stream_nb.jit.types import Floats, Hashes
 from stream_nb.models.counting.changes import MAX_COUNT
 from stream_nb.models.protocol import Row
 from stream_nb.models.tabular import rows
-from stream_nb.models.tabular.base import CLASS_SETTINGS, Arrays, Names, TabularModel
+from stream_nb.models.tabular.base import CLASS_SETTINGS, Arrays, Names, TabularModel, size_of
 from stream_nb.models.tabular.keys import hash_key
 from stream_nb.settings import ModelSettings
 from stream_nb.state.packet import in_range, require
@@ -52,6 +53,11 @@ class Categorical(TabularModel[Pairs]):
     @property
     def tokens(self) -> int:
         return len(self._feature_of)
+
+    @property
+    def nbytes(self) -> int:
+        indexes = sys.getsizeof(self._feature_of) + sys.getsizeof(self._arity)  # They share keys.
+        return indexes + sum(map(size_of, self._counts))
 
     def knows(self, name: Hashable) -> bool:
         return hash_key((name,)) in self._arity

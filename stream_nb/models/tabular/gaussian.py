@@ -13,7 +13,7 @@ from stream_nb.jit.types import Floats, Indices
 from stream_nb.models.counting.changes import MAX_COUNT
 from stream_nb.models.protocol import Row
 from stream_nb.models.tabular import moments, rows
-from stream_nb.models.tabular.base import LEAST_WEIGHT, Arrays, Names, TabularModel
+from stream_nb.models.tabular.base import LEAST_WEIGHT, Arrays, Names, TabularModel, size_of
 from stream_nb.models.tabular.keys import hash_key
 from stream_nb.models.tabular.moments import COUNT, MEAN, SQUARES
 from stream_nb.settings import ModelSettings
@@ -39,6 +39,10 @@ class Independent(TabularModel[Sequence[float]]):
     @property
     def tokens(self) -> int:
         return len(self._slot_of)
+
+    @property
+    def nbytes(self) -> int:
+        return self._moments.nbytes + size_of(self._slot_of)
 
     def knows(self, name: Hashable) -> bool:
         return hash_key(name) in self._slot_of
@@ -139,6 +143,10 @@ class Correlated(Independent):
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)
         self._products = np.zeros((0, 1, 1))
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + self._products.nbytes
 
     def _add(self, column: int, names: Names, values: Sequence[float], w: float) -> None:
         slots = self._slots_by_names.get(names)

@@ -1,0 +1,80 @@
+import inspect
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+import stream_nb
+from stream_nb.sklearn import TextClassifier
+
+TEXTS = [
+    f"{words} {n}" for n in range(20) for words in ("win a prize", "lunch at noon", "reset it")
+]
+LABELS = ["spam", "ham", "phish"] * 20
+
+
+def test_its_keywords_are_those_of_the_model():
+    ours = inspect.signature(TextClassifier).parameters
+    model = inspect.signature(stream_nb.TextClassifier).parameters
+    assert model.keys() - ours.keys() == {"classes", "unsure_below"}
+    assert all(ours[name].default == model[name].default for name in ours)
+
+
+@pytest.mark.parametrize("wrap", [list, np.array, pd.Series, lambda t: np.array(t)[:, None]])
+def test_columns_are_sorted_and_hold_the_models_probabilities(wrap):
+    model, plain = TextClassifier().fit(wrap(TEXTS), pd.Series(LABELS)), stream_nb.TextClassifier()
+    plain.learn_many(TEXTS, LABELS)
+    assert model.classes_.tolist() == ["ham", "phish", "spam"]
+    assert (model.predict_proba(wrap(TEXTS)) == plain.predict_proba_many(TEXTS)[:, [1, 2, 0]]).all()
+    assert pickle.loads(pickle.dumps(model)).predict(wrap(TEXTS)).tolist() == LABELS
+
+
+def test_it_works_in_pipelines_and_searches():
+    is_spam = np.array(LABELS) == "spam"
+    pipeline = make_pipeline(FunctionTransformer(np.char.upper), TextClassifier())
+    assert cross_val_score(pipeline, TEXTS, is_spam.astype(int), scoring="roc_auc").min() == 1
+    grid = {"textclassifier__alpha": [1e6, 0.5], "textclassifier__variant": ["multinomial"]}
+    search = GridSearchCV(pipeline, grid, scoring="neg_log_loss").fit(TEXTS, LABELS)
+    assert search.best_estimator_[-1].model_.alpha == 0.5
+    assert CalibratedClassifierCV(TextClassifier()).fit(TEXTS, LABELS).score(TEXTS, LABELS) == 1
+
+
+def test_partial_fit_goes_on_and_fit_starts_afresh():
+    model = TextClassifier().partial_fit(TEXTS[:2], LABELS[:2], classes=["spam", "ham", "phish"])
+    assert model.predict_proba(["reset it"])[0, 1] == 0
+    model.partial_fit(TEXTS[2:], LABELS[2:])
+    assert model.model_.digest() == TextClassifier().fit(TEXTS, LABELS).model_.digest()
+    assert model.fit(["a", "b"], [7, 3]).classes_.tolist() == [3, 7]
+    with pytest.raises(NotFittedError):
+        clone(model).predict(["a"])
+
+
+def test_messages_sorted_by_class_are_shuffled():
+    texts = [text for _, text in sorted(zip(LABELS, TEXTS, strict=True))]
+    fitted = TextClassifier().fit(texts, sorted(LABELS)).model_
+    assert fitted.digest() != TextClassifier().partial_fit(texts, sorted(LABELS)).model_.digest()
+    assert fitted.predict_many(TEXTS) == LABELS
+
+
+def test_a_weight_counts_as_copies():
+    weighed = TextClassifier("multinomial").fit(TEXTS[:3], LABELS[:3], sample_weight=[2, 1, 1])
+    copied = TextClassifier("multinomial").fit(TEXTS[:3] + TEXTS[:1], LABELS[:4])
+    assert weighed.predict_proba(TEXTS) == pytest.approx(copied.predict_proba(TEXTS))
+
+
+def test_there_is_always_a_label():
+    model = TextClassifier(threshold=dict.fromkeys(LABELS, 1e12)).fit(TEXTS[:3], LABELS[:3])
+    assert model.predict(["prize", "lunch"]).tolist() == ["spam", "ham"]
+
+
+@pytest.mark.parametrize("labels", [["a"], ["a", None], [0.5, 1.7]])
+def test_bad_labels_are_refused(labels):
+    with pytest.raises(ValueError, match=r"label|samples"):
+        TextClassifier().fit(["x", "y"], labels)
