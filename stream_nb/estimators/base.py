@@ -1,6 +1,7 @@
 """river's calls, written once for every model."""
 
 import inspect
+import re
 import threading
 import warnings
 from abc import abstractmethod
@@ -324,6 +325,11 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         self._start(state[1])
 
     # What river's tools ask of an estimator.
+
+    def __repr__(self) -> str:
+        """river would show the property `classes` in the place of the keyword."""
+        keyword = vars(self)["classes"]
+        return re.sub(r"(?m)^  classes=.*$", lambda _: f"  classes={keyword!r}", super().__repr__())
 
     def __sizeof__(self) -> int:
         with self._lock:

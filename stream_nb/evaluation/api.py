@@ -24,11 +24,12 @@ from stream_nb.settings import (
     refuse_unknown,
     resolve,
 )
+from stream_nb.settings.base import declared
 from stream_nb.sources import open_rows
 from stream_nb.state import snapshot
 
 _GROUPS = (ModelSettings, DecisionSettings, InputSettings, ExperimentSettings)
-_KEYWORDS = ["autolearn", *(name for group in _GROUPS for name in group.__struct_fields__)]
+_KEYWORDS = ["autolearn", *(s.name for group in _GROUPS for s in declared(group) if not s.hidden)]
 
 AnyPath = str | PathLike[str]
 
@@ -75,6 +76,8 @@ def evaluate(
     if "compare" in settings:
         settings["compare"] = [item for item in compare if isinstance(item, str)]
     stated = as_settings(settings)
+    if "positive" in stated:
+        stated["positive"] = str(stated["positive"])
     refuse_unknown(stated, _KEYWORDS, "evaluate")
     in_file = read_config(Path(config)) if config else {}
     stated = {name: in_file[name] for name in _KEYWORDS if name in in_file} | stated

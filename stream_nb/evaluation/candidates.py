@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stream_nb.errors import InputError, SettingsError
-from stream_nb.estimators.base import Estimator
+from stream_nb.estimators.classifier import TextClassifier
 from stream_nb.estimators.documents import MessageReader, stored_text_fields
 from stream_nb.models import loading
 from stream_nb.models.protocol import Model
@@ -97,7 +97,7 @@ def _given(classifier: Any, config: Config) -> Candidate:
     """A classifier that was passed in Python. It starts empty, whatever it has learned."""
     if not hasattr(classifier, "learn_one") or isinstance(classifier, type):
         raise SettingsError(f"compare takes strings and river classifiers, not {classifier!r}")
-    if not isinstance(classifier, Estimator):
+    if not isinstance(classifier, TextClassifier):
         return Candidate(str(classifier), config, classifier=classifier)
     state = classifier.clone().state()
     config = replace(config, model=classifier.settings, decisions=loading.stored_decisions(state))

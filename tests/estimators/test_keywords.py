@@ -45,6 +45,11 @@ def test_assigning_a_keyword_applies_it_at_once():
     assert model.predict_one("prize") == "spam"
 
 
+def test_the_repr_shows_the_keyword_classes_and_not_what_was_learned():
+    assert "classes=None\n" in repr(trained(TextClassifier()))
+    assert "classes=['a']\n" in repr(GaussianNB(classes=["a"]))
+
+
 def test_an_assignment_that_is_refused_changes_nothing():
     model = trained(TextClassifier())
     for name, value in [("ngrams", 3), ("alpha", -1), ("threshold", {"spam": 0})]:

@@ -31,6 +31,7 @@ def test_json_is_alone_on_stdout_and_a_flag_beats_the_experiment(table, tmp_path
     assert "text from '2', label from '1'" in done.stderr
 
 
+@pytest.mark.filterwarnings("ignore:unusable records")
 def test_tables_a_report_and_an_error_record(table, tmp_path):
     table.write_text(table.read_text() + "broken\n")
     report, errors = tmp_path / "report.html", tmp_path / "errors.jsonl"

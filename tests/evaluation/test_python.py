@@ -76,6 +76,15 @@ def test_any_river_classifier_scores_as_in_rivers_own_loop(generate):
         evaluate(generate(labels="abc"), compare=binary)
 
 
+def test_our_other_classifiers_compare_too_and_a_label_keeps_its_type(generate):
+    pairs = [(text, label == "ham") for text, label in generate()]
+    result = evaluate(
+        pairs, variant="multinomial", compare=[stream_nb.MultinomialNB()], positive=True
+    )
+    assert result["models"][1]["log_loss"] == pytest.approx(result["log_loss"])
+    assert result["positive"] == "true"
+
+
 def test_a_river_classifier_gets_the_dicts_as_they_came(generate):
     pairs = [({"body": text}, label) for text, label in generate()]
     peer = feature_extraction.BagOfWords(on="body") | naive_bayes.MultinomialNB()
