@@ -58,7 +58,7 @@ class HttpApp:
 
     def __init__(self, config: Config, listener: Listener) -> None:
         self.listener = listener
-        self.stats = self.watcher = StreamStats(config.state)
+        self.stats = StreamStats(config.state)
         self._intake = Intake(config, self.stats)
         self.learner = Learner(self._intake, self.stats)
         self._predictor = Predictor(self._intake, self.stats)
@@ -99,9 +99,7 @@ class HttpApp:
             "/learn": Route(
                 "POST",
                 Access.TEACH,
-                partial(
-                    _answer_in_batches, Batcher(partial(asyncio.to_thread, self.learner.learn))
-                ),
+                partial(_answer_in_batches, Batcher(self.learner.learn_on_a_thread)),
                 "Take a message, a late label, or an array of them. What is acknowledged is kept.",
             ),
             "/explain": Route(

@@ -73,7 +73,7 @@ class Dashboard:
             late_label = {names.id: row.id, names.label: request.label}
             if names.tenant and row.tenant is not None:
                 late_label[names.tenant] = row.tenant
-            (reply,) = self._learner.learn([[orjson.dumps(late_label)]])
+            (reply,) = self._learner.learn([[orjson.dumps(late_label)]], row.partition)
         if not isinstance(reply, Failure):
             row.is_labelled = request.label is not None
         return reply

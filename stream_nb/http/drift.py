@@ -73,7 +73,7 @@ class VerdictDetector:
 
     def update(self, verdicts: list[str | None], now: float) -> list[Alert]:
         """Take the next verdicts, in their order. `now` is in seconds."""
-        alerts = []
+        alerts: list[Alert] = []
         start = 0
         while True:
             is_overdue = now - self._opened_at >= _BLOCK_SECONDS

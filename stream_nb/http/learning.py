@@ -1,21 +1,22 @@
 """Labels that come by HTTP. Each is on disk, or in Kafka, before it is acknowledged."""
 
+import asyncio
 import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import orjson
 
-from stream_nb.errors import Problem, Reason, StreamNBError
+from stream_nb.errors import Problem, StreamNBError
 from stream_nb.http.guard import Refusal
 from stream_nb.http.intake import Failure, Intake, Replies, Values, fields_of
-from stream_nb.kafka.clients import MAX_VALUE_BYTES, connect
-from stream_nb.kafka.sending import LabelSender, standard_json
+from stream_nb.kafka.clients import connect
+from stream_nb.kafka.sending import LabelSender
 from stream_nb.local.app import LocalApp
 from stream_nb.messages import Messages, Records
 from stream_nb.models.counting.arrays import LEARN
@@ -24,8 +25,18 @@ from stream_nb.settings import Config
 
 log = logging.getLogger(__name__)
 
+
+class Lessons(NamedTuple):
+    """A batch that came to /learn."""
+
+    records: Records
+    messages: Messages
+    partition: int | None = None
+    """On Kafka, the partition of the message that its late label is for, if that is known."""
+
+
 Receipts = list[dict[str, Any]]
-Teach = Callable[[Records, Messages], Receipts]
+Teach = Callable[[Lessons], Receipts]
 """Makes messages last, and says what became of each. It rejects those that it cannot use."""
 
 
@@ -63,7 +74,11 @@ class Learner:
         ):
             yield
 
-    def learn(self, requests: list[Values]) -> Replies:
+    async def learn_on_a_thread(self, requests: list[Values]) -> Replies:
+        """Do as `learn` does, and leave the event loop free meanwhile."""
+        return await asyncio.to_thread(self.learn, requests)
+
+    def learn(self, requests: list[Values], partition: int | None = None) -> Replies:
         """Keep the messages of several requests, and return a receipt for each. It blocks."""
         with self.lock:
             # Until a model is there, it is not known which fields it reads.
@@ -71,7 +86,7 @@ class Learner:
                 raise Refusal(503, "the stream is starting or stopping: try again")
             records, messages = self._intake.decode(requests)
             try:
-                receipts = self._teach(records, messages)
+                receipts = self._teach(Lessons(records, messages, partition))
             except (StreamNBError, OSError) as error:
                 log.error("Labels could not be kept: %s", error)
                 raise Refusal(503, f"labels cannot be kept: {error}") from None
@@ -83,20 +98,16 @@ class Learner:
             replies[index] = Failure(problem.words)
         return replies
 
-    def _relay(self, sender: LabelSender, records: Records, messages: Messages) -> Receipts:
-        values = standard_json(messages)
-        for i, value in enumerate(values):
-            if len(value) > MAX_VALUE_BYTES - 1000:
-                words = f"the message is over Kafka's limit of {MAX_VALUE_BYTES} bytes"
-                messages.reject(i, Problem(Reason.TOO_LARGE, words))
-        lessons = enumerate(zip(messages.ids, values, strict=True))
-        sender.send([(str(id).encode(), v) for i, (id, v) in lessons if i not in messages.errors])
+    def _relay(self, sender: LabelSender, lessons: Lessons) -> Receipts:
+        records, messages, partition = lessons
+        sender.send_messages(messages, partition)
         self._monitor.rejected(records.rejections(messages.errors))
         return [{"status": "queued"}] * len(messages.ids)
 
 
-def teach_locally(app: LocalApp, action: int, records: Records, messages: Messages) -> Receipts:
+def teach_locally(app: LocalApp, action: int, lessons: Lessons) -> Receipts:
     """Teach a model on local disk. With PREDICT in `action`, a text's receipt has its answer."""
+    records, messages, _ = lessons
     # Error records go to stderr, so they get no more of a message than a late label's id.
     values = [b""] * len(messages.ids)
     for index in messages.late:

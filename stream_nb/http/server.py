@@ -9,18 +9,12 @@ import uvicorn
 
 from stream_nb.http.app import HttpApp
 from stream_nb.http.connections import TimedConnection
-from stream_nb.http.listener import Listener
-from stream_nb.settings import Config
 
 log = logging.getLogger(__name__)
 
 
-def site_for(listener: Listener, config: Config) -> HttpApp:
-    return HttpApp(config, listener)
-
-
 @contextmanager
-def serving(app: HttpApp, _: object = None) -> Iterator[HttpApp]:
+def serving(app: HttpApp) -> Iterator[HttpApp]:
     """Answer for the length of the block, and then finish the requests under way."""
     config = uvicorn.Config(
         app,

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Self
 
 from stream_nb.errors import StateError, StreamNBError
-from stream_nb.http.learning import Receipts, teach_locally
+from stream_nb.http.learning import Lessons, Receipts, teach_locally
 from stream_nb.local.app import LocalApp
 from stream_nb.local.checkpoints import holds_state
-from stream_nb.messages import Messages, Records
 from stream_nb.models import loading
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.counting.model import CountingModel
@@ -64,11 +63,11 @@ class ServedModel:
             self._retrying.join()
         self._resources.close()
 
-    def teach(self, records: Records, messages: Messages) -> Receipts:
+    def teach(self, lessons: Lessons) -> Receipts:
         """Predict and learn, and return once that is on disk."""
         if not self._app:
             raise StateError(self._problem)
-        return teach_locally(self._app, PREDICT | LEARN, records, messages)
+        return teach_locally(self._app, PREDICT | LEARN, lessons)
 
     def _refuse_another_seed(self) -> None:
         folder = self._folder
@@ -105,7 +104,7 @@ class ServedModel:
         config = self._config.with_stored(
             loading.stored_settings(state), loading.stored_decisions(state)
         )
-        model = CountingModel.from_state(state, config.model.as_dict())
+        model = CountingModel.from_state(state, config.model)
         self._monitor.engine = Engine(model, config)
         # A read-only folder may be meant so, but a full disk never is.
         self._monitor.ready = error.errno not in (errno.ENOSPC, errno.EDQUOT)

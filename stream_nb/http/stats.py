@@ -208,9 +208,9 @@ class StreamStats(Monitor):
         if self.engine:
             model = self.engine.model
             with suppress(ValueError, KeyError):  # A class is coming or going: keep the last.
-                on_trust = getattr(model, "autolearned", {})
+                on_trust = model.autolearned
                 counts = model.class_counts.items()
-                self._model_counts = {name: (n, on_trust.get(name, 0)) for name, n in counts}
+                self._model_counts = {name: (n, on_trust[name]) for name, n in counts}
         return [
             ClassReadings(
                 name=(name := str(label)),

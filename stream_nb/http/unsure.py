@@ -18,7 +18,8 @@ from stream_nb.jit.types import Indices
 from stream_nb.labels.keys import id_keys
 from stream_nb.messages import Content, Document, text_of
 from stream_nb.runtime import Outcome
-from stream_nb.text.mail import BODY, read_mail
+from stream_nb.text.mail import read_mail
+from stream_nb.text.recipes import BODY
 
 KEPT = 100
 """The newest rows, which wait to be listed."""
@@ -42,6 +43,7 @@ class Row:
     name: str
     key: int
     """What the label store knows it by."""
+    partition: int
     time: float
     id: str | int
     content: Content
@@ -161,6 +163,7 @@ class UnsureQueue:
         row = Row(
             name=next(self._names),
             key=outcome.keys.item(answer),
+            partition=outcome.partition,
             time=time.time(),
             id=outcome.messages.ids[index],
             content=_cut_short(outcome.messages.texts[index]),

@@ -178,3 +178,54 @@ def test_a_field_of_any_depth_is_copied_over_http_or_is_an_error(path, tmp_path)
         statuses = [server.http.post(path, content=body).status_code for body in bodies]
     assert statuses == sorted(statuses)
     assert {*statuses} == {200, 400}
+
+
+def test_only_learn_learns_on_trust_and_a_label_replaces_that_exactly(tmp_path):
+    message = {"id": "a", "text": "claim a free prize now"}
+    with in_process(tmp_path / "twin") as twin:
+        twin.learn(*LESSONS, *generated.messages(400), message, {"id": "a", "label": "ham"})
+    with in_process(tmp_path, autolearn=True) as server:
+        server.learn(*LESSONS, *generated.messages(400))
+        before = server.model.digest()
+        for path in ("/predict", "/explain"):
+            assert server.http.post(path, json=message).json()["label"] == "spam"
+        assert server.model.digest() == before
+
+        (receipt,) = server.learn(message)
+        assert (receipt["status"], receipt["autolearned"]) == ("unlabelled", True)
+        assert metrics(server.http)["model_autolearned:spam"] == 1
+        assert server.learn({"id": "a", "label": "ham"}) == [{"id": "a", "status": "learned"}]
+        readings = metrics(server.http)
+        assert (readings["model_autolearned:spam"], readings["complaints_total:spam"] > 0) == (
+            0,
+            True,
+        )
+        assert server.model.digest() == twin.model.digest()
+
+
+def test_feature_fields_and_tenants_go_through_every_route(tmp_path):
+    fields = {"feature_field": ["from.domain"], "tenant_field": "user"}
+    lessons = [
+        {"text": text, "from": {"domain": domain}, "user": user, "label": label}
+        for text, domain, user, label in [
+            ("hello", "good.example", "ann", "ham"),
+            ("hello", "bad.example", "ann", "spam"),
+            ("newsletter", None, "ann", "ham"),
+            ("newsletter", None, "bob", "spam"),
+        ]
+    ]
+    with in_process(tmp_path, **fields) as server:
+        server.learn(*lessons * 20)
+    with in_process(tmp_path) as server:  # The stored model names its fields.
+        verdicts = [reply["label"] for reply in server.http.post("/predict", json=lessons).json()]
+        assert verdicts == [lesson["label"] for lesson in lessons]
+        assert "bad.example" in server.http.post("/explain", json=lessons[1]).text
+        schemas = server.http.get("/openapi.json").text
+        assert all(f'"{name}"' in schemas for name in ("from.domain", "user"))
+        bad = server.http.post("/learn", json={"text": "x", "from": {"domain": {}}})
+        assert (bad.status_code, "from.domain" in bad.json()["error"]) == (400, True)
+
+        server.learn({"id": "m", "text": "okapi", "user": "ann"})
+        assert server.learn({"id": "m", "label": "spam", "user": "bob"})[0]["status"] == "waiting"
+        assert server.learn({"id": "m", "label": "ham", "user": "ann"})[0]["status"] == "learned"
+        assert server.model.class_counts == {"ham": 41, "spam": 40}

@@ -2,6 +2,7 @@ import gzip
 import os
 import signal
 import subprocess
+import time
 
 import orjson
 import pytest
@@ -229,6 +230,15 @@ def test_on_a_phone_with_an_arabic_label(browser, doubter):
         expect(texts(page).first).to_have_text("newer")
         expect(page.locator("#pause")).to_contain_text("Live")
 
+        # A tap just after the rows have moved was meant for another row, and only pauses.
+        page.clock.install()
+        page.clock.pause_at(time.time() + 1)
+        doubter.learn({"text": "newest"})
+        wait(lambda: page.clock.run_for(1000) or texts(page).count() == 3)
+        page.locator("#unsure li").first.get_by_role("button").nth(1).tap()
+        expect(page.locator("#pause")).to_contain_text("Paused")
+        assert len(doubter.status()["unsure"]) == 3
+
 
 def test_a_wrong_token_is_named_and_a_read_token_cannot_teach(page, tmp_path):
     with in_process(tmp_path, **TOKENS) as server:
@@ -282,6 +292,36 @@ def test_every_call_on_the_api_page_works_with_the_token(page, tmp_path):
             env = {"PATH": os.environ["PATH"], "STREAM_NB_HTTP_TOKEN": "sesame"}
             subprocess.run(f"{call} --fail", shell=True, env=env, check=True, capture_output=True)
         assert server.model.class_counts == {"spam": 1}
+
+
+def test_a_moderator_works_with_tenants_and_feature_fields(page, tmp_path):
+    fields = {"tenant_field": "user", "feature_field": ["sender", "links"]}
+    with in_process(tmp_path, unsure_below=1, classes=["ham", "spam", "phish"], **fields) as server:
+        server.learn(*[m | {"sender": f"{m['label']}@example.org"} for m in LESSONS])
+        server.learn({"text": "zebra", "user": "u7", "sender": "z@example.org", "links": 3})
+        page.goto(server.url)
+        facts = page.locator("#unsure .facts")
+        for fact in ("for u7", "sender: z@example.org", "links: 3"):
+            expect(facts).to_contain_text(fact)
+        page.locator("#unsure").get_by_role("combobox").fill("scam")
+        expect(page.locator("#unsure .popup")).to_contain_text("this model takes no new ones")
+        page.locator("#unsure").get_by_role("combobox").fill("phi")
+        page.keyboard.press("Enter")
+        expect(page.locator("#reviewed")).to_contain_text("Labelled phish.")
+
+        page.fill("#fields [name=user]", "007")
+        page.fill("#fields [name=sender]", "spam@example.org")
+        page.fill("#fields [name=links]", "12")
+        explain(page, "okapi")
+        expect(page.locator("#words")).to_contain_text("spam@example.org")
+        with page.expect_request("**/learn") as taught:
+            page.locator("#teach").get_by_role("button", name="ham").click()
+        expected = {"text": "okapi", "user": "007", "sender": "spam@example.org", "links": 12}
+        assert taught.value.post_data_json.items() > expected.items()
+        expect(page.locator("#words")).to_contain_text("comes from the tenant’s own labels")
+        page.locator("#taught").get_by_role("button", name="Undo").click()
+        expect(page.locator("#taught")).to_have_text("The label was taken back.")
+        assert server.model.class_counts == {"spam": 2, "ham": 2, "phish": 1}
 
 
 def test_a_pasted_mail_is_read_as_mail(page, tmp_path):

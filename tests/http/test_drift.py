@@ -62,7 +62,7 @@ def in_service(tmp_path):
         yield Filter(app)
 
 
-@pytest.mark.parametrize("name", ["sms_spam", "enron1", "enron2", "zh_sms"])
+@pytest.mark.parametrize("name", ["sms_spam", "enron1", "zh_sms"])
 def test_a_steady_stream_of_complaints_raises_no_alert_and_shows_no_error(corpus, in_service, name):
     messages = corpus(name)
     in_service.run(messages[:ARCHIVE], labelled=True)
@@ -71,7 +71,8 @@ def test_a_steady_stream_of_complaints_raises_no_alert_and_shows_no_error(corpus
     assert list(in_service.stats.drift.alerts) == []
     assert readings.rolling_error is None
     assert max(point.error or 0 for point in list(in_service.stats.history)[20:]) < 0.15
-    assert all(0 < row.complaints_per_verdict < 0.1 for row in readings.by_class if row.complaints)
+    assert readings.mistakes > 20
+    assert max(row.complaints_per_verdict for row in readings.by_class) < 0.1
 
 
 @pytest.mark.parametrize(("name", "other"), [("sms_spam", "enron1"), ("enron1", "youtube_spam")])

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import orjson
 import pytest
 
 from stream_nb.http.tally import RECENT_SECONDS, RECENT_VERDICTS, RateMeter, RecentTally, Tally
@@ -112,6 +113,25 @@ def test_an_expired_label_is_counted(tmp_path):
     with in_process(tmp_path, window_days=0.2 / 86_400) as server:
         server.learn({"id": "nobody", "label": "ham"})
         assert wait(lambda: metrics(server.http)["errors_total:label_expired"]) == 1
+
+
+def test_each_rejection_is_counted_under_its_reason_whatever_its_words(tmp_path):
+    reasons = {
+        b"{": "malformed",
+        b"5": "malformed",
+        b"{}": "no_text",
+        b'{"text": 5}': "bad_field",
+        b'{"label": "ham"}': "bad_field",
+        b'{"text": "", "label": "a\\nb"}': "bad_field",
+        b'{"text": "", "label": "not valid JSON"}': "class_refused",
+        orjson.dumps({"text": "", "id": "x" * 2000}): "too_large",
+    }
+    with in_process(tmp_path, classes=["ham", "spam"]) as server:
+        for body, reason in reasons.items():
+            before = server.status()["errors"]
+            assert server.http.post("/learn", content=body).status_code == 400
+            assert server.status()["errors"] == before | {reason: before[reason] + 1}, body
+        assert metrics(server.http)["errors_total:other"] == 0
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.3, 1, 1.5, 40, 5000])

@@ -72,8 +72,9 @@ def test_tenants_who_share_an_id_each_get_their_own_label(tmp_path):
         assert label(server, of_nobody, "spam").status_code == 409
         assert label(server, of_ann, "spam").json()["status"] == "learned"
         assert server.status()["unsure"] == [of_bob]
-        reply = server.http.post("/explain", json={"text": "gnu okapi zebra"}).json()
-        assert reply["explanation"]["words"].keys() == {"okapi"}
+        assert server.model.class_counts == {"spam": 3, "ham": 2}
+        server.learn({"id": "m", "label": None, "user": "ann"})
+        assert server.model.class_counts == {"spam": 2, "ham": 2}
 
 
 def test_a_held_row_outlasts_a_flood(server):

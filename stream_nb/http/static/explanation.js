@@ -3,6 +3,7 @@
 import { make, percent, word } from "./dom.js";
 
 const WORDS = 8;
+const signed = (weight) => `${weight < 0 ? "−" : "+"}${Math.abs(weight).toFixed(2)}`;
 
 /** The verdict of a reply from /explain, in words. */
 export function verdictOf({ label, proba, unsure }) {
@@ -10,13 +11,13 @@ export function verdictOf({ label, proba, unsure }) {
   return [make("strong", {}, word(label)), ` ${percent(proba[label])}${unsure ? ", unsure" : ""}`];
 }
 
-export function evidenceOf({ explanation: { label, runner_up: runnerUp, base, words, rest } }) {
+export function evidenceOf({ explanation: { label, runner_up: runnerUp, base, words, rest, tenant } }) {
   if (runnerUp === null) return [make("p", { className: "faint" }, "The model needs labels of two classes first.")];
   const ranked = Object.entries(words).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
   const others = ranked.slice(WORDS).reduce((sum, [, weight]) => sum + weight, rest);
   const aside = (name, title) => make("em", { title }, name);
   const terms = [
-    [aside("base", "What a message with no known word gets"), base],
+    [aside("base", "What the message gets before any of its words counts"), base],
     ...ranked.slice(0, WORDS).map(([name, weight]) => [word(name), weight]),
     ...(others ? [[aside("the rest", "All other evidence together"), others]] : []),
   ];
@@ -25,6 +26,7 @@ export function evidenceOf({ explanation: { label, runner_up: runnerUp, base, wo
     make("span", {}, "for ", word(String(runnerUp))), make("span", {}, "for ", word(String(label))));
   return [
     make("div", { className: "evidence" }, sides, ...terms.flatMap(([name, weight]) => bar(name, weight, longest))),
+    ...(tenant ? [make("p", { className: "faint" }, `In all, ${signed(tenant)} comes from the tenant’s own labels.`)] : []),
     ...(ranked.length ? [] : [make("p", { className: "faint" }, "No word of this message is known to the model.")]),
   ];
 }
@@ -32,6 +34,5 @@ export function evidenceOf({ explanation: { label, runner_up: runnerUp, base, wo
 function bar(name, weight, longest) {
   const fill = make("i", { className: weight > 0 ? "for" : "against" });
   fill.style.width = `${50 * Math.abs(weight / longest)}%`;
-  const figure = `${weight < 0 ? "−" : "+"}${Math.abs(weight).toFixed(2)}`;
-  return [name, make("span", { className: "track" }, fill), make("small", {}, figure)];
+  return [name, make("span", { className: "track" }, fill), make("small", {}, signed(weight))];
 }

@@ -8,17 +8,21 @@ import { button, clock, find, make, word } from "./dom.js";
 import { evidenceOf } from "./explanation.js";
 import { picker, showFailure, showReceipt } from "./picker.js";
 
+const MOST_ROWS = 40;
+const GLANCE_MS = 1500; // A tap this soon after the rows moved was aimed at what stood there before.
 const list = find("#unsure"), outcome = find("#reviewed");
 const labelled = new Set(); // A status that was already on its way may still list these rows.
 
 let isHovered = false, isTouched = false, canTeach = false, unlabelled = 0;
+let movedAt = -Infinity, isStrayTap = false;
 
 const items = () => [...list.children];
+const isOpen = (item) => !item.matches(".gone");
 const focused = () => document.activeElement.closest("#unsure li");
 const isPaused = () => isHovered || isTouched || focused() !== null;
 
 /** The rows that the server should go on listing, however many newer ones have come. */
-export const heldRows = () => (isPaused() ? items().map((item) => item.dataset.row) : []);
+export const heldRows = () => (isPaused() ? items().filter(isOpen).map((item) => item.dataset.row) : []);
 
 /** `held` is what `heldRows` was when this status was asked for. */
 export function showQueue(status, held) {
@@ -29,11 +33,13 @@ export function showQueue(status, held) {
   const shown = new Map(items().map((item) => [item.dataset.row, item]));
   if (!isPaused()) {
     const wanted = rows.map((row) => shown.get(row.row) ?? makeItem(row));
-    if (wanted.length !== shown.size || wanted.some((item, i) => item !== list.children[i])) list.replaceChildren(...wanted);
-  } else if (held.length || !shown.size) {
+    const hasMoved = items().some((item, i) => item !== wanted[i]);
+    if (hasMoved) movedAt = performance.now();
+    if (hasMoved || wanted.length > shown.size) list.replaceChildren(...wanted);
+  } else if (held.length || !items().some(isOpen)) {
     const open = new Set(rows.map(({ row }) => row));
     for (const row of held.filter((row) => !open.has(row))) shown.get(row)?.classList.add("gone");
-    list.append(...rows.filter(({ row }) => !shown.has(row)).map(makeItem));
+    list.append(...rows.filter(({ row }) => !shown.has(row)).slice(0, Math.max(MOST_ROWS - shown.size, 0)).map(makeItem));
   }
   showPause();
 }
@@ -95,7 +101,7 @@ async function teach(item, label) {
 
 function takeOut(item) {
   labelled.add(item.dataset.row);
-  const open = items().filter((other) => other === item || !other.matches(".gone"));
+  const open = items().filter((other) => other === item || isOpen(other));
   const next = open[open.indexOf(item) + 1] ?? open.at(-2), hadFocus = focused() === item;
   for (const leaving of [item, ...list.querySelectorAll(".gone")]) leaving.remove();
   if (hadFocus && !isHovered) next?.focus();
@@ -128,7 +134,7 @@ function actionOf({ key, repeat }) {
   if (key === "Escape") return resume;
   if (key === "t") return () => find("#text").focus();
   if (key === "u") return () => outcome.querySelector("button")?.click();
-  if (!item || item.matches(".gone")) return undefined;
+  if (!item || !isOpen(item)) return undefined;
   if (key === "w") return () => toggleWhy(item);
   if (!canTeach) return undefined;
   if (key === "/") return () => item.querySelector("input").focus();
@@ -150,8 +156,13 @@ list.onpointermove = list.onpointerleave = ({ type, pointerType }) => {
 };
 list.onpointerdown = ({ pointerType }) => {
   isTouched = pointerType !== "mouse";
+  isStrayTap = isTouched && performance.now() - movedAt < GLANCE_MS;
   showPause();
 };
+list.addEventListener("click", (event) => {
+  if (isStrayTap) event.stopPropagation(); // It only pauses the list.
+  isStrayTap = false;
+}, { capture: true });
 // A click on Resume first takes the focus from the list, and must still find the button there.
 find("#resume").onmousedown = (event) => event.preventDefault();
 find("#resume").onclick = resume;
