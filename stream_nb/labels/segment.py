@@ -136,7 +136,8 @@ class Segment:
         self.waiting = array("I", waiting.tobytes())
         mapped.madvise(mmap.MADV_DONTNEED)
         self.data = _mapped(self.path)
-        self._tags, self._places = tags, places  # In one statement: another thread may be reading.
+        self._tags = tags
+        self._places = places
         self.sealed = True
 
 

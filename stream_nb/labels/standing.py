@@ -60,9 +60,7 @@ class Standing(NamedTuple):
     @property
     def damaged(self) -> NDArray[np.bool_]:
         """For each row, whether an entry of it could not be read."""
-        damaged: NDArray[np.bool_]
-        damaged = (self.messages["kind"] == DAMAGED) | (self.notes["kind"] == DAMAGED)
-        return damaged
+        return np.asarray((self.messages["kind"] == DAMAGED) | (self.notes["kind"] == DAMAGED))
 
 
 class Recalled(NamedTuple):

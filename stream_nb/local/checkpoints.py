@@ -71,6 +71,8 @@ class Checkpoints(NoCheckpoints):
         self._journal = Journal(folder.subfolder("journal"))
         self._is_new = not holds_state(folder.path)
         self._has_written_settings = False
+        if not self._is_new:
+            log.info("Going on from the model in %s.", folder.path)
 
     def restore(self, config: Config, seed: Packet | None) -> StreamState:
         if self._is_new:
@@ -78,7 +80,6 @@ class Checkpoints(NoCheckpoints):
         model, decisions, progress = self._replay(self._newest_snapshot())
         config = config.with_stored(model.settings, decisions or config.decisions)
         progress.move_to(self._folder.path)
-        log.info("Going on from the model in %s.", self._folder.path)
         return StreamState(model.with_settings(config.model), config, progress)
 
     def resume(self, state: StreamState) -> None:

@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-from stream_nb.cli import main
-from stream_nb.cli.forget import forget
 from tests.commands import inspect, invoke
 from tests.streams import late, lines, wordy
 
@@ -15,7 +13,6 @@ RUN = "run", "--input", "-", "--state", "s"
 @pytest.fixture(autouse=True)
 def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(main.commands, "forget", forget)
 
 
 def verdicts(*users):
