@@ -11,4 +11,12 @@ _BY_FORMAT: dict[str, type[Deserializer]] = {"text": RawDeserializer, "email": M
 
 def deserializer_for(config: Config) -> Deserializer:
     """Make the deserializer that the settings call for. JSON is the default."""
-    return _BY_FORMAT.get(config.input.format or "json", JsonDeserializer)()
+    if deserializer := _BY_FORMAT.get(config.input.format or "json"):
+        return deserializer()
+    if config.registry.schema_registry:
+        from stream_nb.serde.registry.client import RegistryClient
+        from stream_nb.serde.registry.deserializer import RegistryDeserializer
+
+        registry = RegistryClient(config.registry, allows_clear=config.cluster.tls is False)
+        return RegistryDeserializer(registry)
+    return JsonDeserializer()

@@ -33,3 +33,12 @@ def client(request):
 def name():
     """A name that no other test uses, for topics, groups and apps."""
     return f"t{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(scope="session")
+def registry(java):
+    """One schema registry that all tests share. A `Gateway` to it can be closed."""
+    from tests.registry.server import Registry  # Confluent's serializers are slow to import.
+
+    with Registry() as server:
+        yield server

@@ -38,6 +38,8 @@ class SecuredCluster(Cluster):
     def _config(self, node):
         config = super()._config(node)
         advertised = config["advertised.listeners"].replace("FAR://127.0.0.1", f"FAR://{FAR_HOST}")
+        if self._zookeeper:
+            config["authorizer.class.name"] = "kafka.security.authorizer.AclAuthorizer"
         return config | {"advertised.listeners": advertised}
 
 

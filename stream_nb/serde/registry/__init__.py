@@ -1,0 +1,1 @@
+"""Records in a schema registry's framing: Avro, Protobuf and JSON Schema."""

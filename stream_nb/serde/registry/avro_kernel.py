@@ -1,0 +1,272 @@
+"""Rewriting Avro as MessagePack, which msgspec then reads a whole batch at a time.
+
+Avro libraries take a call for each record, build fields that nobody asked for, and can be kept busy
+for ever by six bytes that promise an array of nulls. Here every value writes at least one byte, so
+the room that a record is given also bounds its time.
+
+A schema comes as two tables. A *node* is a type. A *member* is a record's field, an enum's symbol
+or a union's branch.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_nb.jit.compiler import helper, kernel
+from stream_nb.jit.types import Indices, Structs
+
+Bytes = NDArray[np.uint8]
+
+NULL, BOOLEAN, LONG, FLOAT, DOUBLE, STRING, BYTES, DECIMAL = range(8)
+ENUM, UNION, RECORD, ARRAY, MAP = range(8, 13)
+
+NODE = np.dtype([("kind", "i8"), ("first", "i8"), ("count", "i8"), ("size", "i8"), ("scale", "i8")])
+"""`first` and `count` are its members. `size` is that of a fixed, and -1 for other bytes."""
+MEMBER = np.dtype([("node", "i8"), ("name_start", "i8"), ("name_end", "i8")])
+"""Its type, and where its name stands among the names, which are MessagePack already."""
+LEVEL = np.dtype([("node", "i8"), ("left", "i8"), ("count", "i8"), ("header", "i8")])
+"""A record, array or map that is being read: the items left and read, and where its count goes."""
+
+MAX_DEPTH = 100
+HEADER_BYTES = 5
+_SLACK = 2 * HEADER_BYTES
+"""Room for any one value that copies no bytes."""
+
+# MessagePack's tags, of the widest kind of each type.
+_NIL, _FALSE, _BIN, _FLOAT, _DOUBLE, _INT = 0xC0, 0xC2, 0xC6, 0xCA, 0xCB, 0xD3
+_STR, _ARRAY, _MAP = 0xDB, 0xDD, 0xDF
+EMPTY_MAP = 0x80
+
+CUT_SHORT, INVALID, LEFT_OVER, TOO_DEEP, TOO_LARGE = range(-1, -6, -1)
+"""Why a record cannot be read. Helpers return these in place of a position."""
+
+
+@helper
+def _long(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """Read a zigzag varint. Returns it, and the position after it."""
+    bits = np.uint64(0)
+    for shift in range(0, 70, 7):
+        if at >= end:
+            return 0, CUT_SHORT
+        byte = data[at]
+        at += 1
+        bits |= np.uint64(byte & 0x7F) << np.uint64(shift)
+        if byte < 0x80:
+            return np.int64(bits >> np.uint64(1)) ^ -np.int64(bits & np.uint64(1)), at  # type: ignore[return-value]
+    return 0, INVALID
+
+
+@helper
+def _put(out: Bytes, to: int, tag: int, number: int, size: int) -> int:
+    """Write a tag, and a number in big-endian order."""
+    out[to] = tag
+    for i in range(size):
+        out[to + size - i] = (number >> 8 * i) & 0xFF
+    return to + 1 + size
+
+
+@helper
+def _copy(source: Bytes, start: int, end: int, out: Bytes, to: int) -> int:
+    piece = source[start:end]
+    target = out[to : to + end - start]
+    for i in range(len(piece)):
+        target[i] = piece[i]
+    return to + end - start
+
+
+@helper
+def _span(data: Bytes, at: int, end: int, size: int) -> tuple[int, int]:
+    """Find the start and end of a fixed of this size, or else of bytes that state their own."""
+    if size < 0:
+        size, at = _long(data, at, end)
+        if at < 0:
+            return at, at
+    if size < 0:
+        return at, INVALID
+    return at, at + size if size <= end - at else CUT_SHORT
+
+
+@helper
+def _blob(
+    tag: int, size: int, data: Bytes, at: int, end: int, out: Bytes, to: int, limit: int
+) -> tuple[int, int]:
+    """Rewrite a string, bytes or a fixed. Returns the next positions to read and to write."""
+    start, at = _span(data, at, end, size)
+    if at < 0:
+        return at, to
+    if to + at - start + _SLACK > limit:
+        return TOO_LARGE, to
+    return at, _copy(data, start, at, out, _put(out, to, tag, at - start, 4))
+
+
+@helper
+def _decimal(data: Bytes, start: int, end: int, scale: int) -> float:
+    """Read a two's complement integer of any length, and move its point."""
+    number = -1.0 if start < end and data[start] >= 0x80 else 0.0
+    for i in range(start, end):
+        number = number * 256 + data[i]
+    return float(number / 10.0**scale)
+
+
+@helper
+def _scalar(
+    node: Any, data: Bytes, at: int, end: int, out: Bytes, to: int, limit: int
+) -> tuple[int, int]:
+    """Rewrite a value that has no members. Returns the next positions to read and to write."""
+    kind = node["kind"]
+    if kind == NULL:
+        return at, _put(out, to, _NIL, 0, 0)
+    if kind == LONG:
+        number, at = _long(data, at, end)
+        return at, _put(out, to, _INT, number, 8)
+    if kind in (STRING, BYTES):
+        return _blob(_STR if kind == STRING else _BIN, node["size"], data, at, end, out, to, limit)
+    start, at = _span(data, at, end, node["size"])
+    if at < 0:
+        return at, to
+    if kind == BOOLEAN:
+        return at if data[start] <= 1 else INVALID, _put(out, to, _FALSE + data[start], 0, 0)
+    if kind == DECIMAL:
+        bits = np.float64(_decimal(data, start, at, node["scale"])).view(np.int64)
+        return at, _put(out, to, _DOUBLE, bits, 8)  # type: ignore[arg-type]
+    out[to] = _FLOAT if kind == FLOAT else _DOUBLE
+    for i in range(at - start):  # Avro's are little-endian.
+        out[to + 1 + i] = data[at - 1 - i]
+    return at, to + 1 + at - start
+
+
+@helper
+def _block(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """Read how many items the next block of an array or a map has. None ends it."""
+    count, at = _long(data, at, end)
+    if count < 0 and at >= 0:  # Then its size in bytes follows.
+        _, at = _long(data, at, end)
+        count = -count
+    return count, at if count >= 0 or at < 0 else INVALID
+
+
+@helper
+def _record(
+    nodes: Structs,
+    members: Structs,
+    names: Bytes,
+    levels: Structs,
+    data: Bytes,
+    at: int,
+    end: int,
+    out: Bytes,
+    to: int,
+    limit: int,
+) -> int:
+    """Rewrite one record. Returns the next position to write, or why it cannot be read."""
+    depth = 0
+    index = 0
+    while True:
+        # Start a value of the type nodes[index].
+        if to + _SLACK > limit:
+            return TOO_LARGE
+        node = nodes[index]
+        if node["kind"] in (ENUM, UNION):
+            choice, at = _long(data, at, end)
+            if at < 0:
+                return at
+            if not 0 <= choice < node["count"]:
+                return INVALID
+            member = members[node["first"] + choice]
+            if node["kind"] == UNION:
+                index = member["node"]
+                continue
+            to = _name(member, names, out, to, limit)
+        elif node["kind"] < ENUM:
+            at, to = _scalar(node, data, at, end, out, to, limit)
+        elif depth == MAX_DEPTH:
+            return TOO_DEEP
+        else:
+            level = levels[depth]
+            level["node"] = index
+            level["left"] = node["count"] if node["kind"] == RECORD else 0
+            level["count"] = 0
+            level["header"] = to
+            to += HEADER_BYTES
+            depth += 1
+
+        # Close the levels that have no more items.
+        while depth and min(at, to) >= 0:
+            level = levels[depth - 1]
+            kind = nodes[level["node"]]["kind"]
+            if kind != RECORD and not level["left"]:
+                level["left"], at = _block(data, at, end)
+            if level["left"]:
+                break
+            _put(out, level["header"], _ARRAY if kind == ARRAY else _MAP, level["count"], 4)
+            depth -= 1
+        if min(at, to) < 0:
+            return min(at, to)
+        if not depth:
+            return to if at == end else LEFT_OVER
+
+        # Write the key of the next item, and find its type.
+        level = levels[depth - 1]
+        node = nodes[level["node"]]
+        member = members[node["first"] + (level["count"] if node["kind"] == RECORD else 0)]
+        if node["kind"] == RECORD:
+            to = _name(member, names, out, to, limit)
+        elif node["kind"] == MAP:
+            at, to = _blob(_STR, -1, data, at, end, out, to, limit)
+        if min(at, to) < 0:
+            return min(at, to)
+        index = member["node"]
+        level["left"] -= 1
+        level["count"] += 1
+
+
+@helper
+def _name(member: Any, names: Bytes, out: Bytes, to: int, limit: int) -> int:
+    """Write a field's name or an enum's symbol."""
+    if to + member["name_end"] - member["name_start"] > limit:
+        return TOO_LARGE
+    return _copy(names, member["name_start"], member["name_end"], out, to)
+
+
+@kernel
+def transcode(
+    nodes: Structs,
+    members: Structs,
+    names: Bytes,
+    levels: Structs,
+    data: Bytes,
+    starts: Indices,
+    rooms: Indices,
+    out: Bytes,
+    ends: Indices,
+    faults: Indices,
+) -> int:
+    """Write records as one MessagePack array, while `out` has each one's room. Returns how many.
+
+    Record i is `data[starts[i]:starts[i + 1]]`, and becomes `out[ends[i]:ends[i + 1]]`. One that
+    cannot be read becomes an empty map, and `faults[i]` says why.
+    """
+    done = 0
+    ends[0] = HEADER_BYTES
+    while done < len(rooms) and ends[done] + rooms[done] <= len(out):
+        to = ends[done]
+        limit = to + rooms[done]
+        end = _record(
+            nodes, members, names, levels, data, starts[done], starts[done + 1], out, to, limit
+        )
+        faults[done] = min(end, 0)
+        done += 1
+        ends[done] = end if end >= 0 else _put(out, to, EMPTY_MAP, 0, 0)
+    _put(out, 0, _ARRAY, done, 4)
+    return done
+
+
+def warm_up() -> None:
+    """Compile the kernel, or load it, before a worker joins its group."""
+    no_bytes = np.frombuffer(b"", np.uint8)
+    numbers = np.zeros(1, np.int64)
+    tables = np.zeros(1, NODE), np.zeros(1, MEMBER), no_bytes, np.zeros(1, LEVEL)
+    transcode(
+        *tables, no_bytes, numbers, numbers[:0], np.zeros(HEADER_BYTES, np.uint8), numbers, numbers
+    )

@@ -1,0 +1,1 @@
+from tests.kafka.conftest import java, name, registry  # noqa: F401
