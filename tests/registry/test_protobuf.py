@@ -169,7 +169,7 @@ def nested_parts(depth):
         (b"\2\1", Reason.MALFORMED),
         (b"\xff" * 1000, Reason.MALFORMED),
         (nested_parts(3000), Reason.MALFORMED),
-        (b"\0" + b"\x22\0" * 400_000, Reason.TOO_LARGE),
+        (b"\0" + b"\x22\0" * 40_000, Reason.TOO_LARGE),
     ],
     ids=range(6),
 )

@@ -57,7 +57,8 @@ def batch(*values):
 
 
 def test_json_schema_records_are_read(registry, name):
-    write = registry.json_schema(name, {"title": "Message", "type": "object"})
+    schema = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "Message"}
+    write = registry.json_schema(name, schema)
     good = write({"id": "a", "body": {"text": "héllo"}, "label": "ham"})
     messages = decode(registry.url, [good, good[:-1]], text_field="body.text")
     assert (messages.ids[0], messages.texts[0], messages.labels[0]) == ("a", "héllo", "ham")
@@ -112,10 +113,10 @@ def test_an_id_that_is_registered_after_a_miss_is_read(scripted):
 
 
 def test_many_unknown_ids_get_through_in_several_tries_with_one_request_each(scripted, monkeypatch):
-    monkeypatch.setattr(deserializer, "PATIENCE_SECONDS", 0.02)
+    monkeypatch.setattr(deserializer, "PATIENCE_SECONDS", 0.01)
     scripted.answer = UNKNOWN
     reader = decoder(scripted.url)
-    records = batch(*map(frame, range(300)))
+    records = batch(*map(frame, range(1, 101)))
     tries = 0
     messages = None
     while messages is None:
@@ -123,7 +124,7 @@ def test_many_unknown_ids_get_through_in_several_tries_with_one_request_each(scr
         with suppress(RegistryUnavailable):
             messages = reader.decode(records)
     assert tries > 1
-    assert len(messages.errors) == len(scripted.logins) == 300
+    assert len(messages.errors) == len(scripted.logins) == 100
 
 
 def test_a_login_is_sent_and_never_shown(scripted, tmp_path):

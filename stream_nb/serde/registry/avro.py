@@ -103,10 +103,10 @@ class AvroDeserializer(Deserializer):
 def _read_alone(piece: memoryview, kind: Any, index: int, problems: Problems) -> Any:
     try:
         return _decoder(kind)(piece)
-    except UnicodeDecodeError:
-        words = _MISFIT + "a string is not UTF-8"
     except msgspec.ValidationError:
         words = "an Avro message must be a record or a map, with named fields"
+    except ValueError:
+        words = _MISFIT + "a string is not UTF-8"
     problems.setdefault(index, Problem(Reason.MALFORMED, words))
     return {}
 

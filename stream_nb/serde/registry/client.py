@@ -69,6 +69,8 @@ class RegistryClient:
 
     def schema(self, schema_id: int) -> Schema:
         """Fetch a schema by the id in a record's frame."""
+        if not 0 < schema_id < 2**31:  # A registry would take it for a wrong path.
+            raise UnknownSchema(f"{schema_id} is not the id of a schema", Reason.MALFORMED)
         return self._get(f"/schemas/ids/{schema_id}", f"the schema {schema_id}")
 
     def referenced(self, schema: Schema) -> dict[str, Schema]:

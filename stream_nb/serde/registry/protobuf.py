@@ -14,7 +14,7 @@ from stream_nb.serde.deserializer import Columns, Deserializer, Values
 from stream_nb.serde.registry.client import Schema
 from stream_nb.serde.registry.descriptors import file_descriptor
 
-MAX_VALUES = 1_000_000
+MAX_VALUES = 100_000
 """The most that the named fields of one record may hold."""
 _MAX_NESTING = 100
 _NO_CHOICE = ("UNSPECIFIED", "UNKNOWN", "UNSET")
