@@ -10,6 +10,7 @@ import numpy as np
 from numpy import uint64
 
 from stream_nb.jit.compiler import helper
+from stream_nb.jit.intrinsics import move
 from stream_nb.text.words import (
     A_LETTER,
     ADDRESSING,
@@ -32,8 +33,8 @@ from stream_nb.text.words import (
 
 FILLER_RUN = 32
 """So many words in a row that say nothing new are filler."""
-RECENT_WORDS = 1024
-"""The slots of the hash table in which `drop_filler` remembers words."""
+_RECENT = 16
+"""A word says nothing new if it is a mark, a symbol, or one of so many words before it."""
 
 _ONE_DIGIT, _L = map(ord, "1l")
 
@@ -60,42 +61,62 @@ def copy_unstyled(points: Array, alphabet: Array, letters: Array) -> None:
 
 
 @helper
-def join_pieces(letters: Array, alphabet: Array, stem: int, words: Array) -> int:
+def join_pieces(letters: Array, alphabet: Array, stem: int, words: Array, links: Array) -> int:
     """Join words that were cut into pieces, as in `v e r i f y` or `ve-ri-fy`.
 
-    Close up the words that remain, and return their number.
+    Close up the words that remain, and return their number. `links` is scratch.
     """
-    links = odd_links = 0
-    for k in range(uint64(max(len(words) - 1, 0))):
-        if _may_link(words, k):
-            links += 1
-            odd_links += not words[k + ONE].kind & ADDRESSING
-    if not links:
-        return len(words)
+    link_count, odd_links = _find_links(words, links)
     is_habit = odd_links >= 3 and 4 * odd_links >= len(words)
-    count = first = 0
-    while first < len(words):
-        last = first
-        if first + 1 < len(words) and _may_link(words, uint64(first)):
-            last = _last_piece(letters, words, first, is_habit)
+    count = done = 0
+    for link in links[:link_count]:
+        first = int(np.int64(link))
+        last = _last_piece(letters, words, first, is_habit) if first >= done else first
         if last > first:
             _join(letters, alphabet, stem, words[first : last + 1])
-        words[uint64(count)] = words[uint64(first)]
-        count += 1
-        first = last + 1
-    return count
+            count = _close_up(words, count, done, first + 1)
+            done = last + 1
+    return _close_up(words, count, done, len(words))
+
+
+@helper
+def _find_links(words: Array, links: Array) -> tuple[int, int]:
+    """List the words that may be a first piece. Return how many, and how many of them look odd.
+
+    Every text pays for this, so a first round that takes no branch rules out most words.
+    """
+    candidates = uint64(0)
+    for k in range(uint64(max(len(words) - 1, 0))):
+        links[candidates] = k
+        candidates += (
+            words[k].kind & uint64(LETTER) & uint64(words[k + ONE].kind < uint64(2) * A_LETTER)
+        )
+    count = odd = 0
+    for k in links[:candidates]:
+        is_link = _may_link(words, k)
+        links[uint64(count)] = k
+        count += is_link
+        odd += is_link & (words[k + ONE].kind & uint64(ADDRESSING) == 0)
+    return count, odd
+
+
+@helper
+def _close_up(words: Array, count: int, start: int, end: int) -> int:
+    """Move the words from `start` to `end` down behind the first `count`. Return the new count."""
+    if count < start:
+        move(words[count : count + end - start], words[start:end])
+    return count + end - start
 
 
 @helper
 def _may_link(words: Array, k: Any) -> bool:
-    """Test, without a branch, whether word k and the next may begin a word in pieces."""
+    """Say whether word k, which one character follows, is single too or glued to a third."""
     word = words[k]
     second = words[k + ONE]
     third = words[min(k + uint64(2), uint64(len(words) - 1))]
     is_tight = (third.start == word.end + ONE) & (second.start == word.end)
     is_tight &= third.kind & uint64(LETTER) != 0
-    is_word = word.kind & uint64(LETTER) != 0
-    return bool(is_word & (length_of(second) == 1) & ((length_of(word) == 1) | is_tight))
+    return bool(is_tight | (length_of(word) == 1))
 
 
 @helper
@@ -163,34 +184,33 @@ def _join(letters: Array, alphabet: Array, stem: int, pieces: Array) -> None:
 
 
 @helper
-def drop_filler(words: Array, wanted: int, recent: Array) -> int:
-    """Drop each long run of marks, symbols and repeated words, among the `wanted` first words.
+def drop_filler(words: Array) -> int:
+    """Drop each long run of words that say nothing new, unless the text has no others.
 
-    Close up the words that remain, and return their number. A text of only filler stays whole.
-    `recent` needs no clearing, since each place that it gives is checked against `words`.
+    Close up the words that remain, and return their number.
     """
-    if len(words) <= FILLER_RUN:
-        return len(words)
-    count = run = k = uint64(0)
-    while k < uint64(len(words)) and count - run < uint64(wanted):
-        word = words[k]
-        slot = word.hash >> uint64(20) & uint64(RECENT_WORDS - 1)
-        earlier = min(recent[slot], k)
-        is_repeat = (earlier < count) & (words[earlier].hash == word.hash)
-        is_stale = is_repeat | (word.kind & uint64(LETTER | UNSPACED) == 0)
-        if run >= uint64(FILLER_RUN) and not is_stale:
-            count -= run
-        run = (run + ONE) * uint64(is_stale)
-        recent[slot] = count
-        words[count] = word
-        count += ONE
-        k += ONE
-    if uint64(FILLER_RUN) <= run < count:
-        count -= run
-    if count < k:
-        for i in range(uint64(len(words)) - k):
-            words[count + i] = words[k + i]
-    return np.int64(count + uint64(len(words)) - k)  # type: ignore[return-value]
+    count = done = 0
+    probe = FILLER_RUN - 1  # Every long run holds one of the probes.
+    while probe < len(words):
+        start = end = probe
+        while end < len(words) and _is_stale(words, end):
+            end += 1
+        while end > probe and start > done and _is_stale(words, start - 1):
+            start -= 1
+        if FILLER_RUN <= end - start < len(words):
+            count = _close_up(words, count, done, start)
+            done = end
+        probe = end + FILLER_RUN
+    return _close_up(words, count, done, len(words))
+
+
+@helper
+def _is_stale(words: Array, k: int) -> bool:
+    word = words[uint64(k)]
+    is_stale = not word.kind & uint64(LETTER | UNSPACED)
+    for earlier in range(uint64(max(k - _RECENT, 0)), uint64(k)):
+        is_stale |= words[earlier].hash == word.hash
+    return is_stale
 
 
 @helper

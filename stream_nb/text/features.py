@@ -91,11 +91,10 @@ def put_guesses(alphabet: Array, recipe: Any, buffers: Buffers, count: int, at: 
     guessed = uint64(0)  # The latest guess, which stands for the words before `k`.
     guessed_start = k = 0
     while k < count:
+        k = k if guessed else _next_doubtful(words, k)
+        if k == count:
+            break
         word = words[uint64(k)]
-        is_plain = not word.kind & (STAND_IN | MARK | RUN_TOGETHER)
-        if is_plain and not guessed:
-            k += 1
-            continue
         if word.kind & RUN_TOGETHER:
             at = _put_inner_words(alphabet, recipe.stem, buffers, word, at)
         if not word.kind & LETTER and k and last_glued(words, k - 1)[0] >= k and not guessed:
@@ -120,6 +119,16 @@ def put_guesses(alphabet: Array, recipe: Any, buffers: Buffers, count: int, at: 
         guessed_start = start  # type: ignore[assignment]
         k = last + 1
     return at
+
+
+@helper
+def _next_doubtful(words: Array, start: int) -> int:
+    """Return the first word from `start` on that may be in disguise, or else their number."""
+    for k in range(uint64(start), uint64(len(words))):
+        kind = words[k].kind
+        if kind & uint64(STAND_IN | MARK | RUN_TOGETHER) and kind & uint64(LATIN | DIGIT) != DIGIT:
+            return np.int64(k)  # type: ignore[return-value]
+    return len(words)
 
 
 @helper

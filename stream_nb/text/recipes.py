@@ -1,6 +1,6 @@
 """Which features are taken from each field of a message.
 
-Models store the features' hashes, so the recipe is a stored format, and has a version:
+Models store the features' hashes, so the recipe is a stored format, and has a version, `RECIPE`:
 
 1. The first release.
 2. `adaptive` sees through disguises and filler, and mail is read as `stream_nb.text.mail` says.
@@ -15,10 +15,8 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from stream_nb.settings import ModelSettings
+from stream_nb.settings.model import RECIPE
 from stream_nb.text.words import LETTER, PUNCTUATION, SYMBOL, UNSPACED, Array
-
-RECIPE = 2
-"""The latest version. It goes up whenever a message's hashes change."""
 
 BODY = ""
 """The name of the field that is a plain text, or the body of a mail."""

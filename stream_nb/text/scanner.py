@@ -12,7 +12,6 @@ from stream_nb.jit.compiler import unchecked
 from stream_nb.jit.types import Hashes
 from stream_nb.text import scanning
 from stream_nb.text.alphabet import shared_alphabet
-from stream_nb.text.disguises import RECENT_WORDS
 from stream_nb.text.features import Buffers
 from stream_nb.text.recipes import FieldRecipe, as_array
 from stream_nb.text.scanning import (
@@ -29,7 +28,7 @@ from stream_nb.text.words import LONGEST_LIGATURE, WORD, Array
 
 _CHUNK = 1 << 18
 """Characters encoded at a time: few enough to still be in the processor's cache when scanned."""
-_SMALL = RECENT_WORDS
+_SMALL = 1024
 _KEPT_BYTES = 32 << 20
 """A buffer that a long text grew past this is given back."""
 _NO_STOP_WORDS = np.zeros(0, np.uint64)

@@ -19,6 +19,7 @@ from stream_nb.text.tokens import LEAD_LENGTH
 from stream_nb.text.words import (
     FLAG_HALF,
     LONGEST_LIGATURE,
+    MARK,
     ONE,
     PADDING,
     SPACE,
@@ -153,11 +154,12 @@ def _find_words(
     if len(stop_words):
         hash_words(letters, alphabet, length, buffers.sums, words[:count])
         count = drop_stop_words(stop_words, words[:count])
-    hash_words(letters, alphabet, recipe.stem, buffers.sums, words[:count])
+    kinds = hash_words(letters, alphabet, recipe.stem, buffers.sums, words[:count])
     if recipe.unmasks:
-        discount_marks(letters, alphabet, words[:count])
-        count = drop_filler(words[:count], recipe.phrased, buffers.slots)
-        count = join_pieces(letters, alphabet, recipe.stem, words[:count])
+        if kinds & MARK:
+            discount_marks(letters, alphabet, words[:count])
+        count = drop_filler(words[:count])
+        count = join_pieces(letters, alphabet, recipe.stem, words[:count], buffers.sums)
     return count
 
 

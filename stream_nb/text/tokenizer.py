@@ -6,11 +6,11 @@ from itertools import chain
 
 import numpy as np
 
-from stream_nb.jit.types import Hashes
 from stream_nb.messages import Content, Document
 from stream_nb.settings import ModelSettings
+from stream_nb.settings.model import RECIPE
 from stream_nb.text.feature_fields import field_features, spell_field
-from stream_nb.text.recipes import BODY, RECIPE, Dated, FieldRecipe, field_recipe
+from stream_nb.text.recipes import BODY, Dated, FieldRecipe, field_recipe
 from stream_nb.text.scanner import FieldBatch, Scanner, not_text
 from stream_nb.text.tokens import Tokens, tenant_hash
 
@@ -68,11 +68,6 @@ class Tokenizer:
             first_fields.append(len(texts))
         tokens = self._scanner.scan(FieldBatch(texts, recipe_rows, first_fields))
         return _with_documents(tokens, contents) if Document in map(type, contents) else tokens
-
-    def scan_one(self, content: Content | Dated) -> Hashes:
-        """Hash one message's text, into an array that is valid until the next call."""
-        tokens = self.scan_message(content)
-        return tokens.hashes[: tokens.bounds[1]]
 
     def scan_message(self, content: Content | Dated) -> Tokens:
         """Hash one message, into arrays that are valid until the next call."""

@@ -174,15 +174,21 @@ def hash_letters(letters: Array, word: Any, alphabet: Array, length: int) -> Any
 
 
 @helper
-def hash_words(letters: Array, alphabet: Array, stem: int, sums: Array, words: Array) -> None:
-    """Find each word's start, and hash its first letters. In mixed scripts, undo look-alikes."""
+def hash_words(letters: Array, alphabet: Array, stem: int, sums: Array, words: Array) -> Any:
+    """Find each word's start, and hash its first letters. In mixed scripts, undo look-alikes.
+
+    Return the union of the words' kinds.
+    """
+    kinds = uint64(0)
     for k in range(len(words)):
         word = words[uint64(k)]
+        kinds |= word.kind
         word.start = word.end - word.kind // A_LETTER
         if word.kind & MARK or _is_mixed(word.kind):
             word.hash = hash_letters(letters, word, alphabet, stem)
         else:
             word.hash = sums[min(uint64(word.end), uint64(word.start + stem))]
+    return kinds
 
 
 @helper

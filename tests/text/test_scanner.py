@@ -128,7 +128,7 @@ def test_low_bits_are_evenly_spread():
 @pytest.mark.parametrize("value", [None, 5, b"bytes", ["list"], float("nan")])
 def test_what_is_no_text_is_refused(value):
     reader = tokenizer()
-    for call in (lambda v: reader.scan(["fine", v])), reader.scan_one, reader.spell:
+    for call in (lambda v: reader.scan(["fine", v])), reader.scan_message, reader.spell:
         with pytest.raises(InputError, match=f"not {type(value).__name__}"):
             call(value)
 

@@ -14,7 +14,7 @@ _NO_CHARSETS = frozenset(["ascii", "idna", "punycode", "raw-unicode-escape", "un
 _ASCII = bytes(range(128))
 _SHIFT = b"\x1b$"
 """Leads into the Chinese, Japanese or Korean characters of an ISO 2022 charset."""
-_SAMPLE = 8192
+_SAMPLE = 2048
 
 
 def decode(data: bytes, label: str = "") -> str:
@@ -74,4 +74,6 @@ def _detect(data: bytes) -> str:
     import chardet  # It is slow to import, and most mail does without.
 
     start = max(0, re.search(rb"[\x1b\x80-\xff]|\Z", data).start() - 100)  # type: ignore[union-attr]
-    return _codec_of(chardet.detect(data[start : start + _SAMPLE])["encoding"] or "")
+    sample = data[start : start + _SAMPLE]
+    guess = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)
+    return _codec_of(guess["encoding"] or "")

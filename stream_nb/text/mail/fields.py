@@ -5,10 +5,11 @@ from codecs import BOM_UTF8
 
 from fast_mail_parser import ParseError
 
+from stream_nb.settings.model import RECIPE
 from stream_nb.text.mail import charsets, first_recipe, quick, tolerant
 from stream_nb.text.mail.headers import Irregular, read_headers, without_verdict
 from stream_nb.text.mail.parts import HEADERS, MAX_HTML_PARTS, Part, is_textual, shown_parts
-from stream_nb.text.recipes import BODY, RECIPE
+from stream_nb.text.recipes import BODY
 
 FIELDS = (BODY, "link", "attachment", *HEADERS)
 

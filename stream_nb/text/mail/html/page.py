@@ -10,7 +10,8 @@ from css_inline import CSSInliner, InlineError
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from stream_nb.jit.compiler import unchecked
-from stream_nb.text.mail.html.looks import Look, look_of
+from stream_nb.text.mail.html.looks import SCREEN_WIDTH, Look
+from stream_nb.text.mail.html.styles import Style, read_style
 from stream_nb.text.mail.html.tags import GAP, MAX_ELEMENTS, STACK, SUMMARY, Stripped, strip_tags
 
 MAX_PARSED_DEPTH = 512
@@ -18,12 +19,15 @@ MAX_REPEATED_BYTES = 4_000_000
 """A parser repeats the formatting tags that are left open, at worst once for every later tag."""
 MAX_SHEET_WORK = 100_000_000
 """At worst, every byte of a style sheet is tried on every tag, or copied into it."""
-SCREEN_WIDTH = 800
 
-_LONGEST_CACHED = 2000
+_LONGEST_CACHED = 4000
+"""A page with a longer style empties the caches, which would otherwise hold on to it."""
 _GAP = chr(GAP)
 _MEDIA_WIDTH = re.compile(r"(and\s*)?\(\s*(min|max)-(?:device-)?width\s*:\s*(\d{1,9})\w*\s*\)")
-_SIBLING_SELECTOR = re.compile(r"~|:nth-|-of-type")
+_MEDIA_QUERY = re.compile(r"@(?i:media)[^{}<@]{0,300}")
+_LIBRARY_ATTRIBUTE = re.compile("-(?i:css-inline)")
+"""With these attributes, a page could tell the library to pass over its styles."""
+_SIBLING_SELECTOR = re.compile(r":(?i:nth-|\w+-of-type|\w*\\)")
 _UNKNOWN_CANVAS = Look(colour=None, background=None)
 
 
@@ -51,11 +55,14 @@ class _Reading:
         self._looks = looks = [_UNKNOWN_CANVAS if self.summary["sheets"] else Look()]
         self._legible = legible = [True]
         parents = out.parents[: self.summary["styled"]].tolist()
-        for parent, styling in zip(parents, self._items(out.styles, "styles"), strict=True):
-            resolve = _resolve if len(styling) < _LONGEST_CACHED else _resolve.__wrapped__
-            look, is_legible = resolve(styling, looks[parent])
+        stylings = self._items(out.styles, "styles")
+        for parent, styling in zip(parents, stylings, strict=True):
+            look, is_legible = _resolve(styling, looks[parent])
             looks.append(look)
             legible.append(is_legible)
+        if self.summary["styles"] > _LONGEST_CACHED and max(map(len, stylings)) > _LONGEST_CACHED:
+            _style.cache_clear()
+            _resolve.cache_clear()
 
     def may_hide_text(self) -> bool:
         """Say whether what is seen could depend on a style sheet, or on repairs to the nesting."""
@@ -106,8 +113,8 @@ def read_html(html: str) -> Page:
     if reading.may_hide_text() and _is_cheap_to_parse(reading.summary):
         applies_sheets = _is_cheap_to_style(html, reading.summary)
         if reading.summary["sheets"]:
-            html = _MEDIA_WIDTH.sub(_judge_width, html)
-            html = re.sub("(?i)-css-inline", "-", html)  # The page must not instruct the library.
+            html = _MEDIA_QUERY.sub(_judge_widths, html)
+            html = _LIBRARY_ATTRIBUTE.sub("-", html)
         with suppress(InlineError):
             reading = _Reading(_inliner(applies_sheets).inline(html))
     return reading.page()
@@ -133,12 +140,18 @@ def _room_for(size: int) -> Stripped:
 _strip_tags = unchecked(strip_tags, b"", _room_for(0))
 
 
+@lru_cache(maxsize=1 << 12)
+def _style(styling: str) -> Style:
+    """Read an element's name and attributes as the kernel wrote them."""
+    tag, *items = styling.lower().split("\1")
+    backwards = zip(items[-2::-2], items[::-2], strict=True)  # The first of a name counts.
+    return read_style(tag, dict(backwards))
+
+
 @lru_cache(maxsize=1 << 14)
 def _resolve(styling: str, outer: Look) -> tuple[Look, bool]:
-    """Return the look of an element as the kernel wrote it, and whether that is legible."""
-    tag, *items = styling.lower().split("\1")
-    attributes = dict(zip(items[-2::-2], items[::-2], strict=True))  # The first of a name counts.
-    look = look_of(tag, attributes, outer)
+    """Return the look of an element, and whether that is legible."""
+    look = _style(styling).applied_to(outer)
     return look, look.is_legible()
 
 
@@ -155,9 +168,13 @@ def _is_cheap_to_style(html: str, summary: dict[str, int]) -> bool:
     """A selector may look at each of an element's ancestors, or at each of its siblings."""
     if not summary["sheets"]:
         return True
-    sideways = summary["tags"] * len(_SIBLING_SELECTOR.findall(html))
+    sideways = summary["tags"] * (html.count("~") + len(_SIBLING_SELECTOR.findall(html)))
     upward = summary["sheets"] * (1 + summary["deepest"] // 32)
     return summary["tags"] * (sideways + upward) <= MAX_SHEET_WORK
+
+
+def _judge_widths(query: re.Match[str]) -> str:
+    return _MEDIA_WIDTH.sub(_judge_width, query[0].lower())
 
 
 def _judge_width(condition: re.Match[str]) -> str:
