@@ -47,10 +47,12 @@ def compile_kernels(config: Config) -> None:
     """Compile the kernels ahead of their first use."""
     from stream_nb.models.counting.model import CountingModel
     from stream_nb.runtime import Engine
+    from stream_nb.serde.registry import avro_kernel
     from stream_nb.text import Tokenizer
 
     Engine(CountingModel(config.model), config).warm_up()
     Tokenizer(ModelSettings(mail=True))  # It loads the kernel that reads HTML.
+    avro_kernel.warm_up()
 
 
 def _show(stream: Iterator[bytes], count: int, config: Config) -> None:

@@ -1,7 +1,7 @@
 """Every setting, declared once: the flags, variables, TOML keys and keywords all come from here."""
 
 from stream_nb.settings.app import AppSettings, SendSettings
-from stream_nb.settings.base import Given, Settings, flag, refuse_unknown
+from stream_nb.settings.base import Settings, flag, refuse_unknown
 from stream_nb.settings.cluster import ClusterSettings
 from stream_nb.settings.command import LogSettings, ModelFileSettings, StreamSettings
 from stream_nb.settings.config import Config, read_config, resolve
@@ -24,7 +24,6 @@ __all__ = [
     "DecisionSettings",
     "ExperimentSettings",
     "Format",
-    "Given",
     "HttpSettings",
     "InputSettings",
     "LogSettings",

@@ -120,8 +120,6 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         """The values by name, as they are stored."""
         return msgspec.structs.asdict(self)
 
-    as_given = as_dict
-
     def secret(self, name: str) -> str | None:
         """Return a secret setting, or the content of the file that its twin `name_file` names."""
         value: str | None = getattr(self, name)

@@ -2,8 +2,8 @@
 
 import functools
 import tomllib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_type_hints
 
@@ -23,7 +23,7 @@ Group = TypeVar("Group", bound=Settings)
 
 
 @dataclass(frozen=True)
-class Config(Mapping[str, Any]):
+class Config:
     """The typed settings of a run. `resolve` makes one.
 
     >>> config = resolve({"alpha": "0.5"})
@@ -51,7 +51,6 @@ class Config(Mapping[str, Any]):
     """The names of the settings that the user stated. They beat stored ones."""
     file: Path | None = None
     """The TOML file that some of them came from."""
-    _given: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def with_stored(self, model: ModelSettings, decisions: DecisionSettings | None = None) -> Self:
         """Take from a stored model, or an app, each of its settings that the user did not state."""
@@ -69,8 +68,7 @@ class Config(Mapping[str, Any]):
             for name, group in _groups().items()
             if not values.keys().isdisjoint(group.__struct_fields__)
         }
-        given = {**self._given, **values}
-        return replace(self, **changed, stated=self.stated.union(values), _given=given)
+        return replace(self, **changed, stated=self.stated.union(values))
 
     def value_of(self, name: str) -> Any:
         """Look a setting up by its name, for checks that treat several alike."""
@@ -81,32 +79,17 @@ class Config(Mapping[str, Any]):
         stated = {name: value for name, value in current.as_dict().items() if name in self.stated}
         return stored.pick(stored.as_dict() | stated)
 
-    def __getitem__(self, name: str) -> Any:
-        return self._given[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._given)
-
-    def __len__(self) -> int:
-        return len(self._given)
-
-    def __bool__(self) -> bool:
-        return True
-
 
 def resolve(
     stated: Mapping[str, Any] | None = None, *, where: str = "settings", file: Path | None = None
 ) -> Config:
     """Validate what a user stated, and fill in the defaults. `where` starts an error's message."""
-    if isinstance(stated, Config):
-        return stated
     stated = dict(stated or {})
-    file = stated.pop("config", file)
-    refuse_unknown([n for n in stated if n != "recipe"], user_settings(), where)
+    refuse_unknown(stated, user_settings(), where)
     if InputSettings.pick(stated).holds_mail:
         stated["mail"] = True
     groups: dict[str, Any] = {name: group.pick(stated) for name, group in _groups().items()}
-    return Config(**groups, stated=frozenset(stated), file=file, _given=stated)
+    return Config(**groups, stated=frozenset(stated), file=file)
 
 
 def read_config(path: Path) -> dict[str, Any]:
