@@ -1,6 +1,6 @@
 """Predict every message, then learn it, from an empty model: error, 1 - AUC and log loss."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
@@ -21,12 +21,14 @@ Figures = dict[str, float]
 
 @dataclass(frozen=True)
 class Result:
+    """Our figures on one corpus, and each peer's."""
+
     corpus: Corpus
     ours: Figures
     peers: dict[str, Figures]
 
     def best_peer(self, metric: str) -> tuple[float, str]:
-        return min((own[metric], name) for name, own in self.peers.items() if metric in own)
+        return min((its[metric], name) for name, its in self.peers.items() if metric in its)
 
     def times_lower(self, metric: str) -> float:
         return self.best_peer(metric)[0] / max(self.ours[metric], LEAST_PROBABILITY)
@@ -42,14 +44,12 @@ def ours(corpus: Corpus, **keywords: Any) -> Figures:
 
 
 def run_peers(corpus: Corpus) -> dict[str, Figures]:
-    found, truth = {}, _truth(corpus)
-    for name, peer in peers.available(corpus).items():
-        proba = np.array(list(peer(corpus)))
-        found[name] = _figures(proba, truth)
-        if peer is peers.bogofilter:
-            found[name]["error_pct"] = _error_in_hindsight(proba, truth)
-            del found[name]["log_loss"]
-    return found
+    """Each peer's figures: for each measure, those of its best run."""
+    by_peer = {}
+    for name, peer in peers.peers_for(corpus).items():
+        runs = [_peer_figures(corpus, run, only_ranks=peer.only_ranks) for run in peer.runs]
+        by_peer[name] = {metric: min(run[metric] for run in runs) for metric in runs[0]}
+    return by_peer
 
 
 def recorded_peers(path: Path) -> dict[str, dict[str, Figures]]:
@@ -58,10 +58,23 @@ def recorded_peers(path: Path) -> dict[str, dict[str, Figures]]:
     return {row["corpus"]: row["peers"] for row in rows}
 
 
-def compare(corpora: Iterable[Corpus], recorded: Path | None) -> list[Result]:
-    """The peers are run on the corpora that have no recorded figures."""
+def compare(corpora: Iterable[Corpus], recorded: Path | None, mail: Container[str]) -> list[Result]:
+    """The peers are run on the corpora that have no recorded figures. `mail` names raw mail."""
     known = recorded_peers(recorded) if recorded else {}
-    return [Result(one, ours(one), known.get(one.name) or run_peers(one)) for one in corpora]
+    return [
+        Result(one, ours(one, mail=one.name in mail), known.get(one.name) or run_peers(one))
+        for one in corpora
+    ]
+
+
+def _peer_figures(corpus: Corpus, run: peers.Run, *, only_ranks: bool) -> Figures:
+    proba = np.array(list(run(corpus)))
+    truth = _truth(corpus)
+    figures = _figures(proba, truth)
+    if only_ranks:
+        figures["error_pct"] = _error_in_hindsight(proba, truth)
+        del figures["log_loss"]
+    return figures
 
 
 def _truth(corpus: Corpus) -> Indices:
@@ -90,5 +103,6 @@ def _roc(proba: Floats, truth: Indices) -> Roc:
 
 def _error_in_hindsight(proba: Floats, truth: Indices) -> float:
     """At the best fixed threshold."""
-    roc, share = _roc(proba, truth), truth.mean()
+    roc = _roc(proba, truth)
+    share = truth.mean()
     return float(100 * (roc.false * (1 - share) + (1 - roc.true) * share).min())

@@ -12,7 +12,7 @@ from benchmarks.corpus import Corpus
 from stream_nb import TextClassifier
 
 Rows = NDArray[np.int64]
-Lesson = Callable[[TextClassifier], int]
+Course = Callable[[TextClassifier], int]
 """Teaches an empty model, and counts its errors."""
 
 FLIPPED, SPARSE = "5% of labels flipped", "5% of messages labelled"
@@ -22,25 +22,28 @@ def errors(corpus: Corpus, seeds: int) -> dict[str, tuple[int, int]]:
     """For each way of teaching, the errors of `adaptive` and of `multinomial` over all seeds."""
     totals = defaultdict[str, Any](int)
     for seed in range(seeds):
-        for name, lesson in _Teacher(corpus, seed).lessons():
+        for name, course in _Teacher(corpus, seed).courses():
             models = TextClassifier(), TextClassifier("multinomial")
-            totals[name] += np.array([lesson(model) for model in models])
+            totals[name] += np.array([course(model) for model in models])
     return {name: (int(ours), int(textbook)) for name, (ours, textbook) in totals.items()}
 
 
 class _Teacher:
-    """The lopsided lessons shuffle the corpus, and are tested on a quarter that is never taught."""
+    """The lopsided courses shuffle the corpus, and are tested on a quarter that is never taught."""
 
     def __init__(self, corpus: Corpus, seed: int) -> None:
         self._random = np.random.default_rng(seed)
         self._texts = np.array(corpus.texts, object)
         self._spam = np.array(corpus.labels) == min(corpus.classes, key=corpus.labels.count)
-        order, quarter = self._random.permutation(len(corpus)), len(corpus) // 4
-        self._train, self._test = order[:-quarter], order[-quarter:]
-        self._mixed, self._rest = self._train[:quarter], self._train[quarter:]
+        order = self._random.permutation(len(corpus))
+        quarter = len(corpus) // 4
+        self._train, self._test = np.split(order, [-quarter])
+        self._mixed, self._rest = np.split(self._train, [quarter])
 
-    def lessons(self) -> Iterator[tuple[str, Lesson]]:
-        train, mixed, rest = self._train, self._mixed, self._rest
+    def courses(self) -> Iterator[tuple[str, Course]]:
+        train = self._train
+        mixed = self._mixed
+        rest = self._rest
         for one, other, is_one in (("spam", "ham", self._spam), ("ham", "spam", ~self._spam)):
             few = self._random.random(len(rest)) < 0.03
             orders = {
