@@ -34,14 +34,15 @@ def main(folder: Path, recorded: Path | None, image: Path, seconds: float) -> No
     """
     if not (corpora := [corpus for corpus in read_folder(folder) if len(corpus.classes) == 2]):
         raise click.UsageError(f"{folder} has no corpus of two classes.")
-    results, points = figures.compare(corpora, recorded), list[Point]()
+    results = figures.compare(corpora, recorded, mail=())
+    points: list[Point] = []
     for name, variant in (("stream-nb", "adaptive"), ("stream-nb multinomial", "multinomial")):
         speeds = [one_pass(corpus, variant) for corpus in corpora]
         errors = [figures.ours(corpus, variant=variant)["error_pct"] for corpus in corpora]
         points.append((name, geometric_mean(speeds), geometric_mean(errors)))
-    for name, peer in peers.available(corpora[0]).items():
+    for name, peer in peers.peers_for(corpora[0]).items():
         if all(name in result.peers for result in results):
-            speeds = [rate(peer(corpus), seconds) for corpus in corpora]
+            speeds = [rate(peer.runs[0](corpus), seconds) for corpus in corpora]
             errors = [result.peers[name]["error_pct"] for result in results]
             points.append((name, geometric_mean(speeds), geometric_mean(errors)))
     print(hardware())

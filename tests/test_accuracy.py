@@ -16,7 +16,7 @@ TOPICS = ["20newsgroups", "reuters_r8", "thucnews_titles"]
 
 @pytest.fixture(scope="module")
 def results(data):
-    found = figures.compare(read_folder(data / "corpora"), data / "corpora" / "peers.jsonl")
+    found = figures.compare(read_folder(data / "corpora"), data / "corpora" / "peers.jsonl", ())
     return {result.corpus.name: result for result in found}
 
 

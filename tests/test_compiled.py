@@ -10,7 +10,7 @@ import pytest
 
 HASH_AN_ID = """
 import logging
-from stream_nb.labels.blocks import id_keys
+from stream_nb.labels.keys import id_keys
 logging.basicConfig(level=logging.INFO)
 print(id_keys(["m1"]))
 """

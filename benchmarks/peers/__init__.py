@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from benchmarks.corpus import Corpus
 from benchmarks.peers import four_grams, mail_filters, river, vw
-from benchmarks.peers.mail_filters import bogofilter as bogofilter
 
 Run = Callable[[Corpus], Iterator[Sequence[float]]]
 """Yields each message's probabilities, in the order of `corpus.classes`."""
@@ -37,7 +36,3 @@ def peers_for(corpus: Corpus) -> dict[str, Peer]:
         if shutil.which("rspamd") and shutil.which("redis-server"):
             peers["rspamd"] = Peer([mail_filters.rspamd], only_ranks=True)
     return peers
-
-
-def available(corpus: Corpus) -> dict[str, Run]:
-    return {name: peer.runs[0] for name, peer in peers_for(corpus).items()}

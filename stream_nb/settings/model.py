@@ -1,12 +1,12 @@
 """The settings of a model, and of the decisions that are made from its probabilities."""
 
 import math
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from stream_nb.errors import SettingsError
-from stream_nb.settings.base import Amount, Count, Given, Positive, Settings, Share, about
+from stream_nb.settings.base import Amount, Count, Positive, Settings, Share, about
 
 TextVariant = Literal["adaptive", "multinomial", "bernoulli", "complement"]
 TabularVariant = Literal["gaussian", "categorical", "aode", "multivariate-gaussian"]
@@ -16,8 +16,10 @@ RECIPE = 2
 
 
 class ModelSettings(Settings, frozen=True):
+    """What a model counts, and how it scores. They are stored with it."""
+
     variant: Annotated[
-        Literal[TextVariant, TabularVariant], about("The model. The last four take features.")
+        Literal[TextVariant, TabularVariant], about("The model. The last four take a table's rows.")
     ] = "adaptive"
     alpha: Annotated[
         Amount, about("Smooths the likelihoods. 0 is maximum likelihood.", "NUMBER")
@@ -64,10 +66,13 @@ class ModelSettings(Settings, frozen=True):
 
     @property
     def longest_ngram(self) -> int:
+        """`ngrams`, or the variant's default."""
         return self.ngrams or (2 if self.variant == "adaptive" else 1)
 
 
 class DecisionSettings(Settings, frozen=True):
+    """How probabilities become a verdict. They are stored with a model too."""
+
     loss: Annotated[
         dict[str, dict[str, Amount]],
         about("The cost of a mistake, in place of 1. The least costly label wins.", "TRUE:SAID=N"),
@@ -77,7 +82,3 @@ class DecisionSettings(Settings, frozen=True):
         about("Say a label only if it is this many times likelier than the rest.", "LABEL=RATIO"),
     ] = {}
     unsure_below: Annotated[Share, about("A verdict less probable than this is unsure.", "P")] = 0.9
-
-
-def takes_features(given: Given) -> bool:
-    return given.get("variant") in get_args(TabularVariant)

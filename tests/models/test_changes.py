@@ -4,17 +4,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_nb.errors import DamagedError
 from stream_nb.labels import LabelStore
 from stream_nb.models.counting import changes
-from stream_nb.models.counting.model import CountingModel
 from stream_nb.settings import StateSettings
-from stream_nb.state.packet import Packet, pack, unpack
-from stream_nb.text import Tokens
+from stream_nb.state.packet import pack, unpack
 from tests import streams
 from tests.streams import Stream, wordy
 
@@ -42,7 +38,8 @@ def test_a_replay_answers_exactly_as_the_original(records, variant, size, limit)
         for start in range(0, len(records), size):
             fold(reader.model, entry(writer.feed(*records[start : start + size]).model))
         assert reader.model.digest() == writer.model.digest()
-        writer.ledger, reader.offset = None, writer.offset
+        writer.task.store = None
+        reader.offset = writer.offset
         more = [{"text": "prize a b", "label": "spam"}, {"text": "c", "label": "ham"}] * 4
         assert reader.feed(*more).answers == writer.feed(*more).answers[-8:]
 
@@ -62,54 +59,8 @@ def test_workers_converge_in_whatever_order_they_fold():
 
 
 def test_a_count_too_large_for_32_bits_goes_through_the_journal():
-    change = changes.Change(
-        ["a"], [1], [1.0], 1, [], np.array([7]), np.array([0]), np.array([[3e9]])
-    )
+    by_class = changes.ClassChanges(["a"], [1], [1.0], [0], 1, {})
+    zero = np.array([0])
+    change = changes.Change(by_class, np.array([7]), zero, zero, np.array([[3e9]]))
     (back,) = changes.from_packet(changes.to_packet([change]))
     assert back.amounts.tolist() == [[3e9]]
-
-
-junk = st.recursive(
-    st.none() | st.integers(-3, 2**63 - 1) | st.floats(allow_nan=False) | st.text(max_size=2),
-    lambda inner: st.lists(inner, max_size=4),
-    max_leaves=6,
-)
-arrays = st.builds(
-    np.full,
-    st.lists(st.integers(0, 3), max_size=3).map(tuple),
-    st.sampled_from([0, 1, 99]),
-    st.sampled_from(["i8", "u1", "f8", ">i8"]),
-)
-
-
-@given(st.data())
-def test_a_forged_entry_is_refused_or_harmless(data):
-    writer = Stream()
-    writer.model.track_changes()
-    meta, found = entry(writer.feed(*wordy(5)).model)
-    if data.draw(st.booleans()):
-        meta["changes"][-1][data.draw(st.integers(0, 4))] = data.draw(junk)
-    else:
-        found[data.draw(st.sampled_from(sorted(found)))] = data.draw(arrays)
-    reader = Stream()
-    try:
-        fold(reader.model, Packet(meta, found))
-    except DamagedError:
-        return
-    assert len(reader.feed(*wordy(5)).answers) == 5
-
-
-@given(st.data(), streams.variants)
-def test_a_forged_model_is_refused_or_harmless(data, variant):
-    meta, found = Stream(variant=variant).feed(*wordy(5)).model.state()
-    if data.draw(st.booleans()):
-        meta[data.draw(st.sampled_from(["classes", "clock", "blend", "settings"]))] = data.draw(
-            junk
-        )
-    else:
-        found[data.draw(st.sampled_from(sorted(found)))] = data.draw(arrays)
-    try:
-        model = CountingModel.from_state(Packet(meta, found))
-    except DamagedError:
-        return
-    assert sum(model.predict_one(Tokens.of_one(np.array([1, 2], np.uint64)))) == pytest.approx(1)

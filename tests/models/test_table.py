@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from stream_nb import TextClassifier
 from stream_nb.models.counting import table
 from stream_nb.models.counting.arrays import LEARN, PREDICT, VARIANTS
-from stream_nb.models.counting.model import CountingModel, make_steps
+from stream_nb.models.counting.model import CountingModel
+from stream_nb.models.counting.steps import make_steps
 from stream_nb.text import Tokenizer
 from tests import streams
 from tests.streams import Stream, wordy
@@ -84,7 +85,8 @@ def test_bernoullis_levels_are_those_that_the_counts_imply(lessons):
     for text, label, undone in lessons:
         if undone:
             classifier.unlearn_one(text, label)
-    kept, derived = classifier.model.table, CountingModel.from_state(classifier.model.state()).table
+    kept = classifier.model.counters.table
+    derived = CountingModel.from_state(classifier.state()).table
     assert kept.classes["levels"].tolist() == derived.classes["levels"].tolist()
     for column, size in enumerate(kept.classes["levels"]):
         assert np.array_equal(
