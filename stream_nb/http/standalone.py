@@ -45,6 +45,7 @@ class ServedModel:
         self._app: LocalApp | None = None
         self._problem = ""
         self._resources = ExitStack()
+        self._opening = threading.Lock()
         self._closing = threading.Event()
         self._retrying = threading.Thread(target=self._retry, name="reopen")
 
@@ -65,8 +66,9 @@ class ServedModel:
 
     def teach(self, lessons: Lessons) -> Receipts:
         """Predict and learn, and return once that is on disk."""
-        if not self._app:
-            raise StateError(self._problem)
+        with self._opening:  # The app says that it is ready a moment before it is ours.
+            if not self._app:
+                raise StateError(self._problem)
         return teach_locally(self._app, PREDICT | LEARN, lessons)
 
     def _refuse_another_seed(self) -> None:
@@ -111,5 +113,5 @@ class ServedModel:
 
     def _retry(self) -> None:
         while not self._app and not self._closing.wait(RETRY_SECONDS):
-            with suppress(OSError, StreamNBError):
+            with self._opening, suppress(OSError, StreamNBError):
                 self._open()

@@ -104,8 +104,8 @@ def test_it_is_not_ready_while_the_disk_that_it_started_on_is_full(tmp_path, mon
         assert "No space" in server.http.post("/learn", json=LESSONS[0]).json()["error"]
         assert server.http.get("/readyz").status_code == 503
         monkeypatch.undo()
-        wait(lambda: server.http.post("/learn", json={"id": "s1", "label": "ham"}).is_success)
-        assert server.http.get("/readyz").status_code == 200
+        wait(lambda: server.http.get("/readyz").is_success)
+        server.learn({"id": "s1", "label": "ham"})
         assert server.model.class_counts == {"spam": 1, "ham": 3}
 
 
