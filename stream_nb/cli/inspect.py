@@ -127,4 +127,4 @@ def _show(facts: dict[str, Any]) -> None:
         click.echo("\ntop words")
     width = max(map(len, top_words), default=0)
     for label, words in sorted(top_words.items()):
-        click.echo(f"  {label:{width}}  {printable(' '.join(words))}")
+        click.echo(f"  {label:{width}}  {printable(', '.join(words))}")

@@ -8,12 +8,11 @@ import numpy as np
 
 from stream_nb.messages import Content, text_of
 from stream_nb.models.adapters import TextModel
-from stream_nb.models.counting.arrays import PREDICT
+from stream_nb.models.counting.arrays import PLAIN
 
-_WORD = re.compile(r"[^\s!-/:-@](\S*[^\s!-/:-@])?")
-"""Leaves out punctuation, and pairs: of two words, or of a word and its punctuation."""
-_MOST_COUNTED = 1_000_000
-_MOST_SCORES = 5_000_000
+_MOST_SPELLINGS = 1_000_000
+_WORD = re.compile(r"(subject: )?(?!\d+$)[^\s!-/:-@](\S*[^\s!-/:-@])?")
+"""A word of a text or a mail's subject: no number, no punctuation, and no pair that has some."""
 
 
 def top_words(
@@ -21,43 +20,42 @@ def top_words(
 ) -> dict[Hashable, dict[str, float]]:
     """For each class, its `count` most telling words, each with its log odds.
 
-    A word's log odds are what it adds, as a message by itself, to its class against the class that
-    gains next most. Words are ranked by that times the square root of the number of texts that have
-    them, since a word tells little if it is seldom there.
+    The odds say how much commoner the word is in that class than in all the others, by the model's
+    counts. A word tells little if it is seldom there, so its rank is its log odds times the
+    logarithm of its count in the class.
     """
-    if len(model.classes) < 2:
-        return {label: {} for label in model.classes}
-    frequencies = _frequencies(model, contents).most_common(_MOST_SCORES // len(model.classes))
-    words = [word for word, _ in frequencies]
-    proba = model.run_batch(["", *words], [None] * (len(words) + 1), PREDICT)
-    logs = np.log(np.maximum(proba, np.finfo(float).tiny))
-    gains = logs[1:] - logs[0]
-    second, first = np.sort(gains, axis=1)[:, -2:].T
-    odds = first - second
-    favoured = gains.argmax(axis=1)
+    table = model.counters.table
+    spelled = _spellings(model, contents)
+    rows = np.flatnonzero(np.isin(table.keys.view(np.uint64), np.fromiter(spelled, np.uint64)))
+    words = [spelled[feature] for feature in table.keys.view(np.uint64)[rows].tolist()]
+    counts = table.counts[rows, PLAIN]
+    in_all = counts.sum(axis=1)
+    is_of_their_group = np.isin(table.tags, table.tags[rows])
+    totals = table.counts[:, PLAIN].sum(axis=0, where=is_of_their_group[:, None])
+
     top: dict[Hashable, dict[str, float]] = {label: {} for label in model.classes}
-    for i in np.argsort(-odds * np.sqrt([n for _, n in frequencies]), kind="stable"):
-        of_class = top[model.classes[favoured[i]]]
-        if len(of_class) < count and (rounded := round(float(odds[i]), 2)):
-            of_class[words[i]] = rounded
+    for label, in_class, total in zip(model.classes, counts.T, totals, strict=True):
+        if 0 < total < totals.sum():
+            share = total / totals.sum()  # One more occurrence is dealt out by these shares.
+            odds = np.log((in_class / share + 1) / ((in_all - in_class) / (1 - share) + 1))
+            best = np.argsort(-odds * np.log1p(in_class), kind="stable")[:count]
+            top[label] = {words[i]: round(float(odds[i]), 2) for i in best if odds[i] > 0}
     return top
 
 
-def _frequencies(model: TextModel, contents: Iterable[Content]) -> Counter[str]:
-    """How many texts have each word. Spellings that are one feature go under the commonest."""
-    spellings = Counter[tuple[int, str]]()
+def _spellings(model: TextModel, contents: Iterable[Content]) -> dict[int, str]:
+    """The commonest spelling of each word's feature, by its hash."""
+    texts = Counter[tuple[int, str]]()
     for content in contents:
         spelled = model.tokenizer.spell(text_of(content)).items()
-        spellings.update(pair for pair in spelled if _WORD.fullmatch(pair[1]))
-        if len(spellings) > _MOST_COUNTED:
-            spellings = Counter(dict(spellings.most_common(_MOST_COUNTED // 2)))
-    commonest: dict[int, str] = {}
-    by_feature = Counter[int]()
-    for (feature, word), texts in spellings.most_common():
-        commonest.setdefault(feature, word)
-        by_feature[feature] += texts
-    # A word may be several features, as when it opens a text. Its own is the commonest.
-    words: dict[str, tuple[str, int]] = {}
-    for feature, texts in by_feature.most_common():
-        words.setdefault(commonest[feature].casefold(), (commonest[feature], texts))
-    return Counter(dict(words.values()))
+        texts.update(pair for pair in spelled if _WORD.fullmatch(pair[1]))
+        if len(texts) > _MOST_SPELLINGS:
+            texts = Counter(dict(texts.most_common(_MOST_SPELLINGS // 2)))
+    # A word can be several features, as when it opens a text. The commonest is the word itself.
+    spellings: dict[int, str] = {}
+    taken = set()
+    for (feature, word), _ in texts.most_common():
+        if feature not in spellings and word.casefold() not in taken:
+            spellings[feature] = word
+        taken.add(word.casefold())
+    return spellings

@@ -92,7 +92,10 @@ def test_a_top_word_has_its_log_odds():
     model.learn_many(["win a prize", "lunch at noon"], ["spam", "ham"])
     model.save("m")
     shown = invoke("inspect", "m", "--top-words", "-", "--json", input="claim a prize\n").stdout
-    assert json.loads(shown)["top_words"] == {"spam": {"a": 0.69, "prize": 0.69}, "ham": {}}
+    assert json.loads(shown)["top_words"] == {
+        "spam": {"a": 1.1, "prize": 1.1},
+        "ham": {},
+    }  # ln(1.5 / 0.5)
 
 
 @pytest.mark.parametrize("variant", ["multinomial", "categorical"])

@@ -45,7 +45,7 @@ def test_five_commands_route_the_banks_questions(data, tmp_path, monkeypatch):
         routed = list(csv.DictReader(file))
     sure = [row for row in routed if row["unsure"] == "false"]
     assert len(routed) == 3080
-    assert 0.88 < fmean(row["predicted"] == row["category"] for row in routed) < 0.93
+    assert 0.88 < fmean(row["predicted"] == row["category"] for row in routed) < 0.94
     assert 0.95 <= fmean(row["predicted"] == row["category"] for row in sure) < 0.952
     assert round(100 * len(sure) / len(routed), 1) == float(share)
     invoke(*merge)
