@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from stream_nb.labels import LabelStore, LateLabel
 from stream_nb.labels.keys import id_keys, with_tenants
-from stream_nb.labels.store import LabelStore, LateLabel
 from stream_nb.local.job import Job
 from stream_nb.local.sinks import errors_sink, portable
 from stream_nb.messages import Messages, Problems, Records

@@ -10,7 +10,7 @@ from itertools import islice
 from stream_nb.errors import InputError
 from stream_nb.messages import MAX_RECORD_BYTES
 from stream_nb.sources.columns import spelled
-from stream_nb.sources.headers import find_start
+from stream_nb.sources.headers import find_start, look_like_labels
 from stream_nb.sources.rows import table_source
 from stream_nb.sources.source import BATCH_RECORDS, KEPT_OF_TOO_LONG, Request, Source
 from stream_nb.sources.streams import HEAD_BYTES, Stream
@@ -43,10 +43,9 @@ def is_table(request: Request, stream: Stream) -> bool:
     if header:
         return True
     try:
-        labels = Table(request, sample, separator).sampled_labels
+        return look_like_labels(Table(request, sample, separator).sampled_labels)
     except InputError:
         return False
-    return len(labels) >= 2 * len(set(labels)) > 2
 
 
 def open_delimited(request: Request, stream: Stream) -> Source:
@@ -54,7 +53,7 @@ def open_delimited(request: Request, stream: Stream) -> Source:
     separator, sample = _sniff(request, stream)
     table = Table(request, sample, separator)
     kind = f"a table with {_SEPARATORS[separator]}, in {stream.encoding}"
-    blocks = _Parser(stream, separator, table.is_row).blocks(BATCH_RECORDS)
+    blocks = _Parser(stream, separator, table.are_rows).blocks(BATCH_RECORDS)
     return table_source(table, kind, blocks, stream.progress)
 
 
@@ -92,14 +91,16 @@ def _regularity(sample: Sample) -> float:
 class _Parser:
     """Cuts a stream into rows, numbered by their first line.
 
-    The csv module reads the lines that have quotes. Where it fails, or would join lines that each
-    pass `is_row`, the quotes were part of the text, and the line is split as it stands.
+    The csv module reads the lines that have quotes. Where it fails, or would join lines that
+    `are_rows` by themselves, the quotes were part of the text, and the line is split as it stands.
     """
 
-    def __init__(self, stream: Stream, separator: str, is_row: Callable[[list[str]], bool]) -> None:
+    def __init__(
+        self, stream: Stream, separator: str, are_rows: Callable[[list[list[str]]], bool]
+    ) -> None:
         self._blocks = stream.line_blocks()
         self._separator = separator
-        self._is_row = is_row
+        self._are_rows = are_rows
         self._waiting = deque[str]()
         self._number = 1
         self._alone_until = 0  # Lines that were searched in vain for a quote are not again.
@@ -169,8 +170,10 @@ class _Parser:
             cells = next(self._csv(self._run_on(lines) if may_run_on else lines))
         except csv.Error:
             return None
-        rows = (line.split(self._separator) for line in lines if line)
-        return None if len(lines) > 1 and all(map(self._is_row, rows)) else cells
+        if len(lines) == 1:
+            return cells
+        rows = [line.split(self._separator) for line in lines if line]
+        return None if self._are_rows(rows) else cells
 
     def _run_on(self, lines: list[str]) -> Iterator[str]:
         size = 0

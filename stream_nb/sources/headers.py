@@ -10,6 +10,7 @@ from stream_nb.sources.cells import is_numeral
 from stream_nb.sources.columns import USUAL_NAMES, plain
 
 _MOST_ROWS_ABOVE = 30
+_ENOUGH_OF_ONE_LABEL = 20
 _NAME = re.compile(r"[^\s!?]{1,40}( [^\s!?]{1,20}){0,3}")
 _PLACEHOLDER = re.compile(r"(v|x|var|c|col|column|field)\d+")
 
@@ -28,6 +29,12 @@ def are_placeholders(header: Sequence[str]) -> bool:
     """Whether names only count the columns, as programs make them up: V1, V2 or col_0, col_1."""
     names = [_PLACEHOLDER.fullmatch(plain(cell)) for cell in header if cell.strip()]
     return len(names) > 1 and all(names)
+
+
+def look_like_labels(cells: Sequence[str]) -> bool:
+    """Whether a column's values recur. A file that is sorted by class may show only one."""
+    distinct = len(set(cells))
+    return len(cells) >= (2 * distinct if distinct > 1 else _ENOUGH_OF_ONE_LABEL)
 
 
 def find_start(sample: Sequence[Sequence[str]], settings: InputSettings) -> Start:
@@ -88,6 +95,6 @@ def _stands_out(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         cells = [row[index] for row in below if len(row) > index and row[index]]
         if name and cells and 2 * sum(map(is_numeral, cells)) > len(cells):
             return True
-        if name and all_names and len(cells) >= 2 * len(set(cells)) > 2:
+        if name and all_names and name not in cells and look_like_labels(cells):
             return True
     return False

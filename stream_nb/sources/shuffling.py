@@ -31,6 +31,7 @@ class LabelOrder:
         self._last: list[str] = []
 
     def add(self, labels: Iterable[str | None]) -> None:
+        """Take the next labels. None is a message without one."""
         classes = list(map(class_key, filter(None, labels)))
         if len(self.counts) <= MAX_CLASSES:  # A column of ids, taken for labels, takes no memory.
             self.counts.update(classes)
@@ -98,6 +99,7 @@ class Shuffler:
             yield from self._through_disk(chain((entry[:2] for entry in head), rest))
 
     def _survey(self, records: Records) -> Messages:
+        """Decode records, and take note of their labels."""
         messages = self._decoder.decode(records)
         labels = list(messages.labels)
         self._late_labels.add([labels[i] for i in messages.late])

@@ -87,11 +87,13 @@ class Table:
             if place in names or self.filled_cells(place)
         }
 
-    def is_row(self, cells: Sequence[str]) -> bool:
-        """Whether some cells would pass for a row by themselves."""
-        if self.roles.label and len(cells) >= self._needed:
-            return cells[self.places[self.roles.label]].strip() in self.sampled_labels
-        return self.separator == "\t" and len(cells) == self.width > 1
+    def are_rows(self, lines: Sequence[list[str]]) -> bool:
+        """Whether the cells of each of some lines would pass for a row by themselves."""
+        if not self.roles.label or min(map(len, lines)) < self._needed:
+            return self.separator == "\t" and all(len(cells) == self.width > 1 for cells in lines)
+        labels = {cells[self.places[self.roles.label]].strip() for cells in lines}
+        is_one_class = len(labels) == 1 and all(label and '"' not in label for label in labels)
+        return is_one_class or labels.issubset(self.sampled_labels)  # The file may be sorted.
 
     def fitted(self, row: list[str]) -> list[str]:
         """A row with a cell for each column. A last text that spilled over is made whole again."""

@@ -143,6 +143,7 @@ def test_mails_are_known_by_their_id_sender_and_subject():
     invoke("train", "ham.mbox", "--model", "m", "--id-field", "message-id")
     rows = predicted(content, "o.csv", "--id-field", "message-id")
     assert [(row["from"], row["subject"]) for row in rows] == [("a@example.org", n) for n in "01"]
+    assert [row["id"].strip("<>") for row in rows] == ["in:1", "b@example.org"]
 
 
 def test_a_tabular_model_passes_over_columns_that_it_never_saw():

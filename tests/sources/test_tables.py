@@ -244,3 +244,13 @@ def test_a_row_of_totals_is_no_class_but_an_empty_text_is_a_message(read):
 def test_a_label_is_guessed_for_a_stream_only_if_no_column_has_a_real_name(read):
     for header, label in (("V1", "V2"), "spam"), (("Nachricht", "Land"), None):
         assert read(saved([header, *PAIRS]), labelled=False).pairs[0] == (PAIRS[0][0], label)
+
+
+def test_a_header_in_another_language_above_a_sorted_file(read):
+    rows = [(f"Nachricht Nummer {n}", "ab"[n // 1100]) for n in range(1200)]
+    assert read(saved([("Nachricht", "Klasse"), *rows])).pairs == rows
+
+
+def test_stray_quotes_merge_no_rows_of_a_class_that_comes_late(read):
+    rows = [("see you", "ham")] * 1100 + [(text, "spam") for text in ("a", '"b', "c", 'd"')]
+    assert read("".join(f"{label}\t{text}\n" for text, label in rows)).pairs == rows
