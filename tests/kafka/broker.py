@@ -105,7 +105,8 @@ def await_log(process, log, words):
     deadline = time.monotonic() + 180
     while words not in (text := log.read_text(errors="replace")):
         if process.poll() is not None or time.monotonic() > deadline:
-            raise RuntimeError(f"the server of {log.name} did not start:\n{text[-4000:]}")
+            cause = max(text.find(" ERROR "), 0) or max(len(text) - 4000, 0)
+            raise RuntimeError(f"the server of {log.name} did not start:\n{text[cause:][:4000]}")
         time.sleep(0.1)
 
 

@@ -34,10 +34,14 @@ class PatientAdmin(Admin):
         return described
 
     def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
-        # Looking first spares the permission to create a topic that is already there.
-        if not self.describe([topic]):
-            persist(lambda: self._create(topic, partitions, config), CHANGE_SECONDS)
-        persist(lambda: self._check_usable(topic, 1), CHANGE_SECONDS)
+        # Both steps are retried, since ZooKeeper says that a topic exists while it is deleting it.
+        def attempt() -> None:
+            # Looking first spares the permission to create a topic that is already there.
+            if not self.describe([topic]):
+                self._create(topic, partitions, config)
+            self._check_usable(topic, 1)
+
+        persist(attempt, 2 * CHANGE_SECONDS)
 
     def grow(self, topic: str, partitions: int) -> None:
         if self._partitions(topic) < partitions:

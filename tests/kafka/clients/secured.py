@@ -1,6 +1,7 @@
 """A secured cluster: one Apache Kafka with a listener for each way in, and ACLs."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 from confluent_kafka.admin import (
@@ -79,7 +80,8 @@ def secured(java, pem):
     bearer = f"{MODULES}.oauthbearer.OAuthBearerLoginModule required {subject};"
     properties = {
         "ssl.keystore.type": "PEM",
-        "ssl.keystore.location": pem["broker.pem"],
+        "ssl.keystore.key": Path(pem["broker.key"]).read_text().replace("\n", " "),
+        "ssl.keystore.certificate.chain": Path(pem["broker.crt"]).read_text().replace("\n", " "),
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": pem["ca.crt"],
         "listener.name.mutual.ssl.client.auth": "required",

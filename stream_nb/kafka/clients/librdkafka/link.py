@@ -29,7 +29,7 @@ class Link:
         """Make a consumer, a producer or an admin client. The user's properties come last."""
         access = self._access
         login = access.login
-        config = {
+        config: dict[str, Any] = {
             "bootstrap.servers": access.bootstrap,
             "security.protocol": access.protocol,
             "ssl.ca.location": access.ca,
