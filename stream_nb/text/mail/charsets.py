@@ -7,6 +7,9 @@ from functools import lru_cache
 
 import webencodings
 
+UNLIKE_ASCII = ("utf-7", "utf-16", "utf-32", "hz", "iso2022")
+"""How the codecs' names begin in which bytes under 128 may stand for other characters."""
+
 _NAME = re.compile(r"[\w.:-]+")
 _WIDER = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext", "shift_jis": "cp932"}
 """Mail programs write characters of these supersets under the narrower name."""
@@ -32,8 +35,10 @@ def choose_codec(data: bytes, label: str) -> str:
         return "utf-16"
     claimed = _codec_of(label)
     if data.isascii():
-        if _SHIFT not in data or claimed.startswith(("iso2022", "utf-16", "utf-32")):
-            return claimed or "ascii"
+        if claimed.startswith(UNLIKE_ASCII):
+            return claimed
+        if _SHIFT[0] not in data or _SHIFT not in data:  # One byte is far quicker to seek.
+            return "ascii"
     elif is_utf8(data):  # Other charsets all but never make valid UTF-8 by chance.
         return "utf-8"
     elif claimed and _fits(data, claimed):

@@ -35,7 +35,7 @@ def parse(raw: bytes) -> PyLazyMimePart:
 
 def check_headers(text: str, raw: bytes) -> None:
     """Refuse decoded headers in which the parser has left, lost or guessed at characters."""
-    if "=?" in text or "\x1b" in text or "\r" in text:
+    if ("?" in text and "=?" in text) or "\x1b" in text or "\r" in text:
         raise Irregular("a header is not decoded")
     if not text.isascii() and ("\ufffd" in text or not is_utf8(raw)):
         raise Irregular("a header may be in another charset")

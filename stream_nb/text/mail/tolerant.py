@@ -91,7 +91,7 @@ class TolerantPart(Message):
         texts = (part for part in shown_parts(self) if is_textual(part) and not part.children)
         part = next(texts, self)
         codec = charsets.choose_codec(part.content, part.parameter("charset"))
-        return "" if codec.startswith(("utf", "hz", "iso2022")) else codec
+        return "" if codec.startswith(charsets.UNLIKE_ASCII) else codec
 
     def parameter(self, name: str, header: str = "content-type") -> str:
         """Return a parameter of a header, or ""."""
