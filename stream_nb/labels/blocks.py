@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 
 from stream_nb.jit.compiler import helper, kernel
 from stream_nb.jit.types import Indices, Structs
-from stream_nb.labels.keys import id_keys as id_keys
 
 TEXT = 0
 RAW_MAIL = 1

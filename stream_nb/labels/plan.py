@@ -102,11 +102,10 @@ class Plan:
 
     def reject_refused(self, admission: ClassAdmission) -> bool:
         """Reject each text whose label cannot be a class. If any, this plan is out of date."""
-        is_new = np.array([False, *map(admission.is_new, self.labels[1:])])
-        if not is_new.any():
+        if not any(map(admission.is_new, self.labels[1:])):
             return False
         rejected = len(self._messages.errors)
-        for i in self.answered[is_new[self.steps["label"]]].tolist():
+        for i in self.answered[self.steps["label"] > 0].tolist():
             if refusal := admission(self._messages.labels[i]):
                 self._messages.reject(i, Problem(Reason.CLASS_REFUSED, refusal))
         return len(self._messages.errors) > rejected

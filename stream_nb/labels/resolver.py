@@ -120,7 +120,9 @@ class LabelResolver:
         is_damaged = np.zeros(len(self._messages), bool)
         is_damaged[: len(self._keys)] = self._standing.damaged
         is_new = np.array([False, *map(admission.is_new, self._labels[1:])])
-        doubtful = is_damaged[records["message"]] | is_new[records["label"]]
+        doubtful = is_damaged[records["message"]]
+        if is_new[records["label"]].any():  # The admission of a class depends on all before it.
+            doubtful |= records["label"] > 0
         admitted = np.ones(len(assignments), bool)
         for i in np.flatnonzero(doubtful & (records["text"] < 0)).tolist():
             if is_damaged[records["message"][i]]:

@@ -41,7 +41,8 @@ class Engine:
 
     It is safe to share between threads: each call sees the model between two batches. `is_new`
     marks a stream that has had no message yet, whose text field is still in doubt. Without
-    `writes_json`, an outcome has verdicts and scores, but no `answers`.
+    `writes_json`, an outcome has verdicts and scores, but no `answers`. Without `logs_notices`,
+    it logs no warning or hint about the stream.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class Engine:
         *,
         is_new: bool = False,
         writes_json: bool = True,
+        logs_notices: bool = True,
     ) -> None:
         if len({*map(class_key, model.classes)}) < len(model.classes):
             raise SettingsError(f"outside Python, some of these classes are one: {model.classes}")
@@ -65,7 +67,9 @@ class Engine:
         self._rejection_notice = RejectionNotice(config)
         self._complaints_notice = ComplaintsNotice(config)
         self._class_notice = UnknownClassNotice(self.config)
-        self._class_notice.check(model.classes)
+        self._logs_notices = logs_notices
+        if logs_notices:
+            self._class_notice.check(model.classes)
 
     @cached_property
     def decoder(self) -> Decoder:
@@ -172,9 +176,10 @@ class Engine:
         outcome.first_labels = plan.first_labels(verdict_hashes, self.model.classes)
         outcome.learned = int(np.count_nonzero(plan.steps["action"] & LEARN))
         outcome.rejections = batch.records.rejections(batch.messages.errors) + plan.rejections
-        self._rejection_notice.count(len(batch.messages.ids), outcome.rejections)
-        self._class_notice.check(self.model.classes)
-        self._complaints_notice.count(outcome.first_labels)
+        if self._logs_notices:
+            self._rejection_notice.count(len(batch.messages.ids), outcome.rejections)
+            self._class_notice.check(self.model.classes)
+            self._complaints_notice.count(outcome.first_labels)
         return outcome
 
     def _answer(

@@ -178,6 +178,17 @@ def test_a_label_outside_the_classes_does_not_wait_for_its_message(make_stream):
     assert stream.feed(MESSAGE).model.class_counts == {"ham": 1}
 
 
+def test_a_flood_of_late_labels_that_are_no_classes_is_refused_alike_in_any_batching(make_stream):
+    messages = [{"id": i, "text": "hello"} for i in range(1100)]
+    flood = [late(f"order-{i}", i) for i in range(1100)]
+    both = [make_stream(str(size)).feed(*wordy(3000), *messages) for size in (50, 1100)]
+    for stream, size in zip(both, (50, 1100), strict=True):
+        stream.feed_in_batches(flood, size)
+    assert both[0].errors == both[1].errors
+    assert len(both[0].errors) + len(both[0].model.classes) - 2 == len(flood)
+    assert len(both[0].model.classes) < 500
+
+
 def test_raw_mail_is_unlearned_byte_for_byte(make_stream):
     stream = make_stream(format="email")
     stream.feed(b"Content-Type: text/plain; charset=koi8-r\n\n" + "приз".encode("koi8-r"))
