@@ -48,7 +48,7 @@ _SHORTEST_GUESS = 3
 def most_features(recipe: Any, words: int, letters: int) -> int:
     """Return how many features a field of so many words and letters can have."""
     # A word is a feature, may pair with an unspaced neighbour, and may lead to a host.
-    most = 3 * words + min(words, recipe.phrased) * recipe.ngrams + recipe.opening
+    most = 3 * words + min(words, recipe.phrased) * 2 * recipe.ngrams + recipe.opening
     most += letters * recipe.digit_runs
     if recipe.unmasks:
         most += 3 * words + recipe.opening + letters * (recipe.stem - _SHORTEST_GUESS + 1) // 2
@@ -69,7 +69,9 @@ def put_features(
         word = words[k]
         kind = np.int64(word.kind)
         at = _put(buffers, at, word.hash, word.start, word.end)
-        longest = recipe.ngrams if k < recipe.phrased else 1
+        # Past the limit, the end of a text is read as closely as its start: filler may precede it.
+        is_phrased = k < recipe.phrased or (room <= 0 and k >= count - recipe.phrased)
+        longest = recipe.ngrams if is_phrased else 1
         if k and (longest > 1 or kind & previous_kind & UNSPACED):
             at = _put_phrases(buffers, k, longest, at)
         if k < recipe.opening:
