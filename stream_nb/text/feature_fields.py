@@ -1,6 +1,7 @@
 """The features of a message's feature fields: one for each value, salted with the field's name."""
 
 import math
+from functools import lru_cache
 
 from xxhash import xxh3_64_intdigest
 
@@ -8,12 +9,13 @@ from stream_nb.messages import Document, Scalar
 from stream_nb.text.recipes import salt
 
 _LONGEST_SPELLED = 80
+_salt = lru_cache(maxsize=1024)(salt)
 
 
 def field_features(document: Document) -> dict[int, tuple[str, Scalar]]:
     """Map the hash of each distinct feature to a field's name and value that give it."""
     return {
-        xxh3_64_intdigest(key.encode("utf-8", "surrogatepass"), salt(name)) or 1: (name, value)
+        xxh3_64_intdigest(key.encode("utf-8", "surrogatepass"), _salt(name)) or 1: (name, value)
         for name, value in document.fields
         if (key := _category(value))
     }
@@ -26,7 +28,7 @@ def spell_field(name: str, value: Scalar) -> str:
     ('channel: SMS', 'verified: true', 'links: 16 to 24')
     """
     if isinstance(value, str):
-        return f"{name}: {' '.join(value[:_LONGEST_SPELLED].split()) or _category(value)[:1]}"
+        return f"{name}: {' '.join(value.strip()[:_LONGEST_SPELLED].split())}"
     if isinstance(value, bool):
         return f"{name}: {_category(value)}"
     near, far = _size_range(value)
@@ -35,7 +37,7 @@ def spell_field(name: str, value: Scalar) -> str:
 
 def _category(value: Scalar) -> str:
     """Return what values of one category share, or "" if one is missing. It is stored."""
-    if isinstance(value, str | bool):
+    if isinstance(value, (str, bool)):
         return str(value).strip().casefold()
     if value != value:
         return ""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from stream_nb.text.feature_fields import field_features, spell_field
 from stream_nb.text.recipes import BODY, Dated, FieldRecipe, field_recipe
 from stream_nb.text.scanner import FieldBatch, Scanner, not_text
 from stream_nb.text.tokens import Tokens, tenant_hash
+
+_BARE = Document("")
 
 
 class Tokenizer:
@@ -58,16 +61,10 @@ class Tokenizer:
         if not self._is_mail:
             with suppress(TypeError):  # Most batches hold only strings, and need no look at each.
                 return self._scanner.scan(FieldBatch.of_texts(contents))
-        texts: list[str] = []
-        recipe_rows: list[int] = []
-        first_fields = [0]
-        for content in contents:
-            fields, rows = self._split(content)
-            texts += fields.values()
-            recipe_rows += map(rows.__getitem__, fields)
-            first_fields.append(len(texts))
-        tokens = self._scanner.scan(FieldBatch(texts, recipe_rows, first_fields))
-        return _with_documents(tokens, contents) if Document in map(type, contents) else tokens
+        if Document in map(type, contents):
+            texts = [item.text if type(item) is Document else item for item in contents]
+            return _with_documents(self.scan(texts), contents)
+        return self._scanner.scan(self._as_fields(contents))
 
     def scan_message(self, content: Content | Dated) -> Tokens:
         """Hash one message, into arrays that are valid until the next call."""
@@ -88,11 +85,22 @@ class Tokenizer:
             spelled |= {key: spell_field(*field) for key, field in field_features(content).items()}
         return spelled
 
+    def _as_fields(self, contents: Sequence[Content | Dated]) -> FieldBatch:
+        texts: list[str] = []
+        recipe_rows: list[int] = []
+        first_fields = [0]
+        for content in contents:
+            fields, rows = self._split(content)
+            texts += fields.values()
+            recipe_rows += map(rows.__getitem__, fields)
+            first_fields.append(len(texts))
+        return FieldBatch(texts, recipe_rows, first_fields)
+
     def _split(self, content: Content | Dated) -> tuple[dict[str, str], dict[str, int]]:
         """Return a message's text by field, and the recipe's row for each field's name."""
-        text = content.text if isinstance(content, Document | Dated) else content
+        text = content.text if isinstance(content, (Document, Dated)) else content
         version = content.recipe if isinstance(content, Dated) else RECIPE
-        if self._is_mail and isinstance(text, str | bytes):
+        if self._is_mail and isinstance(text, (str, bytes)):
             return self._read_mail(text, version), self._recipe_rows[version]
         if not isinstance(text, str):
             raise not_text(text)
@@ -101,16 +109,15 @@ class Tokenizer:
 
 def _with_documents(tokens: Tokens, contents: Sequence[Content | Dated]) -> Tokens:
     """Add the feature fields and the tenants of the messages that have them."""
-    documents = [item if isinstance(item, Document) else _BARE for item in contents]
-    if any(document.fields for document in documents):
-        features = [field_features(document) for document in documents]
+    documents = [item if type(item) is Document else _BARE for item in contents]
+    if any(map(attrgetter("fields"), documents)):
+        features = list(map(field_features, documents))
         tokens = tokens._replace(
             fields=np.fromiter(chain.from_iterable(features), np.uint64),
             field_bounds=np.cumsum([0, *map(len, features)], dtype=np.int64),
         )
-    names = [document.tenant for document in documents]
-    tenants = [0 if name is None else tenant_hash(name) for name in names]
-    return tokens._replace(tenants=np.array(tenants, np.uint64)) if any(tenants) else tokens
-
-
-_BARE = Document("")
+    names = list(map(attrgetter("tenant"), documents))
+    hashes = {name: 0 if name is None else tenant_hash(name) for name in set(names)}
+    if any(hashes.values()):
+        tokens = tokens._replace(tenants=np.fromiter(map(hashes.__getitem__, names), np.uint64))
+    return tokens
