@@ -263,7 +263,7 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         # code. It stops at a function, and `__sizeof__` then gives it the model's true size.
         self._model = lambda: model
         self._decider = decider
-        self._unmatched = set(_named_classes(decider.settings))
+        self._unmatched = set(named_classes(decider.settings))
 
     def _stated(self) -> dict[str, Any]:
         """The keywords that have a value, under their settings' names."""
@@ -362,7 +362,8 @@ def as_settings(keywords: Mapping[str, Any]) -> dict[str, Any]:
     return stated
 
 
-def _named_classes(decisions: DecisionSettings) -> list[str]:
+def named_classes(decisions: DecisionSettings) -> list[str]:
+    """The classes that a threshold or a loss is about."""
     said = [name for losses in decisions.loss.values() for name in losses]
     return [*decisions.threshold, *decisions.loss, *said]
 

@@ -38,14 +38,16 @@ def save(model: Estimator[Any, Any], path: str | PathLike[str]) -> None:
     snapshot.save(path, model.state())
 
 
-def load(path: str | PathLike[str], given: Mapping[str, Any] | None = None) -> Estimator[Any, Any]:
+def load(
+    path: str | PathLike[str], keywords: Mapping[str, Any] | None = None
+) -> Estimator[Any, Any]:
     """Read a classifier, as the class that it was saved from.
 
     Parameters
     ----------
     path
         A model file, or a worker's state folder, whose newest snapshot is read.
-    given
+    keywords
         Keywords to use in place of the saved ones. They may change how the model scores, but not
         what it counts.
 
@@ -58,7 +60,7 @@ def load(path: str | PathLike[str], given: Mapping[str, Any] | None = None) -> E
     >>> model.alpha, model.unsure_below
     (2.0, 0.5)
     """
-    return restore(snapshot.load(path), given)
+    return restore(snapshot.load(path), keywords)
 
 
 def restore(state: Packet, keywords: Mapping[str, Any] | None = None) -> Estimator[Any, Any]:

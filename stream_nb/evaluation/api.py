@@ -102,12 +102,12 @@ def _run(experiment: Experiment, data: tuple[Any, ...]) -> Evaluation:
     if data and all(isinstance(item, str | PathLike) for item in data):
         with ExitStack() as resources:
             return experiment.run_on_sources(experiment.open(map(fspath, data), resources))
-    given = data[0] if len(data) == 1 else None
-    if inputs.is_frame(given):
-        given = inputs.as_list(given)
-    if isinstance(given, Mapping) or not isinstance(given, Iterable):
+    collection = data[0] if len(data) == 1 else None
+    if inputs.is_frame(collection):
+        collection = inputs.as_list(collection)
+    if isinstance(collection, Mapping) or not isinstance(collection, Iterable):
         raise InputError("evaluate takes paths, or one frame or iterable of dicts or of pairs")
-    items = iter(given)
+    items = iter(collection)
     first = list(islice(items, 1))
     if not first or not isinstance(first[0], Mapping):
         return experiment.run_on_pairs(chain(first, items))

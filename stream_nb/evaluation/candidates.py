@@ -67,7 +67,7 @@ def line_up(config: Config, state: Packet | None, classifiers: Sequence[Any]) ->
         raise SettingsError("--compare: models of text and of features cannot read one file alike")
     if state and (classifiers or config.experiment.baseline):
         raise SettingsError("--model is compared only with changes of itself, such as alpha=0.5")
-    candidates += [_given(classifier, config) for classifier in classifiers]
+    candidates += [_from_python(classifier, config) for classifier in classifiers]
     return _named_apart(candidates)
 
 
@@ -93,7 +93,7 @@ def _is_numbers(x: Any) -> bool:
     )
 
 
-def _given(classifier: Any, config: Config) -> Candidate:
+def _from_python(classifier: Any, config: Config) -> Candidate:
     """A classifier that was passed in Python. It starts empty, whatever it has learned."""
     if not hasattr(classifier, "learn_one") or isinstance(classifier, type):
         raise SettingsError(f"compare takes strings and river classifiers, not {classifier!r}")

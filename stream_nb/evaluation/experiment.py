@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.errors import InputError, SettingsError
+from stream_nb.estimators.base import named_classes
 from stream_nb.evaluation import metrics
 from stream_nb.evaluation.candidates import Candidate, baseline, line_up
 from stream_nb.evaluation.dataset import Dataset
@@ -152,11 +153,9 @@ class Experiment:
 
     def _doubts(self, dataset: Dataset, outcomes: metrics.Outcomes) -> list[str]:
         """What makes the figures misleading."""
-        decisions = self.config.decisions
-        said = [name for losses in decisions.loss.values() for name in losses]
         doubts = [
             f"there is no class {name!r}, so its threshold or loss does nothing"
-            for name in dict.fromkeys([*decisions.threshold, *decisions.loss, *said])
+            for name in dict.fromkeys(named_classes(self.config.decisions))
             if dataset.number_of(name) is None
         ]
         if self._saved:

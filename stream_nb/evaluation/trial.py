@@ -64,9 +64,8 @@ class Trial:
 
             def give(lesson: Lesson) -> Indices:
                 first = len(parts)
-                pauses = np.flatnonzero(
-                    np.isin(lesson.records, [*stops]) & ~lesson.is_late
-                ).tolist()
+                is_stop = np.isin(lesson.records, [*stops]) & ~lesson.is_late
+                pauses = np.flatnonzero(is_stop).tolist()
                 for start, end in pairwise(sorted({0, *pauses, len(lesson)})):
                     if start in pauses:
                         on_stop(int(lesson.records[start]))
