@@ -1,7 +1,6 @@
 """The three kinds of model that an experiment can teach, behind one call."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -16,7 +15,7 @@ from stream_nb.models.adapters import TextModel
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.protocol import Model, Row
 from stream_nb.runtime import Engine, StreamTask
-from stream_nb.settings import Config, DecisionSettings
+from stream_nb.settings import Config
 
 Convert = Callable[[list[Any]], list[Any]]
 """Turns a lesson's inputs into what a model takes."""
@@ -73,9 +72,7 @@ class StreamLearner:
         config: Config,
         folder: Path | None,
     ) -> None:
-        if folder is None:  # The engine's own verdicts then play no part.
-            config = replace(config, decisions=DecisionSettings())
-        engine = Engine(model.counters, config, writes_json=False)
+        engine = Engine(model.counters, config, writes_json=False, logs_notices=False)
         self._task = StreamTask(engine, LabelStore(folder, 0, config.state) if folder else None)
         self.refusals: list[str] = []
         self._labels = [*map(str, labels), None]

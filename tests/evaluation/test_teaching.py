@@ -135,6 +135,12 @@ def test_another_model_learns_the_verdicts_that_draw_no_complaint():
     }
 
 
+def test_an_experiment_logs_no_hints_that_are_meant_for_a_stream(generate, caplog):
+    with caplog.at_level("INFO"):
+        evaluate(generate(2000), complaints=1)
+    assert caplog.messages == []
+
+
 def test_a_complaint_may_be_delayed():
     pairs = [("a", "a"), ("b", "b"), *[("a", "b")] * 100]
     assert len(taught_by(pairs, complaints=1, archive=2, label_delay=30)) == 72
