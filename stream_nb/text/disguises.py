@@ -68,11 +68,14 @@ def join_pieces(letters: Array, alphabet: Array, stem: int, words: Array, links:
     """
     link_count, odd_links = _find_links(words, links)
     is_habit = odd_links >= 3 and 4 * odd_links >= len(words)
-    count = done = 0
+    count = done = examined = 0
     for link in links[:link_count]:
         first = int(np.int64(link))
-        last = _last_piece(letters, words, first, is_habit) if first >= done else first
-        if last > first:
+        if first < max(done, examined):
+            continue
+        last, is_cut = _last_piece(letters, words, first, is_habit)
+        examined = last
+        if is_cut:
             _join(letters, alphabet, stem, words[first : last + 1])
             count = _close_up(words, count, done, first + 1)
             done = last + 1
@@ -120,15 +123,15 @@ def _may_link(words: Array, k: Any) -> bool:
 
 
 @helper
-def _last_piece(letters: Array, words: Array, first: int, is_habit: bool) -> int:
-    """Return the last piece of the word that begins at `first`, which is `first` if it is whole.
+def _last_piece(letters: Array, words: Array, first: int, is_habit: bool) -> tuple[int, bool]:
+    """Return the last of the pieces that begin at `first`, and whether they are one word.
 
     Pieces are set apart evenly, by blanks or by one mark. Honest text does that too, so the
     pieces must be short and several, unless the whole text makes a habit of it.
     """
     step = 1 if words[first + 1].kind & LETTER else 2
     if first + step >= len(words):
-        return first
+        return first, False
     gap = np.int64(words[first + step].start) - np.int64(words[first].end)
     mark = words[first + 1]
     longest = length_of(words[first])
@@ -161,7 +164,7 @@ def _last_piece(letters: Array, words: Array, first: int, is_habit: bool) -> int
         is_cut = pieces >= 3 and longest <= 2
     else:
         is_cut = longest <= min(pieces, 3) or is_habit
-    return last if is_cut else first
+    return last, last > first and is_cut
 
 
 @helper

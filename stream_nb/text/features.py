@@ -65,12 +65,13 @@ def put_features(
     host_end = previous_kind = 0
     room = recipe.limit
     counted_end = at
+    last_phrased = count - recipe.phrased if recipe.unmasks else count
     for k in range(count):
         word = words[k]
         kind = np.int64(word.kind)
         at = _put(buffers, at, word.hash, word.start, word.end)
         # Past the limit, the end of a text is read as closely as its start: filler may precede it.
-        is_phrased = k < recipe.phrased or (room <= 0 and k >= count - recipe.phrased)
+        is_phrased = k < recipe.phrased or (room <= 0 and k >= last_phrased)
         longest = recipe.ngrams if is_phrased else 1
         if k and (longest > 1 or kind & previous_kind & UNSPACED):
             at = _put_phrases(buffers, k, longest, at)

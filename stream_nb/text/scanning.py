@@ -45,6 +45,7 @@ START, RECIPE_ROW = range(2)
 LONGEST_SCORED = 1 << 20
 """Of a field with more characters, the middle is left out, so that memory stays bounded."""
 _LONGEST_IN_LEAD = 40
+_LEAD_TAIL = 140
 
 
 def _view_as_points(_context: Any, bytes_type: Any) -> Any:
@@ -103,9 +104,7 @@ def scan(
             if lack != NOTHING:
                 return i, lack, end
             if recipe.unmasks:
-                lead_length = _extend_lead(
-                    lead, lead_length, buffers.letters, buffers.words[:count]
-                )
+                lead_length = _fill_lead(lead, lead_length, buffers.letters, buffers.words[:count])
         messages[BOUNDS, i + 1] = end
         messages[COUNTED, i] = counted_end - messages[BOUNDS, i]
         messages[LEAD_BOUNDS, i + 1] = messages[LEAD_BOUNDS, i] + lead_length
@@ -223,6 +222,19 @@ def _keep_new(features: Array, slots: Array, hashes: Array, at: int) -> int:
         slots[slot] = hashes[end] = feature
         end += is_new
     return np.int64(end)  # type: ignore[return-value]
+
+
+@helper
+def _fill_lead(lead: Array, length: int, letters: Array, words: Array) -> int:
+    """Add a field to a lead, and return its length. A lead that is full ends as the field does."""
+    length = _extend_lead(lead, length, letters, words)
+    if length < LEAD_LENGTH or not len(words):
+        return length
+    end = words[len(words) - 1].end
+    first = len(words)
+    while first and end - words[first - 1].start < _LEAD_TAIL:
+        first -= 1
+    return _extend_lead(lead, LEAD_LENGTH - _LEAD_TAIL, letters, words[first:])
 
 
 @helper

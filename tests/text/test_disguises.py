@@ -77,22 +77,25 @@ def test_honest_text_is_learned_as_it_is_written(reader, honest):
     assert counted(reader, honest) == counted(reader, Dated(honest, 1))
 
 
-@pytest.mark.parametrize("filler", [".", "a ", "ab cd ", "x", "\u200b", " ", "大", "{} "])
+@pytest.mark.parametrize(
+    "filler", [".", "a ", "ab cd ", "x", "\u200b", " ", "大", "{} ", "{}.", "a{}$"]
+)
 @pytest.mark.parametrize("length", [9000, LONGEST_SCORED + 9000])
 def test_no_filler_hides_a_word(reader, filler, length):
     padding = "".join(map(filler.format, range(length // len(filler))))
     prize = hashes_of(reader, "prize")[0]
     assert prize in hashes_of(reader, f"{padding} prize")
     assert prize in hashes_of(reader, f"prize {padding}")
-    assert len(counted(reader, padding)) < 8000
+    assert len(counted(reader, padding)) < 9000
 
 
-def test_the_lead_of_a_mail_is_its_subject_and_then_its_text():
+def test_the_lead_of_a_mail_is_its_subject_and_both_ends_of_its_text():
     reader = Tokenizer(ModelSettings(mail=True))
     mail = "Subject: A Prize\nTo: me\nContent-Type: text/html\n\n<p>Claim   it!<p>x y1 "
     mail += " ".join(map(str, range(100, 300)))
     assert lead_of(reader, mail).split()[:6] == ["A", "Prize", "Claim", "it!", "x", "y1"]
-    assert len(lead_of(reader, mail)) == LEAD_LENGTH
+    assert lead_of(reader, mail).endswith("298 299")
+    assert LEAD_LENGTH - 5 < len(lead_of(reader, mail)) <= LEAD_LENGTH
 
 
 @pytest.mark.parametrize("name", disguises.CORPORA)

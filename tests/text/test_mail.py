@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from stream_nb.errors import InputError
 from stream_nb.settings import ModelSettings
 from stream_nb.text import Tokenizer
-from stream_nb.text.mail import tolerant
+from stream_nb.text.mail import quick, tolerant
 from stream_nb.text.mail.fields import read_mail
-from stream_nb.text.mail.headers import header_value
+from stream_nb.text.mail.headers import Irregular, header_value
 from stream_nb.text.mail.parts import MAX_HEADER_LENGTH, MAX_PARTS, MAX_REPEATS
 from stream_nb.text.recipes import BODY
 from tests.text.reading import hashes_of
@@ -261,11 +261,25 @@ def test_attachments_give_their_name_and_type_only():
             + "\nprize",
             id="depth",
         ),
+        pytest.param("Subject: " + "=?" * 1_000_000 + "\n\nprize", id="encoded words"),
         pytest.param('Content-Type: text/plain; a="' + ";" * 1_000_000 + "\n\nprize", id="header"),
     ],
 )
 def test_a_broken_mail_is_read_as_far_as_it_can_be(mail):
     assert "prize" in read_mail(mail)[BODY]
+
+
+@pytest.mark.parametrize("kind", [b" message/rfc822", b"\n\xa0MESSAGE/rfc822", b"multipart/digest"])
+def test_a_large_mail_that_the_quick_parser_would_copy_is_kept_from_it(kind):
+    with pytest.raises(Irregular, match="too costly"):
+        quick.parse(b"Content-Type:%b\n\n" % kind * 250 + b"prize " * 50_000)
+
+
+def test_few_pieces_of_headers_have_their_charset_detected(monkeypatch):
+    samples = []
+    monkeypatch.setattr("stream_nb.text.mail.charsets._detect", samples.append)
+    read_mail(f"To: {'=?x?q?=E9=E8?= a ' * 100}\n" * 20)
+    assert len(samples) == 200
 
 
 def test_headers_and_parts_are_bounded():

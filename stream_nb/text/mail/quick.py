@@ -15,7 +15,10 @@ from stream_nb.text.mail.parts import MAX_DEPTH, MAX_LINES, MAX_PARTS
 
 _SMALL = 1 << 18
 """The parser copies a mail for each time that it was forwarded. Up to this size, that is cheap."""
-_MAY_FORWARD = re.compile(rb":(?<=(?i:type):)\s*+(?i:message/|multipart/digest|=\?)")
+_MAY_FORWARD = re.compile(rb":(?<=(?i:type):)[^\w=:]*+(?i:message|multipart\W*+digest|=)")
+_TINY = 1 << 14
+_MAX_HEADER_WORK = 2_000_000_000
+"""From each start of an encoded word, the parser may search the rest of the mail for its end."""
 _PLAIN_ENCODINGS = frozenset(["7bit", "8bit", "binary", "base64", ""])
 _BOUNDARY = re.compile(r'boundary="?([^";]+)', re.IGNORECASE)
 _AFTER_BOUNDARY = re.compile(rb"(?:--)?[ \t]*+\r?(?:\n|\Z)")
@@ -23,7 +26,7 @@ _AFTER_BOUNDARY = re.compile(rb"(?:--)?[ \t]*+\r?(?:\n|\Z)")
 
 def parse(raw: bytes) -> PyLazyMimePart:
     """Find a mail's parts, and decode none yet. Raise `Irregular`, or the parser's ParseError."""
-    if len(raw) > _SMALL and (_count_lines(raw) > MAX_LINES or _MAY_FORWARD.search(raw)):
+    if len(raw) > _TINY and _is_costly(raw):
         raise Irregular("too costly")
     root = parse_email_tree(raw, mode="lazy")
     if root.children:
@@ -50,10 +53,16 @@ def check_encoding(transfer_encoding: str, raw: bytes) -> None:
         raise Irregular("a part is not decoded")
 
 
-def _count_lines(raw: bytes) -> int:
-    """Count at vector speed, which `bytes.count` does not."""
-    blocks = np.array_split(np.frombuffer(raw, np.uint8), len(raw) // _SMALL)
-    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
+def _is_costly(raw: bytes) -> bool:
+    """Say whether the parser could take more than its share of time or memory."""
+    lines = encoded_words = 0
+    for start in range(0, len(raw), _SMALL):  # NumPy counts at vector speed, and `bytes` does not.
+        block = np.frombuffer(raw, np.uint8)[start : start + _SMALL]
+        lines += int(np.count_nonzero(block == ord("\n")))
+        encoded_words += int(np.count_nonzero((block[:-1] == ord("=")) & (block[1:] == ord("?"))))
+    if lines > MAX_LINES or encoded_words * len(raw) > _MAX_HEADER_WORK:
+        return True
+    return len(raw) > _SMALL and bool(_MAY_FORWARD.search(raw))
 
 
 def _check_tree(root: PyLazyMimePart, raw: bytes) -> None:

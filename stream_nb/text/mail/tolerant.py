@@ -3,13 +3,14 @@
 import binascii
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from email.errors import HeaderParseError
 from email.feedparser import BytesFeedParser
 from email.header import decode_header
 from email.message import Message
 from functools import cached_property
-from itertools import takewhile
+from itertools import count, takewhile
 from typing import Any
 
 from stream_nb.text.mail import charsets
@@ -25,6 +26,8 @@ from stream_nb.text.mail.parts import (
 )
 
 _KEPT_HEADERS = frozenset([*HEADERS, "content-disposition"])
+_MAX_DETECTIONS = 200
+"""So many pieces of a mail's headers may have their charset detected, which is slow."""
 _FEED = 1 << 14
 _ENCODED_WORDS = re.compile(r"(?:=\?[\w*-]+\?[bq]\?[ ->@-~]*\?=(?: (?==\?))?)+", re.I | re.ASCII)
 _BASE64 = re.compile(r"[A-Za-z0-9+/\s]*", re.ASCII)
@@ -33,8 +36,10 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/\s]*", re.ASCII)
 class TolerantPart(Message):
     """A `parts.Part` that keeps the parser from being quadratic in depth and in parameters."""
 
-    def __init__(self) -> None:
+    def __init__(self, detections: Iterator[int]) -> None:
+        """`detections` is a counter that all the parts of a mail share."""
         super().__init__()
+        self._detections = detections
         self.depth = 0
         self._repeats: defaultdict[str, int] = defaultdict(int)
 
@@ -110,7 +115,9 @@ class TolerantPart(Message):
 
     def decode(self, data: bytes, charset: str) -> str:
         """Turn bytes that claim a charset into text."""
-        return charsets.decode(data, charset)
+        is_plain = data.isascii() and b"\x1b" not in data
+        may_detect = is_plain or next(self._detections) < _MAX_DETECTIONS
+        return charsets.decode(data, charset) if may_detect else data.decode(errors="replace")
 
     def _decode_words(self, match: re.Match[str]) -> str:
         with suppress(HeaderParseError):
@@ -122,9 +129,10 @@ class TolerantPart(Message):
 def parse(raw: bytes, part_class: type[TolerantPart] = TolerantPart) -> TolerantPart:
     """Parse a mail as far as the limits on lines and parts allow."""
     parts: list[TolerantPart] = []
+    detections = count()
 
     def new_part(policy: object = None) -> TolerantPart:
-        parts.append(part_class())
+        parts.append(part_class(detections))
         return parts[-1]
 
     parser = BytesFeedParser(new_part)
