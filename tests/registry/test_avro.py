@@ -155,6 +155,12 @@ def test_a_hostile_record_is_refused_in_little_memory(schema, payload, reason):
     assert peak < (2 << 20) + 130 * len(payload)
 
 
+def test_a_default_that_does_not_fit_its_field_is_no_obstacle():
+    field = {"name": "text", "type": "string", "default": None}
+    schema = {"type": "record", "name": "Old", "fields": [field]}
+    assert reader(schema).parse(b"\4hi") == {"text": "hi"}
+
+
 def test_blocks_that_state_their_size_are_read():
     blocks = written("long", -2) + written("long", 2) + b"\2\4" + b"\2\6" + b"\0"
     assert reader(record("R", a=array("int"))).parse(blocks) == {"a": [1, 2, 3]}

@@ -33,6 +33,14 @@ _PRIMITIVES = {
     "bytes": (kernel.BYTES, -1),
 }
 """Each one's kind of node, and its size."""
+_SCHEMA_FAULTS = (
+    SchemaParseException,
+    AttributeError,
+    KeyError,
+    OverflowError,
+    TypeError,
+    ValueError,
+)
 _MISFIT = "the record does not fit its Avro schema: "
 _FAULTS = {
     kernel.CUT_SHORT: Problem(Reason.MALFORMED, _MISFIT + "it ends too soon"),
@@ -55,11 +63,12 @@ class AvroDeserializer(Deserializer):
         named: dict[str, Any] = {}
         try:
             for part in (*referenced.values(), schema):
-                parsed = fastavro.parse_schema(json.loads(part.text), named)
+                written = json.loads(part.text, object_hook=_without_default)
+                parsed = fastavro.parse_schema(written, named)
             tables = _Tables(named)
             tables.add(parsed)
             self._nodes = np.array(tables.nodes, kernel.NODE)
-        except (SchemaParseException, ValueError, TypeError, KeyError, OverflowError) as error:
+        except _SCHEMA_FAULTS as error:
             raise InputError(f"the Avro schema is not valid: {error}", Reason.MALFORMED) from None
         self._members = np.array(tables.members, kernel.MEMBER)
         self._names = np.frombuffer(bytes(tables.names), np.uint8)
@@ -98,6 +107,12 @@ class AvroDeserializer(Deserializer):
         for index in np.flatnonzero(faults).tolist():
             problems.setdefault(index, _FAULTS[int(faults[index])])
         return documents
+
+
+def _without_default(part: dict[str, Any]) -> dict[str, Any]:
+    """Drop a field's default. Reading needs none, and old schemas have some that do not fit."""
+    part.pop("default", None)
+    return part
 
 
 def _read_alone(piece: memoryview, kind: Any, index: int, problems: Problems) -> Any:
