@@ -207,8 +207,3 @@ def forget_tenant(config: Config, tenant: str) -> None:
             raise SettingsError(f"the app {app.name} has no tenants: it has no --tenant-field")
     with closing(LabelSender(client, app.name)) as sender:
         sender.send([(tenant.encode(), tenant.encode())], relay.FORGET)
-
-
-def standard_json(messages: Messages) -> list[bytes]:
-    rows = zip(messages.ids, messages.texts, messages.labels, strict=True)
-    return [msgspec.json.encode(Lesson.of(*row, None)) for row in rows]

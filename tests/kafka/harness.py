@@ -34,10 +34,12 @@ from stream_nb.settings.config import user_settings
 from stream_nb.state import snapshot
 from stream_nb.text import Tokenizer
 from tests.kafka.broker import TETHER, Cluster
+from tests.registry.server import record as avro_record
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 120
 """Seconds. Only a test that fails waits this long."""
+FIELD_OPTIONS = ("--tenant-field", "user", "--feature-field", "sender")
 CLASSES = ("ham", "spam", "phish")
 
 
@@ -77,6 +79,16 @@ def stream(messages, partitions=1, seed=0, late=0.3, delay=None):
         Record(value, value["id"].encode(), chance.randrange(partitions), start + i)
         for i, (_, value) in enumerate(timed)
     ]
+
+
+def with_fields(records):
+    """Give each message a tenant and a feature field, as `FIELD_OPTIONS` names them."""
+    chance = random.Random(0)
+    for record in records:
+        if "text" in record.value:
+            record.value["user"] = f"u{chance.randrange(20)}"
+            record.value["sender"] = f"s{chance.randrange(50)}"
+    return records
 
 
 def last_wins(*arguments):
@@ -196,6 +208,7 @@ class App:
             self._config | {"group.id": name, "isolation.level": "read_uncommitted"}
         )
         self._read, self._ends = defaultdict(list), {}
+        self._write_avro, self._as_json = None, {}
         self.create(self.input, partitions)
 
     def __enter__(self):
@@ -231,6 +244,22 @@ class App:
         found = self.admin.list_topics(timeout=PATIENCE).topics.get(topic)
         return len(found.partitions) if found else 0
 
+    def use_avro(self, registry):
+        """From now on, send messages and late labels in Avro, each with a schema of its own."""
+        fields = {"id": "string", "label": ["null", "string"]}
+        extra = dict.fromkeys(["text", "user", "sender"], "string")
+        message = registry.avro(self.input, avro_record("Message", **fields, **extra))
+        label = registry.avro(f"{self.input}-labels", avro_record("Label", **fields))
+        self._write_avro = lambda value: (message if "text" in value else label)(value)
+        self.options = (*self.options, "--schema-registry", registry.url)
+
+    def _encode(self, document):
+        as_json = orjson.dumps(document)
+        if not self._write_avro:
+            return as_json
+        self._as_json[value := self._write_avro(document)] = as_json
+        return value
+
     def send(self, records, topic=None):
         """Each is a Record, or only its value."""
         outcomes = {}
@@ -238,7 +267,7 @@ class App:
             own = record if isinstance(record, Record) else Record(record)
             self._producer.produce(
                 topic or self.input,
-                orjson.dumps(own.value) if isinstance(own.value, dict) else own.value,
+                self._encode(own.value) if isinstance(own.value, dict) else own.value,
                 own.key,
                 own.partition,
                 outcomes.__setitem__,
@@ -359,7 +388,10 @@ class App:
         `relayed` are labels that were sent straight to the app, after all the others.
         """
         last = [Record(orjson.dumps(label), timestamp=2**62) for label in relayed]
-        truth = Truth(self.read(self.input), [*(self.read(feedback) if feedback else []), *last])
+        sent = [
+            r._replace(value=self._as_json.get(r.value, r.value)) for r in self.read(self.input)
+        ]
+        truth = Truth(sent, [*(self.read(feedback) if feedback else []), *last])
         running = [worker for worker in workers if worker.running]
         topics = (self.output, f"{self.name}-errors")
         self.wait(
@@ -441,21 +473,27 @@ class Truth:
     def is_counted(self, state):
         """Whether a snapshot has the final labels, in the plain counters of every word and pair.
 
-        Whether a message's pieces of words are counted depends on how sure the model was, so only
-        the digests cover those.
+        For the textbook variants that is exact. `adaptive` counts a long message that it misjudged
+        as a fraction, so there each word must be in just the right classes, and never too often.
+        Only the digests cover its pieces of words, which it counts when it is unsure.
         """
         if state is None:
             return False
         model = CountingModel.from_state(state)
         if model.class_counts != {label: len(texts) for label, texts in self.texts.items()}:
             return False
+        if model.settings.tenant_field:  # What a tenant disputes may be in its own layer alone.
+            return True
         words, expected = self._counted = self._counted or self._count(model.settings)
         keys = state.arrays["keys"]
         rows = np.flatnonzero(np.isin(keys, words))
         rows = rows[np.argsort(keys[rows])]
         for label, plain in zip(model.classes, state.arrays["counts"][rows, PLAIN].T, strict=True):
-            counted = keys[rows][plain > 0], plain[plain > 0]
-            if not all(map(np.array_equal, counted, expected[label])):
+            hashes, counts = expected[label]
+            if not np.array_equal(keys[rows][plain > 0], hashes):
+                return False
+            least = 0.8 if model.settings.variant == "adaptive" else 1
+            if (plain[plain > 0] > counts).any() or plain.sum() < least * counts.sum():
                 return False
         return True
 

@@ -5,12 +5,14 @@ import shutil
 import signal
 import time
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
-from tests.kafka.harness import App, Brokers, stream
+from tests.kafka.harness import FIELD_OPTIONS, App, Brokers, stream, with_fields
+from tests.registry.server import Registry
 
 PARTITIONS, SESSION_SECONDS = 6, 3
 ODDS = {"kill -9": 36, "lost disk": 20, "SIGTERM": 20, "SIGSTOP": 20, "broker restart": 4}
@@ -75,7 +77,8 @@ class Storm:
 @click.option("--messages", default=1_000_000, show_default=True)
 @click.option("--faults", default=100, show_default=True)
 @click.option("--seed", default=0, show_default=True, help="Fixes the stream and the faults.")
-def soak(client, messages, faults, seed):
+@click.option("--all-features", is_flag=True, help="Avro, tenants, feature fields and autolearn.")
+def soak(client, messages, faults, seed, all_features):
     """Fails unless every message has one answer and all workers count the final labels."""
     started, chance = time.monotonic(), random.Random(seed)
     records = stream(messages, PARTITIONS, seed, late=0.1)
@@ -85,7 +88,12 @@ def soak(client, messages, faults, seed):
         TemporaryDirectory(prefix="stream-nb-soak-") as folder,
         Brokers(heap="768m") as cluster,
         App(cluster, client, "soak", Path(folder), PARTITIONS, options) as app,
+        Registry() if all_features else nullcontext() as registry,
     ):
+        if registry:
+            records = with_fields(records)
+            app.options += (*FIELD_OPTIONS, "--autolearn")
+            app.use_avro(registry)
         storm, sent = Storm(cluster, app, chance), 0
         for done, fault in enumerate(schedule, 1):
             share = records[sent : (sent := len(records) * done // faults)]

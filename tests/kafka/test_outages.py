@@ -7,6 +7,7 @@ from tests.kafka.harness import PATIENCE, App, Brokers, stream
 from tests.kafka.proxy import END_TRANSACTION, PRODUCE, Proxy
 
 RESTART = "Starting again from the last commit"
+SHORT_TIMEOUTS = ("--session-timeout", 2)
 IMPATIENT = {
     "librdkafka": ["message.timeout.ms=1000"],
     "kafka-python": ["request.timeout.ms=700", "delivery.timeout.ms=1000"],
@@ -28,7 +29,7 @@ def proxy(proxied):
 
 @pytest.fixture
 def app(proxied, client, name, tmp_path):
-    with App(proxied[1], client, name, tmp_path, 2) as app:
+    with App(proxied[1], client, name, tmp_path, 2, SHORT_TIMEOUTS) as app:
         yield app
 
 
@@ -89,7 +90,7 @@ def test_a_batch_that_expires_is_never_committed_as_sent(app, proxy, records):
 
 def test_workers_of_both_clients_outlast_an_outage(proxied, name, tmp_path, records):
     _, cluster = proxied
-    with App(cluster, "librdkafka", name, tmp_path, 2) as app:
+    with App(cluster, "librdkafka", name, tmp_path, 2, SHORT_TIMEOUTS) as app:
         with app.load(records):
             workers = [app.start("a"), app.start("b", "--client", "kafka-python")]
             for worker in workers:

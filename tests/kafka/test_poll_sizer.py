@@ -8,7 +8,7 @@ from stream_nb.kafka.clients import Fetched
 from stream_nb.kafka.worker import poll_sizer
 from stream_nb.kafka.worker.poll_sizer import BatchBudget, PollSizer
 
-TIMEOUT = 6
+TIMEOUT = 24
 MB = 1 << 20
 
 
@@ -45,14 +45,14 @@ def test_no_batch_times_out_where_a_quota_first_lets_a_burst_through(clock, rate
         return max((sum(sent) - 10 * rate) / rate - clock.now, 0.01)
 
     times = [seconds for _, seconds in batches(clock, throttled, 100)]
-    assert max(times) < TIMEOUT / 2
+    assert max(times) < TIMEOUT / 4
     assert sum(sent) / clock.now > 0.9 * rate
 
 
 def test_slow_work_shrinks_the_batch_at_once(clock):
     times = [seconds for _, seconds in batches(clock, lambda size: 10 * size / MB, 5)]
     assert times[0] == 20
-    assert times[1:] == pytest.approx([TIMEOUT / 3] * 4, rel=0.01)
+    assert times[1:] == pytest.approx([TIMEOUT / 6] * 4, rel=0.01)
 
 
 def test_a_slow_round_trip_does_not_shrink_batches_to_nothing(clock):

@@ -83,26 +83,23 @@ def test_one_worker_then_three_then_one_under_load(app, records):
 @pytest.mark.parametrize(
     ("step", "timeout"),
     [
-        ("before begin", TIMED_OUT),
-        pytest.param("after offsets", OPEN, marks=slow),
+        ("after offsets", OPEN),
+        pytest.param("before begin", TIMED_OUT, marks=slow),
         pytest.param("after answers", OPEN, marks=slow),
         pytest.param("after answers", TIMED_OUT, marks=slow),
         pytest.param("after offsets", TIMED_OUT, marks=slow),
     ],
 )
 def test_a_frozen_worker_that_wakes_up_late_does_no_harm(app, records, step, timeout):
-    pending = step == "after offsets" and timeout == OPEN
+    """The peer aborts an open transaction, and does not wait for its timeout."""
     with app.load(records):
         zombie = app.sabotaged(f"freeze {step},transaction.timeout.ms={timeout}", "a")
         peer = app.start("b")
         answering(app, zombie, peer)
         app.wait_for_progress(zombie, peer)
         spring(app, zombie)
-        if pending:  # Its commit may yet succeed, so the peer has to wait for the outcome.
-            app.wait_for_log(peer, "a transaction holds the offsets")
-        else:
-            answering(app, peer)
-            app.wait_for_progress(peer)
+        answering(app, peer)
+        app.wait_for_progress(peer)
         wake(app, zombie, signal.SIGCONT)
         answering(app, zombie, peer)
         app.wait_for_progress(zombie, peer)

@@ -20,7 +20,7 @@ MANIFEST = base64.b64decode(GOLDEN["topics"]["config"]["partitions"][0]["records
 def test_a_released_manifest_opens_and_takes_amendments():
     manifest = read_manifest("golden", MANIFEST, [b'{"feedback": "clicks"}'])
     assert (manifest.input, manifest.feedback) == ("golden-in", "clicks")
-    assert manifest.model.alpha == 0.5
+    assert (manifest.model.alpha, manifest.model.recipe) == (0.5, 1)
 
 
 @pytest.mark.parametrize(

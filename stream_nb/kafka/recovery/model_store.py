@@ -113,7 +113,7 @@ class ModelStore:
             check_recipe(self._app.name, max(at.recipe for at in checkpoints))
             if any(at.journal < start for at, start in zip(checkpoints, starts, strict=True)):
                 return False
-            self.model = CountingModel.from_state(state, self._manifest.model.as_dict())
+            self.model = CountingModel.from_state(state, self._manifest.model)
         except DamagedError as error:
             log.warning("Passing over a snapshot: %s.", error)
             return False

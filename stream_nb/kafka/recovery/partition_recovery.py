@@ -42,6 +42,7 @@ class PartitionRecovery:
         # Read first, so that what a later owner trims while this one stalls is not taken for a gap.
         topics = filter(None, (topology.input, topology.app.topic("relay"), topology.feedback))
         starts = {topic: topology.offsets(topic, "start") for topic in topics}
+        self._abort_dead_owners()
         self._catch_up_model()
         if self.config.state.window_days:
             self._catch_up_label_stores(caches)
@@ -59,6 +60,30 @@ class PartitionRecovery:
         if current is None or current.serial != self.generation.serial or self.is_stopping():
             raise Interrupted
 
+    def _abort_dead_owners(self) -> None:
+        """End any transaction that a worker left open in these partitions when it died or froze.
+
+        A new producer with its name does that. It only saves waiting for the timeout: whether
+        the transaction commits or aborts, the takeover goes on from what the journal then says.
+        """
+        app = self.topology.app
+        store = self.model_store
+        stable = self.topology.offsets(store.topic, "stable")
+        ends = self.topology.offsets(store.topic, "end")
+        blocked = [p for p in self.generation.partitions if stable[p] < ends[p]]
+        if not blocked:
+            return
+        self._replay_while(lambda p: self.consumer.position(store.topic, p) < stable[p])
+        alive = {member.name for member in app.admin.members(app.name)}
+        for owner in {store.checkpoints[p].owner for p in blocked} - alive - {""}:
+            app.client.producer(owner, timeout=self.config.app.session_timeout).close()
+
+    def _replay_while(self, is_behind: Callable[[int], bool]) -> None:
+        while any(map(is_behind, self.generation.partitions)):
+            for fetched in self.consumer.poll(1000, 0.05):
+                self.model_store.replay(fetched)
+            self._keep_alive()
+
     def _catch_up_model(self) -> None:
         """Replay the journal up to the last entry that each partition's last owner committed.
 
@@ -75,10 +100,7 @@ class PartitionRecovery:
             has_last = last is not None and store.checkpoints[p].entry >= last
             return not has_last and self.consumer.position(store.topic, p) < ends[p]
 
-        while any(map(is_behind, self.generation.partitions)):
-            for fetched in self.consumer.poll(1000, 0.05):
-                store.replay(fetched)
-            self._keep_alive()
+        self._replay_while(is_behind)
         for p in self.generation.partitions:
             self._compare_with_group(p, last_entries)
 

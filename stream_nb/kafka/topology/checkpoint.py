@@ -18,8 +18,10 @@ class PartitionCheckpoint(msgspec.Struct):
     """The next offset to read in each of its feedback partitions, by `feedback_key`."""
     messages: int = 0
     """How many texts it has read."""
+    owner: str = ""
+    """The name of the worker that wrote this checkpoint."""
     recipe: int = 1
-    """The version of the feature recipe by which its last owner hashed them."""
+    """The version of the feature recipe by which that worker hashed them."""
 
     label_store: int = msgspec.field(default=0, name="ledger")
     """The position at which its label store ends."""

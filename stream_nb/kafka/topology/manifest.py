@@ -47,11 +47,8 @@ def read_manifest(app: str, first: bytes, amendments: Iterable[bytes]) -> Manife
         fields = _decode_object(first)
         if fields["version"] > migrations.FORMAT_VERSION:
             raise _too_new(app)
-        # A packet's upgrade knows what each version's model settings lack, such as the recipe.
-        model = {"settings": fields["model"], "features_version": 1}
-        migrations.upgrade(fields["version"], model, {})
-        fields["model"] = model["settings"]
-        check_recipe(app, fields["model"].get("recipe", 1))
+        migrations.upgrade_manifest(fields)
+        check_recipe(app, fields["model"]["recipe"])
         for amendment in amendments:
             fields |= _decode_object(amendment)
         return msgspec.convert(fields, Manifest)

@@ -62,7 +62,7 @@ def join(app: App, config: Config, seed: Packet | None) -> Topology:
 
 def _check_settings(app: App, manifest: Manifest, config: Config) -> None:
     """Refuse to join an app that is not the one the settings describe."""
-    by_name = differences(manifest.model, config.with_stored(manifest.model).model.as_dict())
+    by_name = differences(manifest.model, config.with_stored(manifest.model).model)
     by_name.pop("classes", None)  # They only refuse labels, so they may change.
     conflicts = list(by_name.values())
     if config.stream.input != manifest.input:
@@ -154,7 +154,7 @@ def _create(
     """Make the topics, publish the seed, and offer a manifest. Another worker's may win."""
     if seed:
         config = config.with_stored(stored_settings(seed), stored_decisions(seed))
-    model = CountingModel.begin(seed, config.model.as_dict())
+    model = CountingModel.from_state(seed, config.model) if seed else CountingModel(config.model)
     provision(app, len(starts), config.state)
     input = str(config.stream.input)
     with_offsets = [input, *map(app.topic, ("journal", "snapshots", "recent", "relay"))]

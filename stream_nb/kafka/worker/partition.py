@@ -27,6 +27,8 @@ from stream_nb.text import RECIPE
 class TaskContext:
     """What the partitions of a worker share."""
 
+    worker: str
+    """Its name in the group, which is its transactional id too."""
     topology: Topology
     model_store: ModelStore
     engine: Engine
@@ -113,6 +115,7 @@ class Partition:
             checkpoint.kept_bytes = self._cache.store.size
             checkpoint.waiting = self._cache.store.waiting
         checkpoint.entry += 1
+        checkpoint.owner = self._context.worker
         checkpoint.recipe = RECIPE
         checkpoint.input = positions.input
         checkpoint.relay = positions.relay

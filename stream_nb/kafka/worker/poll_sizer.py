@@ -21,7 +21,7 @@ _OBJECT_BYTES = 600  # What Python adds to a record.
 
 
 class BatchBudget:
-    """How many bytes a batch may have, if it is to take a third of the transaction timeout.
+    """How many bytes a batch may have, if it is to take a sixth of the transaction timeout.
 
     A batch that took longer shrinks the next. That alone comes too late under a quota, where the
     broker lets ten seconds' worth through at full speed and only then holds the client up. So a
@@ -29,7 +29,7 @@ class BatchBudget:
     """
 
     def __init__(self, timeout: float) -> None:
-        self._seconds = timeout / 3
+        self._seconds = timeout / 6
         self._ceiling = float(_MOST_BYTES)
         self._committed = deque[tuple[float, int]]()
         """When each batch of the last ten seconds was committed, and its size."""

@@ -43,8 +43,11 @@ _BACKLOG = 1000  # A batch this large has more behind it: learn that while this 
 
 
 def transaction_timeout(config: Config) -> float:
-    """Shorter than the session's, so that a dead worker's transaction ends before its takeover."""
-    return 0.75 * config.app.session_timeout
+    """By default this outlasts a quota's window, for which a broker may stall any batch.
+
+    A takeover need not wait that long, since it aborts the transaction of a dead worker.
+    """
+    return 3 * config.app.session_timeout
 
 
 class _InFlight(NamedTuple):
@@ -65,6 +68,7 @@ class Session:
 
     def __init__(
         self,
+        name: str,
         topology: Topology,
         config: Config,
         folder: StateFolder,
@@ -87,6 +91,7 @@ class Session:
         self._model_store.lock = self._engine.lock
         self._model_store.model.track_changes()
         self._context = TaskContext(
+            name,
             topology,
             self._model_store,
             self._engine,
@@ -108,9 +113,10 @@ class Session:
         self._consumed_at = 0.0
         self._registry_warned_at: float | None = None
 
-    def run(self, name: str) -> None:
+    def run(self) -> None:
         """Work until asked to stop or, with `until_end`, until nothing is left to do."""
         app = self._topology.app
+        name = self._context.worker
         with ExitStack() as resources:
             resources.callback(self._folder.wait)
             resources.enter_context(self._context.pipeline)

@@ -43,7 +43,7 @@ def work(config: Config, seed: Packet | None, monitor: Monitor, stop: threading.
                         raise _not_ours(folder, app)  # Before an app is created without its model.
                     topology = join(app, config, seed)
                     name = _worker_name(folder, topology)
-                    Session(topology, config, folder, monitor, budget, stop).run(name)
+                    Session(name, topology, config, folder, monitor, budget, stop).run()
             except NameTaken:
                 raise StateError(
                     f"another worker has this one's name, so {folder.path} is probably a copy of "
