@@ -39,7 +39,7 @@ def prediction_table(path: Path, source: Source, config: Config, top: int) -> It
             for name in added:
                 if name in row:  # The input is an earlier output.
                     _set_aside(row, name)
-                row[name] = verdict.get(name)
+            row |= {name: verdict.get(name) for name in added}
         add(rows)
 
     with table_writer(path, added) as add:
