@@ -12,7 +12,7 @@ _MOST_BYTES = 32 << 20
 _WRITTEN_BYTES = 200  # About what a worker writes for a record, beyond keeping its text.
 _QUOTA_SECONDS = 10  # Brokers average a client's rate over this long.
 
-_FIRST_RECORDS = 64
+_FIRST_RECORDS = 256  # Enough for a new app to notice a wrong text field before it commits.
 _GROWTH = 8
 _SAMPLED = 64
 
