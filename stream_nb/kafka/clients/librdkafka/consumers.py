@@ -131,6 +131,7 @@ def _headers(message: Any) -> Headers | None:
     try:
         return message.headers() or None
     except (SystemError, UnicodeDecodeError):  # One name that is not UTF-8 hides them all.
+        message.set_headers([])  # The library keeps its half-built list, which crashes if read.
         return None
 
 
