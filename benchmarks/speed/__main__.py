@@ -8,7 +8,18 @@ import click
 
 from benchmarks.corpus import Corpus
 from benchmarks.markdown import hardware
-from benchmarks.speed import commands, http, kafka, labels, latency, python, scale, shapes, topics
+from benchmarks.speed import (
+    commands,
+    http,
+    kafka,
+    labels,
+    latency,
+    mail,
+    python,
+    scale,
+    shapes,
+    topics,
+)
 from benchmarks.speed.bench import Bench, Unavailable
 
 BENCHMARKS = {
@@ -19,6 +30,8 @@ BENCHMARKS = {
     "commands.files": commands.files,
     "commands.shapes": shapes.shapes,
     "commands.evaluate": commands.evaluate,
+    "mail.commands": mail.commands,
+    "mail.attachment": mail.attachment,
     "scale.snapshot": scale.snapshot,
     "scale.growth": scale.growth,
     "scale.matrix": scale.matrix,
