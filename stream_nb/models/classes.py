@@ -7,9 +7,8 @@ from functools import cached_property
 
 from stream_nb.errors import InputError
 from stream_nb.messages import MAX_CLASSES, class_key
+from stream_nb.models.counting.arrays import ESTABLISHED
 
-ESTABLISHED = 3
-"""A class is *thin* until it has this many labels, and *established* from then on."""
 THIN_CLASSES = 4
 """A model always has room for so many thin classes, and for two more for each established one."""
 YOUNG_SHARE = 0.05

@@ -11,9 +11,6 @@ from msgspec import Meta
 
 from stream_nb.errors import SettingsError
 
-Given = Mapping[str, Any]
-"""The settings that a user stated, by name. A stored model or a default supplies the rest."""
-
 Amount = Annotated[float, Meta(ge=0, le=1e12)]
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
 Share = Annotated[float, Meta(ge=0, le=1)]

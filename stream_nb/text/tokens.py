@@ -11,7 +11,10 @@ from xxhash import xxh3_64_intdigest
 from stream_nb.jit.types import Hashes, Indices
 
 LEAD_LENGTH = 320
-"""How many of a text's first characters the model may cut into pieces of words."""
+"""A text's *lead* is what the model may cut into pieces of words, and has at most this length.
+
+It is the whole of a short text, and the beginning and the end of a longer one.
+"""
 
 _NO_HASHES = np.zeros(0, np.uint64)
 _NO_BOUNDS = np.zeros(0, np.int64)
@@ -30,7 +33,7 @@ class Tokens(NamedTuple):
     """The features of the texts."""
     bounds: Indices
     leads: NDArray[np.uint32] = _NO_CHARACTERS
-    """The first code points of each text as the scanner read it. The alphabet knows them all."""
+    """The code points of each lead, as the scanner read them. The alphabet knows them all."""
     lead_bounds: Indices = _NO_BOUNDS
     fields: Hashes = _NO_HASHES
     """The features of the feature fields, distinct within a message."""

@@ -13,6 +13,7 @@ from stream_nb.models.counting import blend, lesson, reading, tenants, views
 from stream_nb.models.counting.arrays import (
     BLENDED,
     CASED_PIECES,
+    ESTABLISHED,
     FALLBACK,
     FIELD_STAGE,
     FIELDS,
@@ -34,15 +35,20 @@ from stream_nb.models.counting.arrays import (
 SURE = 0.995
 """At this probability, an answer needs no second look, and a label teaches only the words."""
 
-FALLBACK_GAINS = np.array([0.6, 0.4, 0.4, 0.4, 0.6, 0.6])
+FALLBACK_GAINS = np.array([0.3, 0.25, 0.25, 0.25, 0.6, 0.6])
 """By group: the gain of its plain view in the logits that stand in for an untrusted blend."""
 
 WEIGHT_NOISE = 0.04
 """The share of labels that a message's weight takes to be false."""
-LEAST_CREDENCE = 0.03
+LEAST_CREDENCE = 0.02
 """Even a label that is surely false keeps this much weight, so that enough of them teach."""
 LEAST_TENANT_CREDENCE = 0.5
 """A tenant is believed more readily in its own layer, where it can mislead only itself."""
+
+TRUST_SHARE = 0.25
+"""What a verdict that is learned on trust counts for, beside a real label."""
+FIRST_WITH_PIECES = 8
+"""While there is only one class, so many messages have their pieces counted."""
 
 LONG = 0.8
 """A message is long if its `relative_size` is above this: 2.2 times the usual known words."""
@@ -57,8 +63,11 @@ def score(t: Counters, job: Job, message: int) -> None:
     head = t.head[0]
     classes = head.classes
     trust = blend.trust(t)
+    established = 0
     for c in range(classes):
+        established += t.classes[c].learned >= ESTABLISHED
         t.work[FALLBACK, c] = 0.0
+    head.variety = 1 - 2 / max(established, 2)
     for stage in range(STAGES):
         head.stage_ran[stage] = _read_if_needed(t, job, message, stage)
         if not head.stage_ran[stage]:
@@ -120,7 +129,9 @@ def lesson_unscored(t: Counters, column: int, has_tenant: bool) -> int:
     That is a class's first message, or any message while there is only one class.
     """
     if t.classes[column].learned:
-        return lesson.pack(0.0, 0.0, 0.0, lesson.WITH_PIECES * (t.classes[column].learned < 8))
+        return lesson.pack(
+            0.0, 0.0, 0.0, lesson.WITH_PIECES * (t.classes[column].learned < FIRST_WITH_PIECES)
+        )
     return lesson.pack(
         1.0, 0.0, 1.0 * has_tenant, lesson.WITH_PIECES | lesson.WITH_TENANT * has_tenant
     )
@@ -130,11 +141,11 @@ def lesson_unscored(t: Counters, column: int, has_tenant: bool) -> int:
 def lesson_on_trust(t: Counters, column: int) -> int:
     """The lesson for the verdict on the message just scored.
 
-    It has no weight: weight is for what the model got wrong, and would let a wrong verdict feed
-    on itself.
+    It counts for a part of a real label, or wrong verdicts would feed on themselves.
     """
+    weight = TRUST_SHARE * (1 - t.work[PROBABILITIES + t.head[0].last_shared_stage, column])
     is_sure = t.work[PROBABILITIES + WORD_STAGE, column] >= SURE
-    return lesson.pack(0.0, 0.0, 0.0, 0 if is_sure else lesson.WITH_PIECES)
+    return lesson.pack(weight, 1 - TRUST_SHARE, 0.0, 0 if is_sure else lesson.WITH_PIECES)
 
 
 @helper

@@ -18,6 +18,9 @@ PLAIN, WEIGHTED = 0, 1
 GRAIN = 64
 """Text models count in 64ths, which add up exactly in any order."""
 
+ESTABLISHED = 3
+"""A class is *thin* until it has this many labels, and *established* from then on."""
+
 WORDS, FOLDED_PIECES, CASED_PIECES, SHAPES, FIELDS, TENANT = range(6)
 """The groups of features. Each has totals of its own, and is scored apart from the others."""
 GROUPS = 6
@@ -29,7 +32,9 @@ PRIOR_STAGE = STAGES
 """Fixed priors come on top of the last stage, and have no bearing on learning."""
 BIASED_STAGES = 2
 """So many first stages learn a bias for each class."""
-VIEWS = 22
+GROUP_VIEWS = 4
+"""In how many ways each group is scored: see views.py."""
+VIEWS = 28
 """How many scores the stages blend, in all. blend.py lays them out."""
 
 PREDICT, LEARN, UNLEARN, EXPLAIN, AUTOLEARN = 1, 2, 4, 8, 16
@@ -81,6 +86,7 @@ HEAD = np.dtype(
         ("answer_stage", "i8"),  # The last stage, or PRIOR_STAGE.
         ("last_stage", "i8"),
         ("last_shared_stage", "i8"),
+        ("variety", "f8"),  # 0 for two established classes, and near 1 for many.
         ("likeness_shrink", "f8"),
     ]
 )
@@ -136,7 +142,7 @@ SPAN = np.dtype(
         ("end", "i8"),
         ("known_start", "i8"),  # Where its known ones lie in the line KNOWN_ROW.
         ("known_end", "i8"),
-        ("shrink", "f8", 3),  # What the sum of each of its views was multiplied by.
+        ("shrink", "f8", GROUP_VIEWS),  # What the sum of each of its views was multiplied by.
     ]
 )
 

@@ -22,39 +22,43 @@ from stream_nb.models.counting.arrays import (
     WORDS,
     Counters,
 )
+from stream_nb.models.counting.reading import known
 
 FIRST_GROUP = np.array([WORDS, FOLDED_PIECES, FIELDS, TENANT, GROUPS])
 """Stage s brings in the groups from FIRST_GROUP[s] up to FIRST_GROUP[s + 1],"""
-FIRST_VIEW = np.array([0, 3, 13, 17, VIEWS])
+FIRST_VIEW = np.array([0, 4, 17, 22, VIEWS])
 """and blends these views. After the first stage, the first view is the previous stage's blend."""
-GROUP_VIEW = np.array([0, 4, 7, 10, 14, 18])
-"""The first of each group's three views."""
-LIKENESS_VIEW = 21
+GROUP_VIEW = np.array([0, 5, 9, 13, 18, 23])
+"""The first of each group's views."""
+LIKENESS_VIEW = 27
 """The last view of the tenant's stage: see tenants.py."""
 
-_GAINS_AND_RATES = np.array(
+FIRST_GAINS = np.array(
     [
-        *[(0.3, 0.1), (0.2, 0.1), (4.3, 0.1)],  # Words.
-        (1.0, 0.3),  # The blend so far.
-        *[(0.06, 0.45), (0.025, 0.45), (0.7, 0.45)],  # Folded pieces.
-        *[(0.07, 0.45), (0.03, 0.45), (0.85, 0.45)],  # Cased pieces.
-        *[(0.15, 0.45), (0.06, 0.45), (1.7, 0.45)],  # Shapes.
-        (1.0, 0.1),  # The blend so far.
-        *[(0.7, 0.3), (0.1, 0.3), (0.3, 0.3)],  # Fields.
-        (1.0, 0.03),  # The blend so far.
-        *[(0.05, 0.5), (0.05, 0.5), (0.9, 0.5), (0.17, 0.5)],  # The tenant's layer, and likeness.
+        *(0.25, 0.17, 5.5, 0.6),  # Words.
+        1.15,  # The blend so far.
+        *(0.055, 0.015, 0.75, 1.4),  # Folded pieces.
+        *(0.06, 0.017, 0.85, 1.4),  # Cased pieces.
+        *(0.16, 0.045, 2.2, 4.0),  # Shapes.
+        1.0,  # The blend so far.
+        *(0.7, 0.1, 0.3, 0.3),  # Fields.
+        1.0,  # The blend so far.
+        *(0.006, 0.02, 0.25, 0.05),  # The tenant's layer.
+        0.2,  # The likeness.
     ]
 )
-FIRST_GAINS = _GAINS_AND_RATES[:, 0].copy()
-GAIN_RATES = _GAINS_AND_RATES[:, 1].copy()
-BIAS_RATE, SLOPE_RATE = 0.3, 0.3
+GAIN_RATES = np.repeat([0.1, 0.65, 0.3, 0.45], np.diff(FIRST_VIEW))  # By stage,
+GAIN_RATES[FIRST_VIEW[1:-1]] = 0.25, 0.1, 0.03  # but slower for the blend so far.
+BIAS_RATE, SLOPE_RATE = 0.22, 0.25
 GAIN_RANGE = 1e4
+VARIETY_HASTE = 1.2
+"""With many classes, the gains start further from their best, so they learn faster."""
 
 RUN = 32
 """So many labels of one class in a row still count as mixed."""
-RETURNS = 3
+RETURNS = 2
 """Labels must come back to an earlier class this often for the blend to be trusted."""
-LABEL_NOISE = 0.01
+LABEL_NOISE = 0.008
 """The share of labels that the blend takes to be false."""
 SURPRISE_MEMORY = 8
 """About so many of the latest labels decide whether the blend learns."""
@@ -79,8 +83,7 @@ def apply(t: Counters, stage: int) -> None:
 @helper
 def relative_size(t: Counters) -> float:
     """The logarithm of how many times more known words the message has than is usual."""
-    words = t.spans[WORDS]
-    size: float = math.log(1 + words.known_end - words.known_start) - t.blend[0].usual_size
+    size: float = math.log(1 + known(t, WORDS)) - t.blend[0].usual_size
     return size
 
 
@@ -131,12 +134,13 @@ def correct(t: Counters, stage: int, column: int, pace: float) -> float:
     for c in range(classes):
         error[c] *= pace * credence(probability, LABEL_NOISE, classes)
 
+    haste = 1 + VARIETY_HASTE * t.head[0].variety
     for view in range(FIRST_VIEW[stage], FIRST_VIEW[stage + 1]):
         gradient = 0.0  # With respect to the gain's logarithm, so that the gain stays positive.
         for c in range(classes):
             gradient += blend.gain[view] * t.work[view, c] * error[c]
         blend.gain_squares[view] += gradient * gradient
-        step = GAIN_RATES[view] * _adagrad(gradient, blend.gain_squares[view])
+        step = haste * GAIN_RATES[view] * _adagrad(gradient, blend.gain_squares[view])
         blend.gain[view] = min(max(blend.gain[view] * math.exp(-step), 1 / GAIN_RANGE), GAIN_RANGE)
     if stage < BIASED_STAGES:
         size = relative_size(t) if blend.steps else 0.0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from stream_nb.jit.types import Floats, Indices
 from stream_nb.models.counting import cells
-from stream_nb.models.counting.arrays import BLEND, CLASS_BLEND, GRAIN
+from stream_nb.models.counting.arrays import BLEND, CLASS_BLEND, GRAIN, VIEWS
 from stream_nb.models.counting.blend import FIRST_GAINS
 from stream_nb.models.counting.table import Table
 from stream_nb.state.packet import Packet, in_range, require, validating
@@ -24,7 +24,7 @@ Label = Any
 Difference = Annotated[int, msgspec.Meta(ge=-MAX_COUNT, le=MAX_COUNT)]
 
 Blend = dict[str, list[float]]
-"""Each field of BLEND and of CLASS_BLEND, flattened. A gain of 0 stands for the first gain."""
+"""Each field of BLEND and of CLASS_BLEND, flattened. Gains that are 0 or left out start afresh."""
 
 
 class ClassChanges(msgspec.Struct, array_like=True):
@@ -159,7 +159,8 @@ def write_blend(table: Table, stored: Blend, columns: Indices) -> None:
         for part in (blend, by_class):
             for name in part.dtype.names or ():
                 require(in_range(stored[name], -1e100 if name in _SIGNED else 0, 1e100))
-                part[name] = np.reshape(stored[name], part[name].shape)
+                missing = [0.0] * (VIEWS - len(stored[name])) if name.startswith("gain") else []
+                part[name] = np.reshape(stored[name] + missing, part[name].shape)
     blend["gain"] = np.where(blend["gain"] > 0, blend["gain"], FIRST_GAINS)
     table.arrays.blend[:] = blend
     table.class_blend["run"] = 0

@@ -8,6 +8,7 @@ from stream_nb.models.counting import adaptive, blend, reading, tenants, textboo
 from stream_nb.models.counting.arrays import (
     ADAPTIVE,
     FIELDS,
+    GROUP_VIEWS,
     GROUPS,
     LOGITS,
     OF_TENANT,
@@ -20,7 +21,6 @@ from stream_nb.models.counting.arrays import (
     SUMS,
     TENANT,
     TENANT_STAGE,
-    WEIGHTED,
     WORDS,
     Counters,
     Job,
@@ -71,19 +71,16 @@ def _explain_group(
     contrast = job.evidence.contrasts[message]
     span = t.spans[group]
     gain = t.blend[0].gain[blend.GROUP_VIEW[group] :]
-    plain_gain = carried * gain[PLAIN] + distrust * adaptive.FALLBACK_GAINS[group]
     likeness_gain = carried * t.blend[0].gain[blend.LIKENESS_VIEW] * t.head[0].likeness_shrink
     constants = views.prepare(t, group, t.head[0].classes, t.work[SUMS:])
     start = span.start + reading.MARKERS if group == TENANT else span.start
     for i in range(start, span.end):
         if t.message[ROW, i] < 0:
             continue
-        plain, weighted, vote = views.contrast(
-            t, t.message[ROW, i], constants, contrast.first, contrast.second
-        )
-        amount = plain_gain * span.shrink[PLAIN] * plain
-        amount += carried * gain[WEIGHTED] * span.shrink[WEIGHTED] * weighted
-        amount += carried * gain[views.VOTE] * span.shrink[views.VOTE] * vote
+        added = views.contrast(t, t.message[ROW, i], constants, contrast.first, contrast.second)
+        amount = distrust * adaptive.FALLBACK_GAINS[group] * span.shrink[PLAIN] * added[PLAIN]
+        for view in range(GROUP_VIEWS):
+            amount += carried * gain[view] * span.shrink[view] * added[view]
         if group == TENANT:
             rarity = tenants.rarity_of(t, i - start)
             amount += likeness_gain * tenants.likeness_of(t, i - start, rarity, contrast.first)

@@ -31,6 +31,13 @@ from stream_nb.text.tokens import Tokens
 UNREAD = -1
 """The `end` of a group that has not been read for the message at hand."""
 
+ENOUGH_WORDS = 400
+"""Features that are only scored are read, a stride at a time, until so many words are known.
+
+They keep filler from hiding a text, and a text with this many known words is not hidden.
+"""
+_STRIDE = 16
+
 DISSENT_MARKER, MESSAGE_MARKER = 0, 1
 """The first features of TENANT, which count the tenant's disputing labels and all its messages."""
 MARKERS = 2
@@ -74,11 +81,17 @@ def read_shared(t: Counters, tokens: Tokens, message: int) -> None:
     fields.known_end = _look_up(t, tokens.fields[start:], 0, fields.end, 0)
 
     start, end = run_of(tokens.bounds, message)
-    words.start = fields.end
-    words.end = words.start + end - start
-    words.counted_end = words.start + tokens.counted[message] if len(tokens.counted) else words.end
-    words.known_start = fields.known_end
-    words.known_end = _look_up(t, tokens.hashes[start:], words.start, words.end, words.known_start)
+    words.start = words.end = fields.end
+    words.known_start = words.known_end = fields.known_end
+    all_end = words.start + end - start
+    stop = words.counted_end = (
+        words.start + tokens.counted[message] if len(tokens.counted) else all_end
+    )
+    while words.end < all_end and known(t, WORDS) < ENOUGH_WORDS:
+        onward = tokens.hashes[start + words.end - words.start :]
+        words.known_end = _look_up(t, onward, words.end, stop, words.known_end)
+        words.end = stop
+        stop = min(stop + _STRIDE, all_end)
     t.spans[TENANT].end = t.spans[FOLDED_PIECES].end = UNREAD
 
 

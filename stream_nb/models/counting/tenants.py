@@ -20,17 +20,17 @@ from stream_nb.models.counting.arrays import (
 )
 from stream_nb.models.counting.reading import DISSENT_MARKER, MARKERS, MESSAGE_MARKER
 
-FREE_DISSENT = 10.0
+FREE_DISSENT = 12.0
 """So many of a tenant's labels of one class may dispute the shared model and still teach it,"""
 EARNED_DISSENT = 0.125
 """and so many more for each message of that class on which the two agree."""
 
-LIKENESS_PRIOR = 120.0
+LIKENESS_PRIOR = 65.0
 """A tenant's corrections are taken to come on top of so many ordinary messages."""
-OVERRIDE_PRIOR = 120.0
+OVERRIDE_PRIOR = 130.0
 """A tenant's dissent is measured as if it had so many more messages."""
 OVERRIDE_POWER = 2.2
-OVERRIDE_GAIN = 2.4
+OVERRIDE_GAIN = 2.7
 _LARGEST_OVERRIDE = 30.0
 
 

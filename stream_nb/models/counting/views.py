@@ -1,7 +1,7 @@
-"""Kernels that score one group of a message's features in three ways, called views.
+"""Kernels that score one group of a message's features in four ways, called views.
 
 The plain counter of a token adds 1 for a message, and the weighted one adds how wrong the model
-was about it. Two views are naive Bayes on either counter. The third is a vote on the weighted
+was about it. Two views are naive Bayes on either counter. The other two are votes on either
 counter, in which a token's say grows with how well it tells the classes apart. docs/models.md has
 the formulas.
 """
@@ -13,26 +13,37 @@ import numpy as np
 from stream_nb.jit.compiler import helper, summing
 from stream_nb.jit.intrinsics import on_stack
 from stream_nb.jit.types import Floats, Indices
-from stream_nb.models.counting.arrays import KNOWN_ROW, PLAIN, SUM_LINES, SUMS, WEIGHTED, Counters
+from stream_nb.models.counting.arrays import (
+    GROUP_VIEWS,
+    KNOWN_ROW,
+    PLAIN,
+    SUM_LINES,
+    SUMS,
+    TENANT,
+    WEIGHTED,
+    Counters,
+)
 from stream_nb.models.counting.cells import prefetch_wide_row
 
-VOTE = 2
-"""The third view. The other two are called PLAIN and WEIGHTED, after their counters."""
-_PRODUCT, _SCALE, _SMOOTHED, _BALLOT = 3, 5, 7, 8
+VOTE, PLAIN_VOTE = 2, 3
+"""The last two views. The first two are called PLAIN and WEIGHTED, after their counters."""
+_PRODUCT, _SCALE, _SMOOTHED, _BALLOT = 4, 6, 8, 9
 """The lines of the sums that follow the views. The first two have a line for each counter."""
 
 # By group: words, folded pieces, cased pieces, shapes, fields, tenant.
-PLAIN_ALPHA = np.array([0.05, 0.08, 0.08, 0.04, 2.0, 0.1])
-WEIGHTED_ALPHA = np.array([0.75, 0.4, 0.4, 0.6, 0.8, 0.8])
+PLAIN_ALPHA = np.array([0.035, 0.07, 0.07, 0.035, 2.0, 0.8])
+WEIGHTED_ALPHA = np.array([0.9, 0.45, 0.45, 0.45, 0.8, 1.2])
 """Shared out among the classes."""
-DOUBT = np.array([0.6, 1.0, 1.0, 1.0, 2.0, 2.0])
+DOUBT = np.array([0.55, 1.2, 1.2, 1.2, 2.0, 0.6])
 """Shrinks the purity of rare tokens."""
-EXTRA_LENGTH = np.array([4.0, 4.0, 4.0, 4.0, 0.0, 0.0])
+VARIETY_CAUTION = 1.8
+"""With many classes, a rare token looks pure more easily, so the doubt grows."""
+EXTRA_LENGTH = np.array([3.0, 3.0, 3.0, 3.0, 0.0, 0.0])
 """Added to the number of known tokens, so that a very short text is not too sure."""
 
-INERTIA = 0.006
+INERTIA = 0.004
 """The weighted count that a token's vote starts from in every class, for each plain count."""
-FULL_BALLOT = 5.0
+FULL_BALLOT = 6.0
 """A weighted count votes in full if its class has 1 / this of an even share of the plain counts."""
 
 _FACTORS, _LARGE = 12, 1e100  # So many counts can be multiplied into a product up to so large.
@@ -40,10 +51,10 @@ _FACTORS, _LARGE = 12, 1e100  # So many counts can be multiplied into a product 
 
 @helper
 def fill(t: Counters, group: int, first_view: int) -> None:
-    """Write a group's three views of each class to `t.work`, from the line `first_view` on."""
+    """Write a group's views of each class to `t.work`, from the line `first_view` on."""
     classes = t.head[0].classes
     rows = t.message[KNOWN_ROW, t.spans[group].known_start : t.spans[group].known_end]
-    views = t.work[first_view : first_view + 3]
+    views = t.work[first_view : first_view + GROUP_VIEWS]
     if classes == 2:
         # A literal lets the compiler unroll the loops, and keep the sums in registers.
         purity = _sum_views(t, group, rows, 2, on_stack(SUM_LINES, 2), views)
@@ -52,7 +63,8 @@ def fill(t: Counters, group: int, first_view: int) -> None:
     shrink = t.spans[group].shrink
     shrink[PLAIN] = shrink[WEIGHTED] = 1 / math.sqrt(max(len(rows), 1) + EXTRA_LENGTH[group])
     shrink[VOTE] = 1 / math.sqrt(1 + 4 * purity)
-    for view in range(3):
+    shrink[PLAIN_VOTE] = shrink[VOTE] * t.head[0].variety  # It only helps with many classes.
+    for view in range(GROUP_VIEWS):
         centre(views[view], classes, shrink[view])
 
 
@@ -68,11 +80,12 @@ def centre(view: Floats, classes: int, factor: float) -> None:
 
 @helper
 def prepare(t: Counters, group: int, classes: int, sums: Floats) -> tuple[float, float, float]:
-    """Write what brings each class's counts to the mean class's total.
+    """Write what brings each class's counts towards the mean class's total.
 
     Returns the constants that the group's tokens are weighed with.
     """
     head = t.head[0]
+    caution = 1 + VARIETY_CAUTION * head.variety
     plain_alpha = PLAIN_ALPHA[group] * head.alpha
     for plane in range(2):
         smoothing = 1.0 + (plane == PLAIN) * plain_alpha * head.group_vocabulary[group]
@@ -80,14 +93,19 @@ def prepare(t: Counters, group: int, classes: int, sums: Floats) -> tuple[float,
         for c in range(classes):
             mean += (t.classes[c].totals[group, plane] + smoothing) / classes
         for c in range(classes):
-            sums[_SCALE + plane, c] = mean / (t.classes[c].totals[group, plane] + smoothing)
-    return plain_alpha, WEIGHTED_ALPHA[group] * head.alpha / classes, DOUBT[group]
+            scale = mean / (t.classes[c].totals[group, plane] + smoothing)
+            if group == TENANT:  # Its totals are those of all the tenants, who must not meet.
+                scale = 1.0
+            sums[_SCALE + plane, c] = (
+                scale if plane == PLAIN else math.sqrt(scale * math.sqrt(scale))
+            )
+    return plain_alpha, WEIGHTED_ALPHA[group] * head.alpha / classes, DOUBT[group] * caution
 
 
 @helper
 def contrast(
     t: Counters, row: int, constants: tuple[float, float, float], first: int, second: int
-) -> tuple[float, float, float]:
+) -> tuple[float, float, float, float]:
     """What one token adds to each view's sum, for the class `first` against `second`.
 
     `prepare` must have been called for its group, on `t.work[SUMS:]`.
@@ -100,6 +118,7 @@ def contrast(
         math.log(sums[_PRODUCT + PLAIN, first] / sums[_PRODUCT + PLAIN, second]),
         math.log(sums[_PRODUCT + WEIGHTED, first] / sums[_PRODUCT + WEIGHTED, second]),
         sums[VOTE, first] - sums[VOTE, second],
+        sums[PLAIN_VOTE, first] - sums[PLAIN_VOTE, second],
     )
 
 
@@ -122,7 +141,7 @@ def _sum_views(
                     sums[view, c] += math.log(sums[_PRODUCT + view, c])
                     sums[_PRODUCT + view, c] = 1.0
     for c in range(classes):
-        for view in range(3):
+        for view in range(GROUP_VIEWS):
             views[view, c] = sums[view, c]
     return purity
 
@@ -130,7 +149,7 @@ def _sum_views(
 @helper
 def _clear(classes: int, sums: Floats) -> None:
     for c in range(classes):
-        sums[PLAIN, c] = sums[WEIGHTED, c] = sums[VOTE, c] = 0.0
+        sums[PLAIN, c] = sums[WEIGHTED, c] = sums[VOTE, c] = sums[PLAIN_VOTE, c] = 0.0
         sums[_PRODUCT + PLAIN, c] = sums[_PRODUCT + WEIGHTED, c] = 1.0
 
 
@@ -138,7 +157,7 @@ def _clear(classes: int, sums: Floats) -> None:
 def _add_token(
     counts: Floats, constants: tuple[float, float, float], classes: int, sums: Floats
 ) -> float:
-    """Multiply a token's likelihoods into the products, add its vote, and return its purity."""
+    """Multiply a token's likelihoods into the products, add its votes, and return its purity."""
     plain_alpha, weighted_alpha, doubt = constants
     plain_sum = plain_squares = ballots = 0.0
     for c in range(classes):
@@ -163,4 +182,9 @@ def _add_token(
     say = spread / ((classes - 1) * (plain_sum + doubt) ** 2 * ballots)
     for c in range(classes):
         sums[VOTE, c] += say * sums[_BALLOT, c]
-    return say * ballots
+    purity = say * ballots
+    if classes > 2:
+        plain_say = purity / (plain_sum + doubt)
+        for c in range(classes):
+            sums[PLAIN_VOTE, c] += plain_say * sums[_SMOOTHED, c]
+    return purity

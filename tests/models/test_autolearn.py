@@ -1,0 +1,91 @@
+"""The step that learns a verdict on trust, its guards, and taking it back."""
+
+import numpy as np
+import pytest
+
+from stream_nb.models.counting import changes
+from stream_nb.models.counting.arrays import AUTOLEARN, PREDICT, UNLEARN, VARIANTS
+from stream_nb.models.counting.model import CountingModel
+from stream_nb.models.counting.steps import make_steps
+from stream_nb.models.decision import Decider
+from stream_nb.settings import DecisionSettings
+from stream_nb.text import Tokenizer
+from tests.fuzzing import resealed
+from tests.streams import Stream, wordy
+
+TEXTS = [message["text"] for message in wordy(200, seed=1)] + ["", "w1 w2"]
+
+
+def trained(labels=200, **settings):
+    return Stream(**settings).feed(*wordy(labels)).model
+
+
+def autolearn(model, texts=TEXTS, **decisions):
+    """Returns the tokens, the steps, the labels, and each verdict with its probability."""
+    decider = Decider(DecisionSettings(**decisions))
+    tokens = Tokenizer(model.settings).scan(texts)
+    steps, labels = make_steps([None] * len(texts), PREDICT)
+    steps["action"] |= AUTOLEARN
+    (scores,) = model.run(tokens, steps, labels, decider=decider)
+    winners, _ = decider.decide(scores.classes, scores.proba)
+    told = [(scores.classes[c], row[c]) for c, row in zip(winners, scores.proba, strict=True)]
+    return tokens, steps, labels, told
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_verdicts_are_counted_apart_and_taken_back_exactly(variant):
+    model = trained(variant=variant)
+    digest = model.digest()
+    class_counts = model.class_counts
+    tokens, steps, labels, _ = autolearn(model)
+    assert model.class_counts == class_counts
+    assert sum(model.autolearned.values()) == np.count_nonzero(steps["label"]) > 150
+    assert model.digest() != digest
+    steps["action"] = UNLEARN | AUTOLEARN
+    steps["weight"] = steps["weight"].astype(np.float32)
+    model.run(tokens, steps, labels)
+    assert (model.digest(), model.autolearned) == (digest, dict.fromkeys(class_counts, 0))
+
+
+def test_a_step_takes_back_an_earlier_one_whether_or_not_that_learned():
+    model = trained()
+    digest = model.digest()
+    steps, labels = make_steps([None] * len(TEXTS), PREDICT)
+    steps["action"] |= AUTOLEARN
+    undoing = steps.copy()
+    undoing["action"] = UNLEARN | AUTOLEARN
+    undoing["undoes"] = np.arange(len(steps))
+    both = np.concatenate([steps, undoing])
+    model.run(Tokenizer(model.settings).scan(TEXTS), both, labels)
+    assert 0 < np.count_nonzero(both["label"]) < len(both)
+    assert model.digest() == digest
+
+
+@pytest.mark.parametrize(
+    "decisions", [{}, {"threshold": {"spam": 200}}, {"loss": {"ham": {"spam": 200}}}]
+)
+def test_only_the_verdict_that_was_told_is_learned_and_only_if_it_is_probable(decisions):
+    _, steps, labels, told = autolearn(trained(), **decisions)
+    learned = [labels[place] for place in steps["label"]]
+    assert learned == [verdict if probability >= 0.8 else None for verdict, probability in told]
+    assert any(probability < 0.2 for _, probability in told) == bool(decisions)
+
+
+def test_a_handful_of_labels_cannot_steer_a_flood_of_verdicts():
+    model = trained(labels=6)
+    autolearn(model, [message["text"] for message in wordy(6)] * 50)
+    assert model.autolearned == {label: n * n for label, n in model.class_counts.items()}
+
+
+def test_the_counts_go_through_a_snapshot_the_journal_and_a_merge():
+    writer = trained()
+    reader = CountingModel.from_state(writer.state())
+    writer.track_changes()
+    autolearn(writer)
+    for change in changes.from_packet(resealed(changes.to_packet(writer.take_changes()))):
+        reader.apply(change)
+    restored = CountingModel.from_state(resealed(writer.state()))
+    for copy in (reader, restored):
+        assert (copy.digest(), copy.autolearned) == (writer.digest(), writer.autolearned)
+    restored.merge(writer)
+    assert restored.autolearned == {label: 2 * n for label, n in writer.autolearned.items()}
