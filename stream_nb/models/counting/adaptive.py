@@ -42,7 +42,7 @@ WEIGHT_NOISE = 0.04
 """The share of labels that a message's weight takes to be false."""
 LEAST_CREDENCE = 0.02
 """Even a label that is surely false keeps this much weight, so that enough of them teach."""
-LEAST_TENANT_CREDENCE = 0.5
+LEAST_TENANT_CREDENCE = 0.7
 """A tenant is believed more readily in its own layer, where it can mislead only itself."""
 
 TRUST_SHARE = 0.25
@@ -174,14 +174,13 @@ def lesson_from_label(t: Counters, column: int, has_tenant: bool) -> int:
         flags |= lesson.WITH_TENANT
         credence = blend.credence(chance, blend.LABEL_NOISE, head.classes)
         tenant_weight = (1 - chance) * max(credence, LEAST_TENANT_CREDENCE)
-    if flags & lesson.PRIVATE:
-        return lesson.pack(0.0, 0.0, tenant_weight, flags)
 
     # A long message would teach more than its share, as when spam is padded with good text.
     length_factor = 1.0
     if size > LONG and t.blend[0].steps >= SIZE_KNOWN_AFTER:
         length_factor = max(math.exp(2 * (LONG - size)), LEAST_LENGTH_FACTOR)
-    blend.note_size(t, size)
+    if not flags & lesson.PRIVATE:
+        blend.note_size(t, size)
     error = 1 - shared_chance
     credence = max(blend.credence(shared_chance, WEIGHT_NOISE, head.classes), LEAST_CREDENCE)
     weight = error * credence * length_factor

@@ -34,7 +34,7 @@ BIASED_STAGES = 2
 """So many first stages learn a bias for each class."""
 GROUP_VIEWS = 4
 """In how many ways each group is scored: see views.py."""
-VIEWS = 28
+VIEWS = 29
 """How many scores the stages blend, in all. blend.py lays them out."""
 
 PREDICT, LEARN, UNLEARN, EXPLAIN, AUTOLEARN = 1, 2, 4, 8, 16
@@ -132,7 +132,8 @@ FEATURE, ROW, KNOWN_ROW, PLACE = range(4)
 """The lines of `Counters.message`.
 
 They hold each feature's key; its row, which is negative if it is unknown; the rows of the known
-ones, closed up; and for a piece, the place in the lead of the character that it stands for.
+ones, closed up; and where it comes from. For a piece, that is the place in the lead of the
+character that it stands for. Beside a known row of TENANT, it is the row of the shared feature.
 """
 
 SPAN = np.dtype(

@@ -30,8 +30,8 @@ FIRST_VIEW = np.array([0, 4, 17, 22, VIEWS])
 """and blends these views. After the first stage, the first view is the previous stage's blend."""
 GROUP_VIEW = np.array([0, 5, 9, 13, 18, 23])
 """The first of each group's views."""
-LIKENESS_VIEW = 27
-"""The last view of the tenant's stage: see tenants.py."""
+LIKENESS_VIEW, LEANING_VIEW = 27, 28
+"""The last views of the tenant's stage: see tenants.py."""
 
 FIRST_GAINS = np.array(
     [
@@ -43,11 +43,11 @@ FIRST_GAINS = np.array(
         1.0,  # The blend so far.
         *(0.7, 0.1, 0.3, 0.3),  # Fields.
         1.0,  # The blend so far.
-        *(0.006, 0.02, 0.25, 0.05),  # The tenant's layer.
-        0.2,  # The likeness.
+        *(0.006, 0.02, 0.5, 0.1),  # The tenant's layer.
+        *(0.2, 0.4),  # The likeness and the leaning.
     ]
 )
-GAIN_RATES = np.repeat([0.1, 0.65, 0.3, 0.45], np.diff(FIRST_VIEW))  # By stage,
+GAIN_RATES = np.repeat([0.1, 0.65, 0.3, 0.8], np.diff(FIRST_VIEW))  # By stage,
 GAIN_RATES[FIRST_VIEW[1:-1]] = 0.25, 0.1, 0.03  # but slower for the blend so far.
 BIAS_RATE, SLOPE_RATE = 0.22, 0.25
 GAIN_RANGE = 1e4

@@ -72,12 +72,16 @@ def _explain_group(
     span = t.spans[group]
     gain = t.blend[0].gain[blend.GROUP_VIEW[group] :]
     likeness_gain = carried * t.blend[0].gain[blend.LIKENESS_VIEW] * t.head[0].likeness_shrink
-    constants = views.prepare(t, group, t.head[0].classes, t.work[SUMS:])
+    classes = t.head[0].classes
+    constants = views.prepare(t, group, classes, t.work[SUMS:])
     start = span.start + reading.MARKERS if group == TENANT else span.start
     for i in range(start, span.end):
         if t.message[ROW, i] < 0:
             continue
-        added = views.contrast(t, t.message[ROW, i], constants, contrast.first, contrast.second)
+        emphasis = views.contest(t, t.message[ROW, i - start], classes) if group == TENANT else 1.0
+        added = views.contrast(
+            t, t.message[ROW, i], constants, emphasis, contrast.first, contrast.second
+        )
         amount = distrust * adaptive.FALLBACK_GAINS[group] * span.shrink[PLAIN] * added[PLAIN]
         for view in range(GROUP_VIEWS):
             amount += carried * gain[view] * span.shrink[view] * added[view]

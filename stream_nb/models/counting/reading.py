@@ -38,10 +38,14 @@ They keep filler from hiding a text, and a text with this many known words is no
 """
 _STRIDE = 16
 
-DISSENT_MARKER, MESSAGE_MARKER = 0, 1
-"""The first features of TENANT, which count the tenant's disputing labels and all its messages."""
-MARKERS = 2
-_MARKER_KEYS = (0x2545F4914F6CDD1D, 0x3C6EF372FE94F82B)
+LEANING_MARKER, DISSENT_MARKER, MESSAGE_MARKER = range(3)
+"""The first features of TENANT, which stand for the tenant itself.
+
+They count how wrong the shared model was about its labels, those of its labels that disputed the
+shared model, and all its messages.
+"""
+MARKERS = 3
+_MARKER_KEYS = (0x1B03738712FAD5C9, 0x2545F4914F6CDD1D, 0x3C6EF372FE94F82B)
 
 
 @helper
@@ -97,7 +101,7 @@ def read_shared(t: Counters, tokens: Tokens, message: int) -> None:
 
 @helper
 def read_markers(t: Counters, tenant: int) -> None:
-    """Read the two features that say what a tenant has taught. The rest of TENANT stays unread."""
+    """Read the features that say what a tenant has taught. The rest of TENANT stays unread."""
     start = t.spans[TENANT].start = t.spans[WORDS].end
     for marker in range(MARKERS):
         key = t.message[FEATURE, start + marker] = _salted(_MARKER_KEYS[marker], tenant)
@@ -117,8 +121,11 @@ def read_tenant(t: Counters, tenant: int) -> None:
         keys[copies + i] = _salted(keys[i], tenant)
     span.counted_end = copies + words.counted_end
     span.end = copies + words.end
-    span.known_start = scored = span.start + MESSAGE_MARKER
-    span.known_end = _look_up(t, keys[scored : span.end], scored, span.end, scored)
+    span.known_start = at = copies
+    span.known_end = _look_up(t, keys[copies : span.end], copies, span.end, copies)
+    for i in range(words.end):
+        t.message[PLACE, at] = t.message[ROW, i]
+        at += t.message[ROW, copies + i] >= 0
 
 
 @helper

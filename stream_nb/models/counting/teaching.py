@@ -32,6 +32,9 @@ from stream_nb.models.counting.cells import (
     touch,
 )
 
+_LEANING = GROUPS
+"""A message is counted in parts: its groups, then the one marker that takes the shared amounts."""
+
 
 @helper
 def teach(t: Counters, job: Job, message: int, column: int, lesson: int, sign: int) -> None:
@@ -42,11 +45,12 @@ def teach(t: Counters, job: Job, message: int, column: int, lesson: int, sign: i
     if tenant and lesson & lessons.WITH_TENANT:
         reading.read_tenant(t, tenant)
     values = job.values[job.tokens.bounds[message] : job.tokens.bounds[message + 1]]
-    for group in range(GROUPS):
-        start, end = _counted(t, group, lesson, tenant != 0)
+    for part in range(_LEANING + 1):
+        group = min(part, TENANT)
+        start, end = _counted(t, part, lesson, tenant != 0)
         if start == end:
             continue
-        plain, weighted = lessons.amounts(lesson, group == TENANT)
+        plain, weighted = lessons.amounts(lesson, part == TENANT)
         if job.copies != 1:
             plain = max(_rounded(plain * job.copies), 1 / GRAIN)
             weighted = _rounded(weighted * job.copies)
@@ -62,16 +66,19 @@ def teach(t: Counters, job: Job, message: int, column: int, lesson: int, sign: i
 
 
 @helper
-def _counted(t: Counters, group: int, lesson: int, has_tenant: bool) -> tuple[int, int]:
-    """Which of the features in `t.message` a lesson counts, of one group."""
-    span = t.spans[group]
-    if group == TENANT:
-        if not has_tenant:
-            return 0, 0
+def _counted(t: Counters, part: int, lesson: int, has_tenant: bool) -> tuple[int, int]:
+    """Which of the features in `t.message` a lesson counts, of one part."""
+    span = t.spans[min(part, TENANT)]
+    if part >= TENANT and not has_tenant:
+        return 0, 0
+    if part == _LEANING:
+        marker = span.start + reading.LEANING_MARKER
+        return marker, marker + (lesson & lessons.WITH_TENANT != 0)
+    if part == TENANT:
         first = reading.DISSENT_MARKER if lesson & lessons.DISSENTS else reading.MESSAGE_MARKER
         end = span.counted_end if lesson & lessons.WITH_TENANT else span.start + reading.MARKERS
         return span.start + first, end
-    is_of_pieces = FOLDED_PIECES <= group <= SHAPES
+    is_of_pieces = FOLDED_PIECES <= part <= SHAPES
     if lesson & lessons.PRIVATE or (is_of_pieces and not lesson & lessons.WITH_PIECES):
         return 0, 0
     return span.start, span.counted_end

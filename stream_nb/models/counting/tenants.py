@@ -18,19 +18,27 @@ from stream_nb.models.counting.arrays import (
     WORDS,
     Counters,
 )
-from stream_nb.models.counting.reading import DISSENT_MARKER, MARKERS, MESSAGE_MARKER
+from stream_nb.models.counting.reading import (
+    DISSENT_MARKER,
+    LEANING_MARKER,
+    MARKERS,
+    MESSAGE_MARKER,
+)
 
-FREE_DISSENT = 12.0
+FREE_DISSENT = 11.0
 """So many of a tenant's labels of one class may dispute the shared model and still teach it,"""
 EARNED_DISSENT = 0.125
 """and so many more for each message of that class on which the two agree."""
 
-LIKENESS_PRIOR = 65.0
+LEANING_PRIOR = 0.25
+"""The weight that a tenant's leaning starts from, in every class."""
+LIKENESS_PRIOR = 35.0
 """A tenant's corrections are taken to come on top of so many ordinary messages."""
 OVERRIDE_PRIOR = 130.0
 """A tenant's dissent is measured as if it had so many more messages."""
 OVERRIDE_POWER = 2.2
-OVERRIDE_GAIN = 2.7
+OVERRIDE_GAIN = 1.8
+"""A class's floor is its share of dissent to that power, times exp(this gain * likeness)."""
 _LARGEST_OVERRIDE = 30.0
 
 
@@ -58,8 +66,9 @@ def may_dissent(t: Counters, column: int) -> bool:
 
 @helper
 def fill_views(t: Counters, shared_stage: int) -> None:
-    """Write the two views that only the tenant's stage has.
+    """Write the three views that only the tenant's stage has.
 
+    The *leaning* is towards the classes that the tenant chose where the shared model was unsure.
     The *likeness* says how much more the message resembles those that the tenant had to correct
     to a class than it resembles everyone's messages. The first view is the shared blend, with a
     floor under each class that rises with the likeness and with the tenant's dissent. So a tenant
@@ -90,6 +99,11 @@ def fill_views(t: Counters, shared_stage: int) -> None:
         floor = dissent * math.exp(min(OVERRIDE_GAIN * shrink * likeness[c], _LARGEST_OVERRIDE))
         floored[c] = math.log(floored[c] + floor + 1e-200)
     views.centre(likeness, classes, shrink)
+
+    leaning = t.work[blend.LEANING_VIEW]
+    for c in range(classes):
+        leaning[c] = math.log(_marked(t, LEANING_MARKER, WEIGHTED, c) + LEANING_PRIOR)
+    views.centre(leaning, classes, 1.0)
 
 
 @helper

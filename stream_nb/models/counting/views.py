@@ -16,6 +16,7 @@ from stream_nb.jit.types import Floats, Indices
 from stream_nb.models.counting.arrays import (
     GROUP_VIEWS,
     KNOWN_ROW,
+    PLACE,
     PLAIN,
     SUM_LINES,
     SUMS,
@@ -103,8 +104,29 @@ def prepare(t: Counters, group: int, classes: int, sums: Floats) -> tuple[float,
 
 
 @helper
+def contest(t: Counters, row: int, classes: int) -> float:
+    """How often the shared model errs on the messages that have a token, times 10.
+
+    Those are the tokens that tenants disagree on, so their copies in a layer get the most say.
+    """
+    if row < 0:
+        return 1.0
+    messages = 3.0  # So that a rare token is not too contested.
+    errors = 0.0
+    for c in range(classes):
+        messages += t.counts[row, PLAIN, c]
+        errors += t.counts[row, WEIGHTED, c]
+    return 10 * errors / messages
+
+
+@helper
 def contrast(
-    t: Counters, row: int, constants: tuple[float, float, float], first: int, second: int
+    t: Counters,
+    row: int,
+    constants: tuple[float, float, float],
+    emphasis: float,
+    first: int,
+    second: int,
 ) -> tuple[float, float, float, float]:
     """What one token adds to each view's sum, for the class `first` against `second`.
 
@@ -113,7 +135,7 @@ def contrast(
     classes = t.head[0].classes
     sums = t.work[SUMS:]
     _clear(classes, sums)
-    _add_token(t.counts[row], constants, classes, sums)
+    _add_token(t.counts[row], constants, emphasis, classes, sums)
     return (
         math.log(sums[_PRODUCT + PLAIN, first] / sums[_PRODUCT + PLAIN, second]),
         math.log(sums[_PRODUCT + WEIGHTED, first] / sums[_PRODUCT + WEIGHTED, second]),
@@ -129,11 +151,13 @@ def _sum_views(
     """Sum each view over the tokens, and return the sum of their purities. `sums` is scratch."""
     constants = prepare(t, group, classes, sums)
     _clear(classes, sums)
+    shared_rows = t.message[PLACE, t.spans[group].known_start :]
     purity = 0.0
     for start in range(0, len(rows), _FACTORS):
         for i in range(np.uint64(start), np.uint64(min(start + _FACTORS, len(rows)))):
             prefetch_wide_row(t, rows, i, classes)
-            purity += _add_token(t.counts[np.uint64(rows[i])], constants, classes, sums)
+            emphasis = contest(t, shared_rows[i], classes) if group == TENANT else 1.0
+            purity += _add_token(t.counts[np.uint64(rows[i])], constants, emphasis, classes, sums)
         is_last = start + _FACTORS >= len(rows)
         for c in range(classes):
             for view in range(2):
@@ -155,7 +179,11 @@ def _clear(classes: int, sums: Floats) -> None:
 
 @summing
 def _add_token(
-    counts: Floats, constants: tuple[float, float, float], classes: int, sums: Floats
+    counts: Floats,
+    constants: tuple[float, float, float],
+    emphasis: float,
+    classes: int,
+    sums: Floats,
 ) -> float:
     """Multiply a token's likelihoods into the products, add its votes, and return its purity."""
     plain_alpha, weighted_alpha, doubt = constants
@@ -181,10 +209,10 @@ def _add_token(
     spread = classes * plain_squares - plain_sum * plain_sum
     say = spread / ((classes - 1) * (plain_sum + doubt) ** 2 * ballots)
     for c in range(classes):
-        sums[VOTE, c] += say * sums[_BALLOT, c]
+        sums[VOTE, c] += emphasis * say * sums[_BALLOT, c]
     purity = say * ballots
     if classes > 2:
-        plain_say = purity / (plain_sum + doubt)
+        plain_say = emphasis * purity / (plain_sum + doubt)
         for c in range(classes):
             sums[PLAIN_VOTE, c] += plain_say * sums[_SMOOTHED, c]
     return purity
