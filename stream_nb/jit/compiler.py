@@ -91,14 +91,17 @@ class _ReadOnlyCache(_Cache):
 
 @functools.cache
 def _fingerprint(folder: Path) -> str:
-    """A hash of the files that define kernels, helpers or the layouts that they share."""
+    """A hash of the files that define kernels, helpers or the layouts that they share.
+
+    A constant that kernels import from any other file needs the comment "# Compiled in".
+    """
     shared = (Path(__file__), Path(__file__).with_name("intrinsics.py"))
     sources = (path.read_bytes() for path in sorted({*folder.glob("*.py"), *shared}))
-    marks = (b"@kernel", b"@helper", b"@summing", b"np.dtype(", b"intrinsic(")
+    marks = (b"@kernel", b"@helper", b"@summing", b"np.dtype(", b"intrinsic(", b"# Compiled in")
     compiled = [source for source in sources if any(mark in source for mark in marks)]
     return hashlib.sha256(b"".join(compiled)).hexdigest()
 
 
 @functools.cache
 def _announce_compiling() -> None:
-    log.info("Compiling for this machine. It takes a few seconds, the first time only.")
+    log.info("Compiling for this machine. It takes up to a minute, the first time only.")

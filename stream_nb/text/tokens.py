@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest
 
 from stream_nb.jit.types import Hashes, Indices
 
-LEAD_LENGTH = 320
+LEAD_LENGTH = 640  # Compiled in.
 """A text's *lead* is what the model may cut into pieces of words, and has at most this length.
 
 It is the whole of a short text, and the beginning and the end of a longer one.

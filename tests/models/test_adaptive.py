@@ -16,10 +16,10 @@ from tests.streams import wordy
 
 def pieces(text):
     """The three groups of pieces of a short ASCII text."""
-    lead = f" {' '.join(text.split())} "
+    opening, lead = (f" {' '.join(part.split())} " for part in (text[:200], text))
     cased = re.sub(r"\d", "0", lead)
     shape = re.sub(r"(.)\1+", r"\1\1", re.sub("[a-z]", "a", re.sub("[A-Z]", "A", cased)))
-    readings = ((lead.lower(), 4), (cased, 3), (shape, 4))
+    readings = ((opening.lower(), 4), (cased, 3), (shape, 4))
     return [{read[i : i + n] for i in range(len(read) - n + 1)} for read, n in readings]
 
 

@@ -10,11 +10,15 @@ import numpy as np
 
 from stream_nb.jit.compiler import helper
 from stream_nb.jit.types import Indices, Structs
-from stream_nb.models.counting.arrays import CASED_PIECES, FOLDED_PIECES, SHAPES
+from stream_nb.models.counting.arrays import CASED_PIECES, FOLDED_PIECES, GROUPS, SHAPES
+from stream_nb.text.tokens import LEAD_LENGTH
 from stream_nb.text.words import BLANK, DIGIT, LETTER, MARK, UNSPACED
 
 SEEN_SLOTS = 1024
-"""The size of the set that finds repeats: a power of 2, well above the length of a lead."""
+"""The size of the set that finds repeats: a power of 2, above the length of a lead."""
+_REACH = {FOLDED_PIECES: 200, CASED_PIECES: LEAD_LENGTH, SHAPES: 320}
+REACH = np.array([_REACH.get(group, 0) for group in range(GROUPS)])
+"""How much of the lead each group reads. A text's subject shows early, and its tricks anywhere."""
 
 _SPACE, _ZERO, _SMALL, _CAPITAL, _UNSPACED = map(ord, " 0aAu")
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -34,6 +38,7 @@ def cut(
 
     The lead is read with a blank at either end. `seen` is scratch. Returns how many there are.
     """
+    lead = lead[: REACH[group]]
     size = 3 if group == CASED_PIECES else 4
     for slot in range(SEEN_SLOTS):
         seen[slot] = 0
