@@ -40,22 +40,31 @@ def with_field(corpus: Corpus, field: Field, seed: int) -> float:
     return error_pct(messages, corpus.labels, feature_fields=["field"])
 
 
-def tenant_errors(corpus: Corpus, tenants: int, seed: int) -> tuple[float, float]:
-    """The error % of one model for all, and of one with layers. Messages go to tenants at random.
+def tenant_stream(corpus: Corpus, tenants: int, seed: int) -> tuple[list[int], list[str]]:
+    """Each message's tenant, drawn at random, and the label that this tenant gives it.
 
     On `reuters_r8`, `earn` is spam to all the tenants, and `acq` to 30% of them. On any other
     corpus they agree.
     """
     chance = random.Random(seed)
     owners = [chance.randrange(tenants) for _ in corpus]
-    labels = corpus.labels
-    if corpus.name == "reuters_r8":
-        labels = [
-            "spam" if topic == "earn" or (topic == "acq" and owner < 0.3 * tenants) else "ham"
-            for topic, owner in zip(labels, owners, strict=True)
-        ]
-    messages = _owned(corpus.texts, owners)
-    return error_pct(corpus.texts, labels), error_pct(messages, labels, tenant_field="tenant")
+    if corpus.name != "reuters_r8":
+        return owners, corpus.labels
+    return owners, [
+        "spam" if topic == "earn" or (topic == "acq" and owner < 0.3 * tenants) else "ham"
+        for topic, owner in zip(corpus.labels, owners, strict=True)
+    ]
+
+
+def layered(corpus: Corpus, tenants: int, seed: int) -> float:
+    """The error % on a stream of tenants, of a model with a layer for each."""
+    owners, labels = tenant_stream(corpus, tenants, seed)
+    return error_pct(_owned(corpus.texts, owners), labels, tenant_field="tenant")
+
+
+def unlayered(corpus: Corpus, tenants: int, seed: int) -> float:
+    """The error % on the same stream, of a model that is not told the tenants."""
+    return error_pct(corpus.texts, tenant_stream(corpus, tenants, seed)[1])
 
 
 def spoiled(corpus: Corpus, seed: int) -> dict[str, float]:
@@ -82,11 +91,14 @@ def report(corpora: Sequence[Corpus], seeds: int) -> None:
     if corpus := named.get("youtube_spam"):
         table("Error % with a feature field", ["Field", corpus.name], _field_rows(corpus, seeds))
     streams = [("reuters_r8", 10), ("reuters_r8", 100), ("enron1", 100)]
-    rows = [
-        [name, str(tenants), *np.mean(runs, axis=0)]
-        for name, tenants in streams
+    rows: list[Row] = [
+        [
+            name,
+            str(n),
+            *(mean(run(named[name], n, s) for s in range(seeds)) for run in (unlayered, layered)),
+        ]
+        for name, n in streams
         if name in named
-        and (runs := [tenant_errors(named[name], tenants, s) for s in range(seeds)])
     ]
     if rows:
         table("Error % with tenants", ["Corpus", "Tenants", "One model", "With layers"], rows)

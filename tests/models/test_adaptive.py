@@ -103,14 +103,15 @@ class Twin:
         known = [len(set(group) & self.counts[g].keys()) for g, group in enumerate(groups)]
         self.size = np.log1p(known[0]) - (np.mean(self.sizes) if self.sizes else 0)
         trust = min(1, 4 * self.mixed / len(self.history), self.returns / blend.RETURNS) ** 2
+        gains = adaptive.YOUNG_GAINS if len(self.history) <= 32 else adaptive.ONE_SIDED_GAINS
         rows = self.views_of(0, groups[0])
         blended = self.stages[0].apply(rows, self.size)
-        fallback = adaptive.FALLBACK_GAINS[0] * rows[0]
+        fallback = gains[0] * rows[0]
         self.answers = [softmax(trust * blended + (1 - trust) * fallback)]
         if self.answers[0].max() < adaptive.SURE and known[1] + known[2]:
             rows = [row for g in (1, 2, 3) for row in self.views_of(g, groups[g])]
             blended = self.stages[1].apply([blended, *rows], self.size)
-            fallback = fallback + adaptive.FALLBACK_GAINS[1:4] @ rows[::4]
+            fallback = fallback + gains[1:4] @ rows[::4]
             self.answers.append(softmax(trust * blended + (1 - trust) * fallback))
         self.seen[f"{len(self.answers)} stages"] += 1
         return self.answers[-1]
@@ -135,7 +136,7 @@ class Twin:
         if y not in self.history:
             amounts, with_pieces = (1, 63 / 64), True
         elif len(set(self.history)) == 1:
-            amounts, with_pieces = (1, 0), len(self.history) < 8
+            amounts, with_pieces = (1, 0), len(self.history) < 32
         else:
             amounts, with_pieces = self.weigh(y), self.answers[0][y] < adaptive.SURE
         last = self.history[-1] if self.history else None

@@ -47,7 +47,7 @@ def test_a_flood_of_labels_costs_no_token_and_no_verdict_and_can_be_taken_back(d
     assert stream.model.tokens >= tokens
     assert stream.model.table.evicted == 0
     assert stream.model.state().arrays["counts"].nbytes < 6 * size
-    assert errors() <= errors_before + 2
+    assert errors() <= errors_before + 1
     assert len(stream.errors) == 1002 - len(stream.model.classes) > 990
     assert {error.reason for error in stream.errors} == {Reason.CLASS_REFUSED}
     assert "--classes" in stream.errors[0].error
@@ -55,6 +55,18 @@ def test_a_flood_of_labels_costs_no_token_and_no_verdict_and_can_be_taken_back(d
     stream.feed(*({"id": record["id"], "label": None} for record in FLOOD))
     assert stream.model.digest() == digest
     assert errors() <= errors_before + 1
+
+
+def test_a_marginal_class_leaves_the_odds_of_the_others_alone_and_wins_its_own_text():
+    messages = list(wordy(1000))
+    model = TextClassifier()
+    model.learn_many([m["text"] for m in messages], [m["label"] for m in messages])
+    texts = [m["text"] for m in wordy(100, seed=1)]
+    before = model.predict_proba_many(texts)
+    phish = "Your mailbox is full: please confirm the password to keep it"
+    model.learn_many([phish, *["hello"] * 5], ["phish", *range(5)])
+    assert model.predict_one(phish) == "phish"
+    assert model.predict_proba_many(texts)[:, :2] == pytest.approx(before, abs=0.02)
 
 
 @pytest.mark.parametrize("copies", [1, 2])

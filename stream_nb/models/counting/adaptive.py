@@ -35,8 +35,10 @@ from stream_nb.models.counting.arrays import (
 SURE = 0.995
 """At this probability, an answer needs no second look, and a label teaches only the words."""
 
-FALLBACK_GAINS = np.array([0.3, 0.25, 0.25, 0.25, 0.6, 0.6])
-"""By group: the gain of its plain view in the logits that stand in for an untrusted blend."""
+YOUNG_GAINS = np.array([0.3, 0.25, 0.25, 0.25, 0.6, 0.6])
+"""By group: the gain of its plain view while the blend has too few labels to be trusted,"""
+ONE_SIDED_GAINS = np.array([1.0, 0.0, 0.0, 0.0, 1.0, 1.0])
+"""and while its labels are one-sided. Then the pieces that were counted are no fair sample."""
 
 WEIGHT_NOISE = 0.04
 """The share of labels that a message's weight takes to be false."""
@@ -45,10 +47,11 @@ LEAST_CREDENCE = 0.02
 LEAST_TENANT_CREDENCE = 0.7
 """A tenant is believed more readily in its own layer, where it can mislead only itself."""
 
+MARGINAL = 200
+"""A thin class is marginal if the largest class has over so many times its labels."""
+
 TRUST_SHARE = 0.25
 """What a verdict that is learned on trust counts for, beside a real label."""
-FIRST_WITH_PIECES = 8
-"""While there is only one class, so many messages have their pieces counted."""
 
 LONG = 0.8
 """A message is long if its `relative_size` is above this: 2.2 times the usual known words."""
@@ -63,11 +66,9 @@ def score(t: Counters, job: Job, message: int) -> None:
     head = t.head[0]
     classes = head.classes
     trust = blend.trust(t)
-    established = 0
+    _rank_classes(t)
     for c in range(classes):
-        established += t.classes[c].learned >= ESTABLISHED
         t.work[FALLBACK, c] = 0.0
-    head.variety = 1 - 2 / max(established, 2)
     for stage in range(STAGES):
         head.stage_ran[stage] = _read_if_needed(t, job, message, stage)
         if not head.stage_ran[stage]:
@@ -76,7 +77,7 @@ def score(t: Counters, job: Job, message: int) -> None:
             views.fill(t, group, blend.GROUP_VIEW[group])
             for c in range(classes):
                 plain = t.work[blend.GROUP_VIEW[group] + PLAIN, c]
-                t.work[FALLBACK, c] += FALLBACK_GAINS[group] * plain
+                t.work[FALLBACK, c] += fallback_gain(t, group) * plain
         if stage == TENANT_STAGE:
             tenants.fill_views(t, head.last_stage)
         else:
@@ -98,6 +99,33 @@ def score(t: Counters, job: Job, message: int) -> None:
             shift = math.log(t.classes[c].prior) - trust * math.log(t.classes[c].messages)
             logits[c] = t.work[LOGITS + head.last_stage, c] + shift
         blend.softmax(logits, t.work[PROBABILITIES + PRIOR_STAGE], classes)
+
+
+@helper
+def fallback_gain(t: Counters, group: int) -> float:
+    """The gain of a group's plain view, in the logits that stand in for an untrusted blend."""
+    gain: float = YOUNG_GAINS[group] if t.blend[0].labels <= blend.RUN else ONE_SIDED_GAINS[group]
+    return gain
+
+
+@helper
+def _rank_classes(t: Counters) -> None:
+    """Find the *marginal* classes: thin ones, in a model whose other classes are far larger.
+
+    They may well be slips. They have a handicap, and do not change how the others are scored.
+    """
+    head = t.head[0]
+    established = largest = 0
+    for c in range(head.classes):
+        established += t.classes[c].learned >= ESTABLISHED
+        largest = max(largest, t.classes[c].learned)
+    head.variety = 1 - 2 / max(established, 2)
+    head.regular_classes = 0
+    for c in range(head.classes):
+        labels = max(t.classes[c].learned, 1)
+        is_marginal = established >= 2 and labels < ESTABLISHED and largest > MARGINAL * labels
+        t.classes[c].handicap = math.log(largest / labels) / 2 if is_marginal else 0.0
+        head.regular_classes += not is_marginal
 
 
 @helper
@@ -130,7 +158,7 @@ def lesson_unscored(t: Counters, column: int, has_tenant: bool) -> int:
     """
     if t.classes[column].learned:
         return lesson.pack(
-            0.0, 0.0, 0.0, lesson.WITH_PIECES * (t.classes[column].learned < FIRST_WITH_PIECES)
+            0.0, 0.0, 0.0, lesson.WITH_PIECES * (t.classes[column].learned < blend.RUN)
         )
     return lesson.pack(
         1.0, 0.0, 1.0 * has_tenant, lesson.WITH_PIECES | lesson.WITH_TENANT * has_tenant

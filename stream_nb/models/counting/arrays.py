@@ -86,6 +86,7 @@ HEAD = np.dtype(
         ("answer_stage", "i8"),  # The last stage, or PRIOR_STAGE.
         ("last_stage", "i8"),
         ("last_shared_stage", "i8"),
+        ("regular_classes", "i8"),  # Those that are not marginal.
         ("variety", "f8"),  # 0 for two established classes, and near 1 for many.
         ("likeness_shrink", "f8"),
     ]
@@ -98,6 +99,7 @@ CLASS = np.dtype(
         ("learned", "i8"),  # Real labels. Never fades.
         ("autolearned", "i8"),  # Verdicts learned on trust. Never fades.
         ("prior", "f8"),  # If fixed.
+        ("handicap", "f8"),  # adaptive: what a marginal class's logit is lowered by, or else 0.
         ("levels", "i8"),  # bernoulli: how many of `Counters.levels` are in use.
         ("absent", "f8"),  # bernoulli: the sum over those levels; NaN when out of date.
     ]
@@ -149,7 +151,7 @@ SPAN = np.dtype(
 
 SUMS = VIEWS
 """The lines of `Counters.work` start with the views. Then come the lines of views.py's sums,"""
-SUM_LINES = 10
+SUM_LINES = 11
 BLENDED = SUMS + SUM_LINES
 """each stage's blend of its views,"""
 LOGITS = BLENDED + STAGES

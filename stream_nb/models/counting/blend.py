@@ -19,6 +19,7 @@ from stream_nb.models.counting.arrays import (
     SPARE,
     TENANT,
     VIEWS,
+    WORD_STAGE,
     WORDS,
     Counters,
 )
@@ -72,9 +73,9 @@ def apply(t: Counters, stage: int) -> None:
     blend = t.blend[0]
     size = relative_size(t)
     for c in range(t.head[0].classes):
-        blended = 0.0
+        blended = -t.classes[c].handicap if stage == WORD_STAGE else 0.0
         if stage < BIASED_STAGES:
-            blended = t.class_blend[c].bias[stage] + t.class_blend[c].slope[stage] * size
+            blended += t.class_blend[c].bias[stage] + t.class_blend[c].slope[stage] * size
         for view in range(FIRST_VIEW[stage], FIRST_VIEW[stage + 1]):
             blended += blend.gain[view] * t.work[view, c]
         t.work[BLENDED + stage, c] = blended

@@ -82,7 +82,7 @@ def _explain_group(
         added = views.contrast(
             t, t.message[ROW, i], constants, emphasis, contrast.first, contrast.second
         )
-        amount = distrust * adaptive.FALLBACK_GAINS[group] * span.shrink[PLAIN] * added[PLAIN]
+        amount = distrust * adaptive.fallback_gain(t, group) * span.shrink[PLAIN] * added[PLAIN]
         for view in range(GROUP_VIEWS):
             amount += carried * gain[view] * span.shrink[view] * added[view]
         if group == TENANT:

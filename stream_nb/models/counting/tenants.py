@@ -98,12 +98,12 @@ def fill_views(t: Counters, shared_stage: int) -> None:
         dissent = (_marked(t, DISSENT_MARKER, PLAIN, c) / messages) ** OVERRIDE_POWER
         floor = dissent * math.exp(min(OVERRIDE_GAIN * shrink * likeness[c], _LARGEST_OVERRIDE))
         floored[c] = math.log(floored[c] + floor + 1e-200)
-    views.centre(likeness, classes, shrink)
+    views.centre(t, likeness, shrink)
 
     leaning = t.work[blend.LEANING_VIEW]
     for c in range(classes):
         leaning[c] = math.log(_marked(t, LEANING_MARKER, WEIGHTED, c) + LEANING_PRIOR)
-    views.centre(leaning, classes, 1.0)
+    views.centre(t, leaning, 1.0)
 
 
 @helper

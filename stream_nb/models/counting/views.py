@@ -28,7 +28,7 @@ from stream_nb.models.counting.cells import prefetch_wide_row
 
 VOTE, PLAIN_VOTE = 2, 3
 """The last two views. The first two are called PLAIN and WEIGHTED, after their counters."""
-_PRODUCT, _SCALE, _SMOOTHED, _BALLOT = 4, 6, 8, 9
+_PRODUCT, _SCALE, _SMOOTHED, _BALLOT, _IS_REGULAR = 4, 6, 8, 9, 10
 """The lines of the sums that follow the views. The first two have a line for each counter."""
 
 # By group: words, folded pieces, cased pieces, shapes, fields, tenant.
@@ -46,6 +46,9 @@ INERTIA = 0.004
 """The weighted count that a token's vote starts from in every class, for each plain count."""
 FULL_BALLOT = 6.0
 """A weighted count votes in full if its class has 1 / this of an even share of the plain counts."""
+
+Constants = tuple[float, float, float, int]
+"""The plain and the weighted alpha, the doubt, and the number of regular classes."""
 
 _FACTORS, _LARGE = 12, 1e100  # So many counts can be multiplied into a product up to so large.
 
@@ -66,21 +69,23 @@ def fill(t: Counters, group: int, first_view: int) -> None:
     shrink[VOTE] = 1 / math.sqrt(1 + 4 * purity)
     shrink[PLAIN_VOTE] = shrink[VOTE] * t.head[0].variety  # It only helps with many classes.
     for view in range(GROUP_VIEWS):
-        centre(views[view], classes, shrink[view])
+        centre(t, views[view], shrink[view])
 
 
 @helper
-def centre(view: Floats, classes: int, factor: float) -> None:
-    """Make a view's mean over the classes 0, and multiply it."""
-    mean = 0.0
-    for c in range(classes):
-        mean += view[c]
-    for c in range(classes):
-        view[c] = (view[c] - mean / classes) * factor
+def centre(t: Counters, view: Floats, factor: float) -> None:
+    """Make a view's mean over the regular classes 0, and multiply it."""
+    head = t.head[0]
+    total = 0.0
+    for c in range(head.classes):
+        total += view[c] if t.classes[c].handicap == 0 else 0.0
+    mean = total / head.regular_classes
+    for c in range(head.classes):
+        view[c] = (view[c] - mean) * factor
 
 
 @helper
-def prepare(t: Counters, group: int, classes: int, sums: Floats) -> tuple[float, float, float]:
+def prepare(t: Counters, group: int, classes: int, sums: Floats) -> Constants:
     """Write what brings each class's counts towards the mean class's total.
 
     Returns the constants that the group's tokens are weighed with.
@@ -88,11 +93,14 @@ def prepare(t: Counters, group: int, classes: int, sums: Floats) -> tuple[float,
     head = t.head[0]
     caution = 1 + VARIETY_CAUTION * head.variety
     plain_alpha = PLAIN_ALPHA[group] * head.alpha
+    regular = 2 if classes == 2 else head.regular_classes  # Two classes are always regular.
+    for c in range(classes):
+        sums[_IS_REGULAR, c] = classes == 2 or t.classes[c].handicap == 0
     for plane in range(2):
         smoothing = 1.0 + (plane == PLAIN) * plain_alpha * head.group_vocabulary[group]
         mean = 0.0
         for c in range(classes):
-            mean += (t.classes[c].totals[group, plane] + smoothing) / classes
+            mean += sums[_IS_REGULAR, c] * (t.classes[c].totals[group, plane] + smoothing) / regular
         for c in range(classes):
             scale = mean / (t.classes[c].totals[group, plane] + smoothing)
             if group == TENANT:  # Its totals are those of all the tenants, who must not meet.
@@ -100,7 +108,12 @@ def prepare(t: Counters, group: int, classes: int, sums: Floats) -> tuple[float,
             sums[_SCALE + plane, c] = (
                 scale if plane == PLAIN else math.sqrt(scale * math.sqrt(scale))
             )
-    return plain_alpha, WEIGHTED_ALPHA[group] * head.alpha / classes, DOUBT[group] * caution
+    return (
+        plain_alpha,
+        WEIGHTED_ALPHA[group] * head.alpha / regular,
+        DOUBT[group] * caution,
+        regular,
+    )
 
 
 @helper
@@ -123,7 +136,7 @@ def contest(t: Counters, row: int, classes: int) -> float:
 def contrast(
     t: Counters,
     row: int,
-    constants: tuple[float, float, float],
+    constants: Constants,
     emphasis: float,
     first: int,
     second: int,
@@ -180,17 +193,18 @@ def _clear(classes: int, sums: Floats) -> None:
 @summing
 def _add_token(
     counts: Floats,
-    constants: tuple[float, float, float],
+    constants: Constants,
     emphasis: float,
     classes: int,
     sums: Floats,
 ) -> float:
     """Multiply a token's likelihoods into the products, add its votes, and return its purity."""
-    plain_alpha, weighted_alpha, doubt = constants
+    plain_alpha, weighted_alpha, doubt, regular = constants
     plain_sum = plain_squares = ballots = 0.0
     for c in range(classes):
-        plain = (counts[PLAIN, c] + plain_alpha) * sums[_SCALE + PLAIN, c]
-        sums[_PRODUCT + PLAIN, c] *= plain
+        sums[_PRODUCT + PLAIN, c] *= (counts[PLAIN, c] + plain_alpha) * sums[_SCALE + PLAIN, c]
+        # A marginal class takes no part in the votes of the tokens that it does not have.
+        plain = (counts[PLAIN, c] + plain_alpha * sums[_IS_REGULAR, c]) * sums[_SCALE + PLAIN, c]
         sums[_SMOOTHED, c] = plain
         plain_sum += plain
         plain_squares += plain * plain
@@ -201,13 +215,13 @@ def _add_token(
     for c in range(classes):
         weighted = counts[WEIGHTED, c] * sums[_SCALE + WEIGHTED, c]
         sums[_PRODUCT + WEIGHTED, c] *= weighted + weighted_alpha
-        support = min(plain_sum, FULL_BALLOT * classes * sums[_SMOOTHED, c])
-        sums[_BALLOT, c] = weighted * support + blank_ballot
+        support = min(plain_sum, FULL_BALLOT * regular * sums[_SMOOTHED, c])
+        sums[_BALLOT, c] = weighted * support + blank_ballot * sums[_IS_REGULAR, c]
         ballots += sums[_BALLOT, c]
 
     # Purity is 0 for a token spread evenly, and near 1 for a frequent one of one class.
-    spread = classes * plain_squares - plain_sum * plain_sum
-    say = spread / ((classes - 1) * (plain_sum + doubt) ** 2 * ballots)
+    spread = max(regular * plain_squares - plain_sum * plain_sum, 0.0)
+    say = spread / ((regular - 1) * (plain_sum + doubt) ** 2 * ballots)
     for c in range(classes):
         sums[VOTE, c] += emphasis * say * sums[_BALLOT, c]
     purity = say * ballots
