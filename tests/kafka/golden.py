@@ -6,6 +6,7 @@ from itertools import pairwise
 import orjson
 import xxhash
 from confluent_kafka import Producer, TopicPartition
+from confluent_kafka.admin import OffsetSpec
 
 from stream_nb.kafka.clients import connect
 from stream_nb.settings import ClusterSettings
@@ -60,11 +61,24 @@ def restore(app):
                 assert not producer.flush(PATIENCE)
                 if has_marker:
                     producer.commit_transaction(PATIENCE)
+                _await_end(app, topic, number, run[-1][0] + 1 + has_marker)
             if start:
                 [deleting] = app.admin.delete_records(
                     [TopicPartition(topic, number, start)]
                 ).values()
                 deleting.result(PATIENCE)
+
+
+def _await_end(app, topic, partition, offset):
+    """A commit returns before its marker is written, so the next record could overtake that."""
+
+    def end():
+        [asked] = app.admin.list_offsets(
+            {TopicPartition(topic, partition): OffsetSpec.latest()}
+        ).values()
+        return asked.result(PATIENCE).offset
+
+    app.wait(lambda: end() == offset, f"offset {offset} of {topic}")
 
 
 def _runs(partition):
