@@ -47,9 +47,6 @@ def restore(app):
     for role, topic in topics.items():
         for number, partition in enumerate(GOLDEN["topics"][role]["partitions"]):
             start = partition["start"]
-            for _ in range(start):
-                plain.produce(topic, b"trimmed", partition=number)
-            assert not plain.flush(PATIENCE)
             for run, has_marker in _runs(partition):
                 producer = transactional if has_marker else plain
                 if has_marker:
@@ -82,9 +79,13 @@ def _await_end(app, topic, partition, offset):
 
 
 def _runs(partition):
-    """Yield the runs of records at consecutive offsets, and whether a marker follows each."""
+    """Yield the runs of records at consecutive offsets, and whether a marker follows each.
+
+    Empty records stand in for those that were trimmed.
+    """
+    trimmed = [[offset, 0, None, ""] for offset in range(partition["start"])]
     run = []
-    for record, following in pairwise([*partition["records"], [partition["end"]]]):
+    for record, following in pairwise([*trimmed, *partition["records"], [partition["end"]]]):
         run.append(record)
         assert following[0] - record[0] in (1, 2)
         if following[0] - record[0] == 2:
