@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from stream_nb.jit.types import Indices
 from stream_nb.labels import FirstLabels, Plan
 from stream_nb.messages import Messages, Records, Rejection
-from stream_nb.models.counting.model import Scores
+from stream_nb.models.counting.steps import Scores
 from stream_nb.text import Tokens
 
 _SHARES = 4

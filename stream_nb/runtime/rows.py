@@ -7,7 +7,7 @@ import numpy as np
 from stream_nb.errors import InputError, Problem, Reason, SettingsError
 from stream_nb.messages import ClassNames, Messages, Records
 from stream_nb.models.counting.arrays import PREDICT
-from stream_nb.models.counting.model import Scores
+from stream_nb.models.counting.steps import Scores
 from stream_nb.models.decision import Decider
 from stream_nb.models.protocol import Model, Row
 from stream_nb.runtime import answers
