@@ -45,14 +45,16 @@ class Stage:
         self.blended = self.gain @ self.views + self.bias[:classes] + self.slope[:classes] * size
         return self.blended
 
-    def correct(self, y, boost, pace, size, haste):
+    def correct(self, y, boost, pace, size, variety):
         error = softmax(self.blended + boost)
         chance = error[y]
         error[y] -= 1
         error *= pace * chance / (chance + blend.LABEL_NOISE / (len(error) - 1))
-        rates = haste * blend.GAIN_RATES[self.places]
+        rates = (1 + blend.VARIETY_HASTE * variety) * blend.GAIN_RATES[self.places]
         self.gain *= np.exp(-rates * self.step("gain", self.gain * (self.views @ error)))
-        self.bias[: len(error)] -= blend.BIAS_RATE * self.step("bias", error)
+        self.bias[: len(error)] -= (
+            blend.BIAS_RATE * (variety if self.places.start else 1) * self.step("bias", error)
+        )
         self.slope[: len(error)] -= blend.SLOPE_RATE * self.step("slope", error * size)
         return chance
 
@@ -123,9 +125,8 @@ class Twin:
         pace = np.clip((0.5 - self.surprise) / 0.25, 0, 1)
         boost = np.eye(self.classes)[self.history[-1]] * self.run / 32
         size = self.size if self.sizes else 0
-        haste = 1 + blend.VARIETY_HASTE * self.variety
         for stage in self.stages[: len(self.answers)]:
-            chance = stage.correct(y, boost, pace, size, haste)
+            chance = stage.correct(y, boost, pace, size, self.variety)
         length = np.clip(np.exp(2 * (0.8 - self.size)), 1 / 16, 1) if len(self.sizes) >= 16 else 1
         self.sizes.append(self.size + (np.mean(self.sizes) if self.sizes else 0))
         credence = max(chance / (chance + 0.04 / (self.classes - 1)), 0.02)

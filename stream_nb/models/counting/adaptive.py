@@ -32,8 +32,10 @@ from stream_nb.models.counting.arrays import (
     Job,
 )
 
-SURE = 0.995
-"""At this probability, an answer needs no second look, and a label teaches only the words."""
+SURE = 0.98
+"""At this probability, an answer needs no pieces, and a label teaches none. They are many."""
+SURE_FOR_TENANTS = 0.998
+"""The same, for a tenant's layer."""
 
 YOUNG_GAINS = np.array([0.3, 0.25, 0.25, 0.25, 0.6, 0.6])
 """By group: the gain of its plain view while the blend has too few labels to be trusted,"""
@@ -136,15 +138,17 @@ def _read_if_needed(t: Counters, job: Job, message: int, stage: int) -> bool:
     if stage == FIELD_STAGE:
         return reading.known(t, FIELDS) > 0
     head = t.head[0]
-    is_sure = blend.largest(t.work[PROBABILITIES + head.last_stage], head.classes) >= SURE
+    likeliest = blend.largest(t.work[PROBABILITIES + head.last_stage], head.classes)
     if stage == PIECE_STAGE:
-        if is_sure:
+        if likeliest >= SURE:
             return False
         reading.read_pieces(t, job, message)
         # Every text has a known shape, which by itself is no evidence.
         return reading.known(t, FOLDED_PIECES) + reading.known(t, CASED_PIECES) > 0
     tenant = reading.tenant_of(job.tokens, message)
-    if not tenant or not tenants.has_taught(t) or (is_sure and not tenants.has_dissented(t)):
+    if not tenant or not tenants.has_taught(t):
+        return False
+    if likeliest >= SURE_FOR_TENANTS and not tenants.has_dissented(t):
         return False
     reading.read_tenant(t, tenant)
     return True
@@ -198,7 +202,7 @@ def lesson_from_label(t: Counters, column: int, has_tenant: bool) -> int:
             shared_chance = shared_chance if stage == TENANT_STAGE else chance
 
     tenant_weight = 0.0
-    if has_tenant and min(shared[column], chance) < SURE:
+    if has_tenant and min(shared[column], chance) < SURE_FOR_TENANTS:
         flags |= lesson.WITH_TENANT
         credence = blend.credence(chance, blend.LABEL_NOISE, head.classes)
         tenant_weight = (1 - chance) * max(credence, LEAST_TENANT_CREDENCE)

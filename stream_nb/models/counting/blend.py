@@ -145,10 +145,13 @@ def correct(t: Counters, stage: int, column: int, pace: float) -> float:
         blend.gain[view] = min(max(blend.gain[view] * math.exp(-step), 1 / GAIN_RANGE), GAIN_RANGE)
     if stage < BIASED_STAGES:
         size = relative_size(t) if blend.steps else 0.0
+        # A second bias would follow a passing change in the labels' mix too eagerly, though with
+        # many classes it is worth that.
+        bias_rate = BIAS_RATE if stage == WORD_STAGE else BIAS_RATE * t.head[0].variety
         for c in range(classes):
             terms = t.class_blend[c]
             terms.bias_squares[stage] += error[c] * error[c]
-            terms.bias[stage] -= BIAS_RATE * _adagrad(error[c], terms.bias_squares[stage])
+            terms.bias[stage] -= bias_rate * _adagrad(error[c], terms.bias_squares[stage])
             terms.slope_squares[stage] += (error[c] * size) ** 2
             terms.slope[stage] -= SLOPE_RATE * _adagrad(error[c] * size, terms.slope_squares[stage])
     return probability

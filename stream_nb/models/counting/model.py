@@ -39,8 +39,6 @@ from stream_nb.state.packet import Packet
 from stream_nb.text.alphabet import shared_alphabet
 from stream_nb.text.tokens import Tokens, tenant_hash
 
-__all__ = ["CountingModel", "Scores", "make_steps"]
-
 _NO_ALPHA = 1e-250  # Maximum likelihood is the limit of smoothing, so no score is ever 0 / 0.
 _DECAYS_PER_HALF_LIFE = 4
 _KEPT_AT_EVICTION = 0.75
@@ -281,9 +279,7 @@ class CountingModel:
         return stored.to_packet(self.table, self.classes, self.settings)
 
     @classmethod
-    def from_state(
-        cls, state: Packet, settings: ModelSettings | Mapping[str, Any] | None = None
-    ) -> Self:
+    def from_state(cls, state: Packet, settings: ModelSettings | None = None) -> Self:
         """Restore a model. `settings` may change how it scores, but not how it hashes a text."""
         model = cls(stored.settings_of(state, settings))
         model._set_classes(stored.fill(model.table, state))
@@ -292,12 +288,7 @@ class CountingModel:
         model._upkeep()
         return model
 
-    @classmethod
-    def begin(cls, seed: Packet | None, given: Mapping[str, Any]) -> Self:
-        """A new stream's model: the seed, or an empty one."""
-        return cls.from_state(seed, given) if seed else cls(ModelSettings.pick(given))
-
-    def with_settings(self, settings: ModelSettings | Mapping[str, Any]) -> Self:
+    def with_settings(self, settings: ModelSettings) -> Self:
         """This model, or a copy that has other settings."""
         is_changed = stored.differences(self.settings, settings)
         return self.from_state(self.state(), settings) if is_changed else self

@@ -1,6 +1,6 @@
 """A counting model's state, as a packet and as a digest, and which settings it can go on under."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Annotated, Any
 
 import msgspec
@@ -53,9 +53,7 @@ def to_packet(table: Table, classes: Sequence[Hashable], settings: ModelSettings
     return packet
 
 
-def settings_of(
-    state: Packet, wanted: ModelSettings | Mapping[str, Any] | None = None
-) -> ModelSettings:
+def settings_of(state: Packet, wanted: ModelSettings | None = None) -> ModelSettings:
     """A stored model's settings or, if its counts can go on under them, those that are `wanted`."""
     with validating():
         settings = ModelSettings.pick(state.header(_Settings).settings)
@@ -63,22 +61,14 @@ def settings_of(
         raise StateError("this model's features are those of a newer stream-nb: upgrade it")
     if wanted is None:
         return settings
-    wanted = _laid_over(settings, wanted)
     refuse_other_features(settings, wanted)
     return msgspec.structs.replace(wanted, recipe=settings.recipe)
 
 
-def _laid_over(settings: ModelSettings, wanted: ModelSettings | Mapping[str, Any]) -> ModelSettings:
-    if isinstance(wanted, ModelSettings):
-        return wanted
-    return ModelSettings.pick({**settings.as_dict(), **wanted})
-
-
-def differences(stored: ModelSettings, wanted: ModelSettings | Mapping[str, Any]) -> dict[str, str]:
+def differences(stored: ModelSettings, wanted: ModelSettings) -> dict[str, str]:
     """The settings that a user can state and that differ, each with a sentence that says how."""
     there, here = (
-        settings.as_dict() | {"ngrams": settings.longest_ngram}
-        for settings in (stored, _laid_over(stored, wanted))
+        settings.as_dict() | {"ngrams": settings.longest_ngram} for settings in (stored, wanted)
     )
     return {
         name: f"{name} is {there[name]!r} there, and {here[name]!r} here"
@@ -87,7 +77,7 @@ def differences(stored: ModelSettings, wanted: ModelSettings | Mapping[str, Any]
     }
 
 
-def refuse_other_features(stored: ModelSettings, wanted: ModelSettings | Mapping[str, Any]) -> None:
+def refuse_other_features(stored: ModelSettings, wanted: ModelSettings) -> None:
     """Raise if the two would hash the same text differently."""
     how = [
         words for name, words in differences(stored, wanted).items() if name in _FEATURE_SETTINGS

@@ -32,7 +32,7 @@ _PRODUCT, _SCALE, _SMOOTHED, _BALLOT, _IS_REGULAR = 4, 6, 8, 9, 10
 """The lines of the sums that follow the views. The first two have a line for each counter."""
 
 # By group: words, folded pieces, cased pieces, shapes, fields, tenant.
-PLAIN_ALPHA = np.array([0.035, 0.07, 0.07, 0.035, 2.0, 0.8])
+PLAIN_ALPHA = np.array([0.045, 0.07, 0.07, 0.035, 2.0, 0.8])
 WEIGHTED_ALPHA = np.array([0.9, 0.45, 0.45, 0.45, 0.8, 1.2])
 """Shared out among the classes."""
 DOUBT = np.array([0.55, 1.2, 1.2, 1.2, 2.0, 0.6])
