@@ -59,15 +59,19 @@ def false_alarms(corpus: Corpus, variant: TextVariant, seed: int) -> dict[str, f
 
 
 def campaign_caught(usual: Corpus, campaign: Corpus, variant: TextVariant, seed: int) -> float:
-    """Report 30 of the spams of another kind that a filter misses: how many more does it catch?"""
+    """Report 30 spams of another kind that a filter misses: the % of the others that it catches.
+
+    If it misses fewer than 60, half of them are reported.
+    """
     taught, _, _ = split(usual, seed)
     model = TextClassifier(variant)
     model.learn_many(taught.texts, taught.labels)
     spam = list(dict.fromkeys(text for text, label in campaign if label == "spam"))
     missed = [text for text, y in zip(spam, model.predict_many(spam), strict=True) if y != "spam"]
     random.Random(seed).shuffle(missed)
-    model.learn_many(missed[:30], ["spam"] * 30)
-    return called_spam(model, missed[30:])
+    reported = min(30, len(missed) // 2)
+    model.learn_many(missed[:reported], ["spam"] * reported)
+    return called_spam(model, missed[reported:])
 
 
 def report(corpora: Sequence[Corpus], seeds: int) -> None:
@@ -90,4 +94,4 @@ def report(corpora: Sequence[Corpus], seeds: int) -> None:
             [variant, mean(campaign_caught(*pair, variant, seed) for seed in range(seeds))]
             for variant in VARIANTS
         )
-        table("Missed SMS spam that a mail filter catches after 30 reports", ["Model", "%"], caught)
+        table("Missed SMS spam that a mail filter catches after reports", ["Model", "%"], caught)

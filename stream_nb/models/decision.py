@@ -50,7 +50,7 @@ class Decider:
             return np.full(len(proba), -1), np.ones(len(proba), np.bool_)
         if self.weighs_costs:
             winners = np.empty(len(proba), np.int64)
-            rows = np.require(proba[:, : len(classes)], np.float64, "CW")
+            rows = np.require(proba[:, : len(classes)], np.float64, ["C", "W"])
             verdicts(rows, self.costs(classes), np.empty(rows.shape[1]), winners)
         else:
             winners = proba.argmax(axis=1)

@@ -216,4 +216,15 @@ def lesson_from_label(t: Counters, column: int, has_tenant: bool) -> int:
     error = 1 - shared_chance
     credence = max(blend.credence(shared_chance, WEIGHT_NOISE, head.classes), LEAST_CREDENCE)
     weight = error * credence * length_factor
-    return lesson.pack(weight, error * (1 - length_factor), tenant_weight, flags)
+    amount = 1 - error * (1 - length_factor)
+    if _has_autolearned(t):  # A label that is surely false must not outweigh the verdicts.
+        amount *= max(credence, TRUST_SHARE)
+    return lesson.pack(weight, 1 - amount, tenant_weight, flags)
+
+
+@helper
+def _has_autolearned(t: Counters) -> bool:
+    autolearned = 0
+    for c in range(t.head[0].classes):
+        autolearned += t.classes[c].autolearned
+    return autolearned > 0

@@ -148,7 +148,7 @@ class Tracker:
 def read_blend(table: Table) -> Blend:
     """A table's blend, as it is stored."""
     parts = (table.arrays.blend, table.class_blend)
-    return {name: part[name].ravel().tolist() for part in parts for name in part.dtype.names}
+    return {name: part[name].ravel().tolist() for part in parts for name in part.dtype.names or ()}
 
 
 def write_blend(table: Table, stored: Blend, columns: Indices) -> None:
