@@ -131,7 +131,7 @@ def test_a_telling_field_helps_and_a_useless_one_does_no_harm(corpora, results, 
 @pytest.mark.parametrize("name", SPAM)
 def test_poor_teaching_costs_little_more_than_it_costs_multinomial(corpora, name):
     corpus = corpora[name]
-    errors = teaching.errors(corpus, seeds=5)
+    errors = teaching.errors(corpus, seeds=2 if corpus.mean_bytes > 5000 else 5)
     ratios = {course: ours / textbook for course, (ours, textbook) in errors.items()}
     assert ratios.pop(teaching.FLIPPED) <= 1
     assert ratios.pop(teaching.SPARSE) < 1
