@@ -49,7 +49,8 @@ class Corpus:
 
     def sized(self, count: int) -> Self:
         """Cut, or repeated, to `count` messages."""
-        texts, labels = (list(islice(cycle(own), count)) for own in (self.texts, self.labels))
+        texts = list(islice(cycle(self.texts), count))
+        labels = list(islice(cycle(self.labels), count))
         return type(self)(self.name, texts, labels)
 
     def records(self, labelled: float = 1.0) -> Iterator[bytes]:

@@ -89,8 +89,8 @@ class Change(NamedTuple):
             part = slice(start, start + _PART)
             keys = self.keys[part]
             table.reserve(len(keys), scratch=0)
-            own_columns = places[self.columns[part]]
-            cells.add_cells(table.arrays, keys, self.tags[part], own_columns, self.amounts[part])
+            columns_here = places[self.columns[part]]
+            cells.add_cells(table.arrays, keys, self.tags[part], columns_here, self.amounts[part])
         sums = self.by_class
         for i, column in enumerate(columns):
             if column >= 0:
