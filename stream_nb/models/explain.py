@@ -1,24 +1,25 @@
 """Why a message got its label, in the message's own words."""
 
 import math
-import re
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from stream_nb.errors import InputError
-from stream_nb.jit.types import Floats, Indices, Structs
+from stream_nb.jit.types import Floats, Hashes, Indices, Structs
 from stream_nb.messages import Content, class_key
 from stream_nb.models.counting.arrays import CONTRAST, EXPLAIN, OF_TENANT, PREDICT, SHARED, Evidence
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.counting.steps import Scores, make_steps
 from stream_nb.models.decision import Decider
+from stream_nb.models.ranking import Terms
 from stream_nb.text import Tokenizer, Tokens
+from stream_nb.text.spelling import Letters, Spelling
 
 TENANT_MARK = "(tenant)"
-_WORD = re.compile(r"\s*(\w+|\S)(?:\s+$)?")
+_ALL = 2**62
 
 
 class Explanation(NamedTuple):
@@ -51,8 +52,7 @@ class Explanation(NamedTuple):
         """The strongest words, and as `rest` the sum of the others."""
         ranked = list(self.words.items())
         rest = math.fsum(weight for _, weight in ranked[limit:])
-        fields = {**self._asdict(), "words": dict(ranked[:limit]), "rest": rest}
-        return fields | {"tenant": tenant} if (tenant := self.tenant) else fields
+        return _as_json(*self[:4], dict(ranked[:limit]), rest, self.tenant)
 
 
 def explain(
@@ -78,7 +78,10 @@ def explain(
     steps, labels = make_steps([None], PREDICT)
     steps["action"] |= EXPLAIN
     model.run(tokens, steps, labels, decider=decider, evidence=evidence)
-    return _spelled(tokenizer.spell(content), tokens, evidence, 0, model.classes)
+    ((first, second, log_odds, base, words, _, _),) = _reasons(
+        tokenizer, [content], tokens, evidence, _ALL
+    )
+    return Explanation(model.classes[first], model.classes[second], log_odds, base, words)
 
 
 def run_explaining(
@@ -89,25 +92,25 @@ def run_explaining(
     labels: list[Any],
     contents: Sequence[Content],
     decider: Decider,
-) -> tuple[list[Scores], Iterator[Explanation]]:
+    limit: int,
+) -> tuple[list[Scores], Iterator[dict[str, Any]]]:
     """Take a stream's steps, and explain each prediction by the model as it then stood.
 
-    As in an answer, an explanation has no label until two classes are known.
+    `contents` are the messages that are predicted, and the first of `tokens`. Each explanation is
+    as `Explanation.as_json(limit)` gives it. It has no label until two classes are known.
     """
     predicts = steps["action"] & PREDICT > 0
     steps["action"][predicts] |= EXPLAIN
     evidence = _room_for_evidence(tokens)
     scored = model.run(tokens, steps, labels, key=class_key, decider=decider, evidence=evidence)
 
-    def explanations() -> Iterator[Explanation]:
-        for first, classes, proba in scored:
-            part = slice(first, first + len(proba))
-            for message in steps["message"][part][predicts[part]].tolist():
-                if len(classes) < 2:
-                    yield Explanation(None, None, 0.0, 0.0, {})
-                else:
-                    spelling = tokenizer.spell(contents[message])
-                    yield _spelled(spelling, tokens, evidence, message, classes)
+    def explanations() -> Iterator[dict[str, Any]]:
+        reasons = _reasons(tokenizer, contents, tokens, evidence, limit)
+        for start, classes, proba in scored:
+            names = classes if len(classes) > 1 else [None]
+            predictions = int(np.count_nonzero(predicts[start : start + len(proba)]))
+            for first, second, log_odds, base, words, rest, tenant in islice(reasons, predictions):
+                yield _as_json(names[first], names[second], log_odds, base, words, rest, tenant)
 
     return scored, explanations()
 
@@ -119,51 +122,121 @@ def _room_for_evidence(tokens: Tokens) -> Evidence:
     return Evidence(contrasts, np.zeros((2, size)))
 
 
-def _spelled(
-    spelling: dict[int, str],
+def _as_json(
+    label: Hashable,
+    runner_up: Hashable,
+    log_odds: float,
+    base: float,
+    words: dict[str, float],
+    rest: float,
+    tenant: float,
+) -> dict[str, Any]:
+    fields = {
+        "label": label,
+        "runner_up": runner_up,
+        "log_odds": log_odds,
+        "base": base,
+        "words": words,
+        "rest": rest,
+    }
+    if tenant:
+        fields["tenant"] = tenant
+    return fields
+
+
+def _reasons(
+    tokenizer: Tokenizer,
+    contents: Sequence[Content],
     tokens: Tokens,
     evidence: Evidence,
-    message: int,
-    classes: Sequence[Hashable],
-) -> Explanation:
-    """Add up one message's evidence by the words that it came from."""
-    first, second, log_odds, of_tenant = evidence.contrasts.item(message)
-    of_texts = evidence.amounts
-    of_fields = of_texts[:, _total(tokens.bounds) :]
-    of_leads = of_fields[SHARED, _total(tokens.field_bounds) :]
-    words = defaultdict[str, float](float)
-    tenant_words = defaultdict[str, float](float)
-    for hashes, bounds, amounts in (
-        (tokens.hashes, tokens.bounds, of_texts),
-        (tokens.fields, tokens.field_bounds, of_fields),
-    ):
-        if len(bounds):
-            part = slice(*bounds[message : message + 2].tolist())
-            _add_up(words, map(spelling.__getitem__, hashes[part].tolist()), amounts[SHARED, part])
-            if of_tenant:
-                names = (f"{TENANT_MARK} {spelling[key]}" for key in hashes[part].tolist())
-                _add_up(tenant_words, names, amounts[OF_TENANT, part])
-    if len(tokens.lead_bounds):
-        part = slice(*tokens.lead_bounds[message : message + 2].tolist())
-        if of_leads[part].any():
-            lead = tokens.leads[part].tobytes().decode("utf-32-le", "replace")
-            matches = list(_WORD.finditer(lead))
-            sums = np.add.reduceat(of_leads[part], [match.start() for match in matches])
-            _add_up(words, (match[1] for match in matches), sums)
+    limit: int,
+) -> Iterator[tuple[int, int, float, float, dict[str, float], float, float]]:
+    """Add up each message's evidence by the words that it came from.
 
-    base = round(log_odds - of_tenant - math.fsum(words.values()), 13) + 0.0  # Never -0.0.
-    if of_tenant:
-        tenant_words[TENANT_MARK] = of_tenant - math.fsum(tenant_words.values())
-    for name, amount in tenant_words.items():
-        words[name] += amount
-    ranked = dict(sorted(words.items(), key=lambda item: -abs(item[1])))
-    return Explanation(classes[first], classes[second], log_odds, base, ranked)
+    Yields the columns of the label and the runner-up, and then the other arguments of `_as_json`.
+    """
+    count = len(contents)
+    contrasts = evidence.contrasts[:count]
+    spelling = tokenizer.spell_batch(contents)
+    letters = spelling.letters
+    parts = _feature_terms(spelling, tokens, evidence.amounts[SHARED], count, mark=0)
+    parts += _lead_terms(letters, tokens, evidence.amounts[SHARED], count)
+    shared = sum(part.sums(count) for part in parts)
+    bases = np.round(contrasts["log_odds"] - contrasts["tenant"] - shared, 13) + 0.0  # Never -0.0.
+    if contrasts["tenant"].any():
+        parts += _tenant_terms(spelling, tokens, evidence, count)
+
+    terms = Terms.joined(parts).merged(count)
+    terms = terms._replace(keys=letters.keys(terms.names)).merged(count)
+    terms, rests = terms.strongest(count, limit)
+    pairs = zip(letters.shown(terms.names), terms.amounts.tolist(), strict=True)
+    words = (dict(islice(pairs, size)) for size in np.diff(terms.bounds(count)).tolist())
+    return zip(
+        contrasts["first"].tolist(),
+        contrasts["second"].tolist(),
+        contrasts["log_odds"].tolist(),
+        bases.tolist(),
+        words,
+        rests.tolist(),
+        contrasts["tenant"].tolist(),
+        strict=True,
+    )
 
 
-def _add_up(sums: defaultdict[str, float], names: Iterable[str], amounts: Floats) -> None:
-    for name, amount in zip(names, amounts.tolist(), strict=True):
-        if amount:
-            sums[name] += amount
+def _feature_terms(
+    spelling: Spelling, tokens: Tokens, amounts: Floats, count: int, mark: int
+) -> list[Terms]:
+    """List what the texts' features and the fields' features add in one layer of the model."""
+    of_fields = amounts[_total(tokens.bounds) :]
+    terms = [
+        _terms(
+            tokens.bounds, count, amounts, tokens.hashes, mark, spelling.words, spelling.prefixes
+        )
+    ]
+    if len(tokens.field_bounds):
+        terms += [
+            _terms(tokens.field_bounds, count, of_fields, tokens.fields, mark, spelling.fields)
+        ]
+    return terms
+
+
+def _lead_terms(letters: Letters, tokens: Tokens, amounts: Floats, count: int) -> list[Terms]:
+    """List what the pieces add, each under the word that it was cut from."""
+    of_leads = amounts[_total(tokens.bounds) + _total(tokens.field_bounds) :]
+    if not of_leads.any():
+        return []
+    words = letters.add_words(tokens.leads, tokens.lead_bounds[: count + 1])
+    return [_terms(tokens.lead_bounds, count, of_leads, words, 0, words)]
+
+
+def _tenant_terms(
+    spelling: Spelling, tokens: Tokens, evidence: Evidence, count: int
+) -> list[Terms]:
+    """List what the tenants' layers add by feature, and under the bare mark all that is left."""
+    (mark,) = spelling.letters.add_texts([TENANT_MARK]).tolist()
+    terms = _feature_terms(spelling, tokens, evidence.amounts[OF_TENANT], count, mark)
+    left = evidence.contrasts["tenant"][:count] - sum(part.sums(count) for part in terms)
+    nothing = np.zeros(count, np.int64)
+    return [*terms, _terms(np.arange(count + 1), count, left, nothing, mark, nothing)]
+
+
+def _terms(
+    bounds: Indices,
+    count: int,
+    amounts: Floats,
+    keys: Hashes | Indices,
+    mark: int,
+    words: Indices,
+    prefixes: Indices | None = None,
+) -> Terms:
+    """Make terms of the amounts that are not 0, of `count` messages that lie between `bounds`."""
+    places = np.flatnonzero(amounts[: bounds[count]])
+    names = np.zeros((len(places), 3), np.int64)
+    names[:, 0] = mark
+    names[:, 1] = 0 if prefixes is None else prefixes[places]
+    names[:, 2] = words[places]
+    messages = np.arange(count).repeat(np.diff(places.searchsorted(bounds[: count + 1])))
+    return Terms(messages, keys[places].view(np.int64) ^ mark, names, amounts[places])
 
 
 def _total(bounds: Indices) -> int:

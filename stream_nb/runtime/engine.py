@@ -217,7 +217,13 @@ class Engine:
     ) -> tuple[list[Scores], list[orjson.Fragment]]:
         """Take the steps, and write each answer's explanation."""
         scored, explanations = run_explaining(
-            self.model, self._tokenizer, tokens, plan.steps, plan.labels, plan.texts, self._decider
+            self.model,
+            self._tokenizer,
+            tokens,
+            plan.steps,
+            plan.labels,
+            plan.texts,
+            self._decider,
+            WORDS_EXPLAINED,
         )
-        encoded = (msgspec.json.encode(why.as_json(WORDS_EXPLAINED)) for why in explanations)
-        return scored, list(map(orjson.Fragment, encoded))
+        return scored, list(map(orjson.Fragment, map(msgspec.json.encode, explanations)))

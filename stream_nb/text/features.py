@@ -37,6 +37,8 @@ class Buffers(NamedTuple):
     hashes: Array
     spans: Array
     """Unless empty, receives each feature's `start << 32 | end` in `letters`."""
+    spelled: Array
+    """With `spans`, receives the letters of one field after another, which the spans then count."""
 
 
 _OPENING, _DIGITS, _HOST = map(uint64, (1, 2, 3))

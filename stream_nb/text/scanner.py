@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_nb.errors import InputError
 from stream_nb.jit.compiler import unchecked
-from stream_nb.jit.types import Hashes
+from stream_nb.jit.types import Hashes, Indices
 from stream_nb.text import scanning
 from stream_nb.text.alphabet import shared_alphabet
 from stream_nb.text.features import Buffers
@@ -18,6 +18,8 @@ from stream_nb.text.scanning import (
     BOUNDS,
     COUNTED,
     FIRST_FIELD,
+    FIRST_HASH,
+    FIRST_SPELLED,
     LEAD_BOUNDS,
     NOTHING,
     RECIPE_ROW,
@@ -72,6 +74,7 @@ class Scanner:
             slots=np.empty(_SMALL, np.uint64),
             hashes=np.empty(_SMALL, np.uint64),
             spans=np.empty(_SMALL if spelling else 0, np.int64),
+            spelled=np.empty(0, np.uint32),
         )
         # What `scan_text` uses again for every text.
         self._message, self._field, self._lead = _lay_out(FieldBatch.of_texts([" " * LEAD_LENGTH]))
@@ -82,11 +85,7 @@ class Scanner:
     def scan(self, batch: FieldBatch) -> Tokens:
         """Hash a batch, into arrays of its own. Raise TypeError if a text is no string."""
         messages, fields, leads = _lay_out(batch)
-        starts = fields[START, messages[FIRST_FIELD]]
-        cuts = starts.searchsorted(np.arange(_CHUNK, starts[-1], _CHUNK)).tolist()
-        for first, last in pairwise([0, *cuts, len(starts) - 1]):
-            texts = batch.texts[messages[FIRST_FIELD, first] : messages[FIRST_FIELD, last]]
-            self._run("".join(texts), messages, fields, first, last, leads)
+        self._run_in_chunks(batch, messages, fields, leads)
         buffer = self._buffers.hashes
         count = messages[BOUNDS, -1]
         if count > _SMALL + len(buffer) // 4:  # A new buffer costs less than a copy.
@@ -111,29 +110,33 @@ class Scanner:
                 return self._tokens
         return self.scan(FieldBatch.of_texts([text]))
 
-    def spell(self, text: str, recipe_row: int) -> dict[int, str]:
-        """Map each of a field's features to the stretch of the text where it first appears."""
+    def spell(self, batch: FieldBatch) -> tuple[Array, Indices, Indices]:
+        """Say where each of the hashes that `scan` gives stands in the batch's texts.
+
+        Returns their letters and, for each hash, its span of those and the row of its recipe.
+        """
         speller = self._speller
-        speller._field[:] = [0, len(text)], [recipe_row, 0]
-        speller._run(text, speller._message, speller._field, 0, 1, speller._lead)
-        letters, *_, hashes, spans = speller._buffers
+        messages, fields, leads = _lay_out(batch)
+        letters = np.empty(LONGEST_LIGATURE * fields[START, -1], np.uint32)
+        speller._buffers = speller._buffers._replace(spelled=letters)
+        speller._run_in_chunks(batch, messages, fields, leads)
+        spans = speller._buffers.spans[: fields[FIRST_HASH, -1]].copy()
         speller._release_buffers()
-        count = speller._message[BOUNDS, 1]
-        starts, ends = np.divmod(spans[:count], 1 << 32)
-        visible = letters[: ends.max(initial=0)].tobytes().decode("utf-32-le", "replace")
-        spelled: dict[int, str] = {}
-        for feature, start, end in zip(
-            hashes[:count].tolist(), starts.tolist(), ends.tolist(), strict=True
-        ):
-            if feature not in spelled:
-                spelled[feature] = " ".join(visible[start:end].split())
-        return spelled
+        recipe_rows = fields[RECIPE_ROW, :-1].repeat(np.diff(fields[FIRST_HASH]))
+        return letters[: fields[FIRST_SPELLED, -1]], spans, recipe_rows
 
     @cached_property
     def _speller(self) -> "Scanner":
-        """A scanner that keeps repeats, so that each feature stays beside its span."""
-        recipes = [recipe._replace(distinct=False) for recipe in self._recipes]
-        return Scanner(recipes, self._constants[2], spelling=True)
+        return Scanner(self._recipes, self._constants[2], spelling=True)
+
+    def _run_in_chunks(
+        self, batch: FieldBatch, messages: Array, fields: Array, leads: Array
+    ) -> None:
+        starts = fields[START, messages[FIRST_FIELD]]
+        cuts = starts.searchsorted(np.arange(_CHUNK, starts[-1], _CHUNK)).tolist()
+        for first, last in pairwise([0, *cuts, len(starts) - 1]):
+            texts = batch.texts[messages[FIRST_FIELD, first] : messages[FIRST_FIELD, last]]
+            self._run("".join(texts), messages, fields, first, last, leads)
 
     def _run(
         self, chunk: str, messages: Array, fields: Array, first: int, last: int, leads: Array
@@ -160,6 +163,7 @@ class Scanner:
         grown = Buffers(*buffers)
         if index == scanning.HASHES and len(grown.spans):
             grown = grown._replace(spans=np.empty(len(grown.hashes), np.int64))
+            grown.spans[:keep] = self._buffers.spans[:keep]
         self._use(grown)
 
     def _release_buffers(self) -> None:
@@ -182,7 +186,7 @@ def _lay_out(batch: FieldBatch) -> tuple[Array, Array, Array]:
     messages = np.zeros((4, len(batch.first_fields)), np.int64)
     messages[FIRST_FIELD] = batch.first_fields
     count = len(batch.texts)
-    fields = np.zeros((2, count + 1), np.int64)
+    fields = np.zeros((4, count + 1), np.int64)
     np.fromiter(map(len, batch.texts), np.int64, count).cumsum(out=fields[START, 1:])
     fields[RECIPE_ROW, :count] = batch.recipe_rows
     letters = LONGEST_LIGATURE * fields[START, count] + count

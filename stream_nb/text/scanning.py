@@ -39,8 +39,9 @@ LETTERS, SUMS, WORDS, SLOTS, HASHES, CHARACTERS, NOTHING = range(7)
 
 # The rows of `messages`, which has a column for each message and one more.
 FIRST_FIELD, BOUNDS, LEAD_BOUNDS, COUNTED = range(4)
-# The rows of `fields`: where each field starts among the characters, and its row in `recipes`.
-START, RECIPE_ROW = range(2)
+# The rows of `fields`: where each field starts among the characters, its row in `recipes` and,
+# if there are spans, where it starts among the hashes and in `buffers.spelled`.
+START, RECIPE_ROW, FIRST_HASH, FIRST_SPELLED = range(4)
 
 LONGEST_SCORED = 1 << 20
 """Of a field with more characters, the middle is left out, so that memory stays bounded."""
@@ -103,6 +104,8 @@ def scan(
             lack, counted_end, end = _hash_field(alphabet, recipe, buffers, count, length, end)
             if lack != NOTHING:
                 return i, lack, end
+            if len(buffers.spans):
+                _keep_spelling(buffers, fields, field, length, end)
             if recipe.unmasks:
                 lead_length = _fill_lead(lead, lead_length, buffers.letters, buffers.words[:count])
         messages[BOUNDS, i + 1] = end
@@ -188,9 +191,9 @@ def _hash_field(
         slots = buffers.slots[:size]
         for i in range(size):
             slots[i] = 0
-        uncounted = buffers.hashes[counted_end:end]
-        counted_end = _keep_new(buffers.hashes[start:counted_end], slots, buffers.hashes, start)
-        end = _keep_new(uncounted, slots, buffers.hashes, counted_end)
+        first_uncounted = counted_end
+        counted_end = _keep_new(buffers, start, first_uncounted, slots, start)
+        end = _keep_new(buffers, first_uncounted, end, slots, counted_end)
     if recipe.salt:
         salted = buffers.hashes[start:end]
         salt = recipe.salt
@@ -209,17 +212,32 @@ def _slots_for(count: int) -> int:
 
 
 @helper
-def _keep_new(features: Array, slots: Array, hashes: Array, at: int) -> int:
-    """Add features to the set `slots`. Write the new ones to `hashes`, and return their end."""
+def _keep_spelling(buffers: Buffers, fields: Array, field: int, length: int, end: int) -> None:
+    """Save a field's letters before the next field replaces them, and move its spans along."""
+    at = fields[FIRST_SPELLED, field]
+    move(buffers.spelled[at : at + length], buffers.letters[:length])
+    for i in range(fields[FIRST_HASH, field], end):
+        buffers.spans[i] += at << 32 | at
+    fields[FIRST_HASH, field + 1] = end
+    fields[FIRST_SPELLED, field + 1] = at + length
+
+
+@helper
+def _keep_new(buffers: Buffers, first: int, last: int, slots: Array, at: int) -> int:
+    """Add hashes to the set `slots`, close the new ones up from `at` on, and return their end."""
+    hashes = buffers.hashes
+    spans = buffers.spans
     end = uint64(at)
     mask = uint64(len(slots) - 1)
-    for i in range(uint64(len(features))):
-        feature = features[i]
+    for i in range(uint64(first), uint64(last)):
+        feature = hashes[i]
         slot = feature & mask
         while min(slots[slot], slots[slot] ^ feature):  # neither empty nor equal, in one branch
             slot = (slot + ONE) & mask
         is_new = uint64(slots[slot] == 0)
         slots[slot] = hashes[end] = feature
+        if len(spans):
+            spans[end] = spans[i]
         end += is_new
     return np.int64(end)  # type: ignore[return-value]
 

@@ -13,6 +13,7 @@ from stream_nb.settings.model import RECIPE
 from stream_nb.text.feature_fields import field_features, spell_field
 from stream_nb.text.recipes import BODY, Dated, FieldRecipe, field_recipe
 from stream_nb.text.scanner import FieldBatch, Scanner, not_text
+from stream_nb.text.spelling import Letters, Spelling
 from stream_nb.text.tokens import Tokens, tenant_hash
 
 _BARE = Document("")
@@ -49,6 +50,8 @@ class Tokenizer:
         for version in range(RECIPE, 0, -1):
             self._recipe_rows[version] = {name: i for i, name in enumerate(names, len(recipes))}
             recipes += (field_recipe(settings, name, version) for name in names)
+        self._prefixes = [f"{name}:" if name else "" for name in names] * RECIPE
+        """What starts the spelling of a feature, for each of `recipes`."""
         stop_words = Scanner([FieldRecipe()]).scan(FieldBatch.of_texts(settings.stop_words))
         self._scanner = Scanner(recipes, np.sort(stop_words.hashes))
 
@@ -74,16 +77,33 @@ class Tokenizer:
 
     def spell(self, content: Content | Dated) -> dict[int, str]:
         """Map each feature's hash to the message's own words. Features may share their words."""
+        tokens = self.scan([content])
+        letters, words, prefixes, fields = self.spell_batch([content])
+        names = letters.shown(np.column_stack([prefixes, words])) + letters.shown(fields[:, None])
+        features = tokens.hashes[: len(words)].tolist() + tokens.fields.tolist()
         spelled: dict[int, str] = {}
-        fields, rows = self._split(content)
-        for name, text in fields.items():
-            features = self._scanner.spell(text, rows[name])
-            spelled |= (
-                {key: f"{name}: {words}" for key, words in features.items()} if name else features
-            )
-        if isinstance(content, Document):
-            spelled |= {key: spell_field(*field) for key, field in field_features(content).items()}
+        for feature, name in zip(features, names, strict=True):
+            spelled.setdefault(feature, name)
         return spelled
+
+    def spell_batch(self, contents: Sequence[Content | Dated]) -> Spelling:
+        """Find the words behind each feature that `scan` gives, without making a string of any."""
+        is_plain = not self._is_mail and set(map(type, contents)) == {str}
+        batch = FieldBatch.of_texts(contents) if is_plain else self._as_fields(contents)
+        points, spans, recipe_rows = self._scanner.spell(batch)
+        fields = [
+            spell_field(*field)
+            for content in (() if is_plain else contents)
+            if isinstance(content, Document)
+            for field in field_features(content).values()
+        ]
+        letters = Letters()
+        return Spelling(
+            letters,
+            words=letters.add(points, spans),
+            prefixes=letters.add_texts(self._prefixes)[recipe_rows],
+            fields=letters.add_texts(fields),
+        )
 
     def _as_fields(self, contents: Sequence[Content | Dated]) -> FieldBatch:
         texts: list[str] = []
