@@ -39,7 +39,7 @@ def as_unbroken(app, broker):
             ours, theirs = ([record[:2] for record in one.read(one.output)] for one in (app, twin))
             assert len(ours) == len(theirs) > 0
             assert [pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]][:1] == []
-            assert app.errors() == twin.errors()
+            assert app.errors() == [error | {"topic": app.input} for error in twin.errors()]
         assert (
             len({CountingModel.from_state(one.snapshot()).digest() for one in (worker, unbroken)})
             == 1
