@@ -129,7 +129,7 @@ class Engine:
 
     def warm_up(self, folder: Path | None = None) -> None:
         """Compile now, if need be, rather than while a consumer group waits."""
-        scratch = Engine(CountingModel(ModelSettings()), resolve())
+        scratch = Engine(CountingModel(ModelSettings()), resolve({"threshold": {"1": 2}}))
         scratch.model.track_changes()
         records = Records([b'{"text": "a", "label": 0}', b'{"text": "b", "label": 1}'], [0, 1])
         messages = scratch.decoder.decode(records)
@@ -140,6 +140,7 @@ class Engine:
             LabelStore(Path(path), store.end, StateSettings())  # Opening has a kernel of its own.
         scratch.explain("a")
         scratch.model.apply(scratch.model.take_changes()[0])
+        CountingModel.from_state(scratch.model.state())
 
     @property
     def _tokenizer(self) -> Tokenizer:
