@@ -499,7 +499,11 @@ class Truth:
 
     def _count(self, settings):
         def count(texts):
-            hashes = Tokenizer(settings).scan(texts).hashes
+            tokens = Tokenizer(settings).scan(texts)
+            hashes = tokens.hashes
+            if len(tokens.counted):  # The others are only scored.
+                ends = (tokens.bounds[:-1] + tokens.counted).repeat(np.diff(tokens.bounds))
+                hashes = hashes[np.arange(len(hashes)) < ends]
             return np.unique(hashes.view(np.int64), return_counts=True)
 
         words, _ = count(self._all_texts)
