@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,12 @@ os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    """With `-n`, compile once here, rather than in each process and while a test's clock runs."""
+    if session.config.getoption("numprocesses"):
+        subprocess.run([sys.executable, "-m", "stream_nb", "compile", "--quiet"], check=True)
 
 
 @pytest.fixture(scope="session")
