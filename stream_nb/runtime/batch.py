@@ -1,7 +1,6 @@
 """What the engine takes, and what it gives back."""
 
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,37 +11,7 @@ from stream_nb.jit.types import Indices
 from stream_nb.labels import FirstLabels, Plan
 from stream_nb.messages import Messages, Records, Rejection
 from stream_nb.models.counting.steps import Scores
-from stream_nb.text import Tokens
-
-_SHARES = 4
-_LEAST_SHARE = 50
-
-
-class Scanning:
-    """Texts that two threads may tokenise, a share at a time, each from its own end."""
-
-    def __init__(self, texts: list[Any], scan: Callable[[list[Any]], Tokens]) -> None:
-        size = max(len(texts) // _SHARES + 1, _LEAST_SHARE)
-        starts = range(0, len(texts) or 1, size)
-        self._shares = [(threading.Lock(), texts[start : start + size]) for start in starts]
-        self._scan = scan
-        self._scanned: dict[int, Tokens] = {}
-
-    def help(self) -> None:
-        """Tokenise from the last share back, until all are done."""
-        for i in reversed(range(len(self._shares))):
-            self._share(i)
-
-    def tokens(self) -> list[Tokens]:
-        """The tokens of each share, made now where `help` has not got to it."""
-        return [self._share(i) for i in range(len(self._shares))]
-
-    def _share(self, i: int) -> Tokens:
-        lock, texts = self._shares[i]
-        with lock:  # If a thread is interrupted here, the other one starts the share again.
-            if i not in self._scanned:
-                self._scanned[i] = self._scan(texts)
-            return self._scanned[i]
+from stream_nb.runtime.scanning import Scanning
 
 
 @dataclass(slots=True)

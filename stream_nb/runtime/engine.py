@@ -25,8 +25,9 @@ from stream_nb.models.counting.steps import Scores
 from stream_nb.models.decision import Decider
 from stream_nb.models.explain import Explanation, explain, run_explaining
 from stream_nb.runtime import answers
-from stream_nb.runtime.batch import Batch, Outcome, Scanning
+from stream_nb.runtime.batch import Batch, Outcome
 from stream_nb.runtime.notices import RejectionNotice, UnknownClassNotice
+from stream_nb.runtime.scanning import BACKLOG_MAILS, MailProcesses, Scanning
 from stream_nb.runtime.text_field_check import TextFieldCheck
 from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import Config, ModelSettings, StateSettings, resolve
@@ -102,7 +103,10 @@ class Engine:
         plan = Plan(records, messages, action, store)
         if len(plan.answered) < len(messages.ids):
             columns = {name: picked(cells, plan.answered) for name, cells in columns.items()}
-        return Batch(records, messages, action, plan, columns, Scanning(plan.texts, self._scan))
+        scanning = Scanning(plan.texts, self._scan, is_mail=self.model.settings.mail)
+        if self.model.settings.mail and len(plan.texts) >= BACKLOG_MAILS:
+            self._mail_processes.offer(scanning)
+        return Batch(records, messages, action, plan, columns, scanning)
 
     def process(self, batch: Batch) -> Outcome:
         """Answer and learn a prepared batch."""
@@ -141,6 +145,10 @@ class Engine:
         scratch.explain("a")
         scratch.model.apply(scratch.model.take_changes()[0])
         CountingModel.from_state(scratch.model.state())
+
+    @cached_property
+    def _mail_processes(self) -> MailProcesses:
+        return MailProcesses(self.model.settings)
 
     @property
     def _tokenizer(self) -> Tokenizer:

@@ -59,14 +59,15 @@ def one_mail(stream: Stream) -> bytes:
 
 
 def mbox_items(stream: Stream) -> Iterator[Item | None]:
-    """The mails of an mbox, numbered from 1, and None whenever more has to be read."""
+    """The mails of an mbox, numbered from 1, and None whenever a pipe has to be read again."""
     number = 0
     for mails in _split(stream):
         for mail in mails:
             if mail and not mail.isspace():
                 number += 1
                 yield number, mail, None
-        yield None
+        if stream.progress() is None:
+            yield None
 
 
 def _split(stream: Stream) -> Iterator[list[bytes]]:
