@@ -28,7 +28,7 @@ OURS = {
 """Each pipeline's flags, and what it is compared with."""
 PIPELINES = [*OURS, *LOOPS]
 
-_SECONDS = 3.0
+_SECONDS = 5.0
 _COMMITS = 3
 _WATCHED = ("/status", "/metrics")
 

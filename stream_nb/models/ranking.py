@@ -1,6 +1,7 @@
 """Adding up and ranking the terms of many explanations at once. A *term* is one named amount."""
 
-from typing import NamedTuple, Self
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -28,7 +29,8 @@ class Terms(NamedTuple):
 
     def at(self, places: Indices) -> Self:
         """Return the terms at these places."""
-        return self._make(column.take(places, axis=0) for column in self)
+        columns: Iterable[Any] = (column.take(places, axis=0) for column in self)
+        return type(self)(*columns)
 
     def sums(self, messages: int) -> Floats:
         """Add up the amounts of each of so many messages."""

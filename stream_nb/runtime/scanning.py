@@ -21,7 +21,7 @@ MOST_PROCESSES = 3
 BACKLOG_MAILS = 64
 """A batch of so many mails shows a backlog, which is worth the start of more processes."""
 
-_SHARES = 4
+_SHARES = 2
 _LEAST_SHARE = 50
 _MAILS_A_SHARE = 48
 

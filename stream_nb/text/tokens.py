@@ -96,17 +96,22 @@ def _join_runs(
     used = [items[bounds[0] : bounds[-1]] for (items, _), bounds in zip(runs, filled, strict=True)]
     starts = accumulate(map(len, used), initial=0)
     ends = [bounds[1:] + (start - bounds[0]) for bounds, start in zip(filled, starts, strict=False)]
-    return np.concatenate(used), np.concatenate([[0], *ends])
+    return _join(used), _join([np.zeros(1, np.int64), *ends])
 
 
 def _join_tenants(tenants: Sequence[Hashes], sizes: Sequence[int]) -> Hashes:
     if not any(map(len, tenants)):
         return _NO_HASHES
     filled = zip(tenants, sizes, strict=True)
-    return np.concatenate([part if len(part) else np.zeros(n, np.uint64) for part, n in filled])
+    return _join([part if len(part) else np.zeros(n, np.uint64) for part, n in filled])
 
 
 def _join_counted(parts: Sequence[Tokens]) -> Indices:
     if not any(len(part.counted) for part in parts):
         return _NO_BOUNDS
-    return np.concatenate([p.counted if len(p.counted) else np.diff(p.bounds) for p in parts])
+    return _join([p.counted if len(p.counted) else np.diff(p.bounds) for p in parts])
+
+
+def _join(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """`np.concatenate` lets the GIL go for each array, and then waits to get it back."""
+    return np.frombuffer(bytearray().join(array.data for array in arrays), arrays[0].dtype)
