@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from functools import partial
 
 import orjson
-from tests.registry.server import Registry
 
 from benchmarks.corpus import Corpus
 from benchmarks.markdown import Row, table
 from benchmarks.speed.bench import Bench, Command, beside, header
 from benchmarks.speed.kafka import pipeline, topic_rate, worker
+from tests.registry.server import Registry
 
 _ARCHIVE = 1000
 """With --autolearn, so many messages come with their labels, and the rest without."""

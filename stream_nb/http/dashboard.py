@@ -65,9 +65,8 @@ class Dashboard:
     def label(self, body: bytes) -> bytes | Failure:
         """Send a late label for a row, provided that its id still names the message shown."""
         request = _parse(body, _LabelForRow)
-        with (
-            self._learner.lock
-        ):  # No other request may take the id between the check and the label.
+        # No other request may take the id between the check and the label.
+        with self._learner.lock:
             row = self._stats.unsure.listed(request.row)
             names = self._intake.field_names
             late_label = {names.id: row.id, names.label: request.label}

@@ -29,7 +29,8 @@ def _prefetch(_context: Any, array_type: Any, index_type: Any) -> Any:
 
 def _on_stack(_context: Any, rows: Any, columns: Any) -> Any:
     """`on_stack(rows, columns)`, with constants, makes floats that can be kept in registers."""
-    array_type, shape = numba.float64[:, ::1], (rows.literal_value, columns.literal_value)
+    array_type = numba.float64[:, ::1]
+    shape = rows.literal_value, columns.literal_value
 
     def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
         array = context.make_array(array_type)(context, builder)

@@ -19,12 +19,15 @@ from stream_nb.jit.types import Floats, Indices
 _ONE_TO_A_LINE = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY
 _SCORES_AT_ONCE = 200_000
 _HOLE = b"\0"  # JSON never has this byte.
-_COMMA, _INDENT = ord(","), len(b"\n  ")
+_COMMA = ord(",")
+_INDENT = len(b"\n  ")
 
 Octets = NDArray[np.uint8]
 
 
 class Verdicts(NamedTuple):
+    """The verdicts on some messages, with a row of `proba` for each."""
+
     classes: Sequence[Hashable]
     proba: Floats
     labels: list[str | None]
@@ -37,14 +40,16 @@ def most_at_once(classes: int) -> int:
 
 
 def encode(verdicts: Verdicts, partition: int, columns: Mapping[str, Any]) -> bytes:
-    """A line for each verdict. The columns are `id`, `offset`, and any more to follow those.
+    """Write each answer's line. The columns are `id`, `offset`, and any more to follow those.
 
     Each is a range, or a list of scalars or of fragments that have no newline.
     """
     classes, proba, labels, unsure = verdicts
     ordered = {"id": None, "label": labels, "proba": proba.reshape(-1), "unsure": unsure, **columns}
     by_class = b"{%b}" % b",".join(orjson.dumps(str(name)) + b":" + _HOLE for name in classes)
-    fields, sources, lists = [], [], list[bytes]()
+    fields = []
+    sources = []
+    lists: list[bytes] = []
     for name, values in ordered.items():
         if name == "offset":
             fields.append(b'"partition":%d' % partition)
@@ -66,8 +71,11 @@ def encode(verdicts: Verdicts, partition: int, columns: Mapping[str, Any]) -> by
 def _deal(
     data: Octets, edges: Indices, sources: Indices, cursors: Indices, rows: int, out: Octets
 ) -> int:
-    """Repeat a template's pieces, which lie between `edges`, and after piece h the next line of
-    list sources[h]. Bytes go a STRIDE at a time, and what is copied in excess is overwritten."""
+    """Fill a template in once for each row, and return the size of what was written.
+
+    Its pieces lie between `edges`, and after piece h comes the next line of list sources[h].
+    Bytes go a STRIDE at a time, and what is copied in excess is overwritten.
+    """
     size = 0
     for _ in range(rows):
         for hole in range(len(sources) + 1):
@@ -75,10 +83,12 @@ def _deal(
                 copy_line(out, size + at - edges[hole], data, at)
             size += edges[hole + 1] - edges[hole]
             if hole < len(sources):
-                at, length = cursors[sources[hole]], STRIDE
+                at = cursors[sources[hole]]
+                length = STRIDE
                 while length == STRIDE:
                     length = copy_line(out, size, data, at)
-                    size, at = size + length, at + length
+                    size += length
+                    at += length
                 size -= data[at - 1] == _COMMA
                 cursors[sources[hole]] = at + _INDENT
     return size

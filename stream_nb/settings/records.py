@@ -36,11 +36,6 @@ class InputSettings(Settings, frozen=True):
         """Whether the format is one of raw mail."""
         return self.format in ("email", "mbox")
 
-    @property
-    def needs_headers(self) -> bool:
-        """Whether a Kafka record's headers have to be fetched."""
-        return bool(self.label_header or self.id_header)
-
 
 class OutputSettings(Settings, frozen=True):
     """What an answer has beside its verdict."""

@@ -24,7 +24,8 @@ log = logging.getLogger(__name__)
 
 def join(app: App, config: Config, seed: Packet | None) -> Topology:
     """Join the app, or create it with `seed` as its model. Settings are checked first."""
-    input, output = config.stream.input, config.stream.output
+    input = config.stream.input
+    output = config.stream.output
     assert input
     assert output
     manifest = app.manifest()
