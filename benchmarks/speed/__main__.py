@@ -39,6 +39,7 @@ BENCHMARKS = {
     "http": http.predict,
     "labels.fold": labels.fold,
     "kafka": kafka.throughput,
+    "mail.topics": mail.topics,
     "topics.features": topics.features,
     "topics.avro": topics.avro,
     "labels.late": labels.late,

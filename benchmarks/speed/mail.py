@@ -16,8 +16,18 @@ from fast_mail_parser import parse_email_tree
 
 from benchmarks.corpus import Corpus
 from benchmarks.markdown import Row, table
-from benchmarks.speed.bench import STREAM_NB, Bench, Unavailable, beside, execute, header, seconds
+from benchmarks.speed.bench import (
+    STREAM_NB,
+    Bench,
+    Command,
+    Unavailable,
+    beside,
+    execute,
+    header,
+    seconds,
+)
 from benchmarks.speed.commands import file_to_file
+from benchmarks.speed.kafka import topic_rate, worker
 from stream_nb.settings import ModelSettings
 from stream_nb.text import Tokenizer
 
@@ -29,12 +39,11 @@ _FROM_LINE = re.compile(r"^(?=>*From )", re.MULTILINE)
 
 
 def commands(bench: Bench) -> None:
-    """Use the first corpus of raw mail that is labelled ham and spam, or else generate one."""
+    """Time `train` and `run` on an mbox."""
     if not shutil.which("bogofilter"):
         raise Unavailable("bogofilter is not installed")
-    corpus = next(filter(_is_mail, bench.corpora), None) or _as_mail(Corpus.generate())
-    stream = corpus.sized(bench.scaled(_MAILS))
-    title = f"Whole commands on {len(stream):,} mails of {corpus.name}"
+    stream = _stream(bench)
+    title = f"Whole commands on {len(stream):,} mails of {stream.name}"
     table(title, header("Mails/s"), _command_rows(bench, stream))
 
 
@@ -54,6 +63,30 @@ def attachment(bench: Bench) -> None:
     took = bench.medians(*(partial(seconds, one) for one in work.values()))
     rows = zip(work, (1000 * each for each in took), strict=True)
     table("A mail with 10 MB attached", ["What", "Milliseconds"], rows)
+
+
+def topics(bench: Bench) -> None:
+    """Set raw mail from topic to topic beside the same labelled records from file to file."""
+    stream = _stream(bench)
+    path = stream.write(bench.path(".jsonl"))
+    with bench.broker.topic(bench.name(), bench.partitions) as source:
+        bench.broker.fill(source, stream.records())
+
+        def command(sink: str) -> Command:
+            return worker(bench, source, sink, bench.scratch / sink, "--mail")
+
+        on_kafka, on_files = bench.medians(
+            partial(topic_rate, bench, command, len(stream)),
+            lambda: len(stream) / seconds(execute, file_to_file(bench, path, "--mail")),
+        )
+    row = beside("Topic to topic", on_kafka, "File to file", on_files)
+    table(f"Labelled mail of {stream.name}", header("Mails/s", "Against"), [row])
+
+
+def _stream(bench: Bench) -> Corpus:
+    """Repeat the first corpus of raw mail that is labelled ham and spam, or else generate one."""
+    corpus = next(filter(_is_mail, bench.corpora), None) or _as_mail(Corpus.generate())
+    return corpus.sized(bench.scaled(_MAILS))
 
 
 def _command_rows(bench: Bench, stream: Corpus) -> Iterator[Row]:

@@ -4,7 +4,6 @@ import csv
 import gzip
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from zlib import crc32
 
 import orjson
 
@@ -41,7 +40,6 @@ def _cases(bench: Bench, stream: Corpus) -> Iterator[tuple[str, Path, list[str]]
     packed.write_bytes(gzip.compress(plain.read_bytes(), 1))
     with sheet.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("text", "label"), *stream])
-    twenty = [f"c{crc32(text.encode()) % 20}" for text in stream.texts]
     yield "JSON Lines", plain, []
     yield "gzip", packed, []
     yield "CSV", sheet, []
@@ -49,7 +47,6 @@ def _cases(bench: Bench, stream: Corpus) -> Iterator[tuple[str, Path, list[str]]
     yield "1% labelled", seldom_labelled, []
     yield "1% labelled, --autolearn", seldom_labelled, ["--autolearn"]
     yield "Every label late", written(_labelled_late(stream)), []
-    yield "20 classes", written(Corpus(stream.name, stream.texts, twenty).records()), []
     for flag in "--half-life=10000", "--copy-field=label", "--explain":
         yield flag, plain, [flag]
 

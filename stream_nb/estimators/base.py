@@ -99,11 +99,6 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         with self._lock:
             return self.model.digest()
 
-    def check_one(self, x: Input) -> None:
-        """Raise `InputError` if `x` would have a batch refused."""
-        with self._lock:
-            self.model.check(self._convert_batch([x])[0])
-
     def learn_one(self, x: Input, y: Hashable, w: float = 1.0) -> None:  # type: ignore[override]
         """Learn one input.
 
