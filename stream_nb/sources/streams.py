@@ -157,7 +157,9 @@ def open_stream(
 def is_ready(file: io.BufferedReader) -> bool:
     """Whether a read would return at once."""
     with suppress(io.UnsupportedOperation):  # It is in memory.
-        return bool(select.select([file], [], [], 0)[0])
+        poller = select.poll()  # `select.select` fails once a process has many files open.
+        poller.register(file, select.POLLIN)
+        return bool(poller.poll(0))
     return True
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from stream_nb.messages import Records
 from stream_nb.runtime import BatchPipeline
-from stream_nb.runtime.batch import Scanning
+from stream_nb.runtime.scanning import Scanning
 from tests.streams import Stream, wordy
 
 
@@ -58,7 +58,8 @@ def test_a_share_whose_scan_was_interrupted_is_scanned_again():
             raise KeyboardInterrupt
         return texts
 
-    calls, scanning = count(), Scanning(list(range(1000)), scan)
+    calls = count()
+    scanning = Scanning(list(range(1000)), scan, is_mail=False)
     with pytest.raises(KeyboardInterrupt):
         scanning.help()
     assert [text for share in scanning.tokens() for text in share] == list(range(1000))
