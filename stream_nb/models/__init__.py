@@ -1,1 +1,1 @@
-"""The models: counters, the variants that score them, and river estimators."""
+"""The counting and the tabular models, their decisions and their explanations."""
