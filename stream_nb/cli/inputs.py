@@ -31,8 +31,8 @@ def text_model(config: Config) -> "tuple[Packet | None, Config]":
 
 def for_sources(config: Config, sources: "Sequence[Source]") -> Config:
     """Log how the sources are being read, and turn `mail` on if they hold mail."""
+    from stream_nb.sources import with_mail
+
     for source in sources:
         log.info("%s", source.description)
-    if any(source.settings.holds_mail for source in sources):
-        return config.stating(mail=True)
-    return config
+    return with_mail(config, sources)
