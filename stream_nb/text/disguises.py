@@ -210,10 +210,12 @@ def drop_filler(words: Array) -> int:
 @helper
 def _is_stale(words: Array, k: int) -> bool:
     word = words[uint64(k)]
-    is_stale = not word.kind & uint64(LETTER | UNSPACED)
-    for earlier in range(uint64(max(k - _RECENT, 0)), uint64(k)):
-        is_stale |= words[earlier].hash == word.hash
-    return is_stale
+    if not word.kind & uint64(LETTER | UNSPACED):
+        return True
+    earlier = uint64(max(k - _RECENT, 0))
+    while words[earlier].hash != word.hash:  # At the latest, the word finds itself.
+        earlier += ONE
+    return bool(earlier < uint64(k))
 
 
 @helper

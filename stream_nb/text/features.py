@@ -131,7 +131,8 @@ def _next_doubtful(words: Array, start: int) -> int:
     """Return the first word from `start` on that may be in disguise, or else their number."""
     for k in range(uint64(start), uint64(len(words))):
         kind = words[k].kind
-        if kind & uint64(STAND_IN | MARK | RUN_TOGETHER) and kind & uint64(LATIN | DIGIT) != DIGIT:
+        may_stand_in = kind & uint64(STAND_IN | MARK | RUN_TOGETHER)
+        if min(may_stand_in, kind & uint64(LATIN | DIGIT) ^ uint64(DIGIT)):  # Both, in one branch.
             return np.int64(k)  # type: ignore[return-value]
     return len(words)
 

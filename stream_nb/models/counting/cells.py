@@ -9,7 +9,7 @@ from stream_nb.jit.intrinsics import move, prefetch
 from stream_nb.jit.types import Floats, Indices
 from stream_nb.models.counting.arrays import BERNOULLI, PLAIN, TENANT, Counters
 
-AHEAD = 12  # How many tokens ahead to ask for memory.
+AHEAD = 32  # How many tokens ahead to ask for memory.
 _ROWS_AHEAD = 5
 DUST = 2.0**-40  # What rounding leaves of a fractional count that was taken back in full.
 
@@ -174,6 +174,11 @@ def take_touches(
 ) -> None:
     """Report how far each noted cell has moved, and forget the notes."""
     for i in range(len(keys)):
+        ahead = t.touches[min(i + AHEAD, len(keys) - 1)].row
+        prefetch(t.keys, ahead)
+        prefetch(t.tags, ahead)
+        prefetch(t.counts, ahead)
+        prefetch(t.marks, ahead)
         note = t.touches[i]
         keys[i] = t.keys[note.row]
         tags[i] = t.tags[note.row]

@@ -1,7 +1,5 @@
 """The table of counters: its memory, its columns, and which tokens it keeps."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,9 +22,13 @@ from stream_nb.models.counting.arrays import (
     Counters,
 )
 from stream_nb.models.counting.blend import FIRST_GAINS
+from stream_nb.models.counting.row_space import RowSpace
 
 BUDGET = 10**9
 """The bytes that a table takes, about, when it is at the default cap."""
+_LARGE_BYTES = 2 << 20
+_HEADROOM = 8
+"""A table whose counts take over _LARGE_BYTES moves to a space for so many times its rows."""
 _MOST_SHIFTED = 32
 _CHUNK = 1 << 20  # Counters handled at a time, where a temporary of them all would double memory.
 
@@ -37,11 +39,9 @@ def width_for(classes: int) -> int:
     return max(2, -(-classes // step) * step)
 
 
-def _aligned_zeros(shape: tuple[int, ...]) -> Floats:
-    """NumPy starts an array 16 bytes into a cache line, which would spread many rows over two."""
-    flat = np.zeros(math.prod(shape) + 8)
-    start = -flat.ctypes.data % 64 // 8
-    return flat[start : start + math.prod(shape)].reshape(shape)
+def _slots_for(rows: int) -> int:
+    """The least power of 2 of which so many rows fill under two thirds."""
+    return 1 << (3 * int(rows) // 2).bit_length()
 
 
 class Table:
@@ -49,21 +49,19 @@ class Table:
 
     def __init__(self, variant: int) -> None:
         self.planes = 2 if variant == ADAPTIVE else 1
+        self._space = RowSpace.zeros(0, self.planes, 2)
         self.arrays = Counters(
             head=np.zeros(1, HEAD),
             classes=np.zeros(2, CLASS),
             blend=np.zeros(1, BLEND),
             class_blend=np.zeros(2, CLASS_BLEND),
             slots=np.zeros((2, 2), np.int64),
-            keys=np.zeros(0, np.int64),
-            tags=np.zeros(0, np.int64),
-            counts=np.zeros((0, self.planes, 2)),
             levels=np.zeros((2, 0, 2)),
-            marks=np.zeros((0, 2), np.uint8),
             touches=np.zeros(0, TOUCH),
             message=np.zeros((4, 0), np.int64),
             spans=np.zeros(GROUPS, SPAN),
             work=np.zeros((WORK_LINES, 2)),
+            **self._space._asdict(),
         )
         self.arrays.blend["gain"] = FIRST_GAINS
         self.head = self.arrays.head[0]
@@ -126,12 +124,10 @@ class Table:
         self.arrays = t
         if self.lacks_rows(tokens):
             self.keep(self.live())
-            wanted = min(2 * head["rows"], head["cap"] + head["cap"] // 16) + tokens + 1024
-            rows = int(max(wanted, head["rows"] + tokens))
-            self._reallocate(rows, width_for(int(head["classes"])))
+            self._grow(tokens)
 
     def lacks_rows(self, tokens: int) -> bool:
-        """Whether counting so many new tokens would move the table."""
+        """Whether the table has to grow before it counts so many new tokens. Rows may move then."""
         return bool(self.head["rows"] + tokens > len(self.arrays.keys))
 
     def add_column(self) -> None:
@@ -247,18 +243,30 @@ class Table:
         self.head["vocabulary"] = cells.index_rows(self.arrays.slots, self.keys)
         self.head["group_vocabulary"] = np.bincount(np.minimum(self.tags, TENANT), minlength=GROUPS)
 
-    def _reallocate(self, rows: int, width: int) -> None:
-        """Move into arrays of another size. No cell may be marked as touched."""
+    def _grow(self, tokens: int) -> None:
+        """Add half as many rows again, or as many more as the slots for those can serve."""
+        used = int(self.head["rows"])
+        cap = int(self.head["cap"])
+        most = max(cap + cap // 16 + 1024, used) + tokens
+        wanted = used + used // 2 + tokens + 1024
+        rows = int(min(2 * _slots_for(wanted) // 3, most))
+        if rows > len(self._space.keys):
+            width = width_for(int(self.head["classes"]))
+            is_large = 8 * rows * self.planes * width > _LARGE_BYTES
+            self._reallocate(int(min(_HEADROOM * rows, most)) if is_large else rows, width, rows)
+        else:
+            self._use(rows)
+
+    def _reallocate(self, space: int, width: int, rows: int | None = None) -> None:
+        """Move into a space of another size, and use `rows` of it. No cell may be marked."""
         old = self.arrays
+        self._space = RowSpace.zeros(space, self.planes, width)
         new = old._replace(
-            keys=np.zeros(rows, np.int64),
-            tags=np.zeros(rows, np.int64),
-            counts=_aligned_zeros((rows, self.planes, width)),
-            marks=np.zeros((rows, width), np.uint8),
             classes=np.zeros(width, CLASS),
             class_blend=np.zeros(width, CLASS_BLEND),
             levels=np.zeros((width, old.levels.shape[1], 2)),
             work=np.zeros((WORK_LINES, width)),
+            **self._space._asdict(),
         )
         used = self.head["rows"]
         classes = self.head["classes"]
@@ -269,10 +277,15 @@ class Table:
         new.class_blend[:classes] = old.class_blend[:classes]
         new.levels[:classes] = old.levels[:classes]
         self.arrays = new
-        if 3 * rows >= 2 * len(old.slots):
-            slots = np.zeros((1 << (3 * rows // 2).bit_length(), 2), np.int64)
-            self.arrays = new._replace(slots=slots)
-            cells.index_rows(slots, self.keys)
+        del old  # Its memory can now serve the slots.
+        self._use(rows or space)
+
+    def _use(self, rows: int) -> None:
+        """Let the kernels fill so many rows of the space."""
+        self.arrays = self.arrays._replace(**self._space.first(rows)._asdict())
+        if _slots_for(rows) > len(self.arrays.slots):
+            self.arrays = self.arrays._replace(slots=np.zeros((_slots_for(rows), 2), np.int64))
+            cells.index_rows(self.arrays.slots, self.keys)
 
     def _chunks(self, rows: int) -> list[slice]:
         step = _CHUNK // (self.planes * len(self.arrays.classes))
