@@ -221,10 +221,11 @@ class Plan:
         keys = self._keys[indices]
         labels = picked(self._messages.labels, indices)
         timestamps = believable(self._timestamps[indices])
+        records = self._records  # Through `self`, the function below would make a cycle.
 
         def late_label(i: int) -> LateLabel:
             record = indices.item(i)
-            return LateLabel.of(self._records, record, keys.item(i), labels[i], timestamps.item(i))
+            return LateLabel.of(records, record, keys.item(i), labels[i], timestamps.item(i))
 
         return Arrivals(
             keys=keys,

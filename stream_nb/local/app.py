@@ -89,7 +89,7 @@ class LocalApp:
         with self._exclusively():
             self._has_uncommitted_input = True
             if batch.plan.store is not self.task.store:  # The app has started again since.
-                batch.counting.set()
+                batch.offers.put(None)
                 batch = self.task.prepare_decoded(batch.records, batch.messages, batch.action)
             outcome = self.task.process(batch)
             self.progress.inputs.update([read] if read else [])

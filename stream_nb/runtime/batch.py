@@ -1,6 +1,5 @@
 """What the engine takes, and what it gives back."""
 
-import threading
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +10,7 @@ from stream_nb.jit.types import Indices
 from stream_nb.labels import FirstLabels, Plan
 from stream_nb.messages import Messages, Records, Rejection
 from stream_nb.models.counting.steps import Scores
-from stream_nb.runtime.scanning import Scanning
+from stream_nb.runtime.scanning import Offers, Scanning
 
 
 @dataclass(slots=True)
@@ -25,8 +24,8 @@ class Batch:
     columns: dict[str, Any]
     """What goes into the answers as it is."""
     scanning: Scanning
-    counting: threading.Event = field(default_factory=threading.Event)
-    """Set as the model starts on it."""
+    offers: Offers = field(default_factory=Offers)
+    """More tokenising that whoever waits for it may help with, and None once the model starts."""
 
 
 @dataclass(slots=True)

@@ -27,13 +27,14 @@ from stream_nb.models.explain import Explanation, explain, run_explaining
 from stream_nb.runtime import answers
 from stream_nb.runtime.batch import Batch, Outcome
 from stream_nb.runtime.notices import RejectionNotice, UnknownClassNotice
-from stream_nb.runtime.scanning import BACKLOG_MAILS, MailProcesses, Scanning
+from stream_nb.runtime.scanning import BACKLOG_MAILS, MAILS_A_SHARE, MailProcesses, Scanning
 from stream_nb.runtime.text_field_check import TextFieldCheck
 from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import Config, ModelSettings, StateSettings, resolve
 from stream_nb.text import Tokenizer, Tokens
 
 WORDS_EXPLAINED = 20
+_LEAST_SHARE = 200
 _NO_STORE = Problem(Reason.OTHER, "a late label needs a stream that keeps its recent messages")
 
 
@@ -103,9 +104,7 @@ class Engine:
         plan = Plan(records, messages, action, store)
         if len(plan.answered) < len(messages.ids):
             columns = {name: picked(cells, plan.answered) for name, cells in columns.items()}
-        scanning = Scanning(plan.texts, self._scan, is_mail=self.model.settings.mail)
-        if self.model.settings.mail and len(plan.texts) >= BACKLOG_MAILS:
-            self._mail_processes.offer(scanning)
+        scanning = self._start_scanning(plan.texts, shares=1)  # Joining shares would copy them.
         return Batch(records, messages, action, plan, columns, scanning)
 
     def process(self, batch: Batch) -> Outcome:
@@ -114,7 +113,7 @@ class Engine:
             admission = self.model.admission()
             if batch.action & LEARN and batch.plan.reject_refused(admission):
                 again = self.prepare(batch.records, batch.messages, batch.action, batch.plan.store)
-                batch = replace(again, counting=batch.counting)
+                batch = replace(again, offers=batch.offers)
             batch.plan.consult(admission)
             return self._carry_out(batch)
 
@@ -160,12 +159,28 @@ class Engine:
     def _scan(self, texts: list[Any]) -> Tokens:
         return self._tokenizer.scan(texts)
 
+    def _start_scanning(self, texts: list[Any], shares: int) -> Scanning:
+        """Cut texts into about so many shares. Raw mail has small ones, which processes take."""
+        if not self.model.settings.mail:
+            return Scanning(texts, self._scan, max(len(texts) // shares + 1, _LEAST_SHARE))
+        scanning = Scanning(texts, self._scan, MAILS_A_SHARE)
+        if len(texts) >= BACKLOG_MAILS:
+            self._mail_processes.offer(scanning)
+        return scanning
+
+    def _tokens(self, batch: Batch) -> Tokens:
+        """The tokens of a batch's own texts, and then of the kept ones that it has recalled."""
+        recalled = []
+        if batch.plan.recalled:
+            scanning = self._start_scanning(batch.plan.recalled, shares=2)
+            batch.offers.put(scanning)
+            recalled = scanning.tokens()
+        return Tokens.joined(batch.scanning.tokens() + recalled)
+
     def _carry_out(self, batch: Batch) -> Outcome:
         plan = batch.plan
-        scanned = batch.scanning.tokens()
-        batch.counting.set()  # Kernels do the most from here on, so another thread may run Python.
-        recalled = [self._scan(plan.recalled)] if plan.recalled else []
-        tokens = Tokens.joined(scanned + recalled)
+        tokens = self._tokens(batch)
+        batch.offers.put(None)  # Kernels do the most from here on, so others may run Python.
         if self.config.output.explain and batch.action & PREDICT:
             scored, batch.columns["explanation"] = self._run_explaining(plan, tokens)
         else:

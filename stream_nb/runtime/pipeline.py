@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Self
 
 from stream_nb.runtime.batch import Batch
@@ -23,16 +24,26 @@ class BatchPipeline:
 
         Wait if the next batch may be long coming, or a failure would go unseen until it came.
         """
-        earlier = self._last
-        if not wait:
-            self._last = self._thread.submit(_after, earlier, process, batch)
         batch.scanning.help()
+        if wait:
+            self.drain()
+            process(batch)  # That is quicker than changing threads.
+            return
+        earlier = self._last
+        offers = batch.offers
+        self._submit(partial(process, batch)).add_done_callback(lambda _: offers.put(None))
         if earlier:
             earlier.result()
-        if wait:
-            process(batch)  # That is quicker than changing threads.
+        while scanning := offers.get():
+            scanning.help()
+
+    def then(self, action: Callable[[], object]) -> None:
+        """Do something after the batches so far, and before any later one."""
+        if self._last and not self._last.done():
+            self._submit(action)
         else:
-            batch.counting.wait()
+            self.drain()
+            action()
 
     def drain(self) -> None:
         """Wait until every batch has been processed, and raise if one failed."""
@@ -47,11 +58,12 @@ class BatchPipeline:
         if not failure:
             self.drain()
 
+    def _submit(self, action: Callable[[], object]) -> Future[None]:
+        self._last = self._thread.submit(_after, self._last, action)
+        return self._last
 
-def _after(earlier: Future[None] | None, process: Callable[[Batch], object], batch: Batch) -> None:
-    try:
-        if earlier:
-            earlier.result()
-        process(batch)
-    finally:
-        batch.counting.set()
+
+def _after(earlier: Future[None] | None, action: Callable[[], object]) -> None:
+    if earlier:
+        earlier.result()
+    action()

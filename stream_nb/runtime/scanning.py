@@ -21,16 +21,14 @@ MOST_PROCESSES = 3
 BACKLOG_MAILS = 64
 """A batch of so many mails shows a backlog, which is worth the start of more processes."""
 
-_SHARES = 2
-_LEAST_SHARE = 50
-_MAILS_A_SHARE = 48
+MAILS_A_SHARE = 48
 
 
 class Scanning:
     """A batch's texts, in shares that any thread may tokenise. Each is tokenised once."""
 
-    def __init__(self, texts: list[Any], scan: Scan, *, is_mail: bool) -> None:
-        size = _MAILS_A_SHARE if is_mail else max(len(texts) // _SHARES + 1, _LEAST_SHARE)
+    def __init__(self, texts: list[Any], scan: Scan, size: int) -> None:
+        """Each share has `size` texts."""
         starts = range(0, len(texts) or 1, size)
         self._shares = [(threading.Lock(), texts[start : start + size]) for start in starts]
         self._scan = scan

@@ -24,7 +24,7 @@ from stream_nb.state import snapshot
 BATCH = 50
 PRODUCERS = {"librdkafka": "RdProducer", "kafka-python": "PyProducer"}
 STEPS = {
-    "learn": "stream_nb.kafka.worker.partition:Partition.take",
+    "learn": "stream_nb.kafka.worker.turn:Turn.finish",
     "seal": "stream_nb.kafka.worker.partition:Partition.seal",
     "begin": "{producer}.begin",
     "journal": "{producer}.send",
@@ -125,10 +125,11 @@ class Saboteur:
 
 def run():
     faults, *arguments = sys.argv[1:]
-    Engine.batch_limit = session._BACKLOG = BATCH
+    Engine.batch_limit = BATCH
+    session._LARGE_BYTES = BATCH * poll_sizer._WRITTEN_BYTES
     session.TEND_SECONDS = 0.05
-    # A batch has two parts, so that one goes through the pipeline's thread.
-    poll_sizer._PART_BYTES = BATCH // 2 * poll_sizer._OBJECT_BYTES * 6 // 5
+    # A transaction has two polls or more, which go through the pipeline's thread.
+    poll_sizer._POLL_BYTES = BATCH // 2 * (poll_sizer._WRITTEN_BYTES + poll_sizer._OBJECT_BYTES)
     snapshot.pack = Halves(snapshot.pack)
     saboteur = Saboteur(arguments[arguments.index("--client") + 1])
     for fault in filter(None, faults.split(",")):

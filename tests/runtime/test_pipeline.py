@@ -59,7 +59,25 @@ def test_a_share_whose_scan_was_interrupted_is_scanned_again():
         return texts
 
     calls = count()
-    scanning = Scanning(list(range(1000)), scan, is_mail=False)
+    scanning = Scanning(list(range(1000)), scan, 400)
     with pytest.raises(KeyboardInterrupt):
         scanning.help()
     assert [text for share in scanning.tokens() for text in share] == list(range(1000))
+
+
+def test_an_action_runs_between_the_batches_that_it_was_put_between():
+    stream, order, release = Stream(), [], threading.Event()
+
+    def process(batch):
+        stream.engine.process(batch)
+        release.wait(30)
+        order.append(batch.records.offsets[0])
+
+    first, second = batches(stream, [100, 100])
+    with BatchPipeline() as pipeline:
+        pipeline.then(lambda: order.append("before"))
+        pipeline.put(process, first)
+        pipeline.then(lambda: order.append("between"))
+        release.set()
+        pipeline.put(process, second)
+    assert order == ["before", 0, "between", 100]

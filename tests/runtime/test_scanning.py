@@ -3,7 +3,7 @@
 import pytest
 
 from stream_nb.errors import InputError
-from stream_nb.runtime.scanning import Scanning
+from stream_nb.runtime.scanning import MAILS_A_SHARE, Scanning
 from stream_nb.settings import ModelSettings
 from stream_nb.text import Tokenizer, Tokens
 from stream_nb.text.tokenizer_process import GONE, TokenizerProcess
@@ -29,7 +29,7 @@ def test_another_process_finds_the_same_tokens(process):
     def never(texts):
         raise InputError("this share was scanned twice")
 
-    scanning = Scanning(MAILS, never, is_mail=True)
+    scanning = Scanning(MAILS, never, MAILS_A_SHARE)
     scanning.help(process.scan)
     shares = scanning.tokens()
     assert len(shares) > 1
@@ -38,7 +38,7 @@ def test_another_process_finds_the_same_tokens(process):
 
 
 def test_the_share_of_a_process_that_died_is_read_again(process):
-    scanning = Scanning(MAILS, Tokenizer(SETTINGS).scan, is_mail=True)
+    scanning = Scanning(MAILS, Tokenizer(SETTINGS).scan, MAILS_A_SHARE)
     process._child.kill()
     with pytest.raises(GONE):
         scanning.help(process.scan)

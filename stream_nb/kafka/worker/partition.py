@@ -15,7 +15,6 @@ from stream_nb.kafka.topology.checkpoint import JournalHeader, PartitionCheckpoi
 from stream_nb.kafka.transaction import Transaction
 from stream_nb.kafka.worker.label_exchange import LabelExchange
 from stream_nb.kafka.worker.output_router import OutputRouter
-from stream_nb.kafka.worker.poll_sizer import in_parts
 from stream_nb.models.counting import changes
 from stream_nb.models.counting.arrays import LEARN
 from stream_nb.runtime import Batch, BatchPipeline, Engine, Monitor, StreamTask
@@ -64,18 +63,20 @@ class Partition:
         answered = context.topology.manifest.answered_before
         self._first_to_answer = answered[number] if number < len(answered) else 0
 
-    def take(self, fetched: Fetched, transaction: Transaction) -> None:
-        """Answer and learn the records of one poll. May raise Postponed."""
+    def take(self, fetched: Fetched, transaction: Transaction, *, wait: bool) -> None:
+        """Answer and learn the records of one poll. May raise Postponed.
+
+        Unless it is told to `wait`, the pipeline may still be at work on them when it returns.
+        """
         topology = self._context.topology
-        try:
-            if fetched.topic == topology.input:
-                self._take_input(fetched, transaction)
-            elif fetched.topic == topology.feedback:
-                self._take_feedback(fetched)
-            else:
-                self._take_relayed(relay.read(fetched), transaction)
-        finally:
-            self.task.claim_changes()
+        if fetched.topic == topology.input:
+            self._take_input(fetched, transaction, wait=wait)
+            return
+        self._context.pipeline.drain()
+        if fetched.topic == topology.feedback:
+            self._take_feedback(fetched)
+        else:
+            self._take_relayed(relay.read(fetched), transaction)
 
     def tend(self) -> bool:
         """Do what time alone calls for. Returns whether there is now something to commit."""
@@ -133,21 +134,17 @@ class Partition:
         self.checkpoint.journal = offset
         self.checkpoint.journal_bytes += size
 
-    def _take_input(self, fetched: Fetched, transaction: Transaction) -> None:
-        pipeline = self._context.pipeline
+    def _take_input(self, fetched: Fetched, transaction: Transaction, *, wait: bool) -> None:
+        parts = [fetched]
         handover = bisect_left(fetched.offsets, self._first_to_answer)
         if 0 < handover < len(fetched.offsets):
-            parts = in_parts(fetched.part(slice(handover)))
-            parts += in_parts(fetched.part(slice(handover, None)))
-        else:
-            parts = in_parts(fetched)
+            parts = [fetched.part(slice(handover)), fetched.part(slice(handover, None))]
         for part in parts:
             try:
                 batch = self.task.prepare(self._context.router.records(part))
             except RegistryUnavailable as error:
-                pipeline.drain()
                 raise Postponed(part.offsets[0], error) from None
-            pipeline.put(partial(self._answer, transaction), batch, wait=part is parts[-1])
+            self._context.pipeline.put(partial(self._answer, transaction), batch, wait=wait)
 
     def _answer(self, transaction: Transaction, batch: Batch) -> None:
         outcome = self.task.process(batch)

@@ -1,4 +1,7 @@
-"""How many records to poll, so that their transaction ends well before its timeout."""
+"""How many records to poll, so that their transaction ends well before its timeout.
+
+A *batch* here is all that one transaction takes in, which under a backlog is several polls.
+"""
 
 import time
 from collections import deque
@@ -16,8 +19,9 @@ _FIRST_RECORDS = 256  # Enough for a new app to notice a wrong text field before
 _GROWTH = 8
 _SAMPLED = 64
 
-_PART_BYTES = 3 << 20
-_OBJECT_BYTES = 600  # What Python adds to a record.
+_POLL_BYTES = 6 << 20
+"""So much stays in the processor's cache from decoding to encoding."""
+_OBJECT_BYTES = 400  # What Python adds to a record, beyond _WRITTEN_BYTES.
 
 
 class BatchBudget:
@@ -70,13 +74,18 @@ class PollSizer:
         self._budget = budget
         self._limit = 1 if budget.has_failed else _FIRST_RECORDS
         self._record_bytes = 1
+        self.has_backlog = False
+        """Whether the last poll got all that it asked for, so that more is likely to be ready."""
 
-    def poll(self, consumer: Consumer, most: int, timeout: float) -> list[Fetched]:
-        """Poll for no more than `most` records."""
-        affordable = self._budget.bytes // self._record_bytes + 1
-        polled = consumer.poll(min(most, self._limit, affordable), timeout)
+    def poll(self, consumer: Consumer, most: int, timeout: float, spent: int = 0) -> list[Fetched]:
+        """Poll for no more than `most` records, for a batch that has `spent` some of its bytes."""
+        affordable = max(self._budget.bytes - spent, 0) // self._record_bytes + 1
+        cacheable = _POLL_BYTES // (self._record_bytes + _OBJECT_BYTES) + 1
+        limit = min(most, self._limit, affordable, cacheable)
+        polled = consumer.poll(limit, timeout)
+        records = sum(len(fetched.values) for fetched in polled)
+        self.has_backlog = records >= limit
         if polled:
-            records = sum(len(fetched.values) for fetched in polled)
             self._record_bytes = batch_bytes(polled) // records
             self._limit = min(_GROWTH * self._limit, _MOST_BYTES)
         return polled
@@ -85,12 +94,6 @@ class PollSizer:
 def batch_bytes(polled: Iterable[Fetched]) -> int:
     """Estimate how much some records will make a worker write."""
     return sum(len(fetched.values) * (_mean_size(fetched) + _WRITTEN_BYTES) for fetched in polled)
-
-
-def in_parts(fetched: Fetched) -> list[Fetched]:
-    """Cut a poll into parts that stay in the processor's cache from decoding to encoding."""
-    count = _PART_BYTES // (_mean_size(fetched) + _OBJECT_BYTES) + 1
-    return [fetched.part(slice(at, at + count)) for at in range(0, len(fetched.values), count)]
 
 
 def _mean_size(fetched: Fetched) -> int:

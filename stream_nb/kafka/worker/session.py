@@ -8,10 +8,8 @@ import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from itertools import chain
 from typing import NamedTuple
 
 from stream_nb.kafka.clients import Fenced, Fetched, Generation, Membership, Unavailable
@@ -26,7 +24,8 @@ from stream_nb.kafka.transaction import Transaction
 from stream_nb.kafka.worker.lag_monitor import LagMonitor
 from stream_nb.kafka.worker.output_router import OutputRouter
 from stream_nb.kafka.worker.partition import Partition, Postponed, TaskContext
-from stream_nb.kafka.worker.poll_sizer import BatchBudget, PollSizer, batch_bytes
+from stream_nb.kafka.worker.poll_sizer import BatchBudget, PollSizer
+from stream_nb.kafka.worker.turn import Turn
 from stream_nb.runtime import BatchPipeline, Engine, Monitor
 from stream_nb.runtime.folder import StateFolder
 from stream_nb.settings import Config
@@ -39,7 +38,7 @@ _IDLE_WAIT = 0.1
 _LIVELY_WAIT = 0.01
 _REGISTRY_WAIT = 1.0
 _REGISTRY_WARNING_SECONDS = 30
-_BACKLOG = 1000  # A batch this large has more behind it: learn that while this one commits.
+_LARGE_BYTES = 300_000  # A turn this large has more behind it: learn that while this one commits.
 
 
 def transaction_timeout(config: Config) -> float:
@@ -159,31 +158,48 @@ class Session:
         """Make one transaction. Under a backlog, it commits while the next turn learns."""
         limit = self._engine.batch_limit
         polled = self._member_sizer.poll(self._member, limit, self._poll_wait())
-        generation = self._member.generation()
-        if not generation or not self._generation or generation.serial != self._generation.serial:
-            self._change_hands(generation)  # What was polled will be read again.
+        if not self._generation or self._has_changed_hands():
+            self._change_hands(self._member.generation())  # What was polled will be read again.
             return
         if consumed := self._consumer_sizer.poll(self._consumer, limit, 0):
             self._consumed_at = time.monotonic()
         work = self._share_out(polled + consumed)
 
-        transaction = Transaction(generation)
-        started = time.monotonic()
-        is_postponed = self._take(work, transaction)
-        learn_seconds = time.monotonic() - started
-        is_tending = started - self._tended_at >= TEND_SECONDS
+        turn = Turn(self._generation, self._context.pipeline)
+        self._take(work, turn)
+        self._take_backlog(turn)
+        learn_seconds = turn.finish()
+        is_tending = turn.started - self._tended_at >= TEND_SECONDS
+        is_tending = is_tending and not self._has_changed_hands()
         self._await_commit()
-        self._seal(transaction, work, is_tending=is_tending)
+        self._seal(turn, is_tending=is_tending)
+        transaction = turn.transaction
         if transaction.offsets:
             committing = self._committer.submit(self._commit, transaction)
-            size = batch_bytes(chain.from_iterable(work.values()))
-            self._in_flight = _InFlight(transaction, committing, learn_seconds, size)
-        if sum(len(fetched.values) for fetched in polled) < _BACKLOG:
+            self._in_flight = _InFlight(transaction, committing, learn_seconds, turn.bytes)
+        if turn.bytes < _LARGE_BYTES:
             self._await_commit()
         if is_tending:
             self._look_around(is_idle=not transaction.offsets)
-        if is_postponed:
+        if turn.is_postponed:
             self._stop.wait(_REGISTRY_WAIT)
+
+    def _take_backlog(self, turn: Turn) -> None:
+        """Poll on while the pipeline learns, until the input runs dry or the turn is full."""
+        sizer = self._member_sizer
+        while sizer.has_backlog and not turn.is_postponed and turn.bytes < self._budget.bytes:
+            room = self._engine.batch_limit - turn.records
+            if room <= 0:
+                return
+            polled = sizer.poll(self._member, room, 0, turn.bytes)
+            if self._has_changed_hands():
+                return  # The turn ends where it stood, and the broker decides if it may commit.
+            self._take(self._share_out(polled), turn)
+
+    def _has_changed_hands(self) -> bool:
+        """Whether the last poll has ended the generation that this session works in."""
+        now = self._member.generation()
+        return not now or not self._generation or now.serial != self._generation.serial
 
     def _poll_wait(self) -> float:
         """How long to wait for input. The less, the more lately the other consumer had records."""
@@ -204,25 +220,25 @@ class Session:
                 work[fetched.partition].append(fetched)
         return work
 
-    def _take(self, work: dict[int, list[Fetched]], transaction: Transaction) -> bool:
-        """Hand the records to their partitions. Returns whether any had to be put back.
+    def _take(self, work: dict[int, list[Fetched]], turn: Turn) -> None:
+        """Hand the records to their partitions, or put them back.
 
         Once the schema registry has failed, all that may need it is put back untried, so that
         the next poll comes in time to keep the worker in its group.
         """
-        is_postponed = False
+        wait = not self._member_sizer.has_backlog
         for number, polls in work.items():
             for fetched in polls:
-                if is_postponed and fetched.topic != self._relay:
+                if turn.is_postponed and fetched.topic != self._relay:
                     self._put_back(fetched, fetched.offsets[0])
                     continue
                 try:
-                    self._partitions[number].take(fetched, transaction)
+                    turn.take(self._partitions[number], fetched, wait=wait)
                 except Postponed as postponed:
-                    is_postponed = True
+                    turn.is_postponed = True
                     self._put_back(fetched, postponed.offset)
                     self._warn_of_registry(postponed)
-        return is_postponed
+            turn.positions[number] = self._positions(number)
 
     def _put_back(self, fetched: Fetched, offset: int) -> None:
         if fetched.topic == self._topology.input:
@@ -236,15 +252,15 @@ class Session:
             log.warning("Waiting for the schema registry: %s", postponed)
             self._registry_warned_at = time.monotonic()
 
-    def _seal(self, transaction: Transaction, worked: Collection[int], *, is_tending: bool) -> None:
+    def _seal(self, turn: Turn, *, is_tending: bool) -> None:
         """With the last transaction committed, add each partition that has moved to this one."""
-        for number in self._partitions if is_tending else worked:
+        for number in self._partitions if is_tending else turn.positions:
             partition = self._partitions[number]
             partition.task.committed()
             has_news = is_tending and partition.tend()
-            positions = self._positions(number)
-            if number in worked or has_news or partition.has_moved(positions):
-                self._snapshots.unsaved_label_bytes += partition.seal(transaction, positions)
+            positions = turn.positions.get(number) or self._positions(number)
+            if number in turn.positions or has_news or partition.has_moved(positions):
+                self._snapshots.unsaved_label_bytes += partition.seal(turn.transaction, positions)
 
     def _positions(self, number: int) -> PartitionCheckpoint:
         """Where the consumers stand in a partition's topics."""
