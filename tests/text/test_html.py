@@ -122,6 +122,18 @@ def test_what_a_style_sheet_hides_is_not_read(sheet):
     assert read_html(f"<div>{decoy}prize</div><style>{sheet}</style>").text == "prize"
 
 
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<span><div hidden></span>decoy</div>prize",
+        "<b><p style='color:white'></b>decoy</p>prize",
+        "<div hidden><table><td></div>decoy</table></div>prize",
+    ],
+)
+def test_an_end_tag_that_browsers_ignore_uncovers_nothing(html):
+    assert read_html(html).text == "prize"
+
+
 def test_a_linked_style_sheet_is_never_loaded(tmp_path):
     (sheet := tmp_path / "a.css").write_text("p { display: none }")
     with socket.create_server(("127.0.0.1", 0)) as server:

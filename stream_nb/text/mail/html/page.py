@@ -2,7 +2,10 @@
 
 import re
 from contextlib import suppress
-from functools import cache, lru_cache
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from itertools import compress, count
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,62 +42,88 @@ class Page(NamedTuple):
     """The addresses of visible links and images, one to a line."""
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class _Judged:
+    """A look, and whether it hides text. It is hashed by identity, which is far quicker."""
+
+    look: Look
+    hides: bool
+
+
 class _Reading:
     """One pass over a page: its runs of text, and the look of each."""
 
     def __init__(self, html: str) -> None:
         source = html.encode(errors="replace").replace(b"\0", b"").replace(b"\1", b"")
-        source = source.replace(b"&nbsp;", b" ")  # Often a page's only character reference.
         self._out = out = _room_for(len(source))
         _strip_tags(source, out)
         self.summary: dict[str, int] = dict(
             zip(SUMMARY.names or (), out.summary.item(), strict=True)
         )
-        self._runs = self._items(out.text, "text")
-        # A style sheet that is still in the page can paint any background.
-        self._looks = looks = [_UNKNOWN_CANVAS if self.summary["sheets"] else Look()]
-        self._legible = legible = [True]
-        parents = out.parents[: self.summary["styled"]].tolist()
-        stylings = self._items(out.styles, "styles")
-        for parent, styling in zip(parents, stylings, strict=True):
-            look, is_legible = _resolve(styling, looks[parent])
-            looks.append(look)
-            legible.append(is_legible)
-        if self.summary["styles"] > _LONGEST_CACHED and max(map(len, stylings)) > _LONGEST_CACHED:
-            _style.cache_clear()
-            _resolve.cache_clear()
 
     def may_hide_text(self) -> bool:
         """Say whether what is seen could depend on a style sheet, or on repairs to the nesting."""
         if self.summary["sheets"] or self.summary["endless"]:
             return True
-        if all(self._legible):
+        if not any(self._hides):
             return False
-        return bool(self.summary["misnested"]) or any(
-            run.strip() and not self._legible[holder] for run, holder in self._held_runs()
-        )
+        return bool(self.summary["misnested"]) or any(self._runs[i].strip() for i in self._hidden)
 
     def page(self) -> Page:
         """Return the legible text, and the links of the elements that are not removed."""
-        runs = self._runs
         links = self._items(self._out.links, "links")
-        if not all(self._legible):
-            runs = [self._seen(run, holder) for run, holder in self._held_runs()]
+        if any(self._hides):
+            text = self._legible_text()
             holders = self._out.link_holders[: len(links)].tolist()
             held = zip(links, holders, strict=True)
-            links = [link for link, holder in held if not self._looks[holder].is_removed]
+            links = [link for link, holder in held if not self._looks[holder].look.is_removed]
+        else:
+            text = self._text.replace("\0", "")
         addresses = "\n".join([link for link in links if link and not link.startswith("data:")])
-        return Page(_unescape("".join(runs)).strip(), addresses.replace("&amp;", "&"))
+        return Page(_unescape(text).strip(), addresses.replace("&amp;", "&"))
 
-    def _seen(self, run: str, holder: int) -> str:
+    def _legible_text(self) -> str:
         """Text that cannot be read may still part the words around it."""
-        if self._legible[holder]:
-            return run
-        parts_words = _GAP in run or run.isspace()
-        return " " if parts_words and not self._looks[holder].is_removed else ""
+        runs = self._runs.copy()
+        for i in self._hidden:
+            parts_words = _GAP in runs[i] or runs[i].isspace()
+            is_removed = self._looks[self._out.run_holders[i]].look.is_removed
+            runs[i] = " " if parts_words and not is_removed else ""
+        return "".join(runs)
 
-    def _held_runs(self) -> "zip[tuple[str, int]]":
-        return zip(self._runs, self._out.run_holders[: len(self._runs)].tolist(), strict=True)
+    @cached_property
+    def _looks(self) -> list[_Judged]:
+        """The look of the page, and then of each styled element."""
+        # A style sheet that is still in the page can paint any background.
+        looks = [_judged(_UNKNOWN_CANVAS if self.summary["sheets"] else Look())]
+        parents = self._out.parents[: self.summary["styled"]].tolist()
+        stylings = self._items(self._out.styles, "styles")
+        # A parent comes before its children, so its look is in the list by the time it is needed.
+        looks.extend(map(_resolve, stylings, map(looks.__getitem__, parents)))
+        if self.summary["styles"] > _LONGEST_CACHED and max(map(len, stylings)) > _LONGEST_CACHED:
+            _style.cache_clear()
+            _resolve.cache_clear()
+        return looks
+
+    @cached_property
+    def _hides(self) -> list[bool]:
+        return list(map(attrgetter("hides"), self._looks))
+
+    @cached_property
+    def _hidden(self) -> list[int]:
+        """Which of the runs cannot be read."""
+        holders = self._out.run_holders[: self.summary["runs"]].tolist()
+        return list(compress(count(), map(self._hides.__getitem__, holders)))
+
+    @cached_property
+    def _runs(self) -> list[str]:
+        return self._text.split("\0")[:-1]
+
+    @property
+    def _text(self) -> str:
+        """All runs, each followed by a NUL. `&nbsp;` is often their only character reference."""
+        text = str(self._out.text[: self.summary["text"]].data, "utf-8", "replace")
+        return text.replace("&nbsp;", " ") if "&" in text else text
 
     def _items(self, output: Any, name: str) -> list[str]:
         return str(output[: self.summary[name]], "utf-8", "replace").split("\0")[:-1]
@@ -111,13 +140,21 @@ def read_html(html: str) -> Page:
     """
     reading = _Reading(html)
     if reading.may_hide_text() and _is_cheap_to_parse(reading.summary):
-        applies_sheets = _is_cheap_to_style(html, reading.summary)
-        if reading.summary["sheets"]:
-            html = _MEDIA_QUERY.sub(_judge_widths, html)
-            html = _LIBRARY_ATTRIBUTE.sub("-", html)
         with suppress(InlineError):
-            reading = _Reading(_inliner(applies_sheets).inline(html))
+            reading = _Reading(_repaired(html, reading.summary))
     return reading.page()
+
+
+def _repaired(html: str, summary: dict[str, int]) -> str:
+    """Write a page out as a browser has parsed it, with its style sheets applied if affordable."""
+    if not summary["sheets"] or not _is_cheap_to_style(html, summary):
+        return _parsed(html).html or ""  # This parser is the quicker one.
+    html = _MEDIA_QUERY.sub(_judge_widths, html)
+    return _inliner().inline(_LIBRARY_ATTRIBUTE.sub("-", html))
+
+
+def _parsed(html: str) -> LexborHTMLParser:
+    return LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
 
 
 def _room_for(size: int) -> Stripped:
@@ -149,10 +186,14 @@ def _style(styling: str) -> Style:
 
 
 @lru_cache(maxsize=1 << 14)
-def _resolve(styling: str, outer: Look) -> tuple[Look, bool]:
-    """Return the look of an element, and whether that is legible."""
-    look = _style(styling).applied_to(outer)
-    return look, look.is_legible()
+def _resolve(styling: str, outer: _Judged) -> _Judged:
+    """Return the look of an element."""
+    return _judged(_style(styling).applied_to(outer.look))
+
+
+@lru_cache(maxsize=1 << 12)
+def _judged(look: Look) -> _Judged:
+    return _Judged(look, not look.is_legible())
 
 
 def _is_cheap_to_parse(summary: dict[str, int]) -> bool:
@@ -166,8 +207,6 @@ def _is_cheap_to_parse(summary: dict[str, int]) -> bool:
 
 def _is_cheap_to_style(html: str, summary: dict[str, int]) -> bool:
     """A selector may look at each of an element's ancestors, or at each of its siblings."""
-    if not summary["sheets"]:
-        return True
     sideways = summary["tags"] * (html.count("~") + len(_SIBLING_SELECTOR.findall(html)))
     upward = summary["sheets"] * (1 + summary["deepest"] // 32)
     return summary["tags"] * (sideways + upward) <= MAX_SHEET_WORK
@@ -185,10 +224,10 @@ def _judge_width(condition: re.Match[str]) -> str:
 
 
 @cache
-def _inliner(applies_sheets: bool) -> CSSInliner:
+def _inliner() -> CSSInliner:
     """Make a parser that never loads a linked style sheet, from a file or from the network."""
     return CSSInliner(
-        style_tags="inline" if applies_sheets else "keep",
+        style_tags="inline",
         link_tags="remove",
         keep_uninlined_css="none",
         media_type="screen",
@@ -199,6 +238,5 @@ def _unescape(text: str) -> str:
     """Write out character references, such as `&amp;`."""
     if "&" not in text:
         return text
-    source = "<body>" + text.replace("<", "&lt;")
-    body = LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS).body
+    body = _parsed("<body>" + text.replace("<", "&lt;")).body
     return body.text() if body else text

@@ -171,15 +171,20 @@ def _end_tag(html: bytes, start: int, out: Stripped) -> int:
 def _close(out: Stripped, name: Any, barrier: int) -> bool:
     """Close the innermost element of this name with all that it holds, and say if there was one."""
     state = out.summary[0]
+    holds_block = holds_unclosed_block = False
     for depth in range(state.depth, max(state.depth - _LOOK_BACK, 0), -1):
         element = out.stack[depth]
         if element.name == name:
             state.misnested |= out.stack[state.depth].formatting > element.formatting
+            # A browser keeps such a block open, and with it whatever hides its text.
+            state.misnested |= holds_unclosed_block if element.meaning & BLOCK else holds_block
             state.depth = depth - 1
             _set_holder(out, out.stack[depth - 1].holder)
             return True
         if element.meaning & barrier:
             break
+        holds_block |= element.meaning & BLOCK != 0
+        holds_unclosed_block |= element.meaning & (BLOCK | SIBLING) == BLOCK
     return False
 
 
