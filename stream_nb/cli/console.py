@@ -11,9 +11,9 @@ import click
 
 from stream_nb.cli.process import (
     stand_in_for_closed_streams,
-    tune_interpreter,
 )
 from stream_nb.errors import StreamNBError
+from stream_nb.processes import tune_interpreter
 from stream_nb.settings import LogSettings
 
 T = TypeVar("T")

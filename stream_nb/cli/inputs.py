@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from stream_nb.errors import SettingsError
+from stream_nb.processes import start_mail_readers
 from stream_nb.settings import Config
 
 if TYPE_CHECKING:
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from stream_nb.state.packet import Packet
 
 log = logging.getLogger(__name__)
+
+_SMALL_SHARE = 0.1
 
 
 def text_model(config: Config) -> "tuple[Packet | None, Config]":
@@ -30,9 +33,18 @@ def text_model(config: Config) -> "tuple[Packet | None, Config]":
 
 
 def for_sources(config: Config, sources: "Sequence[Source]") -> Config:
-    """Log how the sources are being read, and turn `mail` on if they hold mail."""
+    """Log how the sources are being read, and get ready for mail if they hold that."""
     from stream_nb.sources import with_mail
 
     for source in sources:
         log.info("%s", source.description)
-    return with_mail(config, sources)
+    config = with_mail(config, sources)
+    if config.model.mail and any(map(_is_long, sources)):
+        start_mail_readers()
+    return config
+
+
+def _is_long(source: "Source") -> bool:
+    """Whether opening it has read only a small share, so that there will be a backlog."""
+    share = source.progress()
+    return share is not None and share < _SMALL_SHARE

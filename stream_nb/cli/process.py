@@ -1,10 +1,7 @@
-"""The process that a command runs in: its tuning, its standard streams, and its signals."""
+"""The process that a command runs in: its standard streams, its signals and its open files."""
 
-import atexit
-import ctypes
 import errno
 import functools
-import gc
 import io
 import os
 import resource
@@ -17,21 +14,6 @@ from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
-_M_TRIM_THRESHOLD = -1
-_M_MMAP_THRESHOLD = -3
-
-
-def tune_interpreter() -> None:
-    """Set Python and the C library up for large batches. A library must not, but a command may."""
-    # OpenBLAS's idle threads spin, on the cores that a stream needs.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(200_000)  # A batch makes many objects, and none of them is in a cycle.
-    atexit.register(gc.freeze)  # Collecting the modules would take longer than a short command.
-    sys.setswitchinterval(0.0005)  # A thread back from a kernel or a socket gets its turn soon.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        # Otherwise glibc hands each batch's buffers back, and the next batch faults them in again.
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
 class _ClosedStream(io.RawIOBase):

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import get_args
 
 import click
 
@@ -19,6 +20,7 @@ from stream_nb.settings import (
     ModelSettings,
     StreamSettings,
 )
+from stream_nb.settings.model import TabularVariant
 
 log = logging.getLogger(__name__)
 
@@ -44,18 +46,20 @@ def train(files: Sequence[str], seed: int, config: Config) -> None:
     required(config, "model")
     target = str(config.model_file.model)
     check_outputs(config, read=files, written=(target, config.stream.errors))
-    from stream_nb.local import training
-    from stream_nb.models import loading
     from stream_nb.sources import open_source
-    from stream_nb.state import snapshot
 
-    takes_rows = config.model.variant in loading.TABULAR
+    takes_rows = config.model.variant in get_args(TabularVariant)
     with ExitStack() as opened:
         sources = [
             opened.enter_context(open_source(path, config, features=takes_rows, labelled=True))
             for path in files
         ]
         config = for_sources(config, sources)
+        # These are slow to import. Any processes that read mail start up in the meantime.
+        from stream_nb.local import training
+        from stream_nb.models import loading
+        from stream_nb.state import snapshot
+
         model = training.train(
             sources, config, seed, lambda mixes, share: progress(mixes, "Learning", share)
         )

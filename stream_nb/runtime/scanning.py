@@ -1,7 +1,6 @@
 """Sharing the tokenising of a batch out among threads and, for raw mail, among processes."""
 
 import logging
-import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable
@@ -9,6 +8,7 @@ from contextlib import closing
 from queue import SimpleQueue
 from typing import Any
 
+from stream_nb.processes import mail_readers
 from stream_nb.settings import ModelSettings
 from stream_nb.text import Tokens
 from stream_nb.text.tokenizer_process import GONE, TokenizerProcess
@@ -17,7 +17,6 @@ log = logging.getLogger(__name__)
 
 Scan = Callable[[list[Any]], Tokens]
 
-MOST_PROCESSES = 3
 BACKLOG_MAILS = 64
 """A batch of so many mails shows a backlog, which is worth the start of more processes."""
 
@@ -60,9 +59,8 @@ class MailProcesses:
     """A process for each spare core, to help with backlogs of mail. No result depends on them."""
 
     def __init__(self, settings: ModelSettings) -> None:
-        spare_cores = len(os.sched_getaffinity(0)) - 1 if hasattr(os, "sched_getaffinity") else 0
         self._queues: list[Offers] = []
-        for _ in range(min(spare_cores, MOST_PROCESSES)):
+        for _ in range(mail_readers()):
             queue = Offers()
             threading.Thread(target=_help, args=(settings, queue), name="mail", daemon=True).start()
             weakref.finalize(self, queue.put, None)

@@ -2,17 +2,18 @@
 
 from stream_nb.serde.deserializer import Deserializer
 from stream_nb.serde.json import JsonDeserializer
-from stream_nb.serde.mail import MailDeserializer
 from stream_nb.serde.raw import RawDeserializer
 from stream_nb.settings import Config
 
-_BY_FORMAT: dict[str, type[Deserializer]] = {"text": RawDeserializer, "email": MailDeserializer}
-
 
 def deserializer_for(config: Config) -> Deserializer:
-    """Make the deserializer that the settings call for. JSON is the default."""
-    if deserializer := _BY_FORMAT.get(config.input.format or "json"):
-        return deserializer()
+    """Make the deserializer that the settings call for. The slow ones are imported only then."""
+    if config.input.format == "text":
+        return RawDeserializer()
+    if config.input.format == "email":
+        from stream_nb.serde.mail import MailDeserializer
+
+        return MailDeserializer()
     if config.registry.schema_registry:
         from stream_nb.serde.registry.client import RegistryClient
         from stream_nb.serde.registry.deserializer import RegistryDeserializer

@@ -77,7 +77,18 @@ class Alphabet:
         """Fill the rows of these code points, and of their neighbours, which tend to follow."""
         missing = points[self.rows["kind"][points] == 0]
         for block in np.flatnonzero(np.bincount(missing // _BLOCK)).tolist():
-            self._fill(range(block * _BLOCK, (block + 1) * _BLOCK))
+            neighbours = range(block * _BLOCK, (block + 1) * _BLOCK)
+            if any(first <= neighbours[0] < neighbours[-1] <= last for first, last in _IDEOGRAPHS):
+                self._fill_ideographs(neighbours)
+            else:
+                self._fill(neighbours)
+
+    def _fill_ideographs(self, points: range) -> None:
+        """Do as `_fill` does, without a look at each: there are tens of thousands, all alike."""
+        rows = self.rows[points.start : points.stop]
+        rows["base"] = points
+        rows["value"] = np.fromiter(map(_point_value, points), np.uint64)
+        rows["kind"] = words.UNSPACED
 
     def _fill(self, points: range | list[int]) -> None:
         rows = np.array([self._row(chr(point)) for point in points], words.CHARACTER)
@@ -111,7 +122,8 @@ class Alphabet:
         if len(parts) > words.LONGEST_LIGATURE:
             return words.SYMBOL, ord(character), _value(parts), 0
         points = [ord(part) for part in parts]
-        self._fill(points)
+        if unfilled := [point for point in points if not self.rows["kind"][point]]:
+            self._fill(unfilled)
         packed = sum(point << (words.POINT_BITS * i) for i, point in enumerate(points))
         return words.LIGATURE, 0, packed, 0
 
@@ -123,8 +135,12 @@ def shared_alphabet() -> Alphabet:
 
 
 def _value(parts: str) -> int:
-    """Add up 64 bits for each code point, which look random and are the same on every machine."""
-    return sum(xxh3_64_intdigest(ord(part).to_bytes(4, "little")) for part in parts) % 2**64
+    return sum(map(_point_value, map(ord, parts))) % 2**64
+
+
+def _point_value(point: int) -> int:
+    """64 bits for a code point, which look random and are the same on every machine."""
+    return xxh3_64_intdigest(point.to_bytes(4, "little"))
 
 
 def _disguise(character: str) -> tuple[int, int]:

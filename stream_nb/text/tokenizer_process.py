@@ -4,40 +4,27 @@ The two processes exchange pickles over pipes. The child ends as soon as its inp
 not outlive a parent that is killed.
 """
 
-import os
 import pickle
-import subprocess
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO, Any
 
 from stream_nb.messages import Content
+from stream_nb.processes import mail_reader
 from stream_nb.settings import ModelSettings
 from stream_nb.text.alphabet import shared_alphabet
 from stream_nb.text.tokenizer import Tokenizer
 from stream_nb.text.tokens import Tokens
 
-_PIPE_BYTES = 1 << 20
-"""Room for a whole request, so that neither side waits for the other to get the GIL."""
 GONE = (OSError, EOFError, pickle.UnpicklingError)
 """What is raised once the other process has ended."""
 
 
 class TokenizerProcess:
-    """Starts the child, and waits until it is ready. It serves one thread at a time."""
+    """Takes a child process, and waits until it is ready. It serves one thread at a time."""
 
     def __init__(self, settings: ModelSettings) -> None:
-        self._child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            bufsize=_PIPE_BYTES,
-            pipesize=_PIPE_BYTES,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,  # The parent meets any failure again, and reports it.
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,  # Ctrl-C is for the parent, which first finishes its batch.
-        )
+        self._child = mail_reader()
         self._ask(settings)
 
     def scan(self, contents: Sequence[Content]) -> Tokens:
@@ -63,15 +50,13 @@ def _send(value: object, pipe: IO[bytes]) -> None:
     pipe.flush()
 
 
-def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
-    tokenizer = Tokenizer(pickle.load(requests))
-    _send("ready", replies)
-    while True:
-        tokens = tokenizer.scan(pickle.load(requests))
-        used = tokens.lead_bounds[-1] if len(tokens.lead_bounds) else 0
-        _send(tokens._replace(leads=tokens.leads[:used]), replies)
-
-
-if __name__ == "__main__":
+def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
+    """Be the child: answer each request, until the parent is gone."""
+    Tokenizer(ModelSettings(mail=True))  # Load the kernels, while the parent may still be starting.
     with suppress(*GONE):
-        _serve(sys.stdin.buffer, sys.stdout.buffer)
+        tokenizer = Tokenizer(pickle.load(requests))
+        _send("ready", replies)
+        while True:
+            tokens = tokenizer.scan(pickle.load(requests))
+            used = tokens.lead_bounds[-1] if len(tokens.lead_bounds) else 0
+            _send(tokens._replace(leads=tokens.leads[:used]), replies)
