@@ -12,7 +12,7 @@ from stream_nb.text.words import Array
 
 Ranges = tuple[tuple[int, int], ...]
 
-_BLOCK = 128
+_BLOCK = 32
 _IDEOGRAPHS = ((0x3400, 0x4DBF), (0x4E00, 0x9FFF), (0x20000, 0x2F7FF), (0x30000, 0x3FFFF))
 _LONE_JAMO = ((0x3131, 0x3163), (0x3165, 0x318E))  # normalised, they would join their neighbours
 _TRAILING_JAMO = ((0x1161, 0x11FF), (0xD7B0, 0xD7FF))
@@ -71,7 +71,7 @@ class Alphabet:
     def __init__(self) -> None:
         self.rows = np.zeros(0x110000, words.CHARACTER)
         self._twins = [str.maketrans(pairs[::3], pairs[1::3]) for pairs in LOOK_ALIKES]
-        self._fill(range(_BLOCK))
+        self._fill(range(128))
 
     def learn(self, points: Array) -> None:
         """Fill the rows of these code points, and of their neighbours, which tend to follow."""

@@ -6,9 +6,9 @@ from codecs import BOM_UTF8
 from fast_mail_parser import ParseError
 
 from stream_nb.settings.model import RECIPE
-from stream_nb.text.mail import charsets, first_recipe, quick, tolerant
+from stream_nb.text.mail import attachments, charsets, first_recipe, quick, tolerant
 from stream_nb.text.mail.headers import Irregular, read_headers, without_verdict
-from stream_nb.text.mail.parts import HEADERS, MAX_HTML_PARTS, Part, is_textual, shown_parts
+from stream_nb.text.mail.parts import HEADERS, MAX_HTML_PARTS, Part, has_text, shown_parts
 from stream_nb.text.recipes import BODY
 
 FIELDS = (BODY, "link", "attachment", *HEADERS)
@@ -32,12 +32,20 @@ def read_mail(mail: str | bytes, recipe: int = RECIPE) -> dict[str, str]:
     if recipe == 1:
         return first_recipe.read_fields(raw, was_decoded=isinstance(mail, str))
     raw = raw.lstrip()
-    if envelope := _ENVELOPE.match(raw):
-        raw = raw[envelope.end() :]
+    start = envelope.end() if (envelope := _ENVELOPE.match(raw)) else 0
+    is_large = len(raw) > attachments.LARGE
+    raw = attachments.without_attachments(raw, start, _parse) if is_large else raw[start:]
     try:
         return _read_fields(quick.parse(raw), checked_against=raw)
     except (Irregular, ParseError):
         return _read_fields(tolerant.parse(raw))
+
+
+def _parse(raw: bytes) -> Part:
+    try:
+        return quick.parse(raw)
+    except (Irregular, ParseError):
+        return tolerant.parse(raw)
 
 
 def _read_fields(root: Part, checked_against: bytes | None = None) -> dict[str, str]:
@@ -52,10 +60,10 @@ def _read_fields(root: Part, checked_against: bytes | None = None) -> dict[str, 
                 for name, text in read_headers(part.children[0]).items():
                     _append(fields, name, text)
             continue
-        has_text = is_textual(part) or "/" not in kind
-        if part.filename or not has_text:
+        is_read = has_text(part)
+        if part.filename or not is_read:
             _append(fields, "attachment", f"{part.filename} {kind}")
-        if not has_text:
+        if not is_read:
             continue
         headers = fields if part is root else read_headers(part)
         if checked_against:

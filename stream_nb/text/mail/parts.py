@@ -57,6 +57,11 @@ def is_textual(part: Part) -> bool:
     return part.content_type.startswith(("text/", "multipart/", "message/"))
 
 
+def has_text(part: Part) -> bool:
+    """Say whether the content of a part with no children is read. One of no valid type is."""
+    return is_textual(part) or "/" not in part.content_type
+
+
 def _is_readable(part: Part) -> bool:
     plain_or_html = part.content_type in ("text/plain", "text/html")
     return bool(part.children or (plain_or_html and (part.content or b"").strip()))
