@@ -116,6 +116,8 @@ class Messages:
     """The tenant that each record names, if there is a tenant field."""
     copies: list[orjson.Fragment | None] | None = None
     """The fields that go into each answer, as JSON, if there are any to copy."""
+    only_for: dict[int, int] = field(default_factory=dict)
+    """For a late label that was given beside a text, the fingerprint of that message."""
 
     def reject(self, index: int, problem: Problem) -> None:
         """Turn a message into an error. The first problem found is the one reported."""

@@ -65,14 +65,12 @@ class Dashboard:
     def label(self, body: bytes) -> bytes | Failure:
         """Send a late label for a row, provided that its id still names the message shown."""
         request = _parse(body, _LabelForRow)
-        # No other request may take the id between the check and the label.
-        with self._learner.lock:
-            row = self._stats.unsure.listed(request.row)
-            names = self._intake.field_names
-            late_label = {names.id: row.id, names.label: request.label}
-            if names.tenant and row.tenant is not None:
-                late_label[names.tenant] = row.tenant
-            (reply,) = self._learner.learn([[orjson.dumps(late_label)]], row.partition)
+        row = self._stats.unsure.listed(request.row)
+        names = self._intake.field_names
+        late_label = {names.id: row.id, names.label: request.label}
+        if names.tenant and row.tenant is not None:
+            late_label[names.tenant] = row.tenant
+        (reply,) = self._learner.learn([[orjson.dumps(late_label)]], row)
         if not isinstance(reply, Failure):
             row.is_labelled = request.label is not None
         return reply

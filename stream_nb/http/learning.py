@@ -15,6 +15,7 @@ import orjson
 from stream_nb.errors import Problem, StreamNBError
 from stream_nb.http.guard import Refusal
 from stream_nb.http.intake import Failure, Intake, Replies, Values, fields_of
+from stream_nb.http.unsure import Row
 from stream_nb.kafka.clients import connect
 from stream_nb.kafka.sending import LabelSender
 from stream_nb.local.app import LocalApp
@@ -44,7 +45,7 @@ class Learner:
     """Answers /learn, through whatever way of keeping labels the stream has lent it."""
 
     def __init__(self, intake: Intake, monitor: Monitor) -> None:
-        self.lock = threading.RLock()
+        self._lock = threading.Lock()
         """Held while a batch is being learned."""
         self._intake = intake
         self._monitor = monitor
@@ -57,7 +58,7 @@ class Learner:
         try:
             yield
         finally:
-            with self.lock:
+            with self._lock:
                 self._teach = None
 
     def beside(self, app: LocalApp) -> AbstractContextManager[None]:
@@ -78,15 +79,20 @@ class Learner:
         """Do as `learn` does, and leave the event loop free meanwhile."""
         return await asyncio.to_thread(self.learn, requests)
 
-    def learn(self, requests: list[Values], partition: int | None = None) -> Replies:
-        """Keep the messages of several requests, and return a receipt for each. It blocks."""
-        with self.lock:
+    def learn(self, requests: list[Values], row: Row | None = None) -> Replies:
+        """Keep the messages of several requests, and return a receipt for each. It blocks.
+
+        With a `row`, the one request is a late label that is for that row's message alone.
+        """
+        with self._lock:
             # Until a model is there, it is not known which fields it reads.
             if not self._teach or not self._monitor.engine:
                 raise Refusal(503, "the stream is starting or stopping: try again")
             records, messages = self._intake.decode(requests)
+            if row:
+                messages.only_for = dict.fromkeys(messages.late, row.fingerprint)
             try:
-                receipts = self._teach(Lessons(records, messages, partition))
+                receipts = self._teach(Lessons(records, messages, row.partition if row else None))
             except (StreamNBError, OSError) as error:
                 log.error("Labels could not be kept: %s", error)
                 raise Refusal(503, f"labels cannot be kept: {error}") from None

@@ -15,6 +15,7 @@ import numpy as np
 
 from stream_nb.http.guard import Refusal
 from stream_nb.jit.types import Indices
+from stream_nb.labels.bodies import fingerprint_of
 from stream_nb.labels.keys import id_keys
 from stream_nb.messages import Content, Document, text_of
 from stream_nb.runtime import Outcome
@@ -47,6 +48,8 @@ class Row:
     time: float
     id: str | int
     content: Content
+    fingerprint: int
+    """Of the whole message, of which `content` may be only the start."""
     verdict: str | None
     likely: list[tuple[str, float]]
     is_labelled: bool = False
@@ -84,7 +87,7 @@ class UnsureQueue:
     """The latest unsure messages that have no label. Any thread may use it.
 
     A late label goes to the newest message with its id. So a row is dropped as soon as another
-    message takes its id, and a label given beside one text is never learned for another.
+    message takes its id. Its label names its fingerprint, in case the stream has yet to read that.
     """
 
     def __init__(self, window_days: float) -> None:
@@ -167,6 +170,7 @@ class UnsureQueue:
             time=time.time(),
             id=outcome.messages.ids[index],
             content=_cut_short(outcome.messages.texts[index]),
+            fingerprint=fingerprint_of(outcome.messages.texts[index]),
             verdict=outcome.verdicts[answer],
             likely=[(str(classes[column]), chances.item(column)) for column in likeliest],
         )

@@ -7,7 +7,7 @@ from typing import Any, Self
 import msgspec
 
 from stream_nb.errors import InputError, Reason
-from stream_nb.messages import Content, Document, Scalar, text_of
+from stream_nb.messages import Content, Document, Messages, Records, Scalar, text_of
 from stream_nb.serde.decoder import Decoder
 from stream_nb.serde.deserializer import Deserializer
 from stream_nb.settings import Config, InputSettings
@@ -24,6 +24,8 @@ class Lesson(msgspec.Struct, kw_only=True):
     label: str | None
     fields: dict[str, list[Scalar]] | msgspec.UnsetType = msgspec.UNSET
     tenant: str | msgspec.UnsetType = msgspec.UNSET
+    only_for: int | msgspec.UnsetType = msgspec.UNSET
+    """The fingerprint of the one message that a late label may reach."""
 
     @classmethod
     def of(
@@ -62,11 +64,23 @@ class _LessonDeserializer(Deserializer):
         return document | {f"lesson {name}": value for name, value in lesson.items()}
 
 
+class _LessonDecoder(Decoder):
+    """Also reads what no other kind of record can say."""
+
+    def decode(self, records: Records) -> Messages:
+        messages = super().decode(records)
+        for i in messages.late:
+            fingerprint = _decode_lesson(records.values[i] or b"").only_for
+            if fingerprint is not msgspec.UNSET:
+                messages.only_for[i] = fingerprint
+        return messages
+
+
 def lesson_decoder(config: Config) -> Decoder:
     """The decoder of LEARN records, for an app with these settings."""
     deserializer = _LessonDeserializer(config.model.tenant_field)
     config = replace(config, input=deserializer.NAMES)
-    return Decoder(config, feedback=True, deserializer=deserializer)
+    return _LessonDecoder(config, feedback=True, deserializer=deserializer)
 
 
 _decode_lesson = msgspec.json.Decoder(Lesson).decode

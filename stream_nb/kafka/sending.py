@@ -162,7 +162,9 @@ class LabelSender:
         tenants = messages.tenants or [None] * len(messages.ids)
         rows = zip(messages.ids, messages.texts, messages.labels, tenants, strict=True)
         for i, row in enumerate(rows):
-            value = msgspec.json.encode(Lesson.of(*row))
+            lesson = Lesson.of(*row)
+            lesson.only_for = messages.only_for.get(i, msgspec.UNSET)
+            value = msgspec.json.encode(lesson)
             if len(value) > MAX_VALUE_BYTES - _FRAMING:
                 messages.reject(i, _too_large(MAX_VALUE_BYTES))
             if i not in messages.errors:

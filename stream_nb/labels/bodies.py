@@ -49,6 +49,13 @@ def fingerprints(data: Any, starts: Indices, sizes: Indices) -> Hashes:
     return hashes
 
 
+def fingerprint_of(content: Content) -> int:
+    """The fingerprint that a message has once it is kept."""
+    draft = draft_of([content])
+    extents = (draft.entries[name].astype(np.int64) for name in ("body_at", "body_size"))
+    return int(fingerprints(draft.bodies, *extents)[0])
+
+
 class Frame(NamedTuple):
     """A MessagePack array with room for the label and the body of each of some entries."""
 

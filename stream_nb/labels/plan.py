@@ -28,6 +28,9 @@ from stream_nb.models.counting.steps import make_steps
 from stream_nb.text import RECIPE
 
 _NO_KEYS = np.zeros(0, np.int64)
+_MISDIRECTED = Problem(
+    Reason.OTHER, "the label's message is no longer kept, or a newer one has taken its id"
+)
 
 
 @lru_cache(maxsize=4 * MAX_CLASSES, typed=True)
@@ -116,6 +119,8 @@ class Plan:
             return
         chosen = np.zeros(len(self._keys), bool)
         chosen[self.answered] = self._are_met_again(self.store)
+        if self._messages.only_for:
+            self._reject_misdirected(self.store)
         if self._messages.late:
             chosen[self._allowed_late_labels(admission)] = True
         if chosen.any():
@@ -179,6 +184,15 @@ class Plan:
         said = said[judged]
         truths = np.array([0, *map(short_hash, self.labels[1:])])[labels[judged]]
         return FirstLabels(_names_of(said, classes), said != truths, judged >= on_time)
+
+    def _reject_misdirected(self, store: LabelStore) -> None:
+        """Reject each late label that was given for one text, and would now reach another."""
+        taken = {*self.keys.tolist(), *self._id_keys[self.answered].tolist()}
+        for i, fingerprint in self._messages.only_for.items():
+            key = self._keys.item(i)
+            if key in taken or store.fingerprint(key) != fingerprint:
+                self._messages.reject(i, _MISDIRECTED)
+        self._messages.late = [i for i in self._messages.late if i not in self._messages.errors]
 
     def _allowed_late_labels(self, admission: ClassAdmission) -> Indices:
         """Reject the late labels that can never be a class, rather than let them wait."""

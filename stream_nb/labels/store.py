@@ -98,6 +98,15 @@ class LabelStore:
         """Read the labels and the bodies of what was looked up."""
         return Recalled.read(self._log, standing)
 
+    def fingerprint(self, key: int) -> int | None:
+        """The fingerprint of the message that a label for this key would reach, if there is one."""
+        standing = self.standing(np.array([key], np.int64))
+        row = int(standing.keys.searchsorted(key))
+        row = row if standing.aliases[row] < 0 else standing.aliases[row]
+        if standing.messages["kind"][row] >= blocks.DAMAGED:
+            return None
+        return int(self.recall(standing).fingerprints[row])
+
     def write(
         self,
         drafts: Sequence[Draft],

@@ -107,3 +107,23 @@ def test_moderators_work_on_the_dashboards_of_two_workers(broker, name, tmp_path
         replies = httpx.post(f"{homes[1]}/predict", json=twins, trust_env=False).json()
         assert [reply["label"] for reply in replies] == ["spam", "ham"]
         app.wait(lambda: sum(s["waiting_labels"] for s in statuses()) == 1, "a wait", workers)
+
+
+def test_a_row_s_label_that_is_overtaken_never_teaches_the_newer_text(broker, name, tmp_path):
+    options = ("--http", "127.0.0.1:0", "--unsure-below", "1")
+    with App(broker, "kafka-python", name, tmp_path, options=options) as app:
+        app.send([*LESSONS, {"id": "reused", "text": "okapi"}])
+        worker = app.start()
+        with servers.client(app.wait(lambda: address_in(worker.log), "HTTP", [worker])) as http:
+            [row] = app.wait(lambda: http.get("/status").json()["unsure"], "a row", [worker])
+            http.post("/unsure/label", json={"row": row["row"], "label": "phish"})
+            [sent] = app.wait(lambda: app.read(f"{name}-relay"), "the label", [worker])
+        worker.stop()
+        app.run()
+        app.send([{"id": "reused", "text": "tapir"}])
+        app.run()
+        app.send([Record(sent.value, sent.key, 0)], f"{name}-relay")
+        app.run()
+        assert app.inspect()["class_counts"] == {"spam": 2, "ham": 2, "phish": 1}
+        [error] = app.errors()
+        assert "a newer one has taken its id" in error["error"]

@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 
 from stream_nb.errors import Reason
 from stream_nb.labels import LabelStore
+from stream_nb.labels.bodies import fingerprint_of
 from stream_nb.labels.store import now_ms
 from stream_nb.messages import Records
+from stream_nb.models.counting.arrays import LEARN
 from stream_nb.settings import resolve
 from tests import streams
 from tests.streams import Stream, late, wordy
@@ -213,3 +215,27 @@ def test_a_tenant_cannot_label_the_message_of_another(make_stream):
     assert (stream.model.class_counts, stream.outcome.waiting) == ({}, [0])
     assert stream.feed(late("ham")).model.class_counts == {"ham": 1}
     assert stream.feed(MESSAGE | {"user": "bob"}).model.class_counts == {"ham": 1, "spam": 1}
+
+
+@pytest.mark.parametrize(
+    ("since", "beside", "is_learned"),
+    [
+        pytest.param([], [], True, id="nothing since"),
+        pytest.param([MESSAGE], [], True, id="sent again"),
+        pytest.param([MESSAGE | {"text": "lunch"}], [], False, id="another text"),
+        pytest.param([MESSAGE | {"user": "u"}], [], False, id="a tenant's message"),
+        pytest.param([], [MESSAGE | {"text": "lunch"}], False, id="in the same batch"),
+    ],
+)
+def test_a_label_for_one_text_reaches_no_other(make_stream, since, beside, is_learned):
+    stream = make_stream(tenant_field="user").feed(*WARM, MESSAGE)
+    shown = fingerprint_of(stream.outcome.messages.texts[-1])
+    stream.feed(*since)
+    values = [*map(orjson.dumps, [*beside, late("phish")])]
+    records = Records(values, range(len(values)))
+    messages = stream.decoder.decode(records)
+    messages.only_for = {len(beside): shown}
+    outcome = stream.task.process(stream.task.prepare_decoded(records, messages, LEARN))
+    assert ("phish" in stream.model.classes) == is_learned
+    assert len(outcome.rejections) == (not is_learned)
+    assert not stream.store.waiting

@@ -52,7 +52,7 @@ def _stretches(raw: bytes, start: int) -> Iterator[_Stretch]:
 
 
 def _with_markers(raw: bytes, start: int, stretches: Mapping[bytes, _Stretch]) -> bytes:
-    pieces = []
+    pieces: list[bytes] = []
     for marker, (at, end) in stretches.items():
         pieces += raw[start:at], b64encode(marker)
         start = end
