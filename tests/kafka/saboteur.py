@@ -24,6 +24,7 @@ from stream_nb.state import snapshot
 BATCH = 50
 PRODUCERS = {"librdkafka": "RdProducer", "kafka-python": "PyProducer"}
 STEPS = {
+    "poll": "stream_nb.kafka.worker.turn:Turn.take",
     "learn": "stream_nb.kafka.worker.turn:Turn.finish",
     "seal": "stream_nb.kafka.worker.partition:Partition.seal",
     "begin": "{producer}.begin",

@@ -73,3 +73,20 @@ def test_polls_shrink_for_large_records_and_grow_again():
     for _ in range(5):
         sizer.poll(SimpleNamespace(poll=poll), 1000, 0)
     assert limits == [1, 1, 1, 512, 1000]
+
+
+@pytest.mark.parametrize(("in_parts", "expected"), [(True, 6), (False, 32)])
+def test_only_the_input_is_polled_in_parts(clock, in_parts, expected):
+    """The journal is polled once a turn, and has to keep up with every other worker."""
+
+    def poll(limit, _timeout):
+        values = [piece] * min(limit, 100)
+        return [Fetched("topic", 0, range(len(values)), values, values, [])]
+
+    piece = bytes(MB)
+    budget = BatchBudget(TIMEOUT)
+    budget.committed(100 * MB, 0.1)
+    sizer = PollSizer(budget, in_parts=in_parts)
+    sizer.poll(SimpleNamespace(poll=poll), 1000, 0)
+    [fetched] = sizer.poll(SimpleNamespace(poll=poll), 1000, 0)
+    assert len(fetched.values) == expected

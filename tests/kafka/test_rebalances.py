@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -105,6 +106,19 @@ def test_a_frozen_worker_that_wakes_up_late_does_no_harm(app, records, step, tim
         app.wait_for_progress(zombie, peer)
     app.check(zombie, peer)
     app.check_digests(zombie, peer)
+
+
+def test_a_rebalance_between_two_polls_of_one_transaction_does_no_harm(app):
+    app.send(stream(2000, PARTITIONS))
+    first = app.sabotaged("stall after poll 1", "a")
+    app.wait_for_log(first, "Sabotage")
+    second = app.start("b")
+    app.wait(lambda: len(members(app)) == 2, "the second to join", [first, second])
+    time.sleep(1)  # Two heartbeats, which tell the first of it.
+    first.signal(signal.SIGUSR2)
+    answering(app, first, second)
+    app.check(first, second)
+    app.check_digests(first, second)
 
 
 @slow

@@ -70,8 +70,10 @@ class PollSizer:
     set the next one's limit. A sudden run of large records may still fail one transaction.
     """
 
-    def __init__(self, budget: BatchBudget) -> None:
+    def __init__(self, budget: BatchBudget, *, in_parts: bool = False) -> None:
+        """With `in_parts`, a large batch takes several polls. Otherwise each poll may fill one."""
         self._budget = budget
+        self._in_parts = in_parts
         self._limit = 1 if budget.has_failed else _FIRST_RECORDS
         self._record_bytes = 1
         self.has_backlog = False
@@ -80,8 +82,9 @@ class PollSizer:
     def poll(self, consumer: Consumer, most: int, timeout: float, spent: int = 0) -> list[Fetched]:
         """Poll for no more than `most` records, for a batch that has `spent` some of its bytes."""
         affordable = max(self._budget.bytes - spent, 0) // self._record_bytes + 1
-        cacheable = _POLL_BYTES // (self._record_bytes + _OBJECT_BYTES) + 1
-        limit = min(most, self._limit, affordable, cacheable)
+        limit = min(most, self._limit, affordable)
+        if self._in_parts:
+            limit = min(limit, _POLL_BYTES // (self._record_bytes + _OBJECT_BYTES) + 1)
         polled = consumer.poll(limit, timeout)
         records = sum(len(fetched.values) for fetched in polled)
         self.has_backlog = records >= limit

@@ -101,7 +101,7 @@ class Session:
         )
         self._snapshots = SnapshotManager(topology, self._model_store, folder, stop)
         self._lag_monitor = LagMonitor(topology, self._model_store)
-        self._member_sizer = PollSizer(budget)
+        self._member_sizer = PollSizer(budget, in_parts=True)
         self._consumer_sizer = PollSizer(budget)
 
         self._generation: Generation | None = None
