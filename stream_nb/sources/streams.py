@@ -20,11 +20,12 @@ from xopen import xopen
 
 from stream_nb.errors import InputError, SettingsError, StreamNBError
 from stream_nb.messages import MAX_RECORD_BYTES
-from stream_nb.sources.source import BATCH_BYTES, Progress
+from stream_nb.sources.source import Progress
 
 HEAD_BYTES = 1 << 20
 _BLOCK_BYTES = 1 << 19  # With the objects made of it, a block stays in the processor's cache.
 _BLOCK_LINES = 2000
+_MOST_BLOCK_BYTES = 2 << 20
 _PACKED = {".gz", ".bz2", ".xz", ".zst", ".zip"}
 # Plain text can pass for the first two, and the others are mostly Windows-1252 in disguise.
 _UNLIKELY_ENCODINGS = ("utf-7", "hz", "iso8859-1", "iso8859-15")
@@ -176,7 +177,7 @@ def _blocks(name: str, read: Callable[[int], bytes]) -> Iterator[bytes]:
         if head := read(HEAD_BYTES):
             yield head
             line_bytes = len(head) // (head.count(b"\n") + 1)
-            size = min(max(_BLOCK_LINES * line_bytes, _BLOCK_BYTES), BATCH_BYTES)
+            size = min(max(_BLOCK_LINES * line_bytes, _BLOCK_BYTES), _MOST_BLOCK_BYTES)
             yield from takewhile(bool, map(read, repeat(size)))
 
 
