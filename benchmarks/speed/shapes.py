@@ -3,6 +3,7 @@
 import csv
 import gzip
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import orjson
@@ -18,11 +19,11 @@ _LABEL_DELAY = 10_000
 def shapes(bench: Bench) -> None:
     for corpus in bench.corpora:
         stream = bench.stream(corpus, 500_000, megabytes=60)
-        rows = (
-            (name, len(stream) / bench.median(_run, bench, path, flags))
-            for name, path, flags in _cases(bench, stream)
-        )
-        table(f"File to file, {len(stream):,} of {corpus.name}", ["What", "Messages/s"], rows)
+        cases = {name: partial(_run, bench, *case) for name, *case in _cases(bench, stream)}
+        rates = [len(stream) / took for took in bench.medians(*cases.values())]
+        rows = ((name, rate, rate / rates[0]) for name, rate in zip(cases, rates, strict=True))
+        title = f"File to file, {len(stream):,} of {corpus.name}"
+        table(title, ["What", "Messages/s", "Against JSON Lines"], rows)
 
 
 def _run(bench: Bench, path: Path, flags: list[str]) -> float:

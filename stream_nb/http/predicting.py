@@ -10,7 +10,7 @@ from stream_nb.http.stats import StreamStats
 from stream_nb.messages import Content
 from stream_nb.models.counting.arrays import PREDICT
 from stream_nb.runtime import Engine, Outcome, StreamTask
-from stream_nb.runtime.engine import WORDS_EXPLAINED
+from stream_nb.runtime.explaining import WORDS_EXPLAINED
 
 # What the event loop may score itself, in about a millisecond. More goes to a thread.
 _SMALL_BYTES = 64 << 10

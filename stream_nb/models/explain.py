@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import islice
+from operator import getitem
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from stream_nb.errors import InputError
@@ -14,12 +15,25 @@ from stream_nb.models.counting.arrays import CONTRAST, EXPLAIN, OF_TENANT, PREDI
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.counting.steps import Scores, make_steps
 from stream_nb.models.decision import Decider
+from stream_nb.models.objects import objects
 from stream_nb.models.ranking import Terms
 from stream_nb.text import Tokenizer, Tokens
 from stream_nb.text.spelling import Letters, Spelling
 
 TENANT_MARK = "(tenant)"
 _ALL = 2**62
+
+
+class _Json(msgspec.Struct, gc=False):
+    """The fields of an explanation in JSON."""
+
+    label: Hashable
+    runner_up: Hashable
+    log_odds: float
+    base: float
+    words: dict[str, float] | msgspec.Raw
+    rest: float
+    tenant: float | msgspec.UnsetType
 
 
 class Explanation(NamedTuple):
@@ -52,7 +66,9 @@ class Explanation(NamedTuple):
         """The strongest words, and as `rest` the sum of the others."""
         ranked = list(self.words.items())
         rest = math.fsum(weight for _, weight in ranked[limit:])
-        return _as_json(*self[:4], dict(ranked[:limit]), rest, self.tenant)
+        fields = _Json(*self[:4], dict(ranked[:limit]), rest, self.tenant or msgspec.UNSET)
+        named = msgspec.structs.asdict(fields).items()
+        return {name: value for name, value in named if value is not msgspec.UNSET}
 
 
 def explain(
@@ -78,41 +94,72 @@ def explain(
     steps, labels = make_steps([None], PREDICT)
     steps["action"] |= EXPLAIN
     model.run(tokens, steps, labels, decider=decider, evidence=evidence)
-    ((first, second, log_odds, base, words, _, _),) = _reasons(
-        tokenizer, [content], tokens, evidence, _ALL
-    )
-    return Explanation(model.classes[first], model.classes[second], log_odds, base, words)
+    letters, terms, bases, _ = _reasons(tokenizer.spell_batch([content]), tokens, evidence, _ALL)
+    first, second, log_odds, _ = evidence.contrasts.item(0)
+    words = dict(zip(letters.shown(terms.names), terms.amounts.tolist(), strict=True))
+    return Explanation(model.classes[first], model.classes[second], log_odds, bases.item(), words)
+
+
+class Findings(NamedTuple):
+    """The evidence on a batch's predictions. Wording it needs no model, so threads can share it."""
+
+    tokens: Tokens
+    evidence: Evidence
+    classes: list[Sequence[Hashable]]
+    """For each prediction, the labels of the model's columns. None until two are known."""
+
+    def as_json(self, part: range, spelling: Spelling, limit: int) -> Iterator[bytes]:
+        """Explain the predictions that `spelling` is of, as `Explanation.as_json(limit)` does."""
+        chosen = slice(part.start, part.stop)
+        evidence = _evidence_on(part, self.tokens, self.evidence)
+        tokens = self.tokens.part(part.start, part.stop)
+        letters, terms, bases, rests = _reasons(spelling, tokens, evidence, limit)
+        keys = letters.listed(terms.names)
+        words = objects(keys, terms.amounts, np.diff(terms.bounds(len(part))))
+        contrasts = evidence.contrasts
+        explanations = map(
+            _Json,
+            map(getitem, self.classes[chosen], contrasts["first"].tolist()),
+            map(getitem, self.classes[chosen], contrasts["second"].tolist()),
+            contrasts["log_odds"].tolist(),
+            bases.tolist(),
+            map(msgspec.Raw, words),
+            rests.tolist(),
+            [tenant or msgspec.UNSET for tenant in contrasts["tenant"].tolist()],
+        )
+        return map(msgspec.json.encode, explanations)
 
 
 def run_explaining(
     model: CountingModel,
-    tokenizer: Tokenizer,
     tokens: Tokens,
     steps: Structs,
     labels: list[Any],
-    contents: Sequence[Content],
     decider: Decider,
-    limit: int,
-) -> tuple[list[Scores], Iterator[dict[str, Any]]]:
-    """Take a stream's steps, and explain each prediction by the model as it then stood.
+) -> tuple[list[Scores], Findings]:
+    """Take a stream's steps, and note the evidence on each prediction as the model then stood.
 
-    `contents` are the messages that are predicted, and the first of `tokens`. Each explanation is
-    as `Explanation.as_json(limit)` gives it. It has no label until two classes are known.
+    The messages that are predicted must be the first of `tokens`.
     """
     predicts = steps["action"] & PREDICT > 0
     steps["action"][predicts] |= EXPLAIN
     evidence = _room_for_evidence(tokens)
     scored = model.run(tokens, steps, labels, key=class_key, decider=decider, evidence=evidence)
+    names: list[Sequence[Hashable]] = []
+    for start, classes, proba in scored:
+        predictions = int(np.count_nonzero(predicts[start : start + len(proba)]))
+        names += [classes if len(classes) > 1 else [None]] * predictions
+    return scored, Findings(tokens, evidence, names)
 
-    def explanations() -> Iterator[dict[str, Any]]:
-        reasons = _reasons(tokenizer, contents, tokens, evidence, limit)
-        for start, classes, proba in scored:
-            names = classes if len(classes) > 1 else [None]
-            predictions = int(np.count_nonzero(predicts[start : start + len(proba)]))
-            for first, second, log_odds, base, words, rest, tenant in islice(reasons, predictions):
-                yield _as_json(names[first], names[second], log_odds, base, words, rest, tenant)
 
-    return scored, explanations()
+def _evidence_on(part: range, tokens: Tokens, evidence: Evidence) -> Evidence:
+    """The evidence on some messages, laid out as if they were a batch of their own."""
+    amounts = []
+    at = 0
+    for bounds in filter(len, (tokens.bounds, tokens.field_bounds, tokens.lead_bounds)):
+        amounts.append(evidence.amounts[:, at + bounds[part.start] : at + bounds[part.stop]])
+        at += bounds[-1]
+    return Evidence(evidence.contrasts[part.start : part.stop], np.hstack(amounts))
 
 
 def _room_for_evidence(tokens: Tokens) -> Evidence:
@@ -122,42 +169,15 @@ def _room_for_evidence(tokens: Tokens) -> Evidence:
     return Evidence(contrasts, np.zeros((2, size)))
 
 
-def _as_json(
-    label: Hashable,
-    runner_up: Hashable,
-    log_odds: float,
-    base: float,
-    words: dict[str, float],
-    rest: float,
-    tenant: float,
-) -> dict[str, Any]:
-    fields = {
-        "label": label,
-        "runner_up": runner_up,
-        "log_odds": log_odds,
-        "base": base,
-        "words": words,
-        "rest": rest,
-    }
-    if tenant:
-        fields["tenant"] = tenant
-    return fields
-
-
 def _reasons(
-    tokenizer: Tokenizer,
-    contents: Sequence[Content],
-    tokens: Tokens,
-    evidence: Evidence,
-    limit: int,
-) -> Iterator[tuple[int, int, float, float, dict[str, float], float, float]]:
+    spelling: Spelling, tokens: Tokens, evidence: Evidence, limit: int
+) -> tuple[Letters, Terms, Floats, Floats]:
     """Add up each message's evidence by the words that it came from.
 
-    Yields the columns of the label and the runner-up, and then the other arguments of `_as_json`.
+    Returns the strongest terms with the letters of their names, and each message's base and rest.
     """
-    count = len(contents)
-    contrasts = evidence.contrasts[:count]
-    spelling = tokenizer.spell_batch(contents)
+    contrasts = evidence.contrasts
+    count = len(contrasts)
     letters = spelling.letters
     parts = _feature_terms(spelling, tokens, evidence.amounts[SHARED], count, mark=0)
     parts += _lead_terms(letters, tokens, evidence.amounts[SHARED], count)
@@ -169,18 +189,7 @@ def _reasons(
     terms = Terms.joined(parts).merged(count)
     terms = terms._replace(keys=letters.keys(terms.names)).merged(count)
     terms, rests = terms.strongest(count, limit)
-    pairs = zip(letters.shown(terms.names), terms.amounts.tolist(), strict=True)
-    words = (dict(islice(pairs, size)) for size in np.diff(terms.bounds(count)).tolist())
-    return zip(
-        contrasts["first"].tolist(),
-        contrasts["second"].tolist(),
-        contrasts["log_odds"].tolist(),
-        bases.tolist(),
-        words,
-        rests.tolist(),
-        contrasts["tenant"].tolist(),
-        strict=True,
-    )
+    return letters, terms, bases, rests
 
 
 def _feature_terms(

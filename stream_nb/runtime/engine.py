@@ -1,16 +1,14 @@
 """The path of a batch: decode, tokenise, plan, predict and count, encode."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import msgspec
 import numpy as np
-import orjson
 
 from stream_nb.errors import Problem, Reason, SettingsError
 from stream_nb.jit.types import Indices
@@ -23,9 +21,10 @@ from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.counting.steps import Scores
 from stream_nb.models.decision import Decider
-from stream_nb.models.explain import Explanation, explain, run_explaining
+from stream_nb.models.explain import Explanation, explain
 from stream_nb.runtime import answers
 from stream_nb.runtime.batch import Batch, Outcome
+from stream_nb.runtime.explaining import Explainer
 from stream_nb.runtime.notices import RejectionNotice, UnknownClassNotice
 from stream_nb.runtime.scanning import BACKLOG_MAILS, MAILS_A_SHARE, MailProcesses, Scanning
 from stream_nb.runtime.text_field_check import TextFieldCheck
@@ -33,7 +32,6 @@ from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import Config, ModelSettings, StateSettings, resolve
 from stream_nb.text import Tokenizer, Tokens
 
-WORDS_EXPLAINED = 20
 _LEAST_SHARE = 200
 _NO_STORE = Problem(Reason.OTHER, "a late label needs a stream that keeps its recent messages")
 
@@ -64,8 +62,9 @@ class Engine:
         is_sure = config.input.text_field == ("text",)
         self.text_field_check = TextFieldCheck(passed=is_sure or not is_new)
         self._writes_json = writes_json
-        self._of_thread = threading.local()
+        self._tokenizer = _for_each_thread(model.settings)
         self._decider = Decider(config.decisions)
+        self._explainer = Explainer(self._decider, self._tokenizer)
         self._rejection_notice = RejectionNotice(config)
         self._complaints_notice = ComplaintsNotice(config)
         self._class_notice = UnknownClassNotice(self.config)
@@ -127,12 +126,13 @@ class Engine:
     def explain(self, text: Content) -> Explanation:
         """Say why a text gets its verdict. It gets none until two classes are known."""
         with self.lock:
-            explanation = explain(self.model, self._tokenizer, text, self._decider)
+            explanation = explain(self.model, self._tokenizer(), text, self._decider)
         return explanation._replace(label=None) if explanation.runner_up is None else explanation
 
     def warm_up(self, folder: Path | None = None) -> None:
         """Compile now, if need be, rather than while a consumer group waits."""
-        scratch = Engine(CountingModel(ModelSettings()), resolve({"threshold": {"1": 2}}))
+        config = resolve({"threshold": {"1": 2}, "explain": True})
+        scratch = Engine(CountingModel(ModelSettings()), config)
         scratch.model.track_changes()
         records = Records([b'{"text": "a", "label": 0}', b'{"text": "b", "label": 1}'], [0, 1])
         messages = scratch.decoder.decode(records)
@@ -149,15 +149,8 @@ class Engine:
     def _mail_processes(self) -> MailProcesses:
         return MailProcesses(self.model.settings)
 
-    @property
-    def _tokenizer(self) -> Tokenizer:
-        if not hasattr(self._of_thread, "tokenizer"):
-            self._of_thread.tokenizer = Tokenizer(self.model.settings)
-        tokenizer: Tokenizer = self._of_thread.tokenizer
-        return tokenizer
-
     def _scan(self, texts: list[Any]) -> Tokens:
-        return self._tokenizer.scan(texts)
+        return self._tokenizer().scan(texts)
 
     def _start_scanning(self, texts: list[Any], shares: int) -> Scanning:
         """Cut texts into about so many shares. Raw mail has small ones, which processes take."""
@@ -182,7 +175,7 @@ class Engine:
         tokens = self._tokens(batch)
         batch.offers.put(None)  # Kernels do the most from here on, so others may run Python.
         if self.config.output.explain and batch.action & PREDICT:
-            scored, batch.columns["explanation"] = self._run_explaining(plan, tokens)
+            scored, batch.columns["explanation"] = self._explainer.run(self.model, plan, tokens)
         else:
             scored = self.model.run(
                 tokens, plan.steps, plan.labels, key=class_key, decider=self._decider
@@ -236,18 +229,15 @@ class Engine:
             lines.append(answers.encode(verdicts, batch.records.partition, columns))
         outcome.answers = b"".join(lines)
 
-    def _run_explaining(
-        self, plan: Plan, tokens: Tokens
-    ) -> tuple[list[Scores], list[orjson.Fragment]]:
-        """Take the steps, and write each answer's explanation."""
-        scored, explanations = run_explaining(
-            self.model,
-            self._tokenizer,
-            tokens,
-            plan.steps,
-            plan.labels,
-            plan.texts,
-            self._decider,
-            WORDS_EXPLAINED,
-        )
-        return scored, list(map(orjson.Fragment, map(msgspec.json.encode, explanations)))
+
+def _for_each_thread(settings: ModelSettings) -> Callable[[], Tokenizer]:
+    """Return a function that gives each thread a tokenizer of its own."""
+    of_thread = threading.local()
+
+    def get() -> Tokenizer:
+        if not hasattr(of_thread, "tokenizer"):
+            of_thread.tokenizer = Tokenizer(settings)
+        tokenizer: Tokenizer = of_thread.tokenizer
+        return tokenizer
+
+    return get

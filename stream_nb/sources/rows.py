@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -56,7 +57,10 @@ class Rows(Sequence[bytes]):
 
     def __iter__(self) -> Iterator[bytes]:
         messages = map(_message_type(tuple(self.fields)), *self.fields.values())
-        pairs = zip(self.unusable, map(msgspec.json.encode, messages), strict=True)
+        encoded = map(msgspec.json.encode, messages)
+        if not any(self.unusable):
+            return encoded
+        pairs = zip(self.unusable, encoded, strict=True)
         return iter([unusable or message for unusable, message in pairs])
 
 
@@ -144,6 +148,8 @@ class _Converter:
         width = self._table.width
         header = self._table.header
         place = self._table.places[self._table.used[0]]
+        if {*map(len, rows)} == {width} and header not in rows and all(_stripped(rows, place)):
+            return []
         return [
             i
             for i, row in enumerate(rows)
@@ -200,6 +206,8 @@ class _Converter:
                 label,
             )
         self._missing_labels |= missing
+        if not missing and all(cells):
+            return cells
         return [ABSENT if not cell or cell in missing else cell for cell in cells]
 
 
@@ -216,9 +224,13 @@ def _message_type(fields: tuple[str, ...]) -> Any:
         ) from None
 
 
+def _stripped(rows: list[list[str]], place: int) -> Iterator[str]:
+    return map(str.strip, map(itemgetter(place), rows))
+
+
 def _checked(rows: list[list[str]], place: int, problems: Problems) -> list[str]:
     """A column's cells. One that is too long, or outside the file's encoding, is a problem."""
-    cells = [row[place].strip() for row in rows]
+    cells = list(_stripped(rows, place))
     if _problem("".join(cells)):
         for i, problem in enumerate(map(_problem, cells)):
             if problem:

@@ -15,6 +15,10 @@ from stream_nb.jit.types import Indices
 from stream_nb.text.alphabet import shared_alphabet
 from stream_nb.text.words import BLANK, LETTER, MARK, SPACE, STEP, UNSPACED, Array, finish
 
+END_OF_NAME = "\x7f"
+"""A control character that JSON does not escape. Within a name, it is shown as a blank."""
+
+_DELETE = ord(END_OF_NAME)
 _END = (1 << 32) - 1
 _FIRST_SURROGATE = 0xD800
 _LAST_SURROGATE = 0xDFFF
@@ -51,15 +55,19 @@ class Letters:
     def keys(self, names: Indices) -> Indices:
         """Hash names, each a row of spans. Those that are shown alike get the same key."""
         keys = np.empty(len(names), np.int64)
-        scratch = np.empty(_room_for(names).max(initial=0), np.uint32)
+        scratch = np.empty(_room_for(names).max(initial=0) * names.shape[1], np.uint32)
         _hash_names(self._whole(), names, shared_alphabet().rows, scratch, keys)
         return keys
 
     def shown(self, names: Indices) -> list[str]:
         """Write names out, each a row of spans."""
+        return self.listed(names).split(END_OF_NAME)[:-1]
+
+    def listed(self, names: Indices) -> str:
+        """Write names out in one text, each followed by END_OF_NAME."""
         out = np.empty(_room_for(names).sum(), np.uint32)
         size = _write_names(self._whole(), names, shared_alphabet().rows, out)
-        return str(out[:size].data, "utf-32-le").split("\0")[:-1]
+        return str(out[:size].data, "utf-32-le")
 
     def _whole(self) -> Array:
         self._parts = [np.concatenate(self._parts)]
@@ -79,8 +87,8 @@ class Spelling(NamedTuple):
 
 
 def _room_for(names: Indices) -> Indices:
-    lengths = (names & _END) - (names >> 32) + 1
-    room: Indices = lengths @ np.ones(names.shape[1], np.int64)
+    """How many characters each span may take, with the blank or the ending after it."""
+    room: Indices = (names & _END) - (names >> 32) + 1
     return room
 
 
@@ -116,11 +124,11 @@ def _hash_names(
 
 @kernel
 def _write_names(letters: Array, names: Indices, alphabet: Array, out: Array) -> int:
-    """End each name with a 0, and return where the last ends."""
+    """Follow each name with END_OF_NAME, and return where the last ends."""
     at = 0
     for row in range(len(names)):
         at = _write_name(letters, names[row], alphabet, out, at)
-        out[at] = 0
+        out[at] = _DELETE
         at += 1
     return at
 
@@ -132,7 +140,7 @@ def _write_name(letters: Array, spans: Indices, alphabet: Array, out: Array, sta
         follows_blank = True
         for place in range(uint64(span >> 32), uint64(span & _END)):
             point = letters[place]
-            if point == 0 or alphabet[point].kind & BLANK:
+            if point == 0 or point == _DELETE or alphabet[point].kind & BLANK:
                 follows_blank = True
                 continue
             if follows_blank and at > start:

@@ -58,6 +58,16 @@ class Tokens(NamedTuple):
             counted=self.counted[i : i + 1],
         )
 
+    def part(self, start: int, stop: int) -> "Tokens":
+        """Some messages as a batch of their own, whose bounds begin at 0."""
+        return Tokens(
+            *_cut_run(self.hashes, self.bounds[start : stop + 1]),
+            *_cut_run(self.leads, self.lead_bounds[start : stop + 1]),
+            *_cut_run(self.fields, self.field_bounds[start : stop + 1]),
+            self.tenants[start:stop],
+            self.counted[start:stop],
+        )
+
     @staticmethod
     def of_one(hashes: Hashes) -> "Tokens":
         """A batch of one message that has only these features."""
@@ -81,6 +91,10 @@ class Tokens(NamedTuple):
 def tenant_hash(name: str) -> int:
     """The number that stands for a tenant in a model. It is a stored format."""
     return xxh3_64_intdigest(name.encode("utf-8", "surrogatepass")) >> 2 | 1 << 62
+
+
+def _cut_run(items: NDArray[Any], bounds: Indices) -> tuple[NDArray[Any], Indices]:
+    return (items[bounds[0] : bounds[-1]], bounds - bounds[0]) if len(bounds) else (items, bounds)
 
 
 def _join_runs(

@@ -43,6 +43,16 @@ def test_the_default_cap_is_a_budget_whatever_the_number_of_classes(monkeypatch)
     assert 1_000_000 < used <= 2_000_000
 
 
+def test_a_table_that_grows_in_place_counts_as_one_that_is_copied(monkeypatch):
+    messages = [*wordy(3000), *wordy(3000, seed=1, classes="abc")]
+    copied = Stream().feed_in_batches(messages, 500)
+    monkeypatch.setattr(table, "_LARGE_BYTES", 0)
+    in_place = Stream().feed_in_batches(messages, 500)
+    assert len(in_place.model.table._space.keys) > len(in_place.model.table.arrays.keys)
+    assert in_place.model.digest() == copied.model.digest()
+    assert in_place.answers == copied.answers
+
+
 def test_a_small_model_takes_little_of_the_budget():
     stream = Stream().feed(*wordy(100))
     assert sum(array.nbytes for array in stream.model.table.arrays) < 1_000_000

@@ -149,6 +149,24 @@ def test_explaining_changes_no_answer_and_adds_up():
             assert 2.718281828459045**total == pytest.approx(odds)
 
 
+def test_a_large_batch_is_explained_as_each_of_its_messages_alone_would_be():
+    stated = {"explain": True, "tenant_field": "user", "feature_field": ["tag"]}
+    odd = ['"', "\\n", "\x7f", "é\n☃", "x" * 70, ""]
+    messages = [
+        message | {"text": f"{message['text']} {odd[i % 6]}", "tag": odd[i % 5], "user": i % 3}
+        for i, message in enumerate(wordy(450, classes="abc"))
+    ]
+    together = Stream(**stated).feed(*messages)
+    alone = Stream(**stated)
+    for message, answer in zip(messages, together.answers, strict=True):
+        content = alone.decoder.contents([message])[0]
+        expected = alone.engine.explain(content).as_json(20)
+        alone.feed(message)
+        why = answer["explanation"]
+        assert list(why.pop("words").items()) == list(expected.pop("words").items())
+        assert why == pytest.approx(expected, abs=1e-9)
+
+
 def test_a_costly_mistake_changes_the_label():
     doubtful = {"text": "prize"}
     costly = Stream(variant="multinomial", loss={"ham": {"spam": 9}}).feed(*BOTH, doubtful)

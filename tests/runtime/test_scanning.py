@@ -2,6 +2,7 @@
 
 import pytest
 
+from stream_nb import processes
 from stream_nb.errors import InputError
 from stream_nb.runtime.scanning import MAILS_A_SHARE, Scanning
 from stream_nb.settings import ModelSettings
@@ -48,6 +49,18 @@ def test_the_share_of_a_process_that_died_is_read_again(process):
 def test_the_process_ends_when_its_parent_is_gone(process):
     process._child.stdin.close()
     assert process._child.wait(60) == 0
+
+
+def test_a_process_that_was_started_ahead_is_used_and_a_spare_one_is_ended(monkeypatch):
+    monkeypatch.setattr(processes, "mail_readers", lambda: 2)
+    processes.start_mail_readers()
+    spare, used = processes._started_ahead
+    process = TokenizerProcess(SETTINGS)
+    processes._end_unused()
+    assert process._child is used
+    assert process.scan(MAILS).messages == len(MAILS)
+    assert spare.returncode is not None
+    process.close()
 
 
 def test_a_backlog_gets_the_answers_that_a_trickle_does():

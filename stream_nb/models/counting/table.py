@@ -26,7 +26,7 @@ from stream_nb.models.counting.row_space import RowSpace
 
 BUDGET = 10**9
 """The bytes that a table takes, about, when it is at the default cap."""
-_LARGE_BYTES = 2 << 20
+_LARGE_BYTES = 16 << 20
 _HEADROOM = 8
 """A table whose counts take over _LARGE_BYTES moves to a space for so many times its rows."""
 _MOST_SHIFTED = 32

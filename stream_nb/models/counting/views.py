@@ -147,8 +147,12 @@ def contrast(
     """
     classes = t.head[0].classes
     sums = t.work[SUMS:]
-    _clear(classes, sums)
-    _add_token(t.counts[row], constants, emphasis, classes, sums)
+    if classes == 2:  # A literal, as in `fill`.
+        _clear(2, sums)
+        _add_token(t.counts[row], constants, emphasis, 2, sums)
+    else:
+        _clear(classes, sums)
+        _add_token(t.counts[row], constants, emphasis, classes, sums)
     return (
         math.log(sums[_PRODUCT + PLAIN, first] / sums[_PRODUCT + PLAIN, second]),
         math.log(sums[_PRODUCT + WEIGHTED, first] / sums[_PRODUCT + WEIGHTED, second]),
