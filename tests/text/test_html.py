@@ -128,9 +128,14 @@ def test_what_a_style_sheet_hides_is_not_read(sheet):
         "<span><div hidden></span>decoy</div>prize",
         "<b><p style='color:white'></b>decoy</p>prize",
         "<div hidden><table><td></div>decoy</table></div>prize",
+        "<tr><li hidden></tr>decoy</li>prize",
+        "<td bgcolor=gray><font color=white>decoy</font></td>prize",
+        "<table bgcolor=gray><font color=white>decoy</font></table>prize",
+        "<font color=white><table bgcolor=gray>decoy</table></font>prize",
+        "<body bgcolor=white><body bgcolor=gray><font color=white>decoy</font>prize",
     ],
 )
-def test_an_end_tag_that_browsers_ignore_uncovers_nothing(html):
+def test_a_tag_that_browsers_ignore_or_move_uncovers_nothing(html):
     assert read_html(html).text == "prize"
 
 

@@ -48,6 +48,8 @@ class _Judged:
 
     look: Look
     hides: bool
+    may_hide: bool
+    """Whether it would, if its element were not within those that paint its background."""
 
 
 class _Reading:
@@ -65,9 +67,9 @@ class _Reading:
         """Say whether what is seen could depend on a style sheet, or on repairs to the nesting."""
         if self.summary["sheets"] or self.summary["endless"]:
             return True
-        if not any(self._hides):
-            return False
-        return bool(self.summary["misnested"]) or any(self._runs[i].strip() for i in self._hidden)
+        if self.summary["misnested"]:
+            return any(map(attrgetter("may_hide"), self._looks))
+        return any(self._hides) and any(self._runs[i].strip() for i in self._hidden)
 
     def page(self) -> Page:
         """Return the legible text, and the links of the elements that are not removed."""
@@ -193,7 +195,9 @@ def _resolve(styling: str, outer: _Judged) -> _Judged:
 
 @lru_cache(maxsize=1 << 12)
 def _judged(look: Look) -> _Judged:
-    return _Judged(look, not look.is_legible())
+    hides = not look.is_legible()
+    on_canvas = look._replace(background=Look().background)
+    return _Judged(look, hides, hides or not on_canvas.is_legible())
 
 
 def _is_cheap_to_parse(summary: dict[str, int]) -> bool:

@@ -24,6 +24,7 @@ END, SEPARATOR, GAP = 0, 1, 12
 BLOCK, VOID, UNSHOWN, LITERAL, SHEET, FORMATTING, SIBLING, SCOPE, ROOT, STYLING, ADDRESS, HREF = (
     1 << bit for bit in range(12)
 )
+GRID, IN_GRID = 1 << 12, 1 << 13
 _NAMES = {
     BLOCK: "address article aside blockquote br button caption center dd div dl dt footer form "
     "h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section table td th tr ul",
@@ -35,6 +36,8 @@ _NAMES = {
     SIBLING: "dd dt li option p td th tr",  # closed by the next of its name
     SCOPE: "dl ol select table ul",  # unless one of these lies between
     ROOT: "body html",
+    GRID: "colgroup table tbody tfoot thead tr",  # a browser moves out all that is not
+    IN_GRID: "caption col colgroup tbody td tfoot th thead tr",  # which it ignores elsewhere
     STYLING: "background bgcolor color hidden size style text",
     ADDRESS: "href src",
     HREF: "href",
@@ -101,6 +104,9 @@ def strip_tags(html: bytes, out: Stripped) -> None:
             text[uint64(length)] = html[uint64(i)]
             length += 1
             i += 1
+        if out.stack[state.depth].meaning & GRID:
+            for byte in text[state.text : length]:
+                state.misnested |= not _is_blank(byte)
         state.text = length
         following = _at(html, i + 1)
         if _is_letter(following):
@@ -127,6 +133,8 @@ def _start_tag(html: bytes, start: int, out: Stripped) -> int:
         _close(out, name, SCOPE)
     holder = state.holder
     end, is_styled = _read_attributes(html, start + 1, name_end, out, True)
+    state.misnested |= (meaning & IN_GRID != 0) != (out.stack[state.depth].meaning & GRID != 0)
+    state.misnested |= is_styled and meaning & ROOT != 0 and state.styled > 0
     if is_styled:
         out.parents[state.styled] = holder
         state.styled += 1
