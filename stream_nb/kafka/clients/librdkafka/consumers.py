@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import confluent_kafka
@@ -122,7 +123,7 @@ class _RdConsumer(Consumer):
             offsets=span if len(span) == len(run) else [message.offset() for message in run],
             keys=list(map(Message.key, run)),
             values=list(map(Message.value, run)),
-            timestamps=[stamp for _, stamp in map(Message.timestamp, run)],
+            timestamps=list(map(itemgetter(1), map(Message.timestamp, run))),
             headers=LazyHeaders(run, _headers),
         )
 
