@@ -26,8 +26,8 @@ from stream_nb.models.counting.row_space import RowSpace
 
 BUDGET = 10**9
 """The bytes that a table takes, about, when it is at the default cap."""
-_LARGE_BYTES = 16 << 20
-_HEADROOM = 8
+_LARGE_BYTES = 4 << 20
+_HEADROOM = 32
 """A table whose counts take over _LARGE_BYTES moves to a space for so many times its rows."""
 _MOST_SHIFTED = 32
 _CHUNK = 1 << 20  # Counters handled at a time, where a temporary of them all would double memory.
@@ -50,12 +50,14 @@ class Table:
     def __init__(self, variant: int) -> None:
         self.planes = 2 if variant == ADAPTIVE else 1
         self._space = RowSpace.zeros(0, self.planes, 2)
+        self._slot_space = np.zeros((2, 2), np.int64)
+        """The memory behind the slots, which grow in place as the rows do."""
         self.arrays = Counters(
             head=np.zeros(1, HEAD),
             classes=np.zeros(2, CLASS),
             blend=np.zeros(1, BLEND),
             class_blend=np.zeros(2, CLASS_BLEND),
-            slots=np.zeros((2, 2), np.int64),
+            slots=self._slot_space,
             levels=np.zeros((2, 0, 2)),
             touches=np.zeros(0, TOUCH),
             message=np.zeros((4, 0), np.int64),
@@ -171,9 +173,9 @@ class Table:
 
     def keep(self, wanted: NDArray[np.bool_]) -> None:
         """Drop the other rows, in place."""
-        kept = np.flatnonzero(wanted)
-        if len(kept) == len(wanted):
+        if wanted.all():
             return
+        kept = np.flatnonzero(wanted)
         t = self.arrays
         t.keys[: len(kept)] = t.keys[kept]
         t.tags[: len(kept)] = t.tags[kept]
@@ -284,8 +286,16 @@ class Table:
         """Let the kernels fill so many rows of the space."""
         self.arrays = self.arrays._replace(**self._space.first(rows)._asdict())
         if _slots_for(rows) > len(self.arrays.slots):
-            self.arrays = self.arrays._replace(slots=np.zeros((_slots_for(rows), 2), np.int64))
-            cells.index_rows(self.arrays.slots, self.keys)
+            self._grow_slots(_slots_for(rows))
+
+    def _grow_slots(self, slots: int) -> None:
+        """Spread the rows, none of which is emptied, over more slots."""
+        if slots > len(self._slot_space):
+            self._slot_space = np.zeros((_slots_for(len(self._space.keys)), 2), np.int64)
+        else:
+            self.arrays.slots[:] = 0
+        self.arrays = self.arrays._replace(slots=self._slot_space[:slots])
+        cells.index_rows(self.arrays.slots, self.keys)
 
     def _chunks(self, rows: int) -> list[slice]:
         step = _CHUNK // (self.planes * len(self.arrays.classes))
