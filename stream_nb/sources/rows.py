@@ -231,11 +231,19 @@ def _stripped(rows: list[list[str]], place: int) -> Iterator[str]:
 def _checked(rows: list[list[str]], place: int, problems: Problems) -> list[str]:
     """A column's cells. One that is too long, or outside the file's encoding, is a problem."""
     cells = list(_stripped(rows, place))
-    if _problem("".join(cells)):
+    if not _are_plainly_fine(cells):
         for i, problem in enumerate(map(_problem, cells)):
             if problem:
                 problems.setdefault(i, problem)
     return cells
+
+
+def _are_plainly_fine(cells: list[str]) -> bool:
+    """Whether all the cells are UTF-8, and within the limit even when taken together."""
+    try:
+        return len(msgspec.msgpack.encode(cells)) <= MAX_RECORD_BYTES
+    except UnicodeEncodeError:
+        return False
 
 
 def _problem(text: str) -> Problem | None:
