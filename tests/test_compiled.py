@@ -1,4 +1,4 @@
-"""The cache of compiled kernels."""
+"""The caches of compiled kernels and modules."""
 
 import os
 import pickle
@@ -7,6 +7,8 @@ import sys
 
 import numba
 import pytest
+
+from tests.commands import invoke
 
 HASH_AN_ID = """
 import logging
@@ -33,3 +35,10 @@ def test_a_cache_that_cannot_be_read_is_made_again(tmp_path, suffix, content):
     (path,) = tmp_path.rglob(f"*.{suffix}")
     path.write_bytes(content)
     assert [run(), run()] == [(key, True), (key, False)]
+
+
+def test_compile_leaves_bytecode_where_python_would_write_none(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(sys, "pycache_prefix", str(tmp_path))
+    invoke("compile")
+    assert len(list(tmp_path.rglob("stream_nb/kafka/worker/session.*.pyc"))) == 1

@@ -20,7 +20,7 @@ from benchmarks.speed import (
     shapes,
     topics,
 )
-from benchmarks.speed.bench import Bench, Unavailable
+from benchmarks.speed.bench import STREAM_NB, Bench, Unavailable, execute
 
 BENCHMARKS = {
     "python.batch": python.batch,
@@ -79,6 +79,7 @@ def main(names: Sequence[str], files: Sequence[Path], **options: Any) -> None:
     """Measure stream-nb beside its peers, and print Markdown tables. No NAME means all."""
     corpora = [Corpus.read(path) for path in files] or [Corpus.generate()]
     print(f"{hardware()} Median of {options['repeats']}.")
+    execute([*STREAM_NB, "compile"])
     with TemporaryDirectory(prefix="stream-nb-bench") as scratch, ExitStack() as resources:
         bench = Bench(corpora, scratch=Path(scratch), resources=resources, **options)
         for name, benchmark in BENCHMARKS.items():

@@ -1,5 +1,6 @@
 """The commands that need nothing set up: `demo`, on a generated stream, and `compile`."""
 
+import compileall
 import math
 import sys
 import time
@@ -7,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -44,7 +46,7 @@ def demo(count: int, printing: bool, config: Config) -> None:
 @click.command("compile")
 @with_settings()
 def compile_kernels(config: Config) -> None:
-    """Compile the kernels ahead of their first use."""
+    """Compile the kernels and the modules ahead of their first use."""
     from stream_nb.models.counting.model import CountingModel
     from stream_nb.runtime import Engine
     from stream_nb.serde.registry import avro_kernel
@@ -53,6 +55,8 @@ def compile_kernels(config: Config) -> None:
     Engine(CountingModel(config.model), config).warm_up()
     Tokenizer(ModelSettings(mail=True))  # It loads the kernel that reads HTML.
     avro_kernel.warm_up()
+    # Not every installer does this, and without it each command may start a quarter second later.
+    compileall.compile_dir(Path(__file__).parents[1], quiet=2)
 
 
 def _show(stream: Iterator[bytes], count: int, config: Config) -> None:
