@@ -9,9 +9,7 @@ from typing import Any, TypeVar
 
 import click
 
-from stream_nb.cli.process import (
-    stand_in_for_closed_streams,
-)
+from stream_nb.cli.process import stand_in_for_closed_streams
 from stream_nb.errors import StreamNBError
 from stream_nb.processes import tune_interpreter
 from stream_nb.settings import LogSettings

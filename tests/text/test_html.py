@@ -1,13 +1,16 @@
 """HTML as its reader sees it. Every sample is generated."""
 
+import random
 import socket
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from selectolax.lexbor import LexborHTMLParser
 
-from stream_nb.text.mail.html import read_html
+from stream_nb.text.mail.html import page, read_html
 from stream_nb.text.mail.html.tags import MAX_ELEMENTS
+from tests.fuzzing import with_effort
 
 
 @pytest.mark.parametrize(
@@ -133,10 +136,40 @@ def test_what_a_style_sheet_hides_is_not_read(sheet):
         "<table bgcolor=gray><font color=white>decoy</font></table>prize",
         "<font color=white><table bgcolor=gray>decoy</table></font>prize",
         "<body bgcolor=white><body bgcolor=gray><font color=white>decoy</font>prize",
+        "<span><summary hidden></span>decoy</summary>prize",
+        "<div hidden><marquee></div>decoy</marquee></div>prize",
+        "<option><dd hidden></option>decoy</dd>prize",
+        "<h1 style='background:gray'><h2 style='color:white'>decoy</h2>prize",
+        "<svg style='background:gray'><div style='color:white'>decoy</div>prize",
+        "decoy<body text=white><font color=black>prize</font>",
     ],
 )
 def test_a_tag_that_browsers_ignore_or_move_uncovers_nothing(html):
     assert read_html(html).text == "prize"
+
+
+SOUP_TAGS = """a b body button caption dd div dt fieldset font form h1 h2 head html label li marquee
+math noscript object option p select span summary svg table td tr ul"""
+SOUP_STYLES = ["", "", "", " hidden", " bgcolor=gray", " style=color:white", " style=color:black"]
+
+
+def tag_soup(pick):
+    """A few kinds of tag, opened and closed at random around numbered words."""
+    tags = pick.sample(SOUP_TAGS.split(), 3)
+    pieces = []
+    for number in range(10):
+        tag = pick.choice(tags)
+        start_tag = f"<{tag}{pick.choice(SOUP_STYLES)}>"
+        pieces.append(pick.choice([start_tag, start_tag, f"</{tag}>", f" word{number} "]))
+    return "".join(pieces)
+
+
+@with_effort
+def test_tag_soup_shows_no_word_that_is_hidden_once_a_parser_has_nested_it(effort):
+    for seed in range(5000 * effort):
+        html = tag_soup(random.Random(seed))
+        nested = page._Reading(LexborHTMLParser(html).html).page()
+        assert set(read_html(html).text.split()) <= set(nested.text.split()), html
 
 
 def test_a_linked_style_sheet_is_never_loaded(tmp_path):

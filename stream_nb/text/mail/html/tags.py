@@ -24,7 +24,7 @@ END, SEPARATOR, GAP = 0, 1, 12
 BLOCK, VOID, UNSHOWN, LITERAL, SHEET, FORMATTING, SIBLING, SCOPE, ROOT, STYLING, ADDRESS, HREF = (
     1 << bit for bit in range(12)
 )
-GRID, IN_GRID = 1 << 12, 1 << 13
+GRID, IN_GRID, UNRULY, FOREIGN = (1 << bit for bit in range(12, 16))
 _NAMES = {
     BLOCK: "address article aside blockquote br button caption center dd div dl dt footer form "
     "h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section table td th tr ul",
@@ -38,6 +38,9 @@ _NAMES = {
     ROOT: "body html",
     GRID: "colgroup table tbody tfoot thead tr",  # a browser moves out all that is not
     IN_GRID: "caption col colgroup tbody td tfoot th thead tr",  # which it ignores elsewhere
+    # A browser may merge these with another, drop them, or close them unasked.
+    UNRULY: "body button dd dt form h1 h2 h3 h4 h5 h6 head html noscript option p select",
+    FOREIGN: "math svg",  # which most tags of HTML end
     STYLING: "background bgcolor color hidden size style text",
     ADDRESS: "href src",
     HREF: "href",
@@ -134,7 +137,7 @@ def _start_tag(html: bytes, start: int, out: Stripped) -> int:
     holder = state.holder
     end, is_styled = _read_attributes(html, start + 1, name_end, out, True)
     state.misnested |= (meaning & IN_GRID != 0) != (out.stack[state.depth].meaning & GRID != 0)
-    state.misnested |= is_styled and meaning & ROOT != 0 and state.styled > 0
+    state.misnested |= meaning & FOREIGN != 0 or (is_styled and meaning & UNRULY != 0)
     if is_styled:
         out.parents[state.styled] = holder
         state.styled += 1
@@ -179,20 +182,20 @@ def _end_tag(html: bytes, start: int, out: Stripped) -> int:
 def _close(out: Stripped, name: Any, barrier: int) -> bool:
     """Close the innermost element of this name with all that it holds, and say if there was one."""
     state = out.summary[0]
-    holds_block = holds_unclosed_block = False
+    holds_any = holds_unclosed = False
     for depth in range(state.depth, max(state.depth - _LOOK_BACK, 0), -1):
         element = out.stack[depth]
         if element.name == name:
-            state.misnested |= out.stack[state.depth].formatting > element.formatting
-            # A browser keeps such a block open, and with it whatever hides its text.
-            state.misnested |= holds_unclosed_block if element.meaning & BLOCK else holds_block
+            # A browser may keep what it holds open, and with that whatever hides the text.
+            closes_siblings = element.meaning & (BLOCK | UNRULY) == BLOCK
+            state.misnested |= holds_unclosed if closes_siblings else holds_any
             state.depth = depth - 1
             _set_holder(out, out.stack[depth - 1].holder)
             return True
         if element.meaning & barrier:
             break
-        holds_block |= element.meaning & BLOCK != 0
-        holds_unclosed_block |= element.meaning & (BLOCK | SIBLING) == BLOCK
+        holds_any = True
+        holds_unclosed |= not element.meaning & SIBLING
     return False
 
 
