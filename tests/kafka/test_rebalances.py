@@ -93,8 +93,11 @@ def test_one_worker_then_three_then_one_under_load(app, records):
 )
 def test_a_frozen_worker_that_wakes_up_late_does_no_harm(app, records, step, timeout):
     """The peer aborts an open transaction, and does not wait for its timeout."""
+    faults = f"freeze {step},transaction.timeout.ms={timeout}"
+    if app.client == "librdkafka":  # It refuses to give a record longer than its transaction.
+        faults += f",message.timeout.ms={timeout}"
     with app.load(records):
-        zombie = app.sabotaged(f"freeze {step},transaction.timeout.ms={timeout}", "a")
+        zombie = app.sabotaged(faults, "a")
         peer = app.start("b")
         answering(app, zombie, peer)
         app.wait_for_progress(zombie, peer)
