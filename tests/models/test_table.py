@@ -53,6 +53,18 @@ def test_a_table_that_grows_in_place_counts_as_one_that_is_copied(monkeypatch):
     assert in_place.answers == copied.answers
 
 
+@pytest.mark.parametrize("max_tokens", [None, 10**12])
+def test_a_large_table_moves_only_once(monkeypatch, max_tokens):
+    monkeypatch.setattr(table, "_LARGE_BYTES", 0)
+    stream = Stream(max_tokens=max_tokens).feed(*wordy(10))
+    first = stream.model.table.arrays
+    stream.feed(*wordy(5000, seed=1))
+    last = stream.model.table.arrays
+    assert len(last.keys) > 8 * len(first.keys)
+    assert last.counts.ctypes.data == first.counts.ctypes.data
+    assert last.slots.ctypes.data == first.slots.ctypes.data
+
+
 def test_a_small_model_takes_little_of_the_budget():
     stream = Stream().feed(*wordy(100))
     assert sum(array.nbytes for array in stream.model.table.arrays) < 1_000_000

@@ -27,8 +27,7 @@ from stream_nb.models.counting.row_space import RowSpace
 BUDGET = 10**9
 """The bytes that a table takes, about, when it is at the default cap."""
 _LARGE_BYTES = 4 << 20
-_HEADROOM = 32
-"""A table whose counts take over _LARGE_BYTES moves to a space for so many times its rows."""
+"""A table whose counts take more moves, once, to a space that it can fill without moving again."""
 _MOST_SHIFTED = 32
 _CHUNK = 1 << 20  # Counters handled at a time, where a temporary of them all would double memory.
 
@@ -252,12 +251,16 @@ class Table:
         most = max(cap + cap // 16 + 1024, used) + tokens
         wanted = used + used // 2 + tokens + 1024
         rows = int(min(2 * _slots_for(wanted) // 3, most))
-        if rows > len(self._space.keys):
-            width = width_for(int(self.head["classes"]))
-            is_large = 8 * rows * self.planes * width > _LARGE_BYTES
-            self._reallocate(int(min(_HEADROOM * rows, most)) if is_large else rows, width, rows)
-        else:
+        if rows <= len(self._space.keys):
             self._use(rows)
+            return
+        classes = int(self.head["classes"])
+        width = width_for(classes)
+        space = rows
+        if 8 * rows * self.planes * width > _LARGE_BYTES:
+            final = min(cap, self.affordable_tokens(classes))  # A cap may be past any memory.
+            space = max(rows, final + final // 8)
+        self._reallocate(space, width, rows)
 
     def _reallocate(self, space: int, width: int, rows: int | None = None) -> None:
         """Move into a space of another size, and use `rows` of it. No cell may be marked."""
