@@ -7,6 +7,7 @@ ones, and by other words of the same class, to go on along those two curves.
 """
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count, islice, pairwise
@@ -18,6 +19,8 @@ from benchmarks.corpus import Corpus
 
 _LETTERS = np.frombuffer(b"abcdefghijklmnopqrstuvwxyz", np.uint8)
 _NEW_WORD_LENGTH = 6
+_GAP = re.compile(r"( |(?<=[\u3040-\u9fff])(?=[^ ]))")
+"""What parts two words. Chinese and Japanese have no blanks, so each character counts as a word."""
 
 
 def grown(corpus: Corpus, messages: int) -> Corpus:
@@ -29,10 +32,11 @@ def grown(corpus: Corpus, messages: int) -> Corpus:
 def _passes(corpus: Corpus) -> Iterator[str]:
     yield from corpus.texts
     random = np.random.default_rng(0)
-    split = [text.split(" ") for text in corpus.texts]
-    lengths = list(map(len, split))
+    split = [_GAP.split(text) for text in corpus.texts]
+    lengths = [len(pieces) // 2 + 1 for pieces in split]
     edges = np.cumsum([0, *lengths]).tolist()
-    words = np.array([word for message in split for word in message], object)
+    words = np.array([word for pieces in split for word in pieces[::2]], object)
+    gaps = np.array([gap for pieces in split for gap in (*pieces[1::2], "")], object)
     numbers = defaultdict[str, int](count().__next__)
     types = np.array([numbers[word] for word in words])
     pair_types = types[:-1] * len(numbers) + types[1:]
@@ -49,8 +53,8 @@ def _passes(corpus: Corpus) -> Iterator[str]:
         chosen = np.flatnonzero(random.random(len(words)) < word_rate)
         letters = random.choice(_LETTERS, (len(chosen), _NEW_WORD_LENGTH))
         altered[chosen] = letters.view(f"S{_NEW_WORD_LENGTH}").ravel().astype(str)
-        flat = altered.tolist()
-        yield from (" ".join(flat[start:end]) for start, end in pairwise(edges))
+        flat = (altered + gaps).tolist()
+        yield from ("".join(flat[start:end]) for start, end in pairwise(edges))
 
 
 def _novelty_by_pass(types: NDArray[np.int64]) -> Iterator[float]:
