@@ -1,6 +1,5 @@
 """The commands that need nothing set up: `demo`, on a generated stream, and `compile`."""
 
-import compileall
 import math
 import sys
 import time
@@ -47,6 +46,8 @@ def demo(count: int, printing: bool, config: Config) -> None:
 @with_settings()
 def compile_kernels(config: Config) -> None:
     """Compile the kernels and the modules ahead of their first use."""
+    import compileall
+
     from stream_nb.models.counting.model import CountingModel
     from stream_nb.runtime import Engine
     from stream_nb.serde.registry import avro_kernel
