@@ -182,11 +182,12 @@ def _end_tag(html: bytes, start: int, out: Stripped) -> int:
 def _close(out: Stripped, name: Any, barrier: int) -> bool:
     """Close the innermost element of this name with all that it holds, and say if there was one."""
     state = out.summary[0]
-    holds_any = holds_unclosed = False
+    holds_unclosed = False
     for depth in range(state.depth, max(state.depth - _LOOK_BACK, 0), -1):
         element = out.stack[depth]
         if element.name == name:
             # A browser may keep what it holds open, and with that whatever hides the text.
+            holds_any = depth < state.depth
             closes_siblings = element.meaning & (BLOCK | UNRULY) == BLOCK
             state.misnested |= holds_unclosed if closes_siblings else holds_any
             state.depth = depth - 1
@@ -194,7 +195,6 @@ def _close(out: Stripped, name: Any, barrier: int) -> bool:
             return True
         if element.meaning & barrier:
             break
-        holds_any = True
         holds_unclosed |= not element.meaning & SIBLING
     return False
 
