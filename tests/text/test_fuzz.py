@@ -4,7 +4,8 @@ import functools
 
 from stream_nb.settings import ModelSettings
 from stream_nb.text import Dated, Tokenizer
-from tests.fuzzing import accepted_share, any_text, mutated_bytes, with_effort
+from tests.caps import capped_share
+from tests.fuzzing import any_text, mutated_bytes, with_effort
 from tests.text.reading import hashes_of
 
 
@@ -29,4 +30,4 @@ def texts(pick, folder):
 
 @with_effort
 def test_texts(effort, tmp_path):
-    assert accepted_share(texts, 400 * effort, tmp_path) == 1
+    assert capped_share(texts, 400 * effort, tmp_path) == 1
