@@ -1,4 +1,4 @@
-"""Puts the app that the release left in tests/golden/kafka on a test cluster."""
+"""Puts the app that a release left in tests/golden on a test cluster."""
 
 import base64
 from itertools import pairwise
@@ -12,29 +12,37 @@ from stream_nb.kafka.clients import connect
 from stream_nb.settings import ClusterSettings
 from tests.kafka.harness import PATIENCE, ROOT
 
-GOLDEN = orjson.loads((ROOT / "tests/golden/kafka/app.json").read_bytes())
 WINDOW = ("--window-days", 36500)
 
 
-def restore(app):
+def app_file(version):
+    return ROOT / f"tests/golden/version-{version}/kafka.json"
+
+
+def load(version):
+    """The records of a release's app under "topics", and what it said of them under "inspect"."""
+    return orjson.loads(app_file(version).read_bytes())
+
+
+def restore(app, saved):
     """Give each record its offset and timestamp, under the name of `app`, whose input exists.
 
     Only the names and ids of topics are changed, since a broker chooses the ids.
     """
-    topics = {role: f"{app.name}-{role}" for role in GOLDEN["topics"]}
+    topics = {role: f"{app.name}-{role}" for role in saved["topics"]}
     for role, topic in topics.items():
         if topic != app.input:
-            app.create(topic, len(GOLDEN["topics"][role]["partitions"]))
+            app.create(topic, len(saved["topics"][role]["partitions"]))
     with connect(ClusterSettings(bootstrap=app.bootstrap)).admin() as admin:
         described = admin.describe(topics.values())
         for topic in topics.values():
             admin.configure(topic, {"retention.ms": "-1"})
-    ids = {GOLDEN["topics"][role]["id"]: described[topic].id for role, topic in topics.items()}
+    ids = {saved["topics"][role]["id"]: described[topic].id for role, topic in topics.items()}
 
     def translated(role, value):
         for old, new in ids.items():
             value = value.replace(old.encode(), new.encode())
-        if role == "config":
+        if role in ("config", "errors"):
             return value.replace(b'"golden-', f'"{app.name}-'.encode())
         if role in ("journal", "snapshots"):
             return value[:-8] + xxhash.xxh3_64_digest(value[:-8])
@@ -45,7 +53,7 @@ def restore(app):
     transactional = Producer(config | {"transactional.id": f"{app.name}-golden"})
     transactional.init_transactions(PATIENCE)
     for role, topic in topics.items():
-        for number, partition in enumerate(GOLDEN["topics"][role]["partitions"]):
+        for number, partition in enumerate(saved["topics"][role]["partitions"]):
             start = partition["start"]
             for run, has_marker in _runs(partition):
                 producer = transactional if has_marker else plain

@@ -1,4 +1,4 @@
-"""Apps of the first release: what they stored, and their workers beside new ones."""
+"""Apps of each release: what they stored, and their workers beside new ones."""
 
 import base64
 
@@ -9,18 +9,22 @@ from stream_nb.errors import StateError
 from stream_nb.kafka.topology.manifest import read_manifest
 from stream_nb.state.migrations import FORMAT_VERSION
 from tests.kafka import golden
-from tests.kafka.golden import GOLDEN
 from tests.kafka.harness import App, Record, stream
-from tests.kafka.release import release_source
+from tests.kafka.release import NEWEST, RELEASES, release_source
 from tests.kafka.using import clients, learned, refusal, succeed
 
-MANIFEST = base64.b64decode(GOLDEN["topics"]["config"]["partitions"][0]["records"][0][3])
+
+def released_manifest(version):
+    [partition] = golden.load(version)["topics"]["config"]["partitions"]
+    *_, value = partition["records"][0]
+    return base64.b64decode(value)
 
 
-def test_a_released_manifest_opens_and_takes_amendments():
-    manifest = read_manifest("golden", MANIFEST, [b'{"feedback": "clicks"}'])
+@pytest.mark.parametrize(("version", "recipe"), [(1, 1), (2, 2)])
+def test_a_released_manifest_opens_and_takes_amendments(version, recipe):
+    manifest = read_manifest("golden", released_manifest(version), [b'{"feedback": "clicks"}'])
     assert (manifest.input, manifest.feedback) == ("golden-in", "clicks")
-    assert (manifest.model.alpha, manifest.model.recipe) == (0.5, 1)
+    assert (manifest.model.alpha, manifest.model.recipe) == (0.5, recipe)
 
 
 @pytest.mark.parametrize(
@@ -32,21 +36,27 @@ def test_a_released_manifest_opens_and_takes_amendments():
         ({"version": None}, "not a stream-nb app's"),
     ],
 )
-def test_a_manifest_that_cannot_be_understood_is_refused(change, words):
+@pytest.mark.parametrize("version", RELEASES)
+def test_a_manifest_that_cannot_be_understood_is_refused(version, change, words):
+    fields = orjson.loads(released_manifest(version)) | change
     with pytest.raises(StateError, match=words):
-        read_manifest("golden", orjson.dumps(orjson.loads(MANIFEST) | change), [])
+        read_manifest("golden", orjson.dumps(fields), [])
 
 
 @clients("kafka-python")
-def test_a_worker_goes_on_from_the_topics_of_a_released_app(broker, client, name, tmp_path):
+@pytest.mark.parametrize(("version", "reason"), [(1, "other"), (2, "malformed")])
+def test_a_worker_goes_on_from_the_topics_of_a_released_app(
+    broker, client, name, tmp_path, version, reason
+):
+    saved = golden.load(version)
     feedback = f"{name}-labels"
     with App(broker, client, name, tmp_path, 2, golden.WINDOW) as app:
-        golden.restore(app)
+        golden.restore(app, saved)
         stored = app.inspect()
         for key in ("class_counts", "tokens", "digest", "offsets"):
-            assert stored[key] == GOLDEN["inspect"][key]
+            assert stored[key] == saved["inspect"][key]
         [error] = map(orjson.loads, succeed(app, "errors", "--app", name).stdout.splitlines())
-        assert (error["topic"], error["reason"], error["value"]) == (app.input, "other", "ew==")
+        assert (error["topic"], error["reason"], error["value"]) == (app.input, reason, "ew==")
 
         app.send(Record({"id": f"awaited-{p}", "text": "at last"}, None, 1) for p in range(2))
         app.send(Record({"id": f"m0-{i}", "label": "junk"}, None, i % 2) for i in range(10, 20))
@@ -57,18 +67,29 @@ def test_a_worker_goes_on_from_the_topics_of_a_released_app(broker, client, name
         app.check(worker, feedback=feedback, relayed=[{"id": "m0-2", "label": "phish"}])
         assert "alpha is 0.5 there" in refusal(app, "a", "--alpha", 1)
 
+        ids = [answer["id"] for answer in app.answers()]
+        app.send(({"id": id, "label": None} for id in ids), feedback)
+        app.run()
+        emptied = app.inspect()
+        assert (emptied["class_counts"], emptied["tokens"]) == ({}, 0)
+
 
 @clients("librdkafka")
-def test_released_workers_are_replaced_in_mid_stream(broker, client, name, tmp_path):
+@pytest.mark.parametrize(
+    "version",
+    [NEWEST, *(pytest.param(old, marks=pytest.mark.slow) for old in RELEASES if old != NEWEST)],
+)
+def test_released_workers_are_replaced_in_mid_stream(broker, client, name, tmp_path, version):
     """One is replaced on its folder. The other runs on, until it meets the new journal."""
+    source = release_source(version)
     early = [Record({"id": f"early-{i}", "label": "spam"}, None, i % 3) for i in range(30)]
     awaited = [Record({"id": f"early-{i}", "text": f"win {i}"}, None, 0) for i in range(30)]
     with App(broker, client, name, tmp_path, 3) as app:
         app.send(early)
         with app.load(stream(60_000, 3, delay=300), 200):
-            replaced = app.start("a", source=release_source())
+            replaced = app.start("a", source=source)
             app.wait_for_progress(replaced)
-            remaining = app.start("b", source=release_source())
+            remaining = app.start("b", source=source)
             app.wait_for_log(remaining, "Answering")
             app.wait_for_progress(replaced, remaining)
             replaced.stop()

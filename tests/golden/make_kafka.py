@@ -1,8 +1,9 @@
-"""Made `app.json`: `python -m tests.golden.kafka.make`. There is no need to run it again.
+"""Makes the golden Kafka app of the newest of `RELEASES`: `python -m tests.golden.make_kafka`.
 
-The release's workers run an app on generated messages, and every committed record of its topics
-is saved. The app has a published snapshot, journal entries after that, labels that wait for their
-messages, an error record, and relay records that no worker has read.
+That release's workers run an app on generated messages, and every committed record of its topics
+is saved. The app has tenants, a feature field, autolearned verdicts, a published snapshot, journal
+entries after that, labels that wait for their messages, an error record, and relay records that no
+worker has read. A file that is committed is never made again.
 """
 
 import base64
@@ -18,31 +19,35 @@ from confluent_kafka.admin import OffsetSpec
 from stream_nb.kafka.clients import connect
 from stream_nb.settings import ClusterSettings
 from tests.kafka.broker import Cluster
-from tests.kafka.harness import PATIENCE, App, Record, stream
-from tests.kafka.release import release_source
+from tests.kafka.golden import app_file
+from tests.kafka.harness import FIELD_OPTIONS, PATIENCE, App, Record, stream, with_fields
+from tests.kafka.release import NEWEST, release_source
 
 NAME, PARTITIONS = "golden", 2
 ROLES = ("in", "labels", "out", "config", "snapshots", "journal", "recent", "relay", "errors")
 OPTIONS = ("--feedback", f"{NAME}-labels", "--window-days", 36500, "--alpha", 0.5)
+OPTIONS += ("--autolearn", *FIELD_OPTIONS)
 
 
 def released(app, *arguments):
     """What one of the release's commands prints."""
     command = [sys.executable, "-m", "stream_nb", *arguments, "--app", NAME]
     command += ["--bootstrap", app.bootstrap]
-    return subprocess.run(command, cwd=release_source(), capture_output=True, check=True).stdout
+    source = release_source(NEWEST)
+    return subprocess.run(command, cwd=source, capture_output=True, check=True).stdout
 
 
 def run(app):
-    records = stream(40, PARTITIONS)
+    source = release_source(NEWEST)
+    records = with_fields(stream(40, PARTITIONS))
     app.send(records[:40])
     app.send([{"id": "m0-1", "label": "phish"}], f"{NAME}-labels")
-    first = app.start("a", "--until-end", source=release_source())
+    first = app.start("a", "--until-end", source=source)
     assert first.wait() == 0, first.log
 
     waiting = [Record({"id": f"awaited-{p}", "label": "spam"}, None, p) for p in range(PARTITIONS)]
     app.send([*records[40:], *waiting, b"{"])
-    second = app.start("a", "--snapshot-every", 1000, source=release_source())
+    second = app.start("a", "--snapshot-every", 1000, source=source)
     app.wait(lambda: len(app.answers()) == 40 and app.errors(), "the answers", [second])
     app.wait(lambda: settled(app), "the relay to be read", [second])
     second.kill()
@@ -93,7 +98,7 @@ def main():
                 role: dump(app, f"{NAME}-{role}", topics[f"{NAME}-{role}"].id) for role in ROLES
             },
         }
-    Path(__file__).with_name("app.json").write_bytes(orjson.dumps(golden) + b"\n")
+    app_file(NEWEST).write_bytes(orjson.dumps(golden) + b"\n")
 
 
 if __name__ == "__main__":
