@@ -4,6 +4,7 @@
 Names are imported when first used, so that `stream-nb --help` loads neither numba nor river.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +41,7 @@ __all__ = [
     "evaluate",
     "load",
     "save",
+    "unpickle",
 ]
 
 _EXPORTS = {
@@ -51,7 +53,29 @@ _EXPORTS = {
     "estimators.tabular": ("AODE", "CategoricalNB", "GaussianNB", "MultivariateGaussian"),
     "evaluation": ("Evaluation", "evaluate"),
     "models.explain": ("Explanation",),
+    "state.packet": ("Packet",),  # Only for the pickles that name it in a former module.
 }
+
+_FORMER_MODULES = (
+    "classifier",
+    "container",
+    "models.estimators",
+    "models.estimators.counts",
+    "models.estimators.tables",
+)
+"""Modules that are gone, but that a release's pickles name. This module stands in for each.
+
+When `state.packet`, `estimators.classifier`, `.counts` or `.tabular` moves, it must be added.
+"""
+sys.modules.update({f"{__name__}.{name}": sys.modules[__name__] for name in _FORMER_MODULES})
+
+
+def unpickle(kind: str | type) -> Any:
+    """Make the blank estimator that `pickle` then fills. Every pickle of one names this function.
+
+    `kind` is the name of one of this package's estimators, or a subclass of one.
+    """
+    return object.__new__(__getattr__(kind) if isinstance(kind, str) else kind)
 
 
 def __getattr__(name: str) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
@@ -13,7 +14,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from stream_nb.errors import InputError
 from stream_nb.estimators import classifier, inputs
 from stream_nb.estimators.base import ByLabel, Loss
-from stream_nb.estimators.documents import Message
+from stream_nb.estimators.documents import NOT_TEXT, Message
 from stream_nb.estimators.inputs import Batch
 from stream_nb.jit.types import Floats
 from stream_nb.settings import TextVariant
@@ -149,6 +150,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
 def _messages(X: Batch[Message]) -> list[Any]:
     """A `ColumnTransformer` hands a column of texts on as an array of one column."""
+    if issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"):
+        raise InputError(NOT_TEXT)
     return inputs.as_list(X.ravel() if isinstance(X, np.ndarray) and X.shape[1:] == (1,) else X)
 
 

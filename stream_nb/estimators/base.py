@@ -2,18 +2,17 @@
 
 import inspect
 import re
-import threading
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
-import orjson
 from river import base
 
+import stream_nb
 from stream_nb.errors import InputError, SettingsError
-from stream_nb.estimators import inputs
+from stream_nb.estimators import inputs, locks, pickles
 from stream_nb.estimators.inputs import Batch
 from stream_nb.jit.types import Floats
 from stream_nb.messages import class_key
@@ -199,8 +198,7 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
 
     def state(self) -> Packet:
         """Return what `stream_nb.save` writes: the model and its decisions."""
-        with self._lock:
-            meta, arrays = loading.with_decisions(self.model.state(), self._decider.settings)
+        meta, arrays = self._state_with_any_labels()
         meta["classes"] = list(map(_storable, meta["classes"]))
         return Packet(meta, arrays)
 
@@ -238,11 +236,16 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
                 clone._start(self.model.state())
         return clone
 
+    def _state_with_any_labels(self) -> Packet:
+        """Return the model and its decisions, with labels that a file may be unable to hold."""
+        with self._lock:
+            return loading.with_decisions(self.model.state(), self._decider.settings)
+
     def _configure(self, arguments: Mapping[str, Any]) -> None:
         """Take the `locals()` of `__init__` as the keywords, and make an empty model."""
         keywords = {name: _unless_empty(v) for name, v in arguments.items() if name != "self"}
         vars(self).update(keywords, _keywords=tuple(keywords))
-        self._lock = threading.RLock()
+        self._lock = locks.new_lock()
         self._start(None)
 
     def _start(self, state: Packet | None) -> None:
@@ -253,7 +256,10 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
             stored.pop(_SETTING_OF.get(keyword, keyword), None)
         decider = Decider(DecisionSettings.pick(stated))
         settings = ModelSettings.pick({**stored, "variant": self.variant, **stated})
-        model = self._make_model(settings, state)
+        with (
+            self._lock
+        ):  # Loading kernels takes a lock of numba's, which a fork must not find held.
+            model = self._make_model(settings, state)
         # river measures memory by following references, which from a model lead to all compiled
         # code. It stops at a function, and `__sizeof__` then gives it the model's true size.
         self._model = lambda: model
@@ -284,12 +290,12 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         return self._model().predict_one(x)
 
     def _run(self, xs: Batch[Input], labels: list[Hashable] | None, action: int) -> Floats:
-        batch = self._convert_batch(xs)
-        if labels is None:
-            labels = [None] * len(batch)
-        if len(batch) != len(labels):
-            raise InputError(f"{len(batch)} messages came with {len(labels)} labels")
         with self._lock:
+            batch = self._convert_batch(xs)
+            if labels is None:
+                labels = [None] * len(batch)
+            if len(batch) != len(labels):
+                raise InputError(f"{len(batch)} messages came with {len(labels)} labels")
             return self.model.run_batch(batch, labels, action)
 
     def _decide(self, proba: Floats) -> list[Verdict]:
@@ -309,15 +315,24 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
             message = f"the model has no class {name!r}, so its threshold or loss does nothing yet"
             warnings.warn(message, stacklevel=inputs.callers_level())
 
-    def __getstate__(self) -> tuple[dict[str, Any], Packet]:
-        remade = ("_model", "_lock", "_decider", "_reader", "_unmatched")
-        attributes = {name: value for name, value in vars(self).items() if name not in remade}
-        with self._lock:
-            return attributes, self.model.state()
+    def __reduce__(self) -> tuple[Any, ...]:
+        kind = type(self)
+        is_public = kind.__name__ in stream_nb.__all__ and getattr(stream_nb, kind.__name__) is kind
+        return stream_nb.unpickle, (kind.__name__ if is_public else kind,), self.__getstate__()
 
-    def __setstate__(self, state: tuple[dict[str, Any], Packet]) -> None:
-        vars(self).update(state[0], _lock=threading.RLock())
-        self._start(state[1])
+    def __getstate__(self) -> pickles.Pickled:
+        remade = ("_model", "_lock", "_decider", "_reader", "_unmatched", "_keywords")
+        with self._lock:
+            attributes = {name: value for name, value in vars(self).items() if name not in remade}
+            return pickles.to_pickled(attributes, self._state_with_any_labels())
+
+    def __setstate__(self, pickled: pickles.Pickled) -> None:
+        """A keyword that is newer than the pickle gets its default."""
+        attributes, state = pickles.from_pickled(pickled)
+        ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("stream_nb."))
+        defaults = {name: p.default for name, p in inspect.signature(ours).parameters.items()}
+        vars(self).update(defaults | attributes, _keywords=tuple(defaults), _lock=locks.new_lock())
+        self._start(state)
 
     # What river's tools ask of an estimator.
 
@@ -347,6 +362,11 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
 
 def as_settings(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Python keywords as settings are stated: by their names, with labels as strings, no None."""
+    if isinstance(words := keywords.get("stop_words"), str):
+        raise SettingsError(
+            f"stop_words takes the words themselves, such as ['the', 'a'], and not {words!r}: "
+            "no language's list is built in, but scikit-learn's ENGLISH_STOP_WORDS will do"
+        )
     stated = {
         _SETTING_OF.get(name, name): inputs.plain(value)
         for name, value in keywords.items()
@@ -370,10 +390,6 @@ def _unless_empty(value: Any) -> Any:
 
 def _storable(label: Any) -> Any:
     """A label as a file holds it, provided that it would come back equal."""
-    value = inputs.plain(label)
-    try:
-        if type(value) in (str, int, float, bool) and orjson.loads(orjson.dumps(value)) == value:
-            return value
-    except orjson.JSONEncodeError:
-        pass
+    if inputs.is_storable(label):
+        return inputs.plain(label)
     raise InputError(f"label {label!r} cannot be saved: use a str, int, float or bool, or pickle")

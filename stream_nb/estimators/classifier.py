@@ -42,13 +42,11 @@ class TextClassifier(Estimator[Message, TextModel]):
         named split what is left.
     classes
         The only labels that may be learned. By default, any new label becomes a class.
-        w
-            How many times it counts, rounded to 64ths. It may be 0.
     ngrams
         The longest run of words that is a feature, from 1 to 4: by default 2 for "adaptive", and
         1 for the others.
     stop_words
-        Words to pass over.
+        The words to pass over, as a list or a set.
     mail
         Whether each text is a raw e-mail, as `bytes` or `str`.
     text_fields
@@ -202,13 +200,6 @@ class TextClassifier(Estimator[Message, TextModel]):
         with self._lock:
             self.model.counters.forget_tenant(name)
 
-    def state(self) -> Packet:
-        """Return what `save` writes: the model, its decisions and its `text_fields`."""
-        state = super().state()
-        if text_fields := self._stated().get("text_field"):
-            state.meta["keywords"]["text_field"] = text_fields
-        return state
-
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model to the file `path`, which `load` and the commands' `--model` read."""
         snapshot.save(path, self.state())
@@ -231,6 +222,12 @@ class TextClassifier(Estimator[Message, TextModel]):
             variant = loading.stored_settings(state).variant
             raise InputError(f"{path} holds a {variant} model of rows: read it with stream_nb.load")
         return cls.from_state(state, keywords)
+
+    def _state_with_any_labels(self) -> Packet:
+        state = super()._state_with_any_labels()
+        if text_fields := self._stated().get("text_field"):
+            state.meta["keywords"]["text_field"] = text_fields
+        return state
 
     def _make_model(self, settings: ModelSettings, state: Packet | None) -> TextModel:
         if state:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from numbers import Number
 from typing import Any
 
 from stream_nb.errors import InputError
@@ -15,6 +16,11 @@ from stream_nb.state.packet import Packet, validating
 
 Message = str | bytes | Mapping[Any, Any]
 """A string, a dict of fields, or with `mail` a raw e-mail's bytes."""
+
+NOT_TEXT = (
+    "the message has only numbers, and TextClassifier reads raw text: leave out BagOfWords or "
+    "any other vectorizer, or give its counts to MultinomialNB"
+)
 
 
 def stored_text_fields(state: Packet) -> Any:
@@ -55,6 +61,8 @@ class MessageReader:
         values = [message[name] for name in sorted(rows.present(message), key=str)]
         if len(values) == 1 and type(values[0]) is bytes:
             return values[0]
+        if _are_counts(message):
+            raise InputError(NOT_TEXT)
         return "\n".join(map(str, values))
 
     def _as_record(self, message: Mapping[Any, Any]) -> dict[str, Any]:
@@ -69,3 +77,9 @@ class MessageReader:
             # pandas turns a column of whole numbers into floats as soon as one is missing.
             record[self._tenant_field or ""] = int(tenant)
         return record
+
+
+def _are_counts(message: Mapping[Any, Any]) -> bool:
+    """Whether a dict is what a vectorizer makes. A field `text` alone is a text of digits."""
+    is_numeric = (isinstance(v, Number) and not rows.is_missing(v) for v in message.values())
+    return bool(message) and all(is_numeric) and message.keys() != {"text"}

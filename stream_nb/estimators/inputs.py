@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
+import orjson
 
 from stream_nb.errors import InputError
 from stream_nb.models.protocol import Row
@@ -45,7 +46,13 @@ def as_list(batch: Any) -> list[Any]:
 
 def label(y: Any) -> Hashable:
     """A label that must not be missing."""
-    if type(y) is not str and is_missing(y):
+    if type(y) is str:
+        return y
+    if y.__hash__ is None:
+        raise InputError(
+            f"a label must be one string, number or the like, not a {type(y).__name__}"
+        )
+    if is_missing(y):
         raise InputError(f"the label is missing: {y} is not a label")
     return y  # type: ignore[no-any-return]
 
@@ -98,6 +105,15 @@ def plain(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def is_storable(label: Any) -> bool:
+    """Whether a label would come back equal from a model file."""
+    value = plain(label)
+    try:
+        return type(value) in (str, int, float, bool) and orjson.loads(orjson.dumps(value)) == value
+    except orjson.JSONEncodeError:
+        return False
 
 
 def callers_level() -> int:
