@@ -10,7 +10,6 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 import numpy as np
 from river import base
 
-import stream_nb
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.estimators import inputs, locks, pickles
 from stream_nb.estimators.inputs import Batch
@@ -316,9 +315,7 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
             warnings.warn(message, stacklevel=inputs.callers_level())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        kind = type(self)
-        is_public = kind.__name__ in stream_nb.__all__ and getattr(stream_nb, kind.__name__) is kind
-        return stream_nb.unpickle, (kind.__name__ if is_public else kind,), self.__getstate__()
+        return *pickles.maker_of(type(self)), self.__getstate__()
 
     def __getstate__(self) -> pickles.Pickled:
         remade = ("_model", "_lock", "_decider", "_reader", "_unmatched", "_keywords")

@@ -4,7 +4,8 @@ Today's name only `stream_nb.unpickle`, and hold a model file's bytes. Those of 
 releases name the estimator's module and that of `Packet`, and hold a packet with no version.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from importlib import import_module
 from typing import Any
 
 from stream_nb.estimators import inputs
@@ -13,6 +14,13 @@ from stream_nb.state.packet import Packet, pack, unpack
 
 Attributes = dict[str, Any]
 Pickled = dict[str, Any] | tuple[Attributes, Packet]
+
+
+def maker_of(kind: type) -> tuple[Callable[..., Any], tuple[str | type]]:
+    """Return the public function that makes a blank estimator of a class, and its arguments."""
+    package = import_module("stream_nb")
+    is_public = getattr(package, kind.__name__, None) is kind
+    return package.unpickle, (kind.__name__ if is_public else kind,)
 
 
 def to_pickled(attributes: Mapping[str, Any], state: Packet) -> Pickled:
