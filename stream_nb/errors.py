@@ -19,6 +19,8 @@ class Reason(StrEnum):
     """Its label cannot become a class."""
     LABEL_EXPIRED = "label_expired"
     """It is a late label whose message is not kept, or never came."""
+    POISON = "poison"
+    """Reading it has ended the process twice, and failed again when it was tried alone."""
     OTHER = "other"
 
 

@@ -1,11 +1,17 @@
-"""The program of a process that helps to read mail. `text.tokenizer_process` talks to it."""
+"""What runs in the sandbox that parses mail. `runtime.mail` is the other end."""
 
-import sys
+from collections.abc import Callable, Sequence
 
 from stream_nb.processes import tune_interpreter
 
-if __name__ == "__main__":
-    tune_interpreter()  # The imports are quicker after it.
-    from stream_nb.text.tokenizer_process import serve
+Mails = Sequence[tuple[str | bytes, int]]
+"""Raw mails, each with the recipe to read it by."""
 
-    serve(sys.stdin.buffer, sys.stdout.buffer)
+
+def get_ready() -> Callable[[Mails], list[dict[str, str]]]:
+    """Return the function that parses mails, with its slow first call behind it."""
+    tune_interpreter()  # The imports are quicker after it.
+    from stream_nb.text.mail import parse_mail, read_mail
+
+    read_mail("Content-Type: text/html\n\n<style>p{color:red}</style><p>&amp;")
+    return lambda mails: [parse_mail(*mail) for mail in mails]

@@ -1,6 +1,6 @@
-"""Tuning a process for large batches, and starting the processes that help to read mail.
+"""Tuning a process for large batches, and starting the sandbox that parses mail.
 
-It imports nothing slow, so that a command can start those before its own imports, and the two
+It imports nothing slow, so that a command can start that before its own imports, and the two
 start-ups take place side by side.
 """
 
@@ -8,17 +8,16 @@ import atexit
 import ctypes
 import gc
 import os
-import subprocess
 import sys
-from contextlib import suppress
 
-MOST_MAIL_READERS = 3
-_PIPE_BYTES = 1 << 20
-"""Room for a whole request, so that neither side waits for the other to get the GIL."""
+from stream_nb.sandbox import Sandbox
+
+MOST_SPARE_CORES = 3
+_MAIL_READER = "stream_nb.mail_reader:get_ready"
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 
-_started_ahead: list[subprocess.Popen[bytes]] = []
+_started_ahead: list[Sandbox] = []
 
 
 def tune_interpreter() -> None:
@@ -34,42 +33,18 @@ def tune_interpreter() -> None:
         mallopt(_M_TRIM_THRESHOLD, 128 << 20)
 
 
-def mail_readers() -> int:
-    """How many more processes are worth having: one for each spare core."""
-    spare_cores = len(os.sched_getaffinity(0)) - 1 if hasattr(os, "sched_getaffinity") else 0
-    return min(spare_cores, MOST_MAIL_READERS)
+def spare_cores() -> int:
+    """How many more threads are worth having, to keep more workers busy with a backlog of mail."""
+    spare = len(os.sched_getaffinity(0)) - 1 if hasattr(os, "sched_getaffinity") else 0
+    return min(spare, MOST_SPARE_CORES)
 
 
 def start_mail_readers() -> None:
-    """Start them now, for `mail_reader` to hand out. One that is never used ends with this one."""
-    with suppress(OSError):  # `mail_reader` will try again, and its caller will report it.
-        while len(_started_ahead) < mail_readers():
-            _started_ahead.append(_start())
+    """Start a sandbox now, for `mail_sandbox` to hand out. An unused one ends with this process."""
+    if not _started_ahead:
+        _started_ahead.append(Sandbox(_MAIL_READER))
 
 
-def mail_reader() -> subprocess.Popen[bytes]:
-    """Return a process that runs `stream_nb.mail_reader`, and has been asked nothing yet."""
-    try:
-        return _started_ahead.pop()
-    except IndexError:
-        return _start()
-
-
-@atexit.register
-def _end_unused() -> None:
-    while _started_ahead:
-        with _started_ahead.pop() as child:
-            child.kill()
-
-
-def _start() -> subprocess.Popen[bytes]:
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", "stream_nb.mail_reader"],
-        bufsize=_PIPE_BYTES,
-        pipesize=_PIPE_BYTES,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,  # The parent meets any failure again, and reports it.
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        start_new_session=True,  # Ctrl-C is for the parent, which first finishes its batch.
-    )
+def mail_sandbox() -> Sandbox:
+    """Return a sandbox that runs `stream_nb.mail_reader`, and is the caller's to close."""
+    return _started_ahead.pop() if _started_ahead else Sandbox(_MAIL_READER)

@@ -5,7 +5,8 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from click.testing import CliRunner
 
@@ -36,6 +37,22 @@ def started(*arguments, launcher=("-m", "stream_nb")):
             yield process
         finally:
             process.kill()
+
+
+def descendants(pid):
+    """The living processes that one has started, and those that they have."""
+    found = []
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            for child in map(int, listing.read_text().split()):
+                found += [child, *descendants(child)]
+    return list(filter(is_alive, found))
+
+
+def is_alive(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
 
 
 def wait_for(condition, seconds=60):

@@ -27,6 +27,16 @@ def data():
     return Path(os.environ["STREAM_NB_DATA"]).resolve()
 
 
+@pytest.fixture
+def faults(monkeypatch, tmp_path):
+    """Plants faults in the processes that a test starts. Gives the path that calls a truce."""
+    injected = str(Path(__file__).with_name("injected"))
+    monkeypatch.setenv("PYTHONPATH", injected, prepend=os.pathsep)
+    monkeypatch.syspath_prepend(injected)  # A sandbox takes its path from here.
+    monkeypatch.setenv("STREAM_NB_TEST_TRUCE", str(tmp_path / "truce"))
+    return tmp_path / "truce"
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI, a skipped test is a failed one."""

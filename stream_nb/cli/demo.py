@@ -51,10 +51,11 @@ def compile_kernels(config: Config) -> None:
     from stream_nb.models.counting.model import CountingModel
     from stream_nb.runtime import Engine
     from stream_nb.serde.registry import avro_kernel
-    from stream_nb.text import Tokenizer
+    from stream_nb.text.mail import read_mail
 
-    Engine(CountingModel(config.model), config).warm_up()
-    Tokenizer(ModelSettings(mail=True))  # It loads the kernel that reads HTML.
+    with Engine(CountingModel(config.model), config) as engine:
+        engine.warm_up()
+    read_mail("Content-Type: text/html\n\n")  # It loads the kernel that reads HTML.
     avro_kernel.warm_up()
     # Not every installer does this, and without it each command may start a quarter second later.
     compileall.compile_dir(Path(__file__).parents[1], quiet=2)
@@ -68,10 +69,11 @@ def _show(stream: Iterator[bytes], count: int, config: Config) -> None:
     from stream_nb.runtime import Engine, StreamTask
     from stream_nb.sources import generated
 
-    task = StreamTask(Engine(CountingModel(config.model), config))
-    task.engine.warm_up()
+    engine = Engine(CountingModel(config.model), config)
+    engine.warm_up()
+    task = StreamTask(engine)
     board = _Board(count)
-    with Live(auto_refresh=False) as live:
+    with engine, Live(auto_refresh=False) as live:
         while values := [*islice(stream, math.ceil(count / _FRAMES))]:
             started = time.perf_counter()
             outcome = task.handle(Records(values, range(board.seen, board.seen + len(values))))

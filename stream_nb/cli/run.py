@@ -26,6 +26,7 @@ from stream_nb.settings import (
     StreamSettings,
 )
 from stream_nb.settings.records import RECORD_FORMATS
+from stream_nb.watchdog import watching
 
 if TYPE_CHECKING:
     from stream_nb.http.app import HttpApp
@@ -68,7 +69,7 @@ def run(config: Config) -> None:
     allow_many_files()
     stop = Stop()
     seed, config = text_model(config)
-    with ExitStack() as resources:
+    with watching(), ExitStack() as resources:
         http = _serve(config, resources) if config.http.http else None
         if config.cluster.bootstrap:
             _on_kafka(config, seed, stop, http)

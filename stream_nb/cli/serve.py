@@ -19,6 +19,7 @@ from stream_nb.settings import (
     OutputSettings,
     StateSettings,
 )
+from stream_nb.watchdog import watching
 
 
 @click.command()
@@ -41,7 +42,7 @@ def serve(config: Config) -> None:
         raise click.UsageError("Missing --model or --state.")
     allow_many_files()
     stop = Stop()
-    with closing(listen(config.http)) as listener:
+    with watching(), closing(listen(config.http)) as listener:
         from stream_nb.http.app import HttpApp
         from stream_nb.http.server import serving
         from stream_nb.http.standalone import ServedModel

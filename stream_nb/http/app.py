@@ -14,6 +14,7 @@ from starlette.datastructures import QueryParams
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from stream_nb import watchdog
 from stream_nb.http import openapi
 from stream_nb.http.batching import Batcher
 from stream_nb.http.dashboard import Dashboard
@@ -108,7 +109,9 @@ class HttpApp:
                 partial(_answer_on_a_thread, self._predictor.explain),
                 "Score one message, and name the words that weighed most.",
             ),
-            "/healthz": Route("GET", Access.PUBLIC, _healthz, "200 while the process is alive."),
+            "/healthz": Route(
+                "GET", Access.PUBLIC, _healthz, "200 while the process makes progress; else 503."
+            ),
             "/readyz": Route(
                 "GET",
                 Access.PUBLIC,
@@ -134,7 +137,7 @@ class HttpApp:
         return routes
 
     async def _readyz(self, _: Request) -> Response:
-        ready = self.stats.ready
+        ready = self.stats.ready and not watchdog.stall()
         return _respond(orjson.dumps({"ready": ready}), 200 if ready else 503)
 
     async def _metrics(self, _: Request) -> Response:
@@ -175,6 +178,8 @@ async def _answer_on_a_thread(
 
 
 async def _healthz(_: Request) -> Response:
+    if reason := watchdog.stall():
+        return _respond(orjson.dumps({"alive": False, "reason": reason}), 503)
     return _respond(b'{"alive":true}')
 
 

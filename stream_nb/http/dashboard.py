@@ -48,7 +48,7 @@ class Dashboard:
             "fixed_classes": config.model.classes,
             "history": list(stats.history),
             "alerts": [alert._asdict() for alert in list(stats.drift.alerts)],
-            "unsure": [row.as_json(config.model.mail) for row in stats.unsure.rows(held)],
+            "unsure": [row.as_json() for row in stats.unsure.rows(held)],
             "unsure_kept": len(stats.unsure),
             "keeps_text": config.state.window_days > 0,
             "mail": config.model.mail,

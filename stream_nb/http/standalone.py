@@ -89,6 +89,7 @@ class ServedModel:
             if self._is_new:
                 write_atomically(self._folder / _ORIGIN, [self._checksum.encode()])
             app.engine.warm_up(self._folder)
+            self._resources.close()  # The engine that only predicted has been replaced.
             self._resources = resources.pop_all()
         self._app = app
         log.info("Keeping labels in %s.", self._folder)
@@ -107,7 +108,7 @@ class ServedModel:
             loading.stored_settings(state), loading.stored_decisions(state)
         )
         model = CountingModel.from_state(state, config.model)
-        self._monitor.engine = Engine(model, config)
+        self._monitor.engine = self._resources.enter_context(Engine(model, config))
         # A read-only folder may be meant so, but a full disk never is.
         self._monitor.ready = error.errno not in (errno.ENOSPC, errno.EDQUOT)
 

@@ -6,7 +6,6 @@ import time
 from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import count, islice
 from typing import Any
 
@@ -19,8 +18,7 @@ from stream_nb.labels.bodies import fingerprint_of
 from stream_nb.labels.keys import id_keys
 from stream_nb.messages import Content, Document, text_of
 from stream_nb.runtime import Outcome
-from stream_nb.text.mail import read_mail
-from stream_nb.text.recipes import BODY
+from stream_nb.text.recipes import BODY, ParsedMail
 
 KEPT = 100
 """The newest rows, which wait to be listed."""
@@ -50,6 +48,7 @@ class Row:
     content: Content
     fingerprint: int
     """Of the whole message, of which `content` may be only the start."""
+    shown: str
     verdict: str | None
     likely: list[tuple[str, float]]
     is_labelled: bool = False
@@ -58,29 +57,19 @@ class Row:
     def tenant(self) -> str | None:
         return self.content.tenant if isinstance(self.content, Document) else None
 
-    def as_json(self, is_mail: bool) -> dict[str, Any]:
+    def as_json(self) -> dict[str, Any]:
         """Return what the dashboard shows of it."""
         fields = self.content.fields if isinstance(self.content, Document) else ()
-        text = self._as_mail if is_mail else str(text_of(self.content))
         return {
             "row": self.name,
             "time": self.time,
             "id": str(self.id),
             "tenant": self.tenant,
             "fields": [(name, str(v)[:_SHOWN_OF_A_FIELD]) for name, v in fields[:_SHOWN_FIELDS]],
-            "text": text[:SHOWN_CHARACTERS],
+            "text": self.shown,
             "verdict": self.verdict,
             "likely": self.likely,
         }
-
-    @cached_property
-    def _as_mail(self) -> str:
-        """The sender, subject and body, as a mail program would show them."""
-        parts = read_mail(text_of(self.content))
-        headers = [
-            f"{name.title()}: {parts[name]}" for name in ("from", "subject") if name in parts
-        ]
-        return "\n".join([*headers, " ".join(parts.get(BODY, "").split())])[:SHOWN_CHARACTERS]
 
 
 class UnsureQueue:
@@ -171,6 +160,7 @@ class UnsureQueue:
             id=outcome.messages.ids[index],
             content=_cut_short(outcome.messages.texts[index]),
             fingerprint=fingerprint_of(outcome.messages.texts[index]),
+            shown=_shown(text_of(outcome.contents[answer])),
             verdict=outcome.verdicts[answer],
             likely=[(str(classes[column]), chances.item(column)) for column in likeliest],
         )
@@ -192,6 +182,16 @@ def _put_last(rows: OrderedDict[int, Row], row: Row, most: int) -> None:
     rows.move_to_end(row.key)
     if len(rows) > most:
         rows.popitem(last=False)
+
+
+def _shown(text: object) -> str:
+    """Return the start of a text or, of a mail, the sender, the subject and the body."""
+    if not isinstance(text, ParsedMail):
+        return str(text)[:SHOWN_CHARACTERS]
+    fields = text.fields
+    headers = [f"{name.title()}: {fields[name]}" for name in ("from", "subject") if name in fields]
+    body = " ".join(fields[BODY].split(maxsplit=SHOWN_CHARACTERS)[:SHOWN_CHARACTERS])
+    return "\n".join([*headers, body])[:SHOWN_CHARACTERS]
 
 
 def _cut_short(content: Content) -> Content:

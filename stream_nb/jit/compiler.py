@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, InTreeCacheLocator
 
+from stream_nb import watchdog
 from stream_nb.jit.linking import HelperCompiler
 
 log = logging.getLogger(__name__)
@@ -94,6 +96,19 @@ class _ReadOnlyCache(_Cache):
 
     class _impl_class(CompileResultCacheImpl):
         _locator_classes = (_Installed,)
+
+
+class _Compiling(event.Listener):
+    """Tells the watchdog that a long wait for the compiler is no stall."""
+
+    def on_start(self, _: object) -> None:
+        watchdog.begin_excuse()
+
+    def on_end(self, _: object) -> None:
+        watchdog.end_excuse()
+
+
+event.register("numba:compile", _Compiling())
 
 
 @functools.cache

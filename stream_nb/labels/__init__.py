@@ -6,7 +6,8 @@ of `segment` files, which hold `blocks` and have an `index` each.
 """
 
 from stream_nb.labels.late_label import LateLabel
-from stream_nb.labels.plan import FirstLabels, Plan
+from stream_nb.labels.plan import Plan
 from stream_nb.labels.store import LabelStore
+from stream_nb.labels.verdicts import FirstLabels
 
 __all__ = ["FirstLabels", "LabelStore", "LateLabel", "Plan"]

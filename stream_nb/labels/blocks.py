@@ -45,9 +45,10 @@ ENTRY = np.dtype(
         ("body_at", "<u4"),  # In bytes from the entry's own start, as is `label_at`.
         ("body_size", "<u4"),
         ("label_at", "<u4"),  # A 2-byte size, then UTF-8. Size 0 is no label.
-        ("verdict", "<u2"),  # A short hash of the message's verdict, or 0.
+        ("short_verdict", "<u2"),  # Before version 3, a 16-bit hash of the verdict. Now 0.
         ("flags", "u1"),  # The recipe that the message is read by, and ON_TRUST.
         ("kind", "u1"),
+        ("verdict", "<i8"),  # A hash of the message's verdict, or 0.
         ("weight", "<f4"),  # What the model needs to unlearn the label.
         ("checksum", "<u4"),  # Of all the above, the label and the body.
     ]
@@ -59,8 +60,11 @@ RECIPE_BITS = 0x7F
 HEADER_WORDS = 2
 WIDTH = ENTRY.itemsize // 8
 """The words in an entry."""
-_FIRST_WIDTH = 4  # Version 1 has no `weight` or `checksum`, and a weight in 64ths as its `flags`.
-_VERSION_BITS = 0b101  # Version 1 has 0, which no single flipped bit turns this into.
+_FIRST_WIDTH = 4  # Version 1 ends at `kind`, and has a weight in 64ths as its `flags`.
+_SECOND_WIDTH = 5  # Version 2 has no `verdict`.
+_VERSION_BITS = 0b110
+_WIDTHS = {0b000: _FIRST_WIDTH, 0b101: _SECOND_WIDTH, _VERSION_BITS: WIDTH}
+"""By a block's version bits. No single flipped bit turns one version into another."""
 _HEADER = struct.Struct("<IIq")
 
 Octets = NDArray[np.uint8]
@@ -122,7 +126,7 @@ def words(data: Any) -> Indices:
 
 def width_of(data: Any) -> int:
     """The words in each entry of the block that `data` starts with."""
-    return WIDTH if data[0] % 8 else _FIRST_WIDTH
+    return _WIDTHS.get(data[0] % 8, WIDTH)
 
 
 @helper
@@ -194,9 +198,9 @@ def _extent(data: Octets, place: int) -> tuple[int, int, int, int]:
 
 
 @helper
-def _checksum(data: Octets, place: int) -> np.uint32:
+def _checksum(data: Octets, width: int, place: int) -> np.uint32:
     label, label_end, body, body_end = _extent(data, place)
-    total = hash_of(data[8 * place : 8 * (place + WIDTH) - 4])
+    total = hash_of(data[8 * place : 8 * (place + width) - 4])
     total = _mix(total) + hash_of(data[label:label_end])
     return np.uint32(_mix(_mix(total) + hash_of(data[body:body_end])) >> np.uint64(32))
 
@@ -204,7 +208,7 @@ def _checksum(data: Octets, place: int) -> np.uint32:
 @kernel
 def _add_checksums(block: Octets, entries: Structs) -> None:
     for i in range(len(entries)):
-        entries[i].checksum = _checksum(block, HEADER_WORDS + WIDTH * i)
+        entries[i].checksum = _checksum(block, WIDTH, HEADER_WORDS + WIDTH * i)
 
 
 @helper
@@ -216,7 +220,9 @@ def is_sound(data: Octets, width: int, place: int) -> bool:
     _, label_end, _, body_end = _extent(data, place)
     if max(label_end, body_end) > len(data):
         return False
-    return bool(width < WIDTH or _checksum(data, place) == data[end - 4 : end].view(np.uint32)[0])
+    if width == _FIRST_WIDTH:
+        return True
+    return bool(_checksum(data, width, place) == data[end - 4 : end].view(np.uint32)[0])
 
 
 @kernel
@@ -248,6 +254,10 @@ def read(data: Octets, width: int, places: Indices, rows: Indices, entries: Stru
             target[i] = word
         label, label_end, _, _ = _extent(data, place)
         entry.label_at = label_end - label
+        if width == _SECOND_WIDTH:
+            target[WIDTH - 1] = target[_SECOND_WIDTH - 1]
+        if width < WIDTH:
+            entry.verdict = entry.short_verdict
         if width == _FIRST_WIDTH:
             entry.weight = entry.flags / 64
             entry.flags = 1

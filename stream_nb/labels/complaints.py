@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from stream_nb.labels.plan import FirstLabels
+from stream_nb.labels.verdicts import FirstLabels
 from stream_nb.settings import Config
 
 log = logging.getLogger(__name__)

@@ -1,13 +1,11 @@
 """From a run of messages and late labels to the steps that the model must take."""
 
 from collections.abc import Hashable, Sequence
-from functools import lru_cache
 from itertools import compress, repeat
 from operator import is_not
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import xxhash
 from numpy.typing import NDArray
 
 from stream_nb.errors import Problem, Reason
@@ -21,33 +19,18 @@ from stream_nb.labels.layout import Arrivals, believable, picked
 from stream_nb.labels.resolver import LabelResolver
 from stream_nb.labels.rules import UNDATED
 from stream_nb.labels.store import LabelStore, now_ms
-from stream_nb.messages import MAX_CLASSES, Messages, Records, Rejection, class_key
+from stream_nb.labels.verdicts import FirstLabels, differ, names_of, verdict_hash
+from stream_nb.messages import Messages, Records, Rejection
 from stream_nb.models.classes import ClassAdmission
 from stream_nb.models.counting.arrays import AUTOLEARN, LEARN, PREDICT
 from stream_nb.models.counting.steps import make_steps
 from stream_nb.text import RECIPE
+from stream_nb.text.recipes import PLAIN_RECIPE
 
 _NO_KEYS = np.zeros(0, np.int64)
 _MISDIRECTED = Problem(
     Reason.OTHER, "the label's message is no longer kept, or a newer one has taken its id"
 )
-
-
-@lru_cache(maxsize=4 * MAX_CLASSES, typed=True)
-def short_hash(label: Hashable) -> int:
-    """Stands for a verdict in the store, so that a late label can tell whether it was right."""
-    return xxhash.xxh32_intdigest(class_key(label).encode()) % 0xFFFF + 1
-
-
-class FirstLabels(NamedTuple):
-    """The messages that had a verdict, and have just got their first real label: an item each."""
-
-    verdicts: NDArray[np.object_] = np.zeros(0, object)
-    """The class that it was said to be. None if the model no longer has that class."""
-    wrong: NDArray[np.bool_] = np.zeros(0, bool)
-    """Whether the label names another class."""
-    late: NDArray[np.bool_] = np.zeros(0, bool)
-    """Whether the label came in a record of its own, or with the message sent again."""
 
 
 class Plan:
@@ -149,8 +132,12 @@ class Plan:
         learned: NDArray[np.bool_] = was_offered & (self.steps["label"][self.text_steps] > 0)
         return learned
 
-    def record(self, verdicts: Indices) -> None:
-        """Keep the texts, with what the steps did and each verdict's short hash."""
+    def misread(self, read_plainly: list[int]) -> list[int]:
+        """The keys of the `recalled` that were now read plainly, but were not at first."""
+        return self._resolver.misread(read_plainly) if self._resolver and read_plainly else []
+
+    def record(self, verdicts: Indices, read_plainly: list[int]) -> None:
+        """Keep the texts, with what the steps did, each verdict's hash, and how each was read."""
         if not self.store:
             return
         entries = self._draft.entries
@@ -160,6 +147,8 @@ class Plan:
         entries["label_at"] = self.steps["label"][self.text_steps]
         entries["weight"] = self.steps["weight"][self.text_steps]
         entries["flags"] = RECIPE
+        if read_plainly:
+            entries["flags"][read_plainly] = PLAIN_RECIPE
         if self.store.autolearns:
             entries["flags"][self.autolearned()] |= ON_TRUST
         drafts = [self._draft, *self._aliases()]
@@ -169,7 +158,7 @@ class Plan:
             self.store.write(drafts, self.labels)
 
     def first_labels(self, verdicts: Indices, classes: Sequence[Hashable]) -> FirstLabels:
-        """Hold the first real labels against their verdicts, which are given as short hashes."""
+        """Hold the first real labels against their verdicts, which are given as hashes."""
         has_label = (self.steps["label"][self.text_steps] > 0) & ~self.autolearned()
         said = verdicts[has_label]
         labels = self.steps["label"][self.text_steps[has_label]]
@@ -182,8 +171,8 @@ class Plan:
         if not len(judged):
             return FirstLabels()
         said = said[judged]
-        truths = np.array([0, *map(short_hash, self.labels[1:])])[labels[judged]]
-        return FirstLabels(_names_of(said, classes), said != truths, judged >= on_time)
+        truths = np.array([0, *map(verdict_hash, self.labels[1:])])[labels[judged]]
+        return FirstLabels(names_of(said, classes), differ(said, truths), judged >= on_time)
 
     def _reject_misdirected(self, store: LabelStore) -> None:
         """Reject each late label that was given for one text, and would now reach another."""
@@ -272,11 +261,3 @@ class Plan:
         draft = Draft.of_notes(ALIAS, self._id_keys[rows])
         draft.entries["timestamp"] = self._keys[rows]
         return [draft]
-
-
-def _names_of(hashes: Indices, classes: Sequence[Hashable]) -> NDArray[np.object_]:
-    """The class that has each short hash, or None."""
-    rows = np.zeros(1 << 16, np.int16)
-    rows[[short_hash(label) for label in classes]] = np.arange(1, len(classes) + 1)
-    names: NDArray[np.object_] = np.array([None, *map(str, classes)], object)[rows[hashes]]
-    return names

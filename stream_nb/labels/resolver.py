@@ -15,10 +15,11 @@ from stream_nb.labels.late_label import LateLabel
 from stream_nb.labels.layout import Arrivals, Layout, picked
 from stream_nb.labels.rules import ASSIGNMENT
 from stream_nb.labels.store import LabelStore
-from stream_nb.messages import Records, Rejection, class_key
+from stream_nb.messages import Records, Rejection, class_key, text_of
 from stream_nb.models.classes import ClassAdmission
 from stream_nb.models.counting.arrays import PREDICT, STEP
 from stream_nb.text import RECIPE, Dated
+from stream_nb.text.recipes import PLAIN_RECIPE, with_text
 
 _MOST_PATIENCE = 365 * 86_400_000
 
@@ -66,16 +67,21 @@ class LabelResolver:
 
     def recalled(self) -> list[Any]:
         """The kept messages that steps act on. Steps number them after the batch's own texts."""
-        numbers = self._messages["text"][: len(self._keys)]
-        rows = np.flatnonzero(numbers >= 0)
-        rows = rows[numbers[rows].argsort()]
+        rows = self._recalled_rows()
         contents = picked(self._kept.bodies, rows)
         for i in np.flatnonzero(self._standing.messages["kind"][rows] == DOCUMENT).tolist():
             contents[i] = bodies.document_of(contents[i])
         recipes = self._standing.messages["flags"][rows] & RECIPE_BITS
         for i in np.flatnonzero(recipes != RECIPE).tolist():
-            contents[i] = Dated(contents[i], recipes.item(i))
+            contents[i] = with_text(contents[i], Dated(text_of(contents[i]), recipes.item(i)))
         return contents
+
+    def misread(self, read_plainly: list[int]) -> list[int]:
+        """The keys of the `recalled` that were now read plainly, but were not at first."""
+        rows = self._recalled_rows()[read_plainly]
+        recipes = self._standing.messages["flags"][rows] & RECIPE_BITS
+        keys: list[int] = self._standing.keys[rows[recipes != PLAIN_RECIPE]].tolist()
+        return keys
 
     def left_waiting(self) -> Indices:
         """Which of the arrivals are late labels that have not met a message."""
@@ -157,6 +163,11 @@ class LabelResolver:
         merged.put(added_steps, added)
         self.steps = merged
 
+    def _recalled_rows(self) -> Indices:
+        numbers = self._messages["text"][: len(self._keys)]
+        rows = np.flatnonzero(numbers >= 0)
+        return rows[numbers[rows].argsort()]
+
     def _message_keys(self) -> Indices:
         arrivals = self._arrivals
         return np.concatenate([self._standing.keys, arrivals.keys[arrivals.texts >= 0]])
@@ -168,10 +179,11 @@ class LabelResolver:
         return self._arrivals.late_label(int(record) - len(waiting))
 
     def _keep_recipes(self, entries: Structs) -> None:
-        """A kept message that was sent again is still unlearned as it was first read."""
-        repeats = self._repeats[self._repeats["message"] < len(self._keys)]
-        flags = self._standing.messages["flags"][repeats["message"]]
-        entries["flags"][repeats["text"]] = flags & RECIPE_BITS
+        """A message that was sent again is still unlearned as it was first read."""
+        texts = self._arrivals.texts
+        arrived = entries["flags"][texts[texts >= 0]]
+        flags = np.concatenate([self._standing.messages["flags"], arrived])
+        entries["flags"][self._repeats["text"]] = flags[self._repeats["message"]] & RECIPE_BITS
 
     def _notes(self) -> Draft:
         """A note for each key whose newest message is not as its own entry says."""

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -53,6 +54,7 @@ class LabelStore:
         self._log = Log(folder, end, self.window, self._all_room // shares)
         self._unsent: list[bytes] = []
         self._claims: list[Indices] = []
+        self._passed_over: list[int] = []
         self._erasable = 0
         self._has_been_full = False
         self._waits: dict[int, _Wait] = {}
@@ -81,8 +83,9 @@ class LabelStore:
 
     @property
     def damage(self) -> Problem:
-        """Why a label cannot be applied to a message whose entries fail their checks."""
-        return Problem(Reason.OTHER, f"the label's message is damaged in {self._log.folder}")
+        """Why a label cannot be applied to a message that cannot be read as it was counted."""
+        words = f"the label's message is damaged in {self._log.folder}, or can no longer be read"
+        return Problem(Reason.OTHER, words)
 
     # Reading and writing
 
@@ -92,7 +95,20 @@ class LabelStore:
 
     def standing(self, keys: Indices) -> Standing:
         """Look up distinct keys, in ascending order."""
-        return Standing.look_up(self._log, keys)
+        standing = Standing.look_up(self._log, keys)
+        if self._passed_over:
+            standing.messages["kind"][np.isin(standing.keys, self._passed_over)] = blocks.DAMAGED
+        return standing
+
+    @contextmanager
+    def passing_over(self, keys: list[int]) -> Iterator[None]:
+        """Take the messages with these keys as damaged, for the length of the block."""
+        before = self._passed_over
+        self._passed_over = before + keys
+        try:
+            yield
+        finally:
+            self._passed_over = before
 
     def recall(self, standing: Standing) -> Recalled:
         """Read the labels and the bodies of what was looked up."""

@@ -20,6 +20,7 @@ from stream_nb.runtime import Batch, Engine, Monitor, Outcome, StreamTask
 from stream_nb.runtime.folder import StateFolder
 from stream_nb.settings import Config
 from stream_nb.state.packet import Packet
+from stream_nb.watchdog import busy
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +67,7 @@ class LocalApp:
             resources.callback(self._folder.wait)
             kind = NoCheckpoints if self._folder.is_temporary else Checkpoints
             self._checkpoints = kind(self._folder, sinks)
+            self._open_engine = resources.enter_context(ExitStack())
             self._start(config, seed)
             self._resources = resources.pop_all()
         self._ticker = threading.Thread(target=self._tick, name="upkeep", daemon=True)
@@ -95,7 +97,8 @@ class LocalApp:
             self.progress.inputs.update([read] if read else [])
             self.progress.replayable = read is not None
             self.task.expire()
-            self._deliver(outcome.answers)
+            with busy("writing answers", waits=True):
+                self._deliver(outcome.answers)
             return outcome
 
     def learn(self, records: Records, messages: Messages, action: int = LEARN) -> Outcome:
@@ -107,7 +110,8 @@ class LocalApp:
             outcome = self.task.process(self.task.prepare_decoded(records, messages, action))
             self.progress.replayable = False
             self.task.expire()
-            self._commit(sync=True)
+            with busy("writing labels", waits=True):
+                self._commit(sync=True)
             return outcome
 
     def close(self) -> None:
@@ -128,6 +132,8 @@ class LocalApp:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
+        if not failure and not self._failure:
+            self._folder.quarantine.clear()
         self.close()
         if self._failure and not failure:  # The ticker's, which no later batch has reported.
             raise self._failure
@@ -136,8 +142,11 @@ class LocalApp:
         """Go on from the last commit."""
         self._state = self._checkpoints.restore(config, seed)
         is_new = not self.progress.store_end
+        self._open_engine.close()
         engine = Engine(self._state.model, self._state.config, is_new=is_new)
-        self.task = StreamTask(engine, self._open_store(), self.monitor)
+        self._open_engine.enter_context(engine)
+        quarantine = self._folder.quarantine
+        self.task = StreamTask(engine, self._open_store(), self.monitor, quarantine=quarantine)
         self._checkpoints.resume(self._state)
         self.progress.running = True
         self.progress.replayable = False

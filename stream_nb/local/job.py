@@ -1,6 +1,7 @@
 """One pass of `train` or `predict` over its input, with a model of any kind."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any, Self
 
 from stream_nb.labels import LabelStore, LateLabel
@@ -70,8 +71,9 @@ class Job:
         return self
 
     def __exit__(self, failure: object, *details: object) -> None:
-        self._pipeline.__exit__(failure, *details)
         task = self._task
+        with task.engine if isinstance(task, StreamTask) else nullcontext():
+            self._pipeline.__exit__(failure, *details)
         if not failure and isinstance(task, StreamTask) and task.store:
             task.reject(task.store.give_up())
             self._commit(task)

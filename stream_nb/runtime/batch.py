@@ -38,6 +38,8 @@ class Outcome:
     partition: int = 0
     answers: bytes = b""
     """JSON lines."""
+    contents: list[Any] = field(default_factory=list)
+    """Each message as the model has read it. A raw mail has become a `ParsedMail`."""
     verdicts: NDArray[np.object_] = field(default_factory=lambda: np.zeros(0, object))
     """A label, or None."""
     unsure: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))

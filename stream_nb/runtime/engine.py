@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from stream_nb.jit.types import Indices
 from stream_nb.labels import LabelStore, LateLabel, Plan
 from stream_nb.labels.complaints import ComplaintsNotice
 from stream_nb.labels.layout import picked
-from stream_nb.labels.plan import short_hash
+from stream_nb.labels.verdicts import verdict_hash
 from stream_nb.messages import Content, Messages, Records, class_key
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.counting.model import CountingModel
@@ -26,13 +26,13 @@ from stream_nb.runtime import answers
 from stream_nb.runtime.batch import Batch, Outcome
 from stream_nb.runtime.explaining import Explainer
 from stream_nb.runtime.notices import RejectionNotice, UnknownClassNotice
-from stream_nb.runtime.scanning import BACKLOG_MAILS, MAILS_A_SHARE, MailProcesses, Scanning
+from stream_nb.runtime.scanning import Scanned, contents_of
 from stream_nb.runtime.text_field_check import TextFieldCheck
+from stream_nb.runtime.tokenizing import Tokenizing
 from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import Config, ModelSettings, StateSettings, resolve
-from stream_nb.text import Tokenizer, Tokens
+from stream_nb.text import Tokens
 
-_LEAST_SHARE = 200
 _NO_STORE = Problem(Reason.OTHER, "a late label needs a stream that keeps its recent messages")
 
 
@@ -42,7 +42,7 @@ class Engine:
     It is safe to share between threads: each call sees the model between two batches. `is_new`
     marks a stream that has had no message yet, whose text field is still in doubt. Without
     `writes_json`, an outcome has verdicts and scores, but no `answers`. Without `logs_notices`,
-    it logs no warning or hint about the stream.
+    it logs no warning or hint about the stream. It owns threads and processes, so close it.
     """
 
     def __init__(
@@ -62,9 +62,9 @@ class Engine:
         is_sure = config.input.text_field == ("text",)
         self.text_field_check = TextFieldCheck(passed=is_sure or not is_new)
         self._writes_json = writes_json
-        self._tokenizer = _for_each_thread(model.settings)
+        self._tokenizing = Tokenizing(model.settings)
         self._decider = Decider(config.decisions)
-        self._explainer = Explainer(self._decider, self._tokenizer)
+        self._explainer = Explainer(self._decider, self._tokenizing.tokenizer)
         self._rejection_notice = RejectionNotice(config)
         self._complaints_notice = ComplaintsNotice(config)
         self._class_notice = UnknownClassNotice(self.config)
@@ -103,79 +103,100 @@ class Engine:
         plan = Plan(records, messages, action, store)
         if len(plan.answered) < len(messages.ids):
             columns = {name: picked(cells, plan.answered) for name, cells in columns.items()}
-        scanning = self._start_scanning(plan.texts, shares=1)  # Joining shares would copy them.
+        scanning = self._tokenizing.start(plan.texts, shares=1)  # Joining shares would copy them.
         return Batch(records, messages, action, plan, columns, scanning)
 
     def process(self, batch: Batch) -> Outcome:
         """Answer and learn a prepared batch."""
+        batch.scanning.finish()  # A slow mail need not hold the lock.
         with self.lock:
             admission = self.model.admission()
             if batch.action & LEARN and batch.plan.reject_refused(admission):
-                again = self.prepare(batch.records, batch.messages, batch.action, batch.plan.store)
-                batch = replace(again, offers=batch.offers)
-            batch.plan.consult(admission)
-            return self._carry_out(batch)
+                batch = self._prepare_again(batch)
+            return self._resolve_and_carry_out(batch, lambda plan: plan.consult(admission))
 
     def grant(self, labels: Sequence[LateLabel], store: LabelStore) -> Outcome:
         """Apply labels that came to other partitions."""
         batch = self.prepare(Records([], []), Messages([], [], []), LEARN, store)
         with self.lock:
-            batch.plan.grant(labels, self.model.admission())
-            return self._carry_out(batch)
+            admission = self.model.admission()
+            return self._resolve_and_carry_out(batch, lambda plan: plan.grant(labels, admission))
 
     def explain(self, text: Content) -> Explanation:
         """Say why a text gets its verdict. It gets none until two classes are known."""
+        (content,) = self._tokenizing.parsed([text])
         with self.lock:
-            explanation = explain(self.model, self._tokenizer(), text, self._decider)
+            explanation = explain(self.model, self._tokenizing.tokenizer(), content, self._decider)
         return explanation._replace(label=None) if explanation.runner_up is None else explanation
 
     def warm_up(self, folder: Path | None = None) -> None:
         """Compile now, if need be, rather than while a consumer group waits."""
         config = resolve({"threshold": {"1": 2}, "explain": True})
-        scratch = Engine(CountingModel(ModelSettings()), config)
-        scratch.model.track_changes()
+        with Engine(CountingModel(ModelSettings()), config) as scratch:
+            scratch._rehearse(folder)
+        self._tokenizing.parsed([""])
+
+    def close(self) -> None:
+        """End the threads and the processes.
+
+        It still works afterwards, since a server answers from it until it has a successor. What
+        it then starts again ends once the engine is dropped.
+        """
+        self._explainer.close()
+        self._tokenizing.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _rehearse(self, folder: Path | None) -> None:
+        """Use every kernel once, on a model that is then thrown away."""
+        self.model.track_changes()
         records = Records([b'{"text": "a", "label": 0}', b'{"text": "b", "label": 1}'], [0, 1])
-        messages = scratch.decoder.decode(records)
+        messages = self.decoder.decode(records)
         with TemporaryDirectory(dir=folder) as path:
             store = LabelStore(Path(path), 0, StateSettings())
             for _ in range(2):
-                scratch.process(scratch.prepare(records, messages, PREDICT | LEARN, store))
+                self.process(self.prepare(records, messages, PREDICT | LEARN, store))
             LabelStore(Path(path), store.end, StateSettings())  # Opening has a kernel of its own.
-        scratch.explain("a")
-        scratch.model.apply(scratch.model.take_changes()[0])
-        CountingModel.from_state(scratch.model.state())
+        self.explain("a")
+        self.model.apply(self.model.take_changes()[0])
+        CountingModel.from_state(self.model.state())
 
-    @cached_property
-    def _mail_processes(self) -> MailProcesses:
-        return MailProcesses(self.model.settings)
+    def _prepare_again(self, batch: Batch) -> Batch:
+        again = self.prepare(batch.records, batch.messages, batch.action, batch.plan.store)
+        return replace(again, offers=batch.offers)
 
-    def _scan(self, texts: list[Any]) -> Tokens:
-        return self._tokenizer().scan(texts)
+    def _resolve_and_carry_out(self, batch: Batch, resolve: Callable[[Plan], None]) -> Outcome:
+        """`resolve` adds the late labels to a plan, which then calls for their kept messages.
 
-    def _start_scanning(self, texts: list[Any], shares: int) -> Scanning:
-        """Cut texts into about so many shares. Raw mail has small ones, which processes take."""
-        if not self.model.settings.mail:
-            return Scanning(texts, self._scan, max(len(texts) // shares + 1, _LEAST_SHARE))
-        scanning = Scanning(texts, self._scan, MAILS_A_SHARE)
-        if len(texts) >= BACKLOG_MAILS:
-            self._mail_processes.offer(scanning)
-        return scanning
-
-    def _tokens(self, batch: Batch) -> Tokens:
-        """The tokens of a batch's own texts, and then of the kept ones that it has recalled."""
-        recalled = []
-        if batch.plan.recalled:
-            scanning = self._start_scanning(batch.plan.recalled, shares=2)
-            batch.offers.put(scanning)
-            recalled = scanning.tokens()
-        return Tokens.joined(batch.scanning.tokens() + recalled)
-
-    def _carry_out(self, batch: Batch) -> Outcome:
+        A mail that can no longer be read as it was counted is passed over, as a damaged one is.
+        """
         plan = batch.plan
-        tokens = self._tokens(batch)
+        resolve(plan)
+        if not plan.recalled:
+            return self._carry_out(batch, [])
+        scanning = self._tokenizing.start(plan.recalled, shares=2, again=True)
+        batch.offers.put(scanning)
+        recalled = scanning.finish()
+        if lost := plan.misread(self._tokenizing.read_plainly(contents_of(recalled))):
+            assert plan.store
+            with plan.store.passing_over(lost):
+                return self._resolve_and_carry_out(self._prepare_again(batch), resolve)
+        return self._carry_out(batch, recalled)
+
+    def _carry_out(self, batch: Batch, recalled: list[Scanned]) -> Outcome:
+        plan = batch.plan
+        own = batch.scanning.finish()
+        contents = contents_of(own)
+        tokens = Tokens.joined([share.tokens for share in own + recalled])
         batch.offers.put(None)  # Kernels do the most from here on, so others may run Python.
         if self.config.output.explain and batch.action & PREDICT:
-            scored, batch.columns["explanation"] = self._explainer.run(self.model, plan, tokens)
+            scored, batch.columns["explanation"] = self._explainer.run(
+                self.model, plan, contents, tokens
+            )
         else:
             scored = self.model.run(
                 tokens, plan.steps, plan.labels, key=class_key, decider=self._decider
@@ -185,7 +206,8 @@ class Engine:
         verdict_hashes = np.zeros(len(plan.answered), np.int64)
         if batch.action & PREDICT:
             self._answer(batch, scored, outcome, verdict_hashes)
-        plan.record(verdict_hashes)
+        plan.record(verdict_hashes, self._tokenizing.read_plainly(contents))
+        outcome.contents = contents
         outcome.waiting = plan.waiting
         outcome.keys = plan.keys
         outcome.labelled = plan.labelled
@@ -202,7 +224,7 @@ class Engine:
     def _answer(
         self, batch: Batch, scored: list[Scores], outcome: Outcome, verdict_hashes: Indices
     ) -> None:
-        """Fill in the outcome's answers, and each verdict's short hash."""
+        """Fill in the outcome's answers, and each verdict's hash."""
         steps = batch.plan.text_steps
         count = len(steps)
         lines = []
@@ -216,7 +238,7 @@ class Engine:
                 continue
             winners, outcome.unsure[part] = self._decider.decide(classes, proba)
             outcome.verdicts[part] = np.array([*map(str, classes), None], object)[winners]
-            verdict_hashes[part] = np.array([*map(short_hash, classes), 0])[winners]
+            verdict_hashes[part] = np.array([*map(verdict_hash, classes), 0])[winners]
             outcome.scores.append(Scores(int(part.start), classes, proba))
             if not self._writes_json:
                 continue
@@ -228,16 +250,3 @@ class Engine:
             )
             lines.append(answers.encode(verdicts, batch.records.partition, columns))
         outcome.answers = b"".join(lines)
-
-
-def _for_each_thread(settings: ModelSettings) -> Callable[[], Tokenizer]:
-    """Return a function that gives each thread a tokenizer of its own."""
-    of_thread = threading.local()
-
-    def get() -> Tokenizer:
-        if not hasattr(of_thread, "tokenizer"):
-            of_thread.tokenizer = Tokenizer(settings)
-        tokenizer: Tokenizer = of_thread.tokenizer
-        return tokenizer
-
-    return get

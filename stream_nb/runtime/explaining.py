@@ -31,14 +31,14 @@ class Explainer:
         self._threads = ThreadPoolExecutor(_THREADS, "explain")
 
     def run(
-        self, model: CountingModel, plan: Plan, tokens: Tokens
+        self, model: CountingModel, plan: Plan, contents: list[Any], tokens: Tokens
     ) -> tuple[list[Scores], list[orjson.Fragment]]:
-        """Take the steps, and return the scores and each answer's explanation."""
-        parts = _even_parts(len(plan.texts))
+        """Take the steps, and return the scores and the explanation of each of `contents`."""
+        parts = _even_parts(len(contents))
         for_each: Callable[..., Iterator[Any]] = self._threads.map if len(parts) > 1 else map
 
         def spell(part: range) -> Spelling:
-            return self._tokenizer().spell_batch(plan.texts[part.start : part.stop])
+            return self._tokenizer().spell_batch(contents[part.start : part.stop])
 
         def write(part: range, spelling: Spelling) -> list[orjson.Fragment]:
             return list(map(orjson.Fragment, findings.as_json(part, spelling, WORDS_EXPLAINED)))
@@ -46,6 +46,12 @@ class Explainer:
         spellings = for_each(spell, parts)  # The threads do this while the model runs.
         scored, findings = run_explaining(model, tokens, plan.steps, plan.labels, self._decider)
         return scored, list(chain.from_iterable(for_each(write, parts, spellings)))
+
+    def close(self) -> None:
+        """End the threads."""
+        threads = self._threads
+        self._threads = ThreadPoolExecutor(_THREADS, "explain")  # It has none until it is used.
+        threads.shutdown()
 
 
 def _even_parts(count: int) -> list[range]:

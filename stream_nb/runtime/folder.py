@@ -16,6 +16,7 @@ import orjson
 
 from stream_nb.errors import StateError
 from stream_nb.runtime.monitor import Monitor
+from stream_nb.runtime.quarantine import Quarantine
 from stream_nb.settings import StateSettings
 from stream_nb.state import files, snapshot
 
@@ -37,6 +38,7 @@ class StateFolder:
                 path.chmod(0o700)
         self.path = path
         self.snapshots = snapshot.SnapshotStore(path)
+        self.quarantine = Quarantine(path / "under-way")
         self._lock = os.open(path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

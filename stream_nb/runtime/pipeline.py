@@ -6,6 +6,7 @@ from functools import partial
 from typing import Self
 
 from stream_nb.runtime.batch import Batch
+from stream_nb.watchdog import busy
 
 
 class BatchPipeline:
@@ -24,7 +25,8 @@ class BatchPipeline:
 
         Wait if the next batch may be long coming, or a failure would go unseen until it came.
         """
-        batch.scanning.help()
+        with busy("tokenising"):
+            batch.scanning.help()
         if wait:
             self.drain()
             process(batch)  # That is quicker than changing threads.

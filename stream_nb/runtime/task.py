@@ -11,7 +11,9 @@ from stream_nb.models.counting.changes import Change
 from stream_nb.runtime.batch import Batch, Outcome
 from stream_nb.runtime.engine import Engine
 from stream_nb.runtime.monitor import Monitor
+from stream_nb.runtime.quarantine import Quarantine
 from stream_nb.serde.decoder import Decoder
+from stream_nb.watchdog import busy
 
 
 class Checkpoint(NamedTuple):
@@ -45,11 +47,13 @@ class StreamTask:
         monitor: Monitor | None = None,
         *,
         decoder: Decoder | None = None,
+        quarantine: Quarantine | None = None,
     ) -> None:
         self.engine = engine
         self.store = store
         self.monitor = monitor or Monitor()
         self.decoder = decoder or engine.decoder
+        self._quarantine = quarantine
         self._changes: list[Change] = []
         self._rejections: list[Rejection] = []
 
@@ -60,7 +64,10 @@ class StreamTask:
 
         Give a `decoder` for records that are not the input's own, such as feedback.
         """
-        messages = (decoder or self.decoder).decode(records)
+        with busy(f"reading {_place_of(records)}"):
+            if self._quarantine:
+                self._quarantine.screen(records, decoder or self.decoder, self.engine.config.model)
+            messages = (decoder or self.decoder).decode(records)
         if decoder is None:
             self.engine.text_field_check.check(records, messages, self.decoder)
         return self.prepare_decoded(records, messages, action)
@@ -72,7 +79,9 @@ class StreamTask:
     def process(self, batch: Batch) -> Outcome:
         """Answer and learn a prepared batch. Batches must come in their order."""
         started = time.perf_counter()
-        return self._report(self.engine.process(batch), started)
+        with busy(f"answering {_place_of(batch.records)}"):
+            outcome = self.engine.process(batch)
+        return self._report(outcome, started)
 
     def handle(
         self, records: Records, action: int = PREDICT | LEARN, decoder: Decoder | None = None
@@ -127,3 +136,10 @@ class StreamTask:
         self.reject(outcome.rejections)
         self.monitor.processed(outcome, time.perf_counter() - started)
         return outcome
+
+
+def _place_of(records: Records) -> str:
+    if not len(records.offsets):
+        return "no records"
+    source = f"{records.topic}, partition {records.partition}" if records.topic else records.source
+    return f"the records {records.offsets[0]} to {records.offsets[-1]} of {source}"

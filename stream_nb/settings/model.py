@@ -11,7 +11,7 @@ from stream_nb.settings.base import Amount, Count, Positive, Settings, Share, ab
 TextVariant = Literal["adaptive", "multinomial", "bernoulli", "complement"]
 TabularVariant = Literal["gaussian", "categorical", "aode", "multivariate-gaussian"]
 
-RECIPE = 2
+RECIPE = 3
 """The version of today's features. It goes up whenever some message's hashes change."""
 
 

@@ -65,7 +65,11 @@ def _upgrade_model_of_rows(meta: Meta, arrays: Arrays) -> None:
         arrays["cells"] = arrays["cells"][:, :2]
 
 
-_STEPS = (_from_version_1,)
+def _from_version_2(meta: Meta, arrays: Arrays) -> None:
+    """Version 3 has only added keys with defaults. It keeps older workers from its blocks."""
+
+
+_STEPS = (_from_version_1, _from_version_2)
 FORMAT_VERSION = len(_STEPS) + 1
 
 

@@ -3,17 +3,20 @@
 Models store the features' hashes, so the recipe is a stored format, and has a version, `RECIPE`:
 
 1. The first release.
-2. `adaptive` sees through disguises and filler, and mail is read as `stream_nb.text.mail` says.
+2. `adaptive` sees through disguises and filler, and mail is read as its recipient sees it.
+3. Mail gives the text that stands for an image, and attached pages, texts and mails too.
 
 An ordinary word has the same hash in every version. So every model reads new messages by the
 latest recipe, and an older one serves only to take back what was learned by it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from stream_nb.messages import Document
 from stream_nb.settings import ModelSettings
 from stream_nb.settings.model import RECIPE
 from stream_nb.text.words import LETTER, PUNCTUATION, SYMBOL, UNSPACED, Array
@@ -21,14 +24,29 @@ from stream_nb.text.words import LETTER, PUNCTUATION, SYMBOL, UNSPACED, Array
 BODY = ""
 """The name of the field that is a plain text, or the body of a mail."""
 
+PLAIN_RECIPE = 0
+"""Stands in the place of a version for a mail that could only be read plainly."""
+
 _ALL = 1 << 62
 
 
 class Dated(NamedTuple):
-    """A text or a raw mail that was learned by an earlier recipe, and is to be read by it again."""
+    """A text or a raw mail that was learned by a certain recipe, and is to be read by it again."""
 
     text: str | bytes
     recipe: int
+
+
+class ParsedMail(NamedTuple):
+    """The text of each of a mail's fields, which the tokenizer takes in place of the raw mail."""
+
+    fields: dict[str, str]
+    recipe: int
+
+
+def with_text(content: Any, text: Dated | ParsedMail) -> Any:
+    """Replace a message's text, and keep any feature fields and tenant."""
+    return msgspec.structs.replace(content, text=text) if type(content) is Document else text
 
 
 class FieldRecipe(NamedTuple):

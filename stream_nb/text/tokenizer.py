@@ -7,11 +7,11 @@ from operator import attrgetter
 
 import numpy as np
 
-from stream_nb.messages import Content, Document
+from stream_nb.messages import Content, Document, text_of
 from stream_nb.settings import ModelSettings
 from stream_nb.settings.model import RECIPE
 from stream_nb.text.feature_fields import field_features, spell_field
-from stream_nb.text.recipes import BODY, Dated, FieldRecipe, field_recipe
+from stream_nb.text.recipes import BODY, PLAIN_RECIPE, Dated, FieldRecipe, ParsedMail, field_recipe
 from stream_nb.text.scanner import FieldBatch, Scanner, not_text
 from stream_nb.text.spelling import Letters, Spelling
 from stream_nb.text.tokens import Tokens, tenant_hash
@@ -43,13 +43,13 @@ class Tokenizer:
 
             names = mail.FIELDS
             self._read_mail = mail.read_mail
-            mail.read_mail("Content-Type: text/html\n\n")  # Compile now, and not in mid-stream.
         recipes: list[FieldRecipe] = []
         self._recipe_rows: dict[int, dict[str, int]] = {}
         """For each version, the place in `recipes` of each field's recipe."""
         for version in range(RECIPE, 0, -1):
             self._recipe_rows[version] = {name: i for i, name in enumerate(names, len(recipes))}
             recipes += (field_recipe(settings, name, version) for name in names)
+        self._recipe_rows[PLAIN_RECIPE] = self._recipe_rows[RECIPE]
         self._prefixes = [f"{name}:" if name else "" for name in names] * RECIPE
         """What starts the spelling of a feature, for each of `recipes`."""
         stop_words = Scanner([FieldRecipe()]).scan(FieldBatch.of_texts(settings.stop_words))
@@ -118,8 +118,10 @@ class Tokenizer:
 
     def _split(self, content: Content | Dated) -> tuple[dict[str, str], dict[str, int]]:
         """Return a message's text by field, and the recipe's row for each field's name."""
-        text = content.text if isinstance(content, (Document, Dated)) else content
-        version = content.recipe if isinstance(content, Dated) else RECIPE
+        text: object = text_of(content)  # type: ignore[arg-type]
+        if isinstance(text, ParsedMail):
+            return text.fields, self._recipe_rows[text.recipe]
+        text, version = text if isinstance(text, Dated) else (text, RECIPE)
         if self._is_mail and isinstance(text, (str, bytes)):
             return self._read_mail(text, version), self._recipe_rows[version]
         if not isinstance(text, str):

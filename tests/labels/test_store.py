@@ -184,13 +184,13 @@ def test_keys_and_checksums_are_a_stored_format():
     ]
     assert with_tenants(keys[:2], ["ann", None]).tolist() == [-2231177718894435963, keys[1]]
     block = blocks.pack([bodies.draft_of(["claim your prize"])], ["spam"], written=0)
-    assert np.frombuffer(block, blocks.ENTRY, 1, 16)["checksum"] == 3441945789
+    assert np.frombuffer(block, blocks.ENTRY, 1, 16)["checksum"] == 3397518234
 
 
-@given(st.lists(st.integers(0, 60) | st.integers(-(2**63), 2**63 - 1), min_size=11, max_size=30))
+@given(st.lists(st.integers(0, 60) | st.integers(-(2**63), 2**63 - 1), min_size=13, max_size=30))
 def test_any_bytes_are_indexed_and_read_within_bounds(numbers):
-    data = blocks.octets(np.array([(2 << 32) + 96, *numbers], np.int64).tobytes())
-    for width in (4, blocks.WIDTH):
+    data = blocks.octets(np.array([(2 << 32) + 112, *numbers], np.int64).tobytes())
+    for width in (4, 5, blocks.WIDTH):
         end, count, _, _ = blocks.survey(blocks.words(data), 0, width)
         assert count >= 2
         table = np.zeros(64, np.uint16), np.zeros(64, np.uint32)

@@ -48,7 +48,7 @@ def read_corpus(data, name):
 
 
 def test_ordinary_words_keep_their_hashes():
-    assert RECIPE == 2
+    assert RECIPE == 3
     assert hashes_of(tokenizer("multinomial"), "prize приз 大奖") == [
         0x1532D1353DF7CE74,
         0x47423074A650118F,

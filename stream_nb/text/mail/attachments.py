@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from fast_mail_parser import ParseError
 
-from stream_nb.text.mail.parts import Part, has_text
+from stream_nb.text.mail.parts import Part, is_text_type, opened_as
 
 LARGE = 1 << 16
 _BLANK_LINE = re.compile(rb"\n\r?\n")
@@ -62,6 +62,6 @@ def _with_markers(raw: bytes, start: int, stretches: Mapping[bytes, _Stretch]) -
 def _unread_contents(part: Part) -> Iterator[bytes]:
     for child in part.children:
         yield from _unread_contents(child)
-    if not part.children and not has_text(part):
+    if not part.children and not is_text_type(opened_as(part)):
         with suppress(ParseError):
             yield (part.content or b"").strip()

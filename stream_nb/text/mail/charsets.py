@@ -11,6 +11,7 @@ UNLIKE_ASCII = ("utf-7", "utf-16", "utf-32", "hz", "iso2022")
 """How the codecs' names begin in which bytes under 128 may stand for other characters."""
 
 _NAME = re.compile(r"[\w.:-]+")
+_CLAIM = re.compile(r"""charset\*?\s*=\s*["']?([\w.:-]{1,40})""")
 _WIDER = {"gbk": "gb18030", "iso2022_jp": "iso2022_jp_ext", "shift_jis": "cp932"}
 """Mail programs write characters of these supersets under the narrower name."""
 _NO_CHARSETS = frozenset(["ascii", "idna", "punycode", "raw-unicode-escape", "unicode-escape"])
@@ -26,7 +27,15 @@ def decode(data: bytes, label: str = "") -> str:
     >>> decode("приз".encode("koi8-r"), "koi8-r (Russian)"), decode("café".encode(), "latin-1")
     ('приз', 'café')
     """
-    return data.decode(choose_codec(data, label), "replace").removeprefix("\ufeff")
+    codec = choose_codec(data, label)
+    text = _decoded(data, codec).removeprefix("\ufeff")
+    # This charset can spell half of a surrogate pair, which is no character.
+    return text.encode(errors="replace").decode() if codec == "utf-7" else text
+
+
+def claimed_charset(content_type: str) -> str:
+    """Return the charset that a header in lower case names, or ""."""
+    return claim[1] if (claim := _CLAIM.search(content_type)) else ""
 
 
 def choose_codec(data: bytes, label: str) -> str:
@@ -69,9 +78,16 @@ def _codec_of(label: str) -> str:
     return ""
 
 
+def _decoded(data: bytes, codec: str) -> str:
+    try:
+        return data.decode(codec, "replace")
+    except RuntimeError:  # Python's codec for ISO-2022-JP-2 raises it at some escapes.
+        return data.decode(errors="replace")
+
+
 def _fits(data: bytes, codec: str) -> bool:
     """Allow a few bad bytes, as where a line was cut in the middle of a character."""
-    misfits = data.decode(codec, "replace").count("\ufffd")
+    misfits = _decoded(data, codec).count("\ufffd")
     return 5 * misfits <= len(data.translate(None, _ASCII))
 
 
@@ -80,5 +96,8 @@ def _detect(data: bytes) -> str:
 
     start = max(0, re.search(rb"[\x1b\x80-\xff]|\Z", data).start() - 100)  # type: ignore[union-attr]
     sample = data[start : start + _SAMPLE]
-    guess = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)
+    try:
+        guess = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)
+    except RuntimeError:  # It has tried the codec that `_decoded` speaks of.
+        return ""
     return _codec_of(guess["encoding"] or "")

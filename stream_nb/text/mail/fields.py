@@ -6,16 +6,23 @@ from codecs import BOM_UTF8
 from fast_mail_parser import ParseError
 
 from stream_nb.settings.model import RECIPE
-from stream_nb.text.mail import attachments, charsets, first_recipe, quick, tolerant
+from stream_nb.text.mail import attachments, charsets, first_recipe, plain, quick, tolerant
 from stream_nb.text.mail.headers import Irregular, read_headers, without_verdict
-from stream_nb.text.mail.parts import HEADERS, MAX_HTML_PARTS, Part, has_text, shown_parts
-from stream_nb.text.recipes import BODY
+from stream_nb.text.mail.parts import (
+    HEADERS,
+    MAIL_TYPES,
+    MAX_HTML_PARTS,
+    Part,
+    is_text_type,
+    opened_as,
+    shown_parts,
+)
+from stream_nb.text.recipes import BODY, PLAIN_RECIPE
 
 FIELDS = (BODY, "link", "attachment", *HEADERS)
 
 _ENVELOPE = re.compile(rb"From [^\r\n]*+\r?\n(?=[\w-]++:)")
 """The line with which an mbox begins a mail."""
-_CHARSET = re.compile(r"""charset\*?\s*=\s*["']?([\w.:-]{1,40})""")
 _META_CHARSET = re.compile(rb"""<meta\s[^<>]{0,200}?charset\s*=\s*["']?([\w.:-]{1,40})""", re.I)
 _DELETES_SPACE = re.compile(r"""(?=.*format\s*=\s*"?flowed).*delsp\s*=\s*"?yes""")
 _FLOWED_BREAK = re.compile(r"(?<!^--) \r?\n>* ?", re.MULTILINE)
@@ -24,21 +31,36 @@ _FLOWED_BREAK = re.compile(r"(?<!^--) \r?\n>* ?", re.MULTILINE)
 def read_mail(mail: str | bytes, recipe: int = RECIPE) -> dict[str, str]:
     r"""Return the text of each header, of links and of attachments, and last of the body.
 
+    A mail that makes a parser raise is read plainly. One that crashes a parser, or holds it up,
+    does the same to this process: `runtime.mail_reader` is for mail that strangers send.
+
     >>> read_mail("Subject: [SPAM] =?utf-8?q?Caf=C3=A9?=\nX-Spam-Flag: YES\n\nHello")
     {'subject': 'Café', '': 'Hello'}
     """
+    try:
+        return parse_mail(mail, recipe)
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException:  # A panic in a compiled library is no Exception.
+        return parse_mail(mail, PLAIN_RECIPE)
+
+
+def parse_mail(mail: str | bytes, recipe: int) -> dict[str, str]:
+    """Do as `read_mail` does, but by that recipe or not at all."""
     raw = mail.encode(errors="replace") if isinstance(mail, str) else mail
     raw = raw.removeprefix(BOM_UTF8).lstrip(b"\r\n")
     if recipe == 1:
         return first_recipe.read_fields(raw, was_decoded=isinstance(mail, str))
     raw = raw.lstrip()
     start = envelope.end() if (envelope := _ENVELOPE.match(raw)) else 0
+    if recipe == PLAIN_RECIPE:
+        return plain.read_fields(raw[start:])
     is_large = len(raw) > attachments.LARGE
     raw = attachments.without_attachments(raw, start, _parse) if is_large else raw[start:]
     try:
-        return _read_fields(quick.parse(raw), checked_against=raw)
+        return _read_fields(quick.parse(raw), recipe, checked_against=raw)
     except (Irregular, ParseError):
-        return _read_fields(tolerant.parse(raw))
+        return _read_fields(tolerant.parse(raw), recipe)
 
 
 def _parse(raw: bytes) -> Part:
@@ -48,31 +70,34 @@ def _parse(raw: bytes) -> Part:
         return tolerant.parse(raw)
 
 
-def _read_fields(root: Part, checked_against: bytes | None = None) -> dict[str, str]:
+def _read_fields(root: Part, recipe: int, checked_against: bytes | None = None) -> dict[str, str]:
     """Gather the fields of a parsed mail. Check the quick parser's work against the raw mail."""
     fields = read_headers(root)
     texts: list[str] = []
     links: list[str] = []
+    opens_files = recipe >= 3
     for part in shown_parts(root) if root.children else (root,):
-        kind = part.content_type
+        kind = opened_as(part) if opens_files else part.content_type
         if part.children:
             if kind.startswith("message/"):  # A forwarded mail's headers count as this one's.
                 for name, text in read_headers(part.children[0]).items():
                     _append(fields, name, text)
             continue
-        is_read = has_text(part)
+        if checked_against and opens_files and kind in MAIL_TYPES:
+            raise Irregular("a forwarded mail is not parsed")
+        is_read = is_text_type(kind)
         if part.filename or not is_read:
-            _append(fields, "attachment", f"{part.filename} {kind}")
+            _append(fields, "attachment", f"{part.filename} {part.content_type}")
         if not is_read:
             continue
         headers = fields if part is root else read_headers(part)
         if checked_against:
             quick.check_encoding(headers.get("content-transfer-encoding", ""), checked_against)
-        text = _part_text(part, headers.get("content-type", "").lower())
+        text = _part_text(part, kind, headers.get("content-type", "").lower())
         if kind == "text/html" and len(links) < MAX_HTML_PARTS:
             from stream_nb.text.mail.html import read_html  # The import loads a kernel.
 
-            text, addresses = read_html(text)
+            text, addresses = read_html(text, with_alt=recipe >= 3)
             links.append(addresses)
         texts.append(text)
     if checked_against:
@@ -89,11 +114,12 @@ def _append(fields: dict[str, str], name: str, text: str) -> None:
     fields[name] = f"{fields[name]}\n{text}" if name in fields else text
 
 
-def _part_text(part: Part, content_type: str) -> str:
+def _part_text(part: Part, kind: str, content_type: str) -> str:
     """Decode a text part. `content_type` is its whole header, in lower case."""
     content = part.content or b""
-    label = claim[1] if (claim := _CHARSET.search(content_type)) else ""
-    if not label and "html" in content_type and (meta := _META_CHARSET.search(content, 0, 4096)):
+    label = charsets.claimed_charset(content_type)
+    is_page = kind == "text/html" or "html" in content_type
+    if not label and is_page and (meta := _META_CHARSET.search(content, 0, 4096)):
         label = meta[1].decode().lower().replace("utf-16", "utf-8")  # It was readable as ASCII.
     text = charsets.decode(content, label)
     if "delsp" in content_type and _DELETES_SPACE.match(content_type):

@@ -12,6 +12,14 @@ HEADERS = (
 )
 """The headers that are read. No list of the others could name every filter's verdict."""
 
+_TEXTUAL = ("text/", "multipart/", "message/")
+_TYPES_BY_SUFFIX = {
+    **dict.fromkeys(["htm", "html", "shtml", "xhtml"], "text/html"),
+    "txt": "text/plain",
+    "eml": "message/rfc822",
+}
+MAIL_TYPES = ("message/rfc822", "message/global")
+
 MAX_DEPTH = 10
 MAX_PARTS = 200
 MAX_HTML_PARTS = 8
@@ -54,12 +62,20 @@ def shown_parts(part: AnyPart) -> Iterator[AnyPart]:
 
 def is_textual(part: Part) -> bool:
     """Say whether a part with no children is text, as a broken container is too."""
-    return part.content_type.startswith(("text/", "multipart/", "message/"))
+    return part.content_type.startswith(_TEXTUAL)
 
 
-def has_text(part: Part) -> bool:
-    """Say whether the content of a part with no children is read. One of no valid type is."""
-    return is_textual(part) or "/" not in part.content_type
+def is_text_type(kind: str) -> bool:
+    """Say whether a part of this type with no children is read. One of no valid type is."""
+    return kind.startswith(_TEXTUAL) or "/" not in kind
+
+
+def opened_as(part: Part) -> str:
+    """Return the type that a part has for its recipient, who opens a file by its name."""
+    if is_textual(part):
+        return part.content_type
+    _, dot, suffix = part.filename.lower().rstrip(". ").rpartition(".")
+    return _TYPES_BY_SUFFIX.get(dot and suffix, part.content_type)
 
 
 def _is_readable(part: Part) -> bool:

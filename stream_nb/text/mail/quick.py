@@ -18,7 +18,7 @@ _SMALL = 1 << 18
 _MAY_FORWARD = re.compile(rb":(?<=(?i:type):)[^\w=:]*+(?i:message|multipart\W*+digest|=)")
 _TINY = 1 << 14
 _MAX_HEADER_WORK = 2_000_000_000
-"""From each start of an encoded word, the parser may search the rest of the mail for its end."""
+"""From each start or end of an encoded word, the parser may go through the whole mail."""
 _PLAIN_ENCODINGS = frozenset(["7bit", "8bit", "binary", "base64", ""])
 _BOUNDARY = re.compile(r'boundary="?([^";]+)', re.IGNORECASE)
 _AFTER_BOUNDARY = re.compile(rb"(?:--)?[ \t]*+\r?(?:\n|\Z)")
@@ -55,12 +55,17 @@ def check_encoding(transfer_encoding: str, raw: bytes) -> None:
 
 def _is_costly(raw: bytes) -> bool:
     """Say whether the parser could take more than its share of time or memory."""
-    lines = encoded_words = 0
+    lines = word_edges = 0
     for start in range(0, len(raw), _SMALL):  # NumPy counts at vector speed, and `bytes` does not.
         block = np.frombuffer(raw, np.uint8)[start : start + _SMALL]
         lines += int(np.count_nonzero(block == ord("\n")))
-        encoded_words += int(np.count_nonzero((block[:-1] == ord("=")) & (block[1:] == ord("?"))))
-    if lines > MAX_LINES or encoded_words * len(raw) > _MAX_HEADER_WORK:
+        is_equals = block == ord("=")
+        is_query = block == ord("?")
+        word_edges += int(np.count_nonzero(is_equals[:-1] & is_query[1:]))
+        word_edges += int(np.count_nonzero(is_query[:-1] & is_equals[1:]))
+    if lines > MAX_LINES or word_edges * len(raw) > _MAX_HEADER_WORK:
+        return True
+    if raw.lower().count(b"content-type") > 2 * MAX_PARTS:  # The parser recurses for each level.
         return True
     return len(raw) > _SMALL and bool(_MAY_FORWARD.search(raw))
 

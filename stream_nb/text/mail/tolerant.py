@@ -10,18 +10,20 @@ from email.feedparser import BytesFeedParser
 from email.header import decode_header
 from email.message import Message
 from functools import cached_property
-from itertools import count, takewhile
+from itertools import count, islice, takewhile
 from typing import Any
 
 from stream_nb.text.mail import charsets
 from stream_nb.text.mail.parts import (
     HEADERS,
+    MAIL_TYPES,
     MAX_DEPTH,
     MAX_HEADER_LENGTH,
     MAX_LINES,
     MAX_PARTS,
     MAX_REPEATS,
     is_textual,
+    opened_as,
     shown_parts,
 )
 
@@ -30,6 +32,9 @@ _MAX_DETECTIONS = 200
 """So many pieces of a mail's headers may have their charset detected, which is slow."""
 _FEED = 1 << 14
 _ENCODED_WORDS = re.compile(r"(?:=\?[\w*-]+\?[bq]\?[ ->@-~]*\?=(?: (?==\?))?)+", re.I | re.ASCII)
+_WRAPPINGS = ("base64", "quoted-printable")
+_COMMENT = re.compile(r"\([^()]*+\)")
+_NAME = re.compile(r"[a-z0-9-]+")
 _BASE64 = re.compile(r"[A-Za-z0-9+/\s]*", re.ASCII)
 
 
@@ -41,6 +46,7 @@ class TolerantPart(Message):
         super().__init__()
         self._detections = detections
         self.depth = 0
+        self._written = ""
         self._repeats: defaultdict[str, int] = defaultdict(int)
 
     def attach(self, payload: Any) -> None:
@@ -52,6 +58,10 @@ class TolerantPart(Message):
             self._repeats[name] += 1
             words = value.split(maxsplit=MAX_HEADER_LENGTH)
             super().set_raw(name, " ".join(words)[:MAX_HEADER_LENGTH])
+
+    def set_payload(self, payload: Any, charset: Any = None) -> None:
+        self._written = payload if isinstance(payload, str) else ""
+        super().set_payload(payload, charset)
 
     def get_content_type(self) -> str:
         return super().get_content_type() if self.depth < MAX_DEPTH else "text/plain"
@@ -79,12 +89,21 @@ class TolerantPart(Message):
             headers[name].append(self.header_text(value, "" if value.isascii() else self.charset))
         return headers
 
+    @property
+    def encoding(self) -> str:
+        """The transfer encoding's name, without the comments that may stand around it."""
+        written = _COMMENT.sub(" ", str(self.get("content-transfer-encoding", ""))).lower()
+        return name[0] if (name := _NAME.search(written)) else ""
+
     @cached_property
     def content(self) -> bytes:
         """The body, out of its transfer encoding. Base64 may be in several padded pieces."""
-        content: Any = self.get_payload(decode=True) or b""
-        if content and str(self["content-transfer-encoding"]).lower() == "base64":
-            _, *later = filter(None, f" {self.get_payload()}".split("=", MAX_LINES))
+        bare = Message()  # The library would trip over this part's other headers.
+        bare["content-transfer-encoding"] = self.encoding
+        bare.set_payload(self._written)
+        content: Any = bare.get_payload(decode=True) or b""
+        if content and self.encoding == "base64":
+            _, *later = filter(None, f" {self._written}".split("=", MAX_LINES))
             with suppress(binascii.Error):
                 pieces = takewhile(_BASE64.fullmatch, later)
                 content += b"".join(binascii.a2b_base64(f"{piece}==") for piece in pieces)
@@ -126,21 +145,39 @@ class TolerantPart(Message):
         return match[0]
 
 
-def parse(raw: bytes, part_class: type[TolerantPart] = TolerantPart) -> TolerantPart:
-    """Parse a mail as far as the limits on lines and parts allow."""
+class _Wrapping(TolerantPart):
+    """A part that leaves an encoded mail whole, since the library would parse it undecoded."""
+
+    def get_content_maintype(self) -> str:
+        kind = super().get_content_maintype()
+        return "text" if kind == "message" and self.encoding in _WRAPPINGS else kind
+
+
+def parse(raw: bytes, part_class: type[TolerantPart] = _Wrapping) -> TolerantPart:
+    """Parse a mail, and those that it forwards, as far as the limits on lines and parts allow."""
     parts: list[TolerantPart] = []
     detections = count()
-
-    def new_part(policy: object = None) -> TolerantPart:
-        parts.append(part_class(detections))
-        return parts[-1]
-
-    parser = BytesFeedParser(new_part)
     lines = 0
-    for start in range(0, len(raw), _FEED):
-        piece = raw[start : start + _FEED]
-        parser.feed(piece)
-        lines += max(piece.count(b"\n"), piece.count(b"\r"))
-        if lines > MAX_LINES or len(parts) > MAX_PARTS:
-            break
-    return parser.close()
+
+    def parse_at(depth: int, data: bytes) -> TolerantPart:
+        nonlocal lines
+
+        def new_part(policy: object = None) -> TolerantPart:
+            parts.append(part_class(detections))
+            parts[-1].depth = depth
+            return parts[-1]
+
+        parser = BytesFeedParser(new_part)
+        for start in range(0, len(data), _FEED):
+            piece = data[start : start + _FEED]
+            parser.feed(piece)
+            lines += max(piece.count(b"\n"), piece.count(b"\r"))
+            if lines > MAX_LINES or len(parts) > MAX_PARTS:
+                break
+        return parser.close()
+
+    root = parse_at(0, raw)
+    for part in islice(parts, MAX_PARTS):  # The list grows meanwhile.
+        if part_class is _Wrapping and not part.children and opened_as(part) in MAIL_TYPES:
+            part.set_payload([parse_at(part.depth + 1, part.content)])
+    return root

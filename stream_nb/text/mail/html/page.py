@@ -13,15 +13,18 @@ from css_inline import CSSInliner, InlineError
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from stream_nb.jit.compiler import unchecked
+from stream_nb.text.mail.html import costs
 from stream_nb.text.mail.html.looks import SCREEN_WIDTH, Look
 from stream_nb.text.mail.html.styles import Style, read_style
-from stream_nb.text.mail.html.tags import GAP, MAX_ELEMENTS, STACK, SUMMARY, Stripped, strip_tags
-
-MAX_PARSED_DEPTH = 512
-MAX_REPEATED_BYTES = 4_000_000
-"""A parser repeats the formatting tags that are left open, at worst once for every later tag."""
-MAX_SHEET_WORK = 100_000_000
-"""At worst, every byte of a style sheet is tried on every tag, or copied into it."""
+from stream_nb.text.mail.html.tags import (
+    GAP,
+    MAX_ELEMENTS,
+    STACK,
+    SUMMARY,
+    UNSHOWN_NAMES,
+    Stripped,
+    strip_tags,
+)
 
 _LONGEST_CACHED = 4000
 """A page with a longer style empties the caches, which would otherwise hold on to it."""
@@ -30,7 +33,7 @@ _MEDIA_WIDTH = re.compile(r"(and\s*)?\(\s*(min|max)-(?:device-)?width\s*:\s*(\d{
 _MEDIA_QUERY = re.compile(r"@(?i:media)[^{}<@]{0,300}")
 _LIBRARY_ATTRIBUTE = re.compile("-(?i:css-inline)")
 """With these attributes, a page could tell the library to pass over its styles."""
-_SIBLING_SELECTOR = re.compile(r":(?i:nth-|\w+-of-type|\w*\\)")
+_UNSHOWN_WITH_TAGS = re.compile(rf"<(?i:{'|'.join(UNSHOWN_NAMES)})\b(?![^<]*+</)")
 _UNKNOWN_CANVAS = Look(colour=None, background=None)
 
 
@@ -55,17 +58,17 @@ class _Judged:
 class _Reading:
     """One pass over a page: its runs of text, and the look of each."""
 
-    def __init__(self, html: str) -> None:
+    def __init__(self, html: str, with_alt: bool = True) -> None:
         source = html.encode(errors="replace").replace(b"\0", b"").replace(b"\1", b"")
         self._out = out = _room_for(len(source))
-        _strip_tags(source, out)
+        _strip_tags(source, out, with_alt)
         self.summary: dict[str, int] = dict(
             zip(SUMMARY.names or (), out.summary.item(), strict=True)
         )
 
     def may_hide_text(self) -> bool:
         """Say whether what is seen could depend on a style sheet, or on repairs to the nesting."""
-        if self.summary["sheets"] or self.summary["endless"]:
+        if self.summary["sheets"] or self.summary["endless"] or self.summary["uncounted"]:
             return True
         if self.summary["misnested"]:
             return any(map(attrgetter("may_hide"), self._looks))
@@ -131,27 +134,33 @@ class _Reading:
         return str(output[: self.summary[name]], "utf-8", "replace").split("\0")[:-1]
 
 
-def read_html(html: str) -> Page:
+def read_html(html: str, *, with_alt: bool = True) -> Page:
     """Return the visible text, and the addresses of visible links and images.
 
     Most pages hide nothing, and need one quick pass. The others are first parsed as a browser
-    would, and written out with every tag closed and with the style sheets applied.
+    would, and written out with every tag closed and with the style sheets applied. `with_alt`
+    reads the text that stands for an image, as a mail program that loads none shows it.
 
     >>> read_html('<p>Cl<b>aim</b><i hidden>no</i> <a href="http://a.example">it</a>')
     Page(text='Claim it', links='http://a.example')
     """
-    reading = _Reading(html)
-    if reading.may_hide_text() and _is_cheap_to_parse(reading.summary):
+    reading = _Reading(html, with_alt)
+    if not reading.may_hide_text():
+        return reading.page()
+    summary = costs.at_worst(html, reading.summary)
+    if costs.is_cheap_to_parse(summary):
         with suppress(InlineError):
-            reading = _Reading(_repaired(html, reading.summary))
+            reading = _Reading(_repaired(html, summary), with_alt)
+    elif summary["uncounted"]:  # When in doubt, hide nothing.
+        reading = _Reading(_UNSHOWN_WITH_TAGS.sub("<span", html), with_alt)
     return reading.page()
 
 
 def _repaired(html: str, summary: dict[str, int]) -> str:
     """Write a page out as a browser has parsed it, with its style sheets applied if affordable."""
-    if not summary["sheets"] or not _is_cheap_to_style(html, summary):
+    if not summary["sheets"] or not costs.is_cheap_to_style(html, summary):
         return _parsed(html).html or ""  # This parser is the quicker one.
-    html = _MEDIA_QUERY.sub(_judge_widths, html)
+    html = _MEDIA_QUERY.sub(_judge_widths, costs.without_nested_selectors(html))
     return _inliner().inline(_LIBRARY_ATTRIBUTE.sub("-", html))
 
 
@@ -176,7 +185,7 @@ def _room_for(size: int) -> Stripped:
     )
 
 
-_strip_tags = unchecked(strip_tags, b"", _room_for(0))
+_strip_tags = unchecked(strip_tags, b"", _room_for(0), True)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -198,22 +207,6 @@ def _judged(look: Look) -> _Judged:
     hides = not look.is_legible()
     on_canvas = look._replace(background=Look().background)
     return _Judged(look, hides, hides or not on_canvas.is_legible())
-
-
-def _is_cheap_to_parse(summary: dict[str, int]) -> bool:
-    """A parser's work is quadratic in the depth, in attributes, and in open formatting tags."""
-    return (
-        max(summary["tags"], summary["attributes"]) <= MAX_ELEMENTS
-        and summary["deepest"] <= MAX_PARSED_DEPTH
-        and summary["formatting"] * summary["tags"] <= MAX_REPEATED_BYTES
-    )
-
-
-def _is_cheap_to_style(html: str, summary: dict[str, int]) -> bool:
-    """A selector may look at each of an element's ancestors, or at each of its siblings."""
-    sideways = summary["tags"] * (html.count("~") + len(_SIBLING_SELECTOR.findall(html)))
-    upward = summary["sheets"] * (1 + summary["deepest"] // 32)
-    return summary["tags"] * (sideways + upward) <= MAX_SHEET_WORK
 
 
 def _judge_widths(query: re.Match[str]) -> str:

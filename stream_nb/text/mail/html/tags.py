@@ -24,7 +24,9 @@ END, SEPARATOR, GAP = 0, 1, 12
 BLOCK, VOID, UNSHOWN, LITERAL, SHEET, FORMATTING, SIBLING, SCOPE, ROOT, STYLING, ADDRESS, HREF = (
     1 << bit for bit in range(12)
 )
-GRID, IN_GRID, UNRULY, FOREIGN = (1 << bit for bit in range(12, 16))
+GRID, IN_GRID, UNRULY, FOREIGN, MURKY, CELL, IMAGE, ALT, EXTENT = (
+    1 << bit for bit in range(12, 21)
+)
 _NAMES = {
     BLOCK: "address article aside blockquote br button caption center dd div dl dt footer form "
     "h1 h2 h3 h4 h5 h6 header hr li main nav ol option p pre section table td th tr ul",
@@ -41,10 +43,17 @@ _NAMES = {
     # A browser may merge these with another, drop them, or close them unasked.
     UNRULY: "body button dd dt form h1 h2 h3 h4 h5 h6 head html noscript option p select",
     FOREIGN: "math svg",  # which most tags of HTML end
+    # From one of these on, a browser may find tags in what would else be a script, say.
+    MURKY: "math svg template",
+    CELL: "caption table td th tr",  # whose end is that of all within it, if it is in a table
+    IMAGE: "img input",
     STYLING: "background bgcolor color hidden size style text",
     ADDRESS: "href src",
     HREF: "href",
+    ALT: "alt",
+    EXTENT: "height width",
 }
+UNSHOWN_NAMES = _NAMES[UNSHOWN].split()
 _NAME_SLOTS = 512
 _NAME_STEP = 131
 
@@ -53,9 +62,14 @@ STACK = np.dtype([("name", "u8"), ("meaning", "i8"), ("holder", "i8"), ("formatt
 SUMMARY = np.dtype([
     *((name, "i8") for name in ("text", "runs", "links", "link_count", "styles", "styled")),
     *((name, "i8") for name in ("tags", "attributes", "deepest", "formatting", "sheets")),
-    *((name, "i8") for name in ("misnested", "endless", "depth", "holder")),
+    *((name, "i8") for name in ("misnested", "endless", "uncounted", "depth", "holder")),
+    *((name, "i8") for name in ("murky", "left_open", "left_formatting", "alt", "alt_end")),
 ])  # fmt: skip
-"""How much of each output is filled; what parsing the page would cost; and the kernel's state."""
+"""How much of each output is filled; what parsing the page would cost; and the kernel's state.
+
+The cost allows that a browser keeps open whatever an end tag has passed over: `left_open` counts
+those elements. `uncounted` says that a browser may find tags where the kernel has seen none.
+"""
 
 _LESS, _MORE, _SLASH, _BANG, _QUERY, _DASH, _EQUALS, _QUOTE, _APOSTROPHE = b"<>/!?-=\"'"
 
@@ -95,8 +109,11 @@ _NAME_TABLE = _name_table()
 
 
 @kernel
-def strip_tags(html: bytes, out: Stripped) -> None:
-    """Fill `out`, whose summary starts as zeros. `html` holds no END and no SEPARATOR."""
+def strip_tags(html: bytes, out: Stripped, with_alt: bool) -> None:
+    """Fill `out`, whose summary starts as zeros. `html` holds no END and no SEPARATOR.
+
+    `with_alt` reads the text that stands for an image which is not loaded.
+    """
     state = out.summary[0]
     text = out.text
     size = len(html)
@@ -113,7 +130,7 @@ def strip_tags(html: bytes, out: Stripped) -> None:
         state.text = length
         following = _at(html, i + 1)
         if _is_letter(following):
-            i = _start_tag(html, i, out)
+            i = _start_tag(html, i, out, with_alt)
         elif following == _SLASH and _is_letter(_at(html, i + 2)):
             i = _end_tag(html, i, out)
         elif following == _BANG and _at(html, i + 2) == _DASH and _at(html, i + 3) == _DASH:
@@ -128,7 +145,7 @@ def strip_tags(html: bytes, out: Stripped) -> None:
 
 
 @helper
-def _start_tag(html: bytes, start: int, out: Stripped) -> int:
+def _start_tag(html: bytes, start: int, out: Stripped, with_alt: bool) -> int:
     """Open the element whose tag is at `start`, and return where its content begins."""
     state = out.summary[0]
     name, meaning, name_end = _read_name(html, start + 1, False)
@@ -144,10 +161,17 @@ def _start_tag(html: bytes, start: int, out: Stripped) -> int:
         _set_holder(out, state.styled)
     if meaning & BLOCK:
         _put_text(out, GAP)
+    if with_alt and meaning & IMAGE and state.alt < state.alt_end:
+        _put_text(out, GAP)
+        for i in range(state.alt, state.alt_end):
+            _put_text(out, html[i])
+        _put_text(out, GAP)
+    state.murky |= meaning & MURKY
     if meaning & (UNSHOWN | LITERAL):
         content_end = _find_end_tag(html, end, name)
         state.sheets += (content_end - end) * (meaning & SHEET != 0)
         state.endless |= content_end >= len(html)
+        state.uncounted |= state.murky != 0 and _find(html, end, _LESS) < content_end
         for i in range(end, content_end if meaning & LITERAL else end):
             _put_text(out, html[i])
         end = content_end
@@ -161,8 +185,8 @@ def _start_tag(html: bytes, start: int, out: Stripped) -> int:
     element.meaning = meaning
     element.holder = state.holder
     element.formatting = formatting
-    state.deepest = max(state.deepest, state.depth)
-    state.formatting = max(state.formatting, formatting)
+    state.deepest = max(state.deepest, state.depth + state.left_open)
+    state.formatting = max(state.formatting, formatting + state.left_formatting)
     return end
 
 
@@ -182,20 +206,23 @@ def _end_tag(html: bytes, start: int, out: Stripped) -> int:
 def _close(out: Stripped, name: Any, barrier: int) -> bool:
     """Close the innermost element of this name with all that it holds, and say if there was one."""
     state = out.summary[0]
-    holds_unclosed = False
+    unclosed = 0
     for depth in range(state.depth, max(state.depth - _LOOK_BACK, 0), -1):
         element = out.stack[depth]
         if element.name == name:
             # A browser may keep what it holds open, and with that whatever hides the text.
             holds_any = depth < state.depth
             closes_siblings = element.meaning & (BLOCK | UNRULY) == BLOCK
-            state.misnested |= holds_unclosed if closes_siblings else holds_any
+            state.misnested |= unclosed > 0 if closes_siblings else holds_any
+            if not (element.meaning & CELL and out.stack[depth - 1].meaning & GRID):
+                state.left_open += unclosed
+                state.left_formatting += out.stack[state.depth].formatting - element.formatting
             state.depth = depth - 1
             _set_holder(out, out.stack[depth - 1].holder)
             return True
         if element.meaning & barrier:
             break
-        holds_unclosed |= not element.meaning & SIBLING
+        unclosed += not element.meaning & SIBLING
     return False
 
 
@@ -207,7 +234,8 @@ def _read_attributes(
     state = out.summary[0]
     state.tags += 1
     first_link = state.link_count
-    is_styled = False
+    is_styled = is_speck = False
+    state.alt = state.alt_end = 0
     i = tag_end
     while True:
         while _is_blank(_at(html, i)) or _at(html, i) == _SLASH:
@@ -218,6 +246,11 @@ def _read_attributes(
         _, meaning, name_end = _read_name(html, i, True)
         value_start, value_end, i = _read_value(html, name_end)
         state.attributes += 1
+        if meaning & ALT and not state.alt:
+            state.alt = value_start
+            state.alt_end = value_end
+        if meaning & EXTENT:
+            is_speck |= _is_at_most_one(html, value_start)
         if is_start and meaning & ADDRESS:
             state.links = _copy(html, value_start, value_end, out.links, state.links, END)
             state.link_count += 1
@@ -231,6 +264,8 @@ def _read_attributes(
             is_styled = True
     if is_styled:
         out.styles[state.styles - 1] = END
+    if is_speck:  # It has no room to show a text.
+        state.alt_end = 0
     for link in range(first_link, state.link_count):
         out.link_holders[link] = state.styled + 1 if is_styled else state.holder
     return min(i + 1, len(html)), is_styled
@@ -333,6 +368,12 @@ def _find(html: bytes, i: int, byte: int) -> int:
 @helper
 def _at(html: bytes, i: int) -> int:
     return html[uint64(i)] if i < len(html) else END
+
+
+@helper
+def _is_at_most_one(html: bytes, i: int) -> bool:
+    """Say whether the number that is written at `i` is 0 or 1."""
+    return ord("0") <= _at(html, i) <= ord("1") and not ord("0") <= _at(html, i + 1) <= ord("9")
 
 
 @helper
