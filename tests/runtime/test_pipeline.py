@@ -62,7 +62,7 @@ def test_a_share_whose_scan_was_interrupted_is_scanned_again():
     scanning = Scanning(list(range(1000)), scan, 400)
     with pytest.raises(KeyboardInterrupt):
         scanning.help()
-    assert [text for share in scanning.tokens() for text in share] == list(range(1000))
+    assert [text for share in scanning.finish() for text in share] == list(range(1000))
 
 
 def test_an_action_runs_between_the_batches_that_it_was_put_between():

@@ -48,7 +48,7 @@ def test_a_parser_that_raises_leaves_a_plain_reading(monkeypatch, failure):
     )
     fields = read_mail(mail)
     assert (fields["subject"], fields["attachment"]) == ("Café", "unreadable")
-    assert fields[BODY].split() == ["приз", "&", "more", "prize!", "--cut--"]
+    assert fields[BODY].split() == ["приз", "&", "more", "prize!"]
 
 
 @pytest.mark.parametrize(

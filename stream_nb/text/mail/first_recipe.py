@@ -19,7 +19,7 @@ class _Part(tolerant.TolerantPart):
 
     @property
     def content(self) -> Any:
-        return self.get_payload(decode=True) or b""
+        return self.first_piece()
 
     def decode(self, data: bytes, charset: str) -> str:
         encoding = webencodings.lookup(charset) or webencodings.UTF8

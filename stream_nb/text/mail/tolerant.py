@@ -36,6 +36,9 @@ _WRAPPINGS = ("base64", "quoted-printable")
 _COMMENT = re.compile(r"\([^()]*+\)")
 _NAME = re.compile(r"[a-z0-9-]+")
 _BASE64 = re.compile(r"[A-Za-z0-9+/\s]*", re.ASCII)
+_NOT_BASE64 = re.compile(r"[^A-Za-z0-9+/=]+")
+_FIRST_PIECE = re.compile(r"(?:=*+[^=]=*+[^=]=?[^=][^=])*+=*+[^=]=*+[^=](?:==|=?[^=]=)")
+"""Base64, up to the first padding that completes a group of four. Other padding is stray."""
 
 
 class TolerantPart(Message):
@@ -95,13 +98,24 @@ class TolerantPart(Message):
         written = _COMMENT.sub(" ", str(self.get("content-transfer-encoding", ""))).lower()
         return name[0] if (name := _NAME.search(written)) else ""
 
-    @cached_property
-    def content(self) -> bytes:
-        """The body, out of its transfer encoding. Base64 may be in several padded pieces."""
+    def first_piece(self) -> bytes:
+        """The body, out of its transfer encoding. Base64 ends at its first padding.
+
+        Some versions of Python stop there and others read on, and hashes must not depend on that.
+        """
+        is_base64 = self.encoding == "base64"
+        if is_base64 and (piece := _FIRST_PIECE.match(_NOT_BASE64.sub("", self._written))):
+            return binascii.a2b_base64(piece[0].replace("=", "") + "==")
         bare = Message()  # The library would trip over this part's other headers.
         bare["content-transfer-encoding"] = self.encoding
         bare.set_payload(self._written)
         content: Any = bare.get_payload(decode=True) or b""
+        return bytes(content)
+
+    @cached_property
+    def content(self) -> bytes:
+        """The body, out of its transfer encoding. Base64 may be in several padded pieces."""
+        content = self.first_piece()
         if content and self.encoding == "base64":
             _, *later = filter(None, f" {self._written}".split("=", MAX_LINES))
             with suppress(binascii.Error):

@@ -21,7 +21,9 @@ _HOLDS_SELECTORS = re.compile(
 )
 """The end of a name that may be that of a function of selectors. An escape can spell any."""
 _LONGEST_NAME = 41
-_FLAT_ARGUMENT = re.compile(r"""(?:[^()'"\\/\[{]|\[[\w\s=^$*~|-]*+(?:"[^"\\\n]*+")?\])*+\)""")
+_FLAT_ARGUMENT = re.compile(
+    r"""(?:[^()'"\\/\[{]|\[[\w\s=^$*~|-]*+(?:"[^"\\\n]*+"|'[^'\\\n]*+')?\])*+\)"""
+)
 _LONGEST_ARGUMENT = 300
 _BRACKET = re.compile(r"\(")
 

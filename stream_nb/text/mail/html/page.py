@@ -160,6 +160,7 @@ def _repaired(html: str, summary: dict[str, int]) -> str:
     """Write a page out as a browser has parsed it, with its style sheets applied if affordable."""
     if not summary["sheets"] or not costs.is_cheap_to_style(html, summary):
         return _parsed(html).html or ""  # This parser is the quicker one.
+    html = html.encode(errors="replace").decode()  # The library refuses half a surrogate pair.
     html = _MEDIA_QUERY.sub(_judge_widths, costs.without_nested_selectors(html))
     return _inliner().inline(_LIBRARY_ATTRIBUTE.sub("-", html))
 
