@@ -1,7 +1,5 @@
 """Kernels that turn probabilities into a verdict: the label of least expected loss."""
 
-import math
-
 from stream_nb.jit.compiler import helper, kernel
 from stream_nb.jit.types import Floats, Indices
 from stream_nb.models.counting.arrays import Costs
@@ -11,8 +9,14 @@ from stream_nb.models.counting.arrays import Costs
 def verdict(probabilities: Floats, costs: Costs, merit: Floats) -> int:
     """The winning column, or -1 if no label may be said. `merit` is scratch.
 
-    A tie goes to the first class, and a class with probability 0 never wins. A class that passes
-    its threshold wins over all that do not, and one that fails its threshold is never said.
+    The winner has the least expected loss among the first of these that has any class:
+
+    1. The classes that pass their threshold against all the rest.
+    2. The best class of all, if it passes its threshold against those that have none. So two
+       classes that hold each other back do not hand the verdict to a third that is ruled out.
+    3. The classes that have no threshold.
+
+    A tie goes to the first class, and a class with probability 0 never wins.
     """
     total = 0.0
     for c in range(len(probabilities)):
@@ -21,24 +25,37 @@ def verdict(probabilities: Floats, costs: Costs, merit: Floats) -> int:
     for i in range(len(costs.surcharges)):
         surcharge = costs.surcharges[i]
         merit[int(surcharge[1])] -= surcharge[2] * probabilities[int(surcharge[0])]
-    any_passes = False
-    for c in range(len(costs.ratios)):
-        any_passes |= _passes(probabilities[c], total, costs.ratios[c])
 
-    winner = -1
-    best = -math.inf
+    favourite = passing = plain = -1
+    has_plain = False
+    p_plain = total
     for c in range(len(probabilities)):
+        p = probabilities[c]
         ratio = costs.ratios[c] if len(costs.ratios) else 0.0
-        may_be_said = _passes(probabilities[c], total, ratio) if any_passes else ratio == 0
-        if may_be_said and probabilities[c] > 0 and merit[c] > best:
-            winner = c
-            best = merit[c]
-    return winner
+        if ratio == 0:
+            has_plain = True
+        else:
+            p_plain -= p
+        if not p > 0:
+            continue
+        favourite = _better(merit, favourite, c)
+        if ratio == 0:
+            plain = _better(merit, plain, c)
+        elif p >= ratio * (total - p):
+            passing = _better(merit, passing, c)
+
+    if passing >= 0:
+        return passing
+    is_held_back = has_plain and favourite != plain
+    if is_held_back and probabilities[favourite] >= costs.ratios[favourite] * p_plain:
+        return favourite
+    return plain
 
 
 @helper
-def _passes(probability: float, total: float, ratio: float) -> bool:
-    return ratio > 0 and probability >= ratio * (total - probability)
+def _better(merit: Floats, best: int, column: int) -> int:
+    """The column of more merit. `best` wins a tie, and is -1 if there is none yet."""
+    return column if best < 0 or merit[column] > merit[best] else best
 
 
 @kernel
