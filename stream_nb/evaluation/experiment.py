@@ -12,6 +12,7 @@ from stream_nb.estimators.base import named_classes
 from stream_nb.evaluation import metrics
 from stream_nb.evaluation.candidates import Candidate, baseline, line_up
 from stream_nb.evaluation.dataset import Dataset
+from stream_nb.evaluation.positive import usual_positive
 from stream_nb.evaluation.reading import OnRejection, Part, SourceReader, parts_of_pairs
 from stream_nb.evaluation.results import Evaluation, Run
 from stream_nb.evaluation.teaching import LabelSchedule
@@ -46,8 +47,6 @@ class Experiment:
                 raise SettingsError(
                     "--model is taught no labels, so none can be late, rare or wrong"
                 )
-        if settings.seeds > 1 and not settings.is_random:
-            config = config.stating(shuffle=True)  # Or every seed would give the same run.
         self.config = config
         self.takes_rows = line_up(config, saved, classifiers)[0].takes_rows
         self._saved = saved
@@ -139,14 +138,13 @@ class Experiment:
         return candidates
 
     def _positive(self, dataset: Dataset) -> int | None:
-        """The class to be caught: the stated one, or else the rarer of two."""
+        """The class to be caught: the stated one, or else the usual one."""
         names = dataset.names
-        counts = np.bincount(dataset.truth[dataset.labelled], minlength=len(names))
-        present = np.flatnonzero(counts).tolist()
         stated = self.config.experiment.positive
-        if stated is None:  # On a tie, the later in the alphabet: 1, spam, true, yes.
-            rarer: int = max(present, key=lambda number: (-counts[number], names[number]))
-            return rarer if len(present) == 2 else None
+        if stated is None:
+            counts = np.bincount(dataset.truth[dataset.labelled]).tolist()
+            usual = usual_positive({names[i]: count for i, count in enumerate(counts) if count})
+            return None if usual is None else dataset.number_of(usual)
         if (number := dataset.number_of(stated)) is None:
             raise SettingsError(f"--positive {stated} is none of {', '.join(names[:20])}")
         return number if len(names) > 1 else None
@@ -158,6 +156,12 @@ class Experiment:
             for name in dict.fromkeys(named_classes(self.config.decisions))
             if dataset.number_of(name) is None
         ]
+        settings = self.config.experiment
+        if settings.seeds > 1 and not settings.is_random:
+            doubts.append(
+                "every seed takes the messages in their own order, so the deviations say nothing: "
+                "add --shuffle if the order does not matter"
+            )
         if self._saved:
             unknown = np.unique(outcomes["truth"][~outcomes["foreseeable"]])
             names = ", ".join(repr(dataset.names[number]) for number in unknown[:5])
@@ -166,7 +170,7 @@ class Experiment:
             doubts.append(
                 f"every message is labelled {dataset.names[0]!r}, so the scores mean nothing"
             )
-        elif not self.config.experiment.shuffle and dataset.is_sorted():
+        elif not settings.shuffle and dataset.is_sorted():
             doubts.append(
                 "the messages are sorted by class, so the scores mean nothing: add --shuffle"
             )

@@ -83,7 +83,8 @@ def advice(evaluation: Evaluation) -> list[str]:
     """The flags that would have met the experiment's goals with the first model."""
     sentences = []
     if "caught_pct" in evaluation.summary:
-        goal = f"For at most {_percent(evaluation.settings.false_positive_rate)} false alarms"
+        rate = _percent(evaluation.settings.false_positive_rate)
+        goal = f"For at most {rate} false alarms ({_false_alarm(evaluation)})"
         if (ratio := evaluation["threshold"]) is None:
             sentences.append(f"{goal}: no threshold is high enough.")
         else:
@@ -95,6 +96,14 @@ def advice(evaluation: Evaluation) -> list[str]:
     share = next(row for row in evaluation["coverage"] if row["unsure_below"] == cutoff)
     answers = f"answers {share['coverage_pct']:.1f}% of the messages"
     return [*sentences, f"{goal}: --unsure-below {cutoff:.15g} ({answers})."]
+
+
+def _false_alarm(evaluation: Evaluation) -> str:
+    """Which mistake is a false alarm, in words."""
+    positive = evaluation["positive"]
+    others = [name for name in evaluation["class_counts"] if name != positive]
+    mistaken = repr(others[0]) if len(others) == 1 else "any other class"
+    return f"{mistaken} taken for {positive!r}"
 
 
 def _percent(share: float) -> str:

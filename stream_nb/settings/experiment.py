@@ -40,7 +40,8 @@ class ExperimentSettings(Settings, frozen=True):
         about("Run with this many seeds, and give means and deviations.", "N"),
     ] = 1
     positive: Annotated[
-        str | None, about("The class to be caught: by default, the rarer of two.", "LABEL")
+        str | None,
+        about("The class to be caught: by default spam, or else the rarer of two.", "LABEL"),
     ] = None
     false_positive_rate: Annotated[
         Share, about("Say how much is caught at this rate of false alarms.", "SHARE")

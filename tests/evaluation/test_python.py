@@ -97,7 +97,7 @@ def test_a_river_classifier_gets_the_dicts_as_they_came(generate):
 
 def test_seeds_give_the_mean_and_deviation_of_single_runs(generate):
     errors = [evaluate(generate(), shuffle=True, seed=seed)["error_pct"] for seed in (4, 5, 6)]
-    result = evaluate(generate(), seed=4, seeds=3)
+    result = evaluate(generate(), shuffle=True, seed=4, seeds=3)
     assert result["by_seed"]["error_pct"] == errors
     assert result["error_pct"] == pytest.approx(np.mean(errors))
     assert result["std"]["error_pct"] == pytest.approx(np.std(errors, ddof=1))
@@ -105,7 +105,7 @@ def test_seeds_give_the_mean_and_deviation_of_single_runs(generate):
 
 
 def test_the_curves_are_a_frame_that_ends_at_the_error(generate):
-    result = evaluate(generate(), compare=["multinomial"], seeds=2)
+    result = evaluate(generate(), compare=["multinomial"], shuffle=True, seeds=2)
     curve = result.curve(points=8)
     assert list(curve["messages"]) == [*range(50, 401, 50)] * 4
     last = curve[curve["messages"] == 400].groupby("model")["error_pct"].apply(list).to_dict()

@@ -75,7 +75,7 @@ def test_many_classes_show_the_worst_and_each_mistake_by_its_line(show, tmp_path
 
 
 def test_a_threshold_shows_the_verdicts(show, generate):
-    tab, result = show(generate(), threshold={"spam": 99}, seeds=2)
+    tab, result = show(generate(), threshold={"spam": 99}, shuffle=True, seeds=2)
     assert f"{result['verdicts']['error_pct']:.3f}" in tab.inner_text("#verdicts table")
     assert str(result["verdicts"]["confusion"]["spam"]["ham"]) in tab.text_content("#verdicts svg")
     assert "±" in tab.inner_text("#overview")
