@@ -1,6 +1,7 @@
 """Tables whose cells have types: Excel workbooks, Parquet files, and rows from Python."""
 
 import io
+import logging
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,15 +14,20 @@ from stream_nb.sources.cells import cell_text
 from stream_nb.sources.columns import listed
 from stream_nb.sources.headers import Start, find_start
 from stream_nb.sources.rows import table_source
-from stream_nb.sources.source import Progress, Request, Source
+from stream_nb.sources.source import BATCH_BYTES, Progress, Request, Source
 from stream_nb.sources.streams import reading
 from stream_nb.sources.tables import SAMPLE_ROWS, Block, Table, sample_of
+from stream_nb.sources.unpacking import CELL_BYTES, CountedFile, Meter
+from stream_nb.sources.workbooks import check_workbook
+
+log = logging.getLogger(__name__)
 
 EXCEL_ROWS = 1 << 20
-# A workbook's strings are held in memory, so its unpacked size is bounded.
-_MAX_UNPACKED_BYTES = 512 << 20
-_MAX_EXPANSION = 200
-_ALWAYS_FINE_BYTES = 16 << 20
+_SAMPLE_BYTES = 16 << 20
+_COLLECTIONS = (list, tuple, dict)
+
+_Row = tuple[int, Sequence[Any]]
+"""A row's number, and its cells."""
 
 
 def detect(file: io.BufferedReader, archive: zipfile.ZipFile | None) -> str | None:
@@ -46,11 +52,16 @@ def open_workbook(request: Request, file: io.BufferedReader) -> Source:
     import openpyxl
 
     name = request.name
+    counted = CountedFile(file)
+    meter = Meter(name, lambda: counted.bytes_read)
     with reading(name), warnings.catch_warnings(action="ignore"):  # They are about styles.
-        _check_size(name, zipfile.ZipFile(file))
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        check_workbook(name, zipfile.ZipFile(file), file.seek(0, io.SEEK_END))
+        book = openpyxl.load_workbook(counted, read_only=True, data_only=True)
         stated_rows = {sheet: sheet.max_row for sheet in book.worksheets}
-    samples = {sheet: sample_of(_Reader(name, _sheet_rows(name, sheet))) for sheet in stated_rows}
+    samples = {
+        sheet: sample_of(_Reader(name, _sheet_rows(name, sheet, meter)).first_blocks())
+        for sheet in stated_rows
+    }
     sheets = [sheet for sheet, sample in samples.items() if sample]
     if not sheets:
         raise InputError(f"{name} has no filled cells")
@@ -65,22 +76,20 @@ def open_workbook(request: Request, file: io.BufferedReader) -> Source:
     if others := [sheet.title for sheet in sheets if sheet is not chosen]:
         kind += f" (passed over: {listed(others)})"
     table = Table(request, samples[chosen])
-    reader = _Reader(name, _sheet_rows(name, chosen), width=table.width)
+    reader = _Reader(name, _sheet_rows(name, chosen, meter, table.width))
     return table_source(table, kind, reader, reader.progress(stated_rows[chosen]))
 
 
 def open_parquet(request: Request, file: io.BufferedReader) -> Source:
     """Read a Parquet file, whose rows are numbered from 1."""
-    parquet = import_parquet()
+    import_parquet()
+    from stream_nb.sources.parquet import ParquetTable
+
     if not file.seekable():
         raise InputError(f"{request.name}: Parquet cannot be read from a pipe; name the file")
     with reading(request.name):
-        opened = parquet.ParquetFile(file)
-    columns = ([c.to_pylist() for c in batch.columns] for batch in opened.iter_batches(SAMPLE_ROWS))
-    rows = (row for batch in columns for row in zip(*batch, strict=True))
-    return _open_named(
-        request, "Parquet", opened.schema_arrow.names, rows, opened.metadata.num_rows
-    )
+        opened = ParquetTable(request.name, file)
+    return _open_named(request, "Parquet", opened.names, opened.rows(), opened.row_count)
 
 
 def open_rows(
@@ -103,56 +112,110 @@ def _open_named(
     request: Request, kind: str, names: list[Any], rows: Iterator[Sequence[Any]], total: int | None
 ) -> Source:
     """Read a table whose header is known."""
-    first = [names, *islice(_checked(request.name, rows), SAMPLE_ROWS)]
-    sample = sample_of(_Reader(request.name, iter(first), first_number=0))
+    reader = _Reader(request.name, enumerate(chain([names], rows)))
+    first = list(reader.first_blocks(most=SAMPLE_ROWS))
+    sample = sample_of(first)
     if 0 not in sample:
         raise InputError(f"{request.name} has no named columns")
     table = Table(request, sample, start=Start(0, headed=True))
-    reader = _Reader(request.name, chain(first, rows), first_number=0)
-    return table_source(table, kind, reader, reader.progress(total))
+    blocks = _with_single_labels(table, chain(first, reader))
+    return table_source(table, kind, blocks, reader.progress(total))
 
 
-def _checked(name: str, rows: Iterator[Sequence[Any]]) -> Iterator[Sequence[Any]]:
+def _with_single_labels(table: Table, blocks: Iterable[Block]) -> Iterator[Block]:
+    """Keep a list or a record from becoming a class of that spelling.
+
+    It is refused if labels were asked for. Otherwise, as in `predict`, its row is unlabelled.
+    """
+    request = table.request
+    column = table.roles.label
+    if not column:
+        yield from blocks
+        return
+    place = table.places[column]
+    has_warned = False
+    for block in blocks:
+        for number, texts, cells in zip(block.numbers, block.rows, block.typed or (), strict=True):
+            if not isinstance(cells[place], _COLLECTIONS):
+                continue
+            problem = (
+                f"{request.name}, row {number}: a label must be one string or number, but "
+                f"{column!r} holds {texts[place][:40]}; keep one label in each row, "
+                "or name another column with --label-field"
+            )
+            if request.labelled or request.settings.label_field:
+                raise InputError(problem)
+            if not has_warned:
+                log.warning("Warning: %s. Such rows are taken as unlabelled.", problem)
+                has_warned = True
+            texts[place] = ""
+        yield block
+
+
+def _checked(name: str, rows: Iterator[_Row]) -> Iterator[_Row]:
     with reading(name):
         for row in rows:  # noqa: UP028 (`yield from` would close the rows along with this)
             yield row
 
 
 class _Reader:
-    """Typed rows as blocks. Each is padded to `width`, since a sheet leaves out its last blanks."""
+    """Typed rows as blocks. Iterating over it again goes on from the last block."""
 
-    def __init__(
-        self, name: str, rows: Iterator[Sequence[Any]], *, first_number: int = 1, width: int = 0
-    ) -> None:
+    def __init__(self, name: str, rows: Iterator[_Row]) -> None:
         self._rows = _checked(name, rows)
-        self._number = first_number
-        self._width = width
+        self._number = 0
+        self._characters = 0
 
     def __iter__(self) -> Iterator[Block]:
-        while typed := list(islice(self._rows, SAMPLE_ROWS)):
-            rows = [[*map(cell_text, row), *[""] * (self._width - len(row))] for row in typed]
-            self._number += len(rows)
-            yield Block(range(self._number - len(rows), self._number), rows, typed)
+        return iter(self._next_block, None)
+
+    def first_blocks(self, most: int = EXCEL_ROWS) -> Iterator[Block]:
+        """The blocks of about the first `most` rows, for a sample. Long rows end them early."""
+        for block in self:
+            yield block
+            if self._number + 1 >= most or self._characters >= _SAMPLE_BYTES:
+                return
 
     def progress(self, total: int | None) -> Progress:
         return lambda: min(1.0, self._number / total) if total else None
 
+    def _next_block(self) -> Block | None:
+        numbers = []
+        typed = []
+        rows = []
+        end = self._characters + BATCH_BYTES
+        for number, cells in islice(self._rows, SAMPLE_ROWS):
+            texts = [*map(cell_text, cells)]
+            numbers.append(number)
+            typed.append(cells)
+            rows.append(texts)
+            self._characters += sum(map(len, texts))
+            if self._characters >= end:
+                break
+        if not numbers:
+            return None
+        self._number = numbers[-1]
+        return Block(numbers, rows, typed)
 
-def _check_size(name: str, archive: zipfile.ZipFile) -> None:
-    unpacked = sum(member.file_size for member in archive.infolist())
-    packed = sum(member.compress_size for member in archive.infolist())
-    limit = min(_MAX_UNPACKED_BYTES, max(_ALWAYS_FINE_BYTES, _MAX_EXPANSION * packed))
-    if unpacked > limit:
-        raise InputError(
-            f"{name} unpacks to {unpacked >> 20} MiB, over its limit of {limit >> 20} MiB: "
-            "save it as CSV"
-        )
+
+def _sheet_rows(name: str, sheet: Any, meter: Meter, width: int = 0) -> Iterator[_Row]:
+    """A sheet's rows, which count against the limit for unpacking."""
+    for number, row in meter.checked(_padded_rows(name, sheet, width), _row_bytes):
+        # That is how Excel writes a carriage return.
+        yield number, [c.replace("_x000D_", "") if isinstance(c, str) else c for c in row]
 
 
-def _sheet_rows(name: str, sheet: Any) -> Iterator[list[Any]]:
+def _padded_rows(name: str, sheet: Any, width: int) -> Iterator[_Row]:
+    """The rows that have cells, padded to `width`, since a sheet leaves out its last blanks."""
     sheet.reset_dimensions()  # Some programs state them wrongly, which would cut rows off.
     for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
         if number > EXCEL_ROWS:
             raise InputError(f"{name} has more rows than Excel allows: save it as CSV")
-        # That is how Excel writes a carriage return.
-        yield [cell.replace("_x000D_", "") if isinstance(cell, str) else cell for cell in row]
+        if row:
+            yield number, row + (None,) * (width - len(row))
+
+
+def _row_bytes(row: _Row) -> int:
+    """What a row counts for. A workbook stores a string once, however many cells have it."""
+    _, cells = row
+    return CELL_BYTES * len(cells) + sum(len(cell) for cell in cells if isinstance(cell, str))
