@@ -11,11 +11,9 @@ from stream_nb.evaluation.dataset import NO_LABEL, Lesson
 from stream_nb.jit.types import Floats, Indices
 from stream_nb.labels import LabelStore
 from stream_nb.messages import Messages, Records, text_of
-from stream_nb.models.adapters import TextModel
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.protocol import Model, Row
 from stream_nb.runtime import Engine, StreamTask
-from stream_nb.settings import Config
 
 Convert = Callable[[list[Any]], list[Any]]
 """Turns a lesson's inputs into what a model takes."""
@@ -65,15 +63,10 @@ class StreamLearner:
     """
 
     def __init__(
-        self,
-        model: TextModel,
-        labels: Sequence[Hashable],
-        convert: Convert,
-        config: Config,
-        folder: Path | None,
+        self, engine: Engine, labels: Sequence[Hashable], convert: Convert, folder: Path | None
     ) -> None:
-        engine = Engine(model.counters, config, writes_json=False, logs_notices=False)
-        self._task = StreamTask(engine, LabelStore(folder, 0, config.state) if folder else None)
+        store = LabelStore(folder, 0, engine.config.state) if folder else None
+        self._task = StreamTask(engine, store)
         self.refusals: list[str] = []
         self._labels = [*map(str, labels), None]
         self._convert = convert

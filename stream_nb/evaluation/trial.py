@@ -25,6 +25,7 @@ from stream_nb.jit.types import Indices
 from stream_nb.models.adapters import TextModel
 from stream_nb.models.decision import Decider
 from stream_nb.models.protocol import Model
+from stream_nb.runtime import Engine
 
 
 class Trial:
@@ -93,7 +94,10 @@ class Trial:
         folder = None
         if self.schedule.has_late_labels or self._autolearns:
             folder = Path(resources.enter_context(TemporaryDirectory(prefix="stream-nb-")))
-        learner = StreamLearner(self.model, self.labels, self.convert, candidate.config, folder)
+        engine = Engine(
+            self.model.counters, candidate.config, writes_json=False, logs_notices=False
+        )
+        learner = StreamLearner(resources.enter_context(engine), self.labels, self.convert, folder)
         self.refusals = learner.refusals
         return learner
 

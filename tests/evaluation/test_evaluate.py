@@ -184,6 +184,14 @@ def test_a_comparison_may_change_lists_and_tables(generate):
     assert wary["verdicts"] == evaluate(generate(), threshold={"spam": 9})["verdicts"]
 
 
+@pytest.mark.parametrize("settings", [{}, {"complaints": 1.0, "autolearn": True}])
+def test_the_figures_do_not_depend_on_what_the_classes_are_called(generate, settings):
+    alike = evaluate(generate(labels=("team114", "team185")), **settings)  # In 16 bits of hash
+    plain = evaluate(generate(labels="ab"), **settings)
+    assert alike["error_pct"] == plain["error_pct"] > 0
+    assert alike["verdicts"]["error_pct"] == plain["verdicts"]["error_pct"]
+
+
 def test_a_threshold_for_no_class_gets_a_warning(generate):
     assert "no class 'junk'" in evaluate(generate(), threshold={"junk": 9}).warnings[0]
 
