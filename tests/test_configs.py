@@ -31,7 +31,12 @@ def test_a_config_is_valid_and_has_all_that_run_needs(name):
             Document("I was billed twice", (("payload.after.channel", "chat"),)),
             "billing",
         ),
-        ("cloudevents", "e1", Document("Win\na prize", (("source", "/rooms/4"),), "acme"), None),
+        (
+            "cloudevents",
+            "/rooms/4 e1",
+            Document("Win\na prize", (("source", "/rooms/4"),), "acme"),
+            None,
+        ),
     ],
 )
 def test_the_sample_record_decodes(name, id, content, label):

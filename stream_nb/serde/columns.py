@@ -51,6 +51,23 @@ def names(clean: Callable[[Any], Any], column: list[Any], problems: Problems) ->
     return convert(clean, column, problems)
 
 
+def with_sources(ids: Sequence[Any], sources: Sequence[Any], problems: Problems) -> list[Any]:
+    """Put each record's source before its id, with a space between. Either may be missing.
+
+    An id that starts with its source is left alone, so an answer's id can be sent back as it is.
+    """
+    own_ids = names(values.clean_id, list(ids), problems)
+    own_sources = names(partial(values.clean_id, what="a source"), list(sources), problems)
+    joined = []
+    for id, source in zip(own_ids, own_sources, strict=True):
+        if id is None or source is None:
+            joined.append(id)
+        else:
+            prefix = str(source).replace(" ", "%20") + " "
+            joined.append(prefix + str(id).removeprefix(prefix))
+    return joined
+
+
 def labels(column: list[Any], problems: Problems) -> list[str | None]:
     """Clean each distinct label once, unless some are equal across types, as 1 and true are."""
     if set(map(type, column)) <= {str, int, bytes, *_MISSING}:

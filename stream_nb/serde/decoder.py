@@ -5,9 +5,11 @@ from typing import Any
 
 from stream_nb.errors import InputError, Problem, Reason
 from stream_nb.messages import MAX_RECORD_BYTES, Messages, Problems, Records
-from stream_nb.serde import columns, paths, raw
+from stream_nb.serde import columns, debezium, parts, paths, raw
 from stream_nb.serde.deserializer import Columns, Deserializer, Values
 from stream_nb.serde.formats import deserializer_for
+from stream_nb.serde.framing import name_framings
+from stream_nb.serde.limits import MAX_PART_BYTES, BatchTooLarge
 from stream_nb.serde.paths import ABSENT
 from stream_nb.serde.values import clean_id, clean_tenant
 from stream_nb.settings import Config
@@ -21,6 +23,8 @@ class Decoder:
 
     `takes_rows` is for a tabular model. `feedback` is for records that get no answer, as on a
     feedback topic: they are never raw, and their id is first looked for in their value.
+    `replies_to_each` is for requests: a change event with no message is then an error, rather
+    than passed over.
     """
 
     def __init__(
@@ -29,11 +33,13 @@ class Decoder:
         takes_rows: bool = False,
         *,
         feedback: bool = False,
+        replies_to_each: bool = False,
         deserializer: Deserializer | None = None,
     ) -> None:
         self._input = config.input
         self._takes_rows = takes_rows
         self._feedback = feedback
+        self._replies_to_each = replies_to_each
         self._is_mail = config.model.mail
         self._feature_fields = config.model.feature_field
         self._tenant_field = config.model.tenant_field
@@ -46,17 +52,29 @@ class Decoder:
         self.text_fields = (ROW_FIELD,) if takes_rows else config.input.text_field or ("text",)
         if self.deserializer.is_raw:
             self.text_fields = (raw.TEXT,)
+        self.operation_field = debezium.operation_field(self.text_fields)
+        """Where a record says what has happened to its row, if the records are change events."""
         self.field_names = self._field_names()
 
     def decode(self, records: Records) -> Messages:
-        """Say what each record is: a message, a late label, an error, or a tombstone."""
+        """Say what each record is: a message, a late label, an error, or one to pass over.
+
+        It raises only for a fault that is no record's, such as RegistryUnavailable.
+        """
+        self.deserializer.topic = records.topic
+        return parts.contained(self._decode, records)
+
+    def _decode(self, records: Records) -> Messages:
         problems = dict(records.problems)
         fields = self._read(records, problems)
+        passed_over = self._sort_out_changes(fields)
+        if self._replies_to_each:
+            problems |= dict.fromkeys(passed_over, debezium.NO_MESSAGE)
         contents, tenants = self._contents(fields, problems)
-        named_ids = columns.names(clean_id, self._ids(fields, records), problems)
+        named_ids = columns.names(clean_id, self._ids(fields, records, problems), problems)
         written_labels = self._labels(fields, records)
         messages = Messages(
-            ids=_with_default_ids(named_ids, records),
+            ids=named_ids if all(named_ids) else parts.default_ids(named_ids, records),
             texts=contents,
             labels=columns.labels(written_labels, problems),
             errors=problems,
@@ -65,7 +83,10 @@ class Decoder:
         if self._copied:
             messages.copies = columns.copies(fields, self._copied, contents, problems)
         if not all(contents):
-            self._sort_out_textless(messages, records, fields, named_ids, written_labels)
+            textless = [
+                i for i, text in enumerate(contents) if text is None and i not in passed_over
+            ]
+            self._sort_out_textless(textless, messages, records, fields, named_ids, written_labels)
         for index, problem in problems.items():
             messages.reject(index, problem)
         return messages
@@ -88,6 +109,7 @@ class Decoder:
     def _field_names(self) -> tuple[str, ...]:
         """List all that is read. Of a raw record, only what the user named: never a label."""
         names = [*self.text_fields, *self._feature_fields, *self._copied, self._tenant_field]
+        names += [self._input.source_field, self.operation_field]
         if self.deserializer.is_raw:
             names += [self._input.id_field]
         else:
@@ -101,13 +123,26 @@ class Decoder:
 
     def _read(self, records: Records, problems: Problems) -> Columns:
         if (parsed := records.columns) is None:
-            return self.deserializer.columns(_usable(records, problems), self.field_names, problems)
+            fields = self.deserializer.columns(
+                _usable(records, problems), self.field_names, problems
+            )
+            name_framings(records, problems)
+            return fields
         absent = [ABSENT] * len(records.offsets)
 
         def top_level(key: str) -> list[Any]:
             return list(parsed.get(key, absent))
 
         return {name: paths.column(name, top_level) for name in self.field_names}
+
+    def _sort_out_changes(self, fields: Columns) -> set[int]:
+        """Take out what Debezium writes in place of a text. Returns the records to pass over."""
+        if self.operation_field:
+            operations = fields[self.operation_field]
+            return debezium.sort_out_events(fields, operations, self.text_fields, self.label_field)
+        if not self.deserializer.is_raw:
+            debezium.sort_out_rows(fields, self.text_fields, self.label_field)
+        return set()
 
     def _contents(
         self, fields: Columns, problems: Problems
@@ -124,15 +159,22 @@ class Decoder:
             texts = columns.documents(texts, fields, self._feature_fields, tenants, problems)
         return texts, tenants
 
-    def _ids(self, fields: Columns, records: Records) -> list[Any]:
+    def _ids(self, fields: Columns, records: Records, problems: Problems) -> list[Any]:
         in_value = fields.get(self.id_field) or [ABSENT] * len(records.offsets)
         if self._has_two_id_fields:
             in_value = columns.first_present(in_value, fields["id"])
+        sources = fields[self._input.source_field] if self._input.source_field else None
+        if sources:
+            in_value = columns.with_sources(in_value, sources, problems)
         beside = _header(records, self._input.id_header)
         if self._input.id_from_key:
             beside = records.keys
         if beside is None:
             return in_value
+        if in_header := _header(records, self._input.source_header):
+            sources = columns.first_present(in_header, sources)
+        if sources:
+            beside = columns.with_sources(beside, sources, problems)
         if self._feedback:
             return columns.first_present(in_value, beside)
         return columns.first_present(beside, in_value)
@@ -146,6 +188,7 @@ class Decoder:
 
     def _sort_out_textless(
         self,
+        textless: list[int],
         messages: Messages,
         records: Records,
         fields: Columns,
@@ -154,7 +197,6 @@ class Decoder:
     ) -> None:
         """Take each record without a text as a late label, or else as an error."""
         names = self._text_names
-        textless = [index for index, text in enumerate(messages.texts) if text is None]
         are_labels = all(map(messages.labels.__getitem__, textless))
         are_named = None not in map(named_ids.__getitem__, textless)
         if are_labels and are_named and not messages.errors and not self._takes_rows:
@@ -191,13 +233,17 @@ class Decoder:
 
 
 def _usable(records: Records, problems: Problems) -> Values:
-    """Return the records' values, with None for each that is too large or has a problem."""
+    """Return the records' values, with None for each that is too large or has a problem.
+
+    Raises BatchTooLarge if they are too many bytes to be read together.
+    """
     values = records.values
-    if max(map(len, filter(None, values)), default=0) > MAX_RECORD_BYTES:
+    size = sum(map(len, filter(None, values)))
+    if size > MAX_PART_BYTES and len(values) > 1:
+        raise BatchTooLarge
+    if size > MAX_RECORD_BYTES:
         words = f"the record is over the limit of {MAX_RECORD_BYTES >> 20} MiB"
-        for index, value in enumerate(values):
-            if value and len(value) > MAX_RECORD_BYTES:
-                problems.setdefault(index, Problem(Reason.TOO_LARGE, words))
+        problems.setdefault(0, Problem(Reason.TOO_LARGE, words))
     if not problems:
         return values
     return [None if index in problems else value for index, value in enumerate(values)]
@@ -208,11 +254,3 @@ def _header(records: Records, name: str | None) -> Sequence[bytes | None] | None
     if not name or not records.headers:
         return None
     return [dict(headers or ()).get(name) for headers in records.headers]
-
-
-def _with_default_ids(ids: list[Any], records: Records) -> list[str | int]:
-    if all(ids):
-        return ids
-    prefix = records.source.encode(errors="replace").decode()  # A file's name is any bytes.
-    pairs = zip(ids, records.offsets, strict=True)
-    return [f"{prefix}:{offset}" if id is None else id for id, offset in pairs]

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stream_nb.errors import InputError
+from stream_nb.errors import InputError, Problem, Reason, StreamNBError
 from stream_nb.messages import Problems
 from stream_nb.serde import paths
 
@@ -16,11 +16,26 @@ Columns = dict[str, list[Any]]
 """For each field's name, its value in each record: `paths.ABSENT` where the record lacks it."""
 
 
+def problem_of(error: Exception) -> Problem:
+    """Blame an exception on the record that was being read, whatever its type.
+
+    Only a fault of the stream itself is raised again, such as a registry that is down, a wrong
+    setting or a broken installation. No record may be rejected for that.
+    """
+    if isinstance(error, InputError):
+        return error.problem
+    if isinstance(error, StreamNBError | ImportError):
+        raise error
+    return Problem(Reason.OTHER, f"the record could not be read: {error!a:.200}")
+
+
 class Deserializer(ABC):
     """Turns the bytes of records into documents of named fields."""
 
     is_raw = False
     """Whether a record's whole value is its text. Such a record is never a late label."""
+    topic: str | None = None
+    """The topic of the records that are being read. The decoder sets it for each batch."""
 
     @abstractmethod
     def parse(self, value: bytes) -> Mapping[str, Any]:
@@ -39,7 +54,7 @@ class Deserializer(ABC):
         for index, value in enumerate(values):
             try:
                 documents.append({} if value is None else self.parse(value))
-            except InputError as error:
-                problems.setdefault(index, error.problem)
+            except Exception as error:
+                problems.setdefault(index, problem_of(error))
                 documents.append({})
         return documents

@@ -20,6 +20,11 @@ class Items(list[Any]):
     """All the values that a name with `*` leads to. There is at least one, and none is null."""
 
 
+def top_level_keys(names: Sequence[str]) -> list[str]:
+    """List the keys of a document that these names can lead to or through."""
+    return list(dict.fromkeys(key for name in names for key in (name, name.partition(".")[0])))
+
+
 def columns(documents: Sequence[Mapping[str, Any]], names: Sequence[str]) -> dict[str, list[Any]]:
     """Pick the named fields out of whole documents."""
 

@@ -25,11 +25,19 @@ class InputSettings(Settings, frozen=True):
     label_header: Annotated[str | None, about("A Kafka header with the label.", "NAME")] = None
     id_header: Annotated[str | None, about("A Kafka header with the id.", "NAME")] = None
     id_from_key: Annotated[bool, about("Take the id from the Kafka key.")] = False
+    source_field: Annotated[
+        str | None, about("A field with the id's source, if ids differ only within one.", "NAME")
+    ] = None
+    source_header: Annotated[
+        str | None, about("A Kafka header with the source of an id in a header or key.", "NAME")
+    ] = None
     encoding: Annotated[str | None, about("The encoding of input files.", "NAME")] = None
 
     def __post_init__(self) -> None:
         if self.id_header and self.id_from_key:
             raise SettingsError("give either --id-header or --id-from-key, not both")
+        if self.source_header and not (self.id_header or self.id_from_key):
+            raise SettingsError("--source-header needs --id-header or --id-from-key")
 
     @property
     def holds_mail(self) -> bool:

@@ -1,5 +1,8 @@
 """What the tests of the registry's formats share."""
 
+from contextlib import suppress
+
+from stream_nb.errors import RegistryUnavailable
 from stream_nb.messages import Records
 from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import resolve
@@ -9,8 +12,20 @@ def decoder(url, feedback=False, **settings):
     return Decoder(resolve({"schema_registry": url, **settings}), feedback=feedback)
 
 
+def batch(*values, topic=None):
+    return Records(list(values), range(len(values)), topic=topic)
+
+
 def decode(url, values, **settings):
-    return decoder(url, **settings).decode(Records(values, range(len(values))))
+    return decoder(url, **settings).decode(batch(*values))
+
+
+def retried(reader, records):
+    """Decode as a worker does. Returns the messages, and how many tries that took."""
+    for tries in range(1, 2000):
+        with suppress(RegistryUnavailable):
+            return reader.decode(records), tries
+    raise AssertionError("the schemas never came")
 
 
 def frame(schema_id, payload=b""):

@@ -18,7 +18,8 @@ from stream_nb.errors import InputError, Reason
 from stream_nb.serde.registry.avro import AvroDeserializer
 from stream_nb.serde.registry.client import Schema
 from tests.fuzzing import mutated_bytes
-from tests.registry.reading import decode, decoder
+from tests.registry.reading import decode, decoder, frame
+from tests.registry.scripted import avro
 from tests.registry.server import MESSAGE, record
 
 LABEL = {"type": "enum", "name": "Label", "symbols": ["ham", "spam"]}
@@ -144,11 +145,11 @@ def doubling(levels):
     ids=range(9),
 )
 def test_a_hostile_record_is_refused_in_little_memory(schema, payload, reason):
-    avro = reader(schema)
-    avro.columns([b""], ("a",), {})
+    deserializer = reader(schema)
+    deserializer.columns([b""], ("a",), {})
     tracemalloc.start()
     with pytest.raises(InputError) as raised:
-        avro.parse(payload)
+        deserializer.parse(payload)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert raised.value.reason == reason
@@ -213,13 +214,71 @@ def test_what_the_kernel_accepts_is_what_fastavro_reads():
         pick = random.Random(seed)
         random.seed(seed)  # fastavro's generator draws from this.
         schema = any_record(pick, 2)
-        avro = reader(schema)
+        deserializer = reader(schema)
         sound = written(schema, generate_one(schema))
-        assert avro.parse(sound) == fastavro.schemaless_reader(io.BytesIO(sound), schema)
+        assert deserializer.parse(sound) == fastavro.schemaless_reader(io.BytesIO(sound), schema)
         for _ in range(10):
             damaged = bytes(mutated_bytes(pick, sound))
             with suppress(InputError):
-                ours = avro.parse(damaged)
+                ours = deserializer.parse(damaged)
                 assert repr(ours) == repr(fastavro.schemaless_reader(io.BytesIO(damaged), schema))
                 accepted += 1
     assert 50 < accepted < 1400
+
+
+def decimal(precision, scale, **beneath):
+    return {
+        "type": "bytes",
+        "logicalType": "decimal",
+        "precision": precision,
+        "scale": scale,
+    } | beneath
+
+
+def fixed(size):
+    return {"type": "fixed", "name": "Fixed", "size": size}
+
+
+UUID = "123e4567-e89b-12d3-a456-426614174000"
+
+
+@pytest.mark.parametrize(
+    ("kind", "payload", "id"),
+    [
+        (decimal(9, 0), b"\2\x11", 17),
+        (decimal(19, 0), b"\x10" + (2**53 + 1).to_bytes(8), 2**53 + 1),
+        (decimal(38, 0, **fixed(16)), (-7).to_bytes(16, signed=True), -7),
+        (decimal(38, 0, **fixed(16)), (10**37 + 1).to_bytes(16), str(10**37 + 1)),
+        (["null", {"type": "bytes", "logicalType": "decimal", "precision": 4}], b"\2\2\7", 7),
+        (fixed(16) | {"logicalType": "uuid"}, bytes.fromhex(UUID.replace("-", "")), UUID),
+        ({"type": "string", "logicalType": "uuid"}, written("string", UUID), UUID),
+    ],
+)
+def test_a_whole_decimal_or_a_uuid_is_an_id(scripted, kind, payload, id):
+    scripted.answer = avro(record("Row", id=kind, text="string"))
+    messages = decode(scripted.url, [frame(1, payload + b"\4hi")])
+    assert (repr(messages.ids), messages.texts) == (repr([id]), ["hi"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "payload", "value"),
+    [
+        (decimal(2, 5), b"\2a", b"a"),
+        (decimal(5, -2), b"\2a", b"a"),
+        (decimal(0, 0), b"\2a", b"a"),
+        (decimal("9", "2"), b"\2a", b"a"),
+        (decimal(10**30, 10**30), b"\2a", b"a"),
+        ({"type": "bytes", "logicalType": "decimal"}, b"\2a", b"a"),
+        (decimal(9, 0, **fixed(1)), b"a", b"a"),
+        (decimal(9, 2, type="long"), b"\2", 1),
+        (fixed(1) | {"logicalType": "uuid"}, b"a", b"a"),
+        ({"type": "string", "logicalType": ["date"]}, b"\2a", "a"),
+    ],
+)
+def test_an_invalid_logical_type_is_ignored(kind, payload, value):
+    assert reader(record("Row", a=kind)).parse(payload) == {"a": value}
+
+
+def test_an_endless_decimal_is_refused():
+    with pytest.raises(InputError, match="limit of 1,000 bytes"):
+        reader(record("Row", a=decimal(9, 0))).parse(written("bytes", b"\1" * 100_000))

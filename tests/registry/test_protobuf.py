@@ -12,10 +12,12 @@ from confluent_kafka.schema_registry import Schema as Registered
 from confluent_kafka.schema_registry import SchemaReference
 
 from stream_nb.errors import InputError, Reason
+from stream_nb.messages import Document
 from stream_nb.serde.registry.client import Schema
 from stream_nb.serde.registry.protobuf import ProtobufDeserializer
 from tests.fuzzing import mutated_bytes
-from tests.registry.reading import decode, decoder, frame
+from tests.registry.reading import batch, decode, decoder, frame, retried
+from tests.registry.scripted import protobuf
 
 PART = """
 syntax = "proto3";
@@ -191,3 +193,54 @@ def test_a_damaged_record_is_read_or_refused(offline, classes):
             offline.parse(bytes(mutated_bytes(random.Random(seed), sound)))
             accepted += 1
     assert 30 < accepted < 970
+
+
+def test_a_map_key_that_is_not_utf8_is_one_error(scripted):
+    scripted.answer = protobuf(
+        'syntax = "proto2"; message M { optional string text = 1; map<string, string> tags = 2; }'
+    )
+    good = frame(1, b"\0\x0a\2hi\x12\6\x0a\1a\x12\1b")
+    bad = good + b"\x12\6\x0a\1\xff\x12\1b"
+    messages, _ = retried(decoder(scripted.url, feature_field="tags.a"), batch(good, bad, good))
+    message = Document("hi", (("tags.a", "b"),))
+    assert messages.texts == [message, None, message]
+    assert messages.errors == {1: (Reason.MALFORMED, "a key of tags is not UTF-8")}
+
+
+def test_a_field_may_have_the_name_of_any_attribute_of_a_message():
+    names = ["DESCRIPTOR", "HasField", "ListFields", "FromString", "Extensions", "__class__"]
+    fields = "".join(f"optional string {name} = {n};" for n, name in enumerate(names, 2))
+    text = f'syntax = "proto3"; message M {{ M inner = 1; {fields} }}'
+    body = b"".join(bytes([8 * n + 2]) + b"\1a" for n in range(2, len(names) + 2))
+    read = ProtobufDeserializer(Schema(text), {}).parse(b"\0\x0a" + bytes([len(body)]) + 2 * body)
+    values = dict.fromkeys(names, "a")
+    assert read == {"inner": {"inner": None, **values}, **values}
+
+
+def test_text_as_registries_and_kafka_connect_write_it_is_read():
+    part = """
+        syntax = "proto3";
+        message Part {
+          option map_entry = false;
+          repeated .Part.TagsEntry tags = 1;
+          message TagsEntry {
+            option map_entry = true;
+            string key = 1;
+            string value = 2;
+          }
+        }
+    """
+    row = """
+        syntax = "proto3";
+        import "part.proto";
+        message Row {
+          option (confluent.message_meta) = { doc: "A row" };
+          int32 size = 1 [(confluent.field_meta) = {
+            params: [{ key: "connect.type", value: "int16" }]
+          }];
+          Part part = 2;
+          confluent.type.Decimal price = 3;
+        } // The end."""
+    reader = ProtobufDeserializer(Schema(row), {"part.proto": Schema(part)})
+    read = reader.parse(b"\0\x08\7\x12\x08\x0a\6\x0a\1a\x12\1b")
+    assert read == {"size": 7, "part": {"tags": {"a": "b"}}, "price": None}

@@ -1,59 +1,22 @@
 """Reaching a registry: outages, unknown schemas and logins. And JSON Schema."""
 
 import base64
-import json
 import ssl
 import threading
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import certifi
 import pytest
 
 from stream_nb.errors import Reason, RegistryUnavailable, SettingsError
-from stream_nb.messages import Records
+from stream_nb.serde import formats
 from stream_nb.serde.registry import deserializer
 from stream_nb.settings import resolve
 from tests.kafka.clients.secured import pem  # noqa: F401
-from tests.registry.reading import decode, decoder, frame
+from tests.registry.reading import batch, decode, decoder, frame, retried
+from tests.registry.scripted import JSON_SCHEMA, UNKNOWN, Scripted
 from tests.registry.server import Gateway
 
 HELLO = frame(1, b'{"text": "hello"}')
-JSON_SCHEMA = 200, {"schema": "{}", "schemaType": "JSON"}
-UNKNOWN = 404, {"error_code": 40403, "message": "Schema not found"}
-
-
-class Scripted(ThreadingHTTPServer):
-    """Gives one `answer` to every request, for the answers that the real registry will not give."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.answer = JSON_SCHEMA
-        self.logins = []
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.logins.append(self.headers["Authorization"])
-        status, body = self.server.answer
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def scripted():
-    with Scripted() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-def batch(*values):
-    return Records(list(values), range(len(values)))
 
 
 def test_json_schema_records_are_read(registry, name):
@@ -115,14 +78,7 @@ def test_an_id_that_is_registered_after_a_miss_is_read(scripted):
 def test_many_unknown_ids_get_through_in_several_tries_with_one_request_each(scripted, monkeypatch):
     monkeypatch.setattr(deserializer, "PATIENCE_SECONDS", 0.01)
     scripted.answer = UNKNOWN
-    reader = decoder(scripted.url)
-    records = batch(*map(frame, range(1, 101)))
-    tries = 0
-    messages = None
-    while messages is None:
-        tries += 1
-        with suppress(RegistryUnavailable):
-            messages = reader.decode(records)
+    messages, tries = retried(decoder(scripted.url), batch(*map(frame, range(1, 101))))
     assert tries > 1
     assert len(messages.errors) == len(scripted.logins) == 100
 
@@ -151,6 +107,8 @@ def test_a_private_authority_must_be_named(pem):  # noqa: F811
         url = server.url.replace("http", "https")
         with pytest.raises(SettingsError, match=r"not trusted.*--schema-registry-ca"):
             decode(url, [HELLO])
+        with pytest.raises(SettingsError, match=r"fails the check against .*verify failed"):
+            decode(url, [HELLO], schema_registry_ca=certifi.where())
         assert list(decode(url, [HELLO], schema_registry_ca=pem["ca.crt"]).texts) == ["hello"]
         server.shutdown()
 
@@ -176,6 +134,6 @@ def test_bad_settings_are_refused_at_once(url, settings, message):
 
 
 def test_without_the_extra_the_error_names_it(monkeypatch):
-    monkeypatch.setattr(deserializer, "find_spec", lambda _: None)
+    monkeypatch.setattr(formats, "find_spec", lambda _: None)
     with pytest.raises(SettingsError, match=r"stream-nb\[registry\]"):
         decoder("http://127.0.0.1:1")

@@ -1,9 +1,11 @@
 """The payload of an Avro record, read by the schema that it was written with."""
 
 import json
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypedDict
+from uuid import UUID
 
 import fastavro
 import msgspec
@@ -12,15 +14,21 @@ from fastavro.schema import SchemaParseException
 
 from stream_nb.errors import InputError, Problem, Reason
 from stream_nb.messages import MAX_RECORD_BYTES, Problems
-from stream_nb.serde import paths
-from stream_nb.serde.deserializer import Columns, Deserializer, Values
+from stream_nb.serde.limits import MAX_VALUES, TOO_MANY_VALUES, MemoryBudget
 from stream_nb.serde.registry import avro_kernel as kernel
 from stream_nb.serde.registry.client import Schema
+from stream_nb.serde.registry.reader import SchemaReader
 
 GROWTH = 128
 """How many times larger a record may be with its fields' names and its numbers written out."""
 MAX_ROOM = MAX_RECORD_BYTES + (1 << 20)
 CHUNK_BYTES = 1 << 20
+
+_INTEGER, _UUID = range(2)
+"""The codes of the MessagePack extensions that the kernel writes for these logical types."""
+_MAX_INTEGER_BYTES = 1000
+_SCALE = "stream-nb scale"
+"""The key that a valid decimal's scale is moved to, out of fastavro's sight."""
 
 _PRIMITIVES = {
     "null": (kernel.NULL, 0),
@@ -50,11 +58,12 @@ _FAULTS = {
         Reason.TOO_LARGE, f"the record is over {kernel.MAX_DEPTH} levels deep"
     ),
     kernel.TOO_LARGE: Problem(Reason.TOO_LARGE, "the record has too many values for its size"),
+    kernel.TOO_MANY: TOO_MANY_VALUES,
 }
 
 
-class AvroDeserializer(Deserializer):
-    """Gives the values that JSON would: a union's own value, an enum's symbol, a decimal's float.
+class AvroDeserializer(SchemaReader):
+    """Gives the values that JSON would: a union's own value, an enum's symbol, a decimal's number.
 
     Dates and times stay the numbers that they are stored as.
     """
@@ -63,7 +72,7 @@ class AvroDeserializer(Deserializer):
         named: dict[str, Any] = {}
         try:
             for part in (*referenced.values(), schema):
-                written = json.loads(part.text, object_hook=_without_default)
+                written = json.loads(part.text, object_hook=_as_it_is_read)
                 parsed = fastavro.parse_schema(written, named)
             tables = _Tables(named)
             tables.add(parsed)
@@ -72,52 +81,95 @@ class AvroDeserializer(Deserializer):
             raise InputError(f"the Avro schema is not valid: {error}", Reason.MALFORMED) from None
         self._members = np.array(tables.members, kernel.MEMBER)
         self._names = np.frombuffer(bytes(tables.names), np.uint8)
+        is_record = tables.nodes[0][0] == kernel.RECORD
+        self._fields = (
+            [field["name"] for field in _resolved(parsed, named)["fields"]] if is_record else []
+        )
 
-    def parse(self, value: bytes) -> Mapping[str, Any]:
-        problems = Problems()
-        [document] = self._read([value], dict[str, Any], problems)
-        if problems:
-            raise InputError(problems[0].words, problems[0].reason)
-        return document
-
-    def columns(self, values: Values, names: tuple[str, ...], problems: Problems) -> Columns:
-        return paths.columns(self._read(values, _only(names), problems), names)
-
-    def _read(self, values: Any, kind: Any, problems: Problems) -> list[Mapping[str, Any]]:
-        """Read payloads into dicts of a `kind`, as many at a time as the buffer holds."""
-        data = np.frombuffer(b"".join(values), np.uint8)
-        sizes = np.fromiter(map(len, values), np.int64, len(values))
+    def read(
+        self,
+        payloads: Sequence[bytes],
+        keys: frozenset[str] | None,
+        problems: Problems,
+        budget: MemoryBudget,
+    ) -> list[Mapping[str, Any]]:
+        """Read as many payloads at a time as the buffer holds."""
+        kind = _dict_of(keys)
+        is_named = np.array([keys is None or name in keys for name in self._fields], bool)
+        data = np.frombuffer(b"".join(payloads), np.uint8)
+        sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
         starts = np.concatenate([[0], np.cumsum(sizes)])
         rooms = np.minimum(GROWTH * (sizes + 8) + 2 * len(self._names), MAX_ROOM)
         out = np.empty(rooms.max() + CHUNK_BYTES, np.uint8)
-        ends = np.empty(len(values) + 1, np.int64)
-        faults = np.zeros(len(values), np.int64)
-        schema = self._nodes, self._members, self._names, np.empty(kernel.MAX_DEPTH, kernel.LEVEL)
+        ends = np.empty(len(payloads) + 1, np.int64)
+        counts = np.zeros(len(payloads), np.int64)
+        levels = np.empty(kernel.MAX_DEPTH, kernel.LEVEL)
+        schema = self._nodes, self._members, self._names, levels, is_named, MAX_VALUES
         documents: list[Mapping[str, Any]] = []
-        while (first := len(documents)) < len(values):
+        while (first := len(documents)) < len(payloads):
             count = kernel.transcode(
-                *schema, data, starts[first:], rooms[first:], out, ends, faults[first:]
+                *schema, data, starts[first:], rooms[first:], out, ends, counts[first:]
             )
+            budget.spend(int(counts[first : first + count].clip(0).sum()), int(ends[count]))
             try:
-                documents += _decoder(list[kind])(out[: ends[count]].data)
+                documents += _decoder(list[kind])(out[: ends[count]].data)  # type: ignore[valid-type]
             except ValueError:  # One record spoils the array, so each is read alone.
                 for i in range(count):
                     piece = out[ends[i] : ends[i + 1]].data
                     documents.append(_read_alone(piece, kind, first + i, problems))
-        for index in np.flatnonzero(faults).tolist():
-            problems.setdefault(index, _FAULTS[int(faults[index])])
+        for index in np.flatnonzero(counts < 0).tolist():
+            problems.setdefault(index, _FAULTS[int(counts[index])])
         return documents
 
 
-def _without_default(part: dict[str, Any]) -> dict[str, Any]:
-    """Drop a field's default. Reading needs none, and old schemas have some that do not fit."""
+def _as_it_is_read(part: dict[str, Any]) -> dict[str, Any]:
+    """Drop from a part of a schema what fastavro may refuse, though it is no obstacle to reading.
+
+    Old schemas have defaults that do not fit, and Avro says to ignore an invalid logical type.
+    """
     part.pop("default", None)
+    if part.get("logicalType") == "decimal":
+        del part["logicalType"]
+        if _is_valid_decimal(part):
+            part[_SCALE] = part.get("scale", 0)
     return part
+
+
+def _is_valid_decimal(part: dict[str, Any]) -> bool:
+    precision = part.get("precision")
+    scale = part.get("scale", 0)
+    if type(precision) is not int or type(scale) is not int:
+        return False
+    most_digits = 2.0**31
+    if part.get("type") == "fixed":
+        most_digits = math.log10(2) * (8 * part["size"] - 1)
+    return 0 < precision <= most_digits and 0 <= scale <= precision
+
+
+def _resolved(schema: Any, named: dict[str, Any]) -> Any:
+    """Return the definition of a type that is given by its name. Any other is its own."""
+    if not isinstance(schema, str):
+        return schema
+    return {"type": schema} if schema in _PRIMITIVES else named[schema]
+
+
+def _logical_value(code: int, data: memoryview) -> int | str:
+    """Read a UUID or a whole decimal. One of over 64 bits becomes its digits, as ids can be."""
+    if code == _UUID:
+        return str(UUID(bytes=bytes(data)))
+    if len(data) > _MAX_INTEGER_BYTES:
+        words = f"a decimal is over the limit of {_MAX_INTEGER_BYTES:,} bytes"
+        raise InputError(words, Reason.TOO_LARGE)
+    number = int.from_bytes(data, signed=True)
+    return number if -(2**63) <= number < 2**64 else str(number)
 
 
 def _read_alone(piece: memoryview, kind: Any, index: int, problems: Problems) -> Any:
     try:
         return _decoder(kind)(piece)
+    except InputError as error:
+        problems.setdefault(index, error.problem)
+        return {}
     except msgspec.ValidationError:
         words = "an Avro message must be a record or a map, with named fields"
     except ValueError:
@@ -127,15 +179,16 @@ def _read_alone(piece: memoryview, kind: Any, index: int, problems: Problems) ->
 
 
 @lru_cache(maxsize=32)
-def _only(names: tuple[str, ...]) -> Any:
-    """A type of dict for which msgspec passes over the top-level fields that no name leads to."""
-    keys = {key: Any for name in names for key in (name, name.partition(".")[0])}
-    return TypedDict("Fields", keys, total=False)  # type: ignore[operator]
+def _dict_of(keys: frozenset[str] | None) -> Any:
+    """A type of dict for which msgspec builds only these top-level fields, or else all."""
+    if keys is None:
+        return dict[str, Any]
+    return TypedDict("Fields", dict.fromkeys(keys, Any), total=False)  # type: ignore[operator]
 
 
 @lru_cache(maxsize=64)
 def _decoder(kind: Any) -> Callable[[memoryview], Any]:
-    return msgspec.msgpack.Decoder(kind).decode
+    return msgspec.msgpack.Decoder(kind, ext_hook=_logical_value).decode
 
 
 class _Tables:
@@ -152,8 +205,7 @@ class _Tables:
         """Add a type and all that it holds, and return its node."""
         if isinstance(schema, str) and schema in self._node_of:
             return self._node_of[schema]
-        if isinstance(schema, str):
-            schema = {"type": schema} if schema in _PRIMITIVES else self._named[schema]
+        schema = _resolved(schema, self._named)
         index = len(self.nodes)
         self.nodes.append((kernel.NULL, 0, 0, 0, 0))  # Its members may refer back to it.
         if isinstance(schema, list):
@@ -177,8 +229,12 @@ class _Tables:
                 return self._parent(kernel.MAP, [("", schema["values"])])
         is_fixed = schema["type"] == "fixed"
         kind, size = (kernel.BYTES, schema["size"]) if is_fixed else _PRIMITIVES[schema["type"]]
-        if kind == kernel.BYTES and schema.get("logicalType") == "decimal":
-            return kernel.DECIMAL, 0, 0, size, schema.get("scale", 0)
+        if kind == kernel.BYTES and _SCALE in schema:
+            if schema[_SCALE] == 0:
+                return kernel.EXTENSION, _INTEGER, 0, size, 0
+            return kernel.DECIMAL, 0, 0, size, schema[_SCALE]
+        if is_fixed and size == 16 and schema.get("logicalType") == "uuid":
+            return kernel.EXTENSION, _UUID, 0, size, 0
         return kind, 0, 0, size, 0
 
     def _parent(self, kind: int, members: list[tuple[str, Any]]) -> tuple[int, int, int, int, int]:

@@ -18,11 +18,14 @@ from stream_nb.jit.types import Indices, Structs
 
 Bytes = NDArray[np.uint8]
 
-NULL, BOOLEAN, LONG, FLOAT, DOUBLE, STRING, BYTES, DECIMAL = range(8)
-ENUM, UNION, RECORD, ARRAY, MAP = range(8, 13)
+NULL, BOOLEAN, LONG, FLOAT, DOUBLE, STRING, BYTES, DECIMAL, EXTENSION = range(9)
+ENUM, UNION, RECORD, ARRAY, MAP = range(9, 14)
 
 NODE = np.dtype([("kind", "i8"), ("first", "i8"), ("count", "i8"), ("size", "i8"), ("scale", "i8")])
-"""`first` and `count` are its members. `size` is that of a fixed, and -1 for other bytes."""
+"""`first` and `count` are its members. `size` is that of a fixed, and -1 for other bytes.
+
+An EXTENSION is bytes that Python interprets, by the code in `first`.
+"""
 MEMBER = np.dtype([("node", "i8"), ("name_start", "i8"), ("name_end", "i8")])
 """Its type, and where its name stands among the names, which are MessagePack already."""
 LEVEL = np.dtype([("node", "i8"), ("left", "i8"), ("count", "i8"), ("header", "i8")])
@@ -35,10 +38,10 @@ _SLACK = 2 * HEADER_BYTES
 
 # MessagePack's tags, of the widest kind of each type.
 _NIL, _FALSE, _BIN, _FLOAT, _DOUBLE, _INT = 0xC0, 0xC2, 0xC6, 0xCA, 0xCB, 0xD3
-_STR, _ARRAY, _MAP = 0xDB, 0xDD, 0xDF
+_EXT, _STR, _ARRAY, _MAP = 0xC9, 0xDB, 0xDD, 0xDF
 EMPTY_MAP = 0x80
 
-CUT_SHORT, INVALID, LEFT_OVER, TOO_DEEP, TOO_LARGE = range(-1, -6, -1)
+CUT_SHORT, INVALID, LEFT_OVER, TOO_DEEP, TOO_LARGE, TOO_MANY = range(-1, -7, -1)
 """Why a record cannot be read. Helpers return these in place of a position."""
 
 
@@ -122,6 +125,10 @@ def _scalar(
         return at, _put(out, to, _INT, number, 8)
     if kind in (STRING, BYTES):
         return _blob(_STR if kind == STRING else _BIN, node["size"], data, at, end, out, to, limit)
+    if kind == EXTENSION:  # Its header is that of bytes, and then the code.
+        at, after = _blob(_EXT, node["size"], data, at, end, out, to + 1, limit)
+        _put(out, to, _EXT, (after - to - 1 - HEADER_BYTES) << 8 | node["first"], HEADER_BYTES)
+        return at, after
     start, at = _span(data, at, end, node["size"])
     if at < 0:
         return at, to
@@ -152,27 +159,34 @@ def _record(
     members: Structs,
     names: Bytes,
     levels: Structs,
+    is_named: NDArray[np.bool_],
+    most_values: int,
     data: Bytes,
     at: int,
     end: int,
     out: Bytes,
     to: int,
     limit: int,
-) -> int:
-    """Rewrite one record. Returns the next position to write, or why it cannot be read."""
+) -> tuple[int, int]:
+    """Rewrite one record. Returns the next position to write, or why it cannot be read.
+
+    With that comes the number of values in the top-level fields that are named.
+    """
+    values = 0
+    is_counted = True
     depth = 0
     index = 0
     while True:
         # Start a value of the type nodes[index].
         if to + _SLACK > limit:
-            return TOO_LARGE
+            return TOO_LARGE, 0
         node = nodes[index]
         if node["kind"] in (ENUM, UNION):
             choice, at = _long(data, at, end)
             if at < 0:
-                return at
+                return at, 0
             if not 0 <= choice < node["count"]:
-                return INVALID
+                return INVALID, 0
             member = members[node["first"] + choice]
             if node["kind"] == UNION:
                 index = member["node"]
@@ -181,7 +195,7 @@ def _record(
         elif node["kind"] < ENUM:
             at, to = _scalar(node, data, at, end, out, to, limit)
         elif depth == MAX_DEPTH:
-            return TOO_DEEP
+            return TOO_DEEP, 0
         else:
             level = levels[depth]
             level["node"] = index
@@ -202,9 +216,9 @@ def _record(
             _put(out, level["header"], _ARRAY if kind == ARRAY else _MAP, level["count"], 4)
             depth -= 1
         if min(at, to) < 0:
-            return min(at, to)
+            return min(at, to), 0
         if not depth:
-            return to if at == end else LEFT_OVER
+            return to if at == end else LEFT_OVER, values
 
         # Write the key of the next item, and find its type.
         level = levels[depth - 1]
@@ -215,7 +229,12 @@ def _record(
         elif node["kind"] == MAP:
             at, to = _blob(_STR, -1, data, at, end, out, to, limit)
         if min(at, to) < 0:
-            return min(at, to)
+            return min(at, to), 0
+        if depth == 1 and len(is_named):
+            is_counted = is_named[level["count"]]
+        values += is_counted
+        if values > most_values:
+            return TOO_MANY, 0
         index = member["node"]
         level["left"] -= 1
         level["count"] += 1
@@ -235,27 +254,31 @@ def transcode(
     members: Structs,
     names: Bytes,
     levels: Structs,
+    is_named: NDArray[np.bool_],
+    most_values: int,
     data: Bytes,
     starts: Indices,
     rooms: Indices,
     out: Bytes,
     ends: Indices,
-    faults: Indices,
+    counts: Indices,
 ) -> int:
     """Write records as one MessagePack array, while `out` has each one's room. Returns how many.
 
-    Record i is `data[starts[i]:starts[i + 1]]`, and becomes `out[ends[i]:ends[i + 1]]`. One that
-    cannot be read becomes an empty map, and `faults[i]` says why.
+    Record i is `data[starts[i]:starts[i + 1]]`, and becomes `out[ends[i]:ends[i + 1]]`. `counts[i]`
+    is the number of its named values. If it is negative, it says why the record cannot be read,
+    and that becomes an empty map.
     """
     done = 0
     ends[0] = HEADER_BYTES
     while done < len(rooms) and ends[done] + rooms[done] <= len(out):
         to = ends[done]
         limit = to + rooms[done]
-        end = _record(
-            nodes, members, names, levels, data, starts[done], starts[done + 1], out, to, limit
+        start, stop = starts[done], starts[done + 1]
+        end, values = _record(
+            nodes, members, names, levels, is_named, most_values, data, start, stop, out, to, limit
         )
-        faults[done] = min(end, 0)
+        counts[done] = end if end < 0 else values
         done += 1
         ends[done] = end if end >= 0 else _put(out, to, EMPTY_MAP, 0, 0)
     _put(out, 0, _ARRAY, done, 4)
@@ -266,7 +289,14 @@ def warm_up() -> None:
     """Compile the kernel, or load it, before a worker joins its group."""
     no_bytes = np.frombuffer(b"", np.uint8)
     numbers = np.zeros(1, np.int64)
-    tables = np.zeros(1, NODE), np.zeros(1, MEMBER), no_bytes, np.zeros(1, LEVEL)
+    tables = (
+        np.zeros(1, NODE),
+        np.zeros(1, MEMBER),
+        no_bytes,
+        np.zeros(1, LEVEL),
+        np.zeros(0, bool),
+        0,
+    )
     transcode(
         *tables, no_bytes, numbers, numbers[:0], np.zeros(HEADER_BYTES, np.uint8), numbers, numbers
     )

@@ -1,23 +1,35 @@
 """Fetching schemas from a registry that has Confluent's REST API."""
 
+import asyncio
 import base64
+import re
 import ssl
 from contextlib import suppress
+from functools import lru_cache
 from http import HTTPStatus
-from http.client import HTTPException
-from urllib.error import HTTPError
-from urllib.parse import quote, unquote, urlsplit
-from urllib.request import Request, urlopen
+from urllib.parse import quote, unquote, urlencode, urlsplit
 
+import httpx
 import msgspec
 
 from stream_nb.errors import InputError, Reason, RegistryUnavailable, SettingsError
 from stream_nb.settings.addresses import check_url
 from stream_nb.settings.registry import RegistrySettings
 
-TIMEOUT_SECONDS = 3.0
+CONNECT_SECONDS = 3.0
+REQUEST_SECONDS = 10.0
+"""The deadline of a whole request, however its answer trickles in."""
 MAX_SCHEMA_BYTES = 8 << 20
 MAX_REFERENCES = 1000
+
+_CONTEXT = re.compile(r":\.[^:]*:")
+"""How the subjects of any context but the default one start."""
+_COMPILED = {"format": "serialized"}
+_FAILED = (
+    HTTPStatus.BAD_REQUEST,
+    HTTPStatus.UNPROCESSABLE_ENTITY,
+    HTTPStatus.INTERNAL_SERVER_ERROR,
+)
 
 
 class Reference(msgspec.Struct, frozen=True):
@@ -35,6 +47,7 @@ class Schema(msgspec.Struct):
     type: str | None = msgspec.field(name="schemaType", default=None)
     """AVRO, PROTOBUF or JSON. A registry may leave out the first."""
     references: list[Reference] | None = None
+    subject: str | None = None
 
 
 class _Failure(msgspec.Struct):
@@ -47,8 +60,15 @@ class UnknownSchema(InputError):
     """The registry is up, and says that it has no such schema."""
 
 
+class RequestFailed(RegistryUnavailable):
+    """The registry is up, but has failed at this request."""
+
+
 class RegistryClient:
-    """Makes single attempts. After a failure, the next goes to the registry's next address."""
+    """Makes single attempts, and keeps what it gets.
+
+    After a failure, the next attempt goes to the registry's next address.
+    """
 
     def __init__(self, settings: RegistrySettings, *, allows_clear: bool) -> None:
         user = settings.schema_registry_user
@@ -62,23 +82,33 @@ class RegistryClient:
         self._urls = [self._take_login(url) for url in (settings.schema_registry or "").split(",")]
         for url in self._urls:
             check_url("--schema-registry", url, keeps_secret=bool(self._login) and not allows_clear)
-        try:
-            self._tls = ssl.create_default_context(cafile=settings.schema_registry_ca)
-        except OSError as error:
-            raise SettingsError(f"--schema-registry-ca is no readable PEM file: {error}") from None
+        self._fetched: dict[str, Schema] = {}
+        self._ca = settings.schema_registry_ca
+        _tls_context(self._ca)  # A wrong file is reported at the start.
 
-    def schema(self, schema_id: int) -> Schema:
-        """Fetch a schema by the id in a record's frame."""
+    def schema(self, schema_id: int, topic: str | None, *, compiled: bool = False) -> Schema:
+        """Fetch a schema by the id in a record's frame. Only Protobuf can be asked for `compiled`.
+
+        Each context of a registry has its own ids, and the topic's subject tells which is meant.
+        """
         if not 0 < schema_id < 2**31:  # A registry would take it for a wrong path.
             raise UnknownSchema(f"{schema_id} is not the id of a schema", Reason.MALFORMED)
-        return self._get(f"/schemas/ids/{schema_id}", f"the schema {schema_id}")
+        path = f"/schemas/ids/{schema_id}"
+        query = _COMPILED if compiled else {}
+        what = f"the schema {schema_id}"
+        if topic:
+            subject = f"{topic}-value"
+            with suppress(UnknownSchema):  # A subject may also be named after its record's type.
+                return self._get(path, query | {"subject": subject}, f"{what} of {subject}")
+        return self._get(path, query, what)
 
-    def referenced(self, schema: Schema) -> dict[str, Schema]:
+    def referenced(self, schema: Schema, *, compiled: bool = False) -> dict[str, Schema]:
         """Fetch all that a schema refers to, by name, each after those that it needs."""
+        query = {"deleted": "true"} | (_COMPILED if compiled else {})
         fetched: dict[str, Schema] = {}
         visited: set[str] = set()
 
-        def visit(referrer: Schema) -> None:
+        def visit(referrer: Schema, its_subject: str) -> None:
             for reference in referrer.references or ():
                 if reference.name in visited:
                     continue
@@ -86,13 +116,13 @@ class RegistryClient:
                 if len(visited) > MAX_REFERENCES:
                     words = f"the schema has over {MAX_REFERENCES} references"
                     raise InputError(words, Reason.TOO_LARGE)
-                subject = quote(reference.subject, safe="")
-                path = f"/subjects/{subject}/versions/{reference.version}?deleted=true"
-                target = self._get(path, f"version {reference.version} of {reference.subject}")
-                visit(target)
+                subject = _in_context_of(its_subject, reference.subject)
+                path = f"/subjects/{quote(subject, safe='')}/versions/{reference.version}"
+                target = self._get(path, query, f"version {reference.version} of {subject}")
+                visit(target, subject)
                 fetched[reference.name] = target
 
-        visit(schema)
+        visit(schema, schema.subject or "")
         return fetched
 
     def _take_login(self, url: str) -> str:
@@ -105,48 +135,94 @@ class RegistryClient:
                 return url.replace(f"{login}@", "", 1)
         return url
 
-    def _get(self, path: str, what: str) -> Schema:
-        request = Request(self._urls[0] + path, headers={"Accept": "application/json"})
-        if self._login:
-            basic = base64.b64encode(self._login.encode()).decode()
-            request.add_unredirected_header("Authorization", f"Basic {basic}")
-        try:
-            with urlopen(request, timeout=TIMEOUT_SECONDS, context=self._tls) as answer:
-                body = answer.read(MAX_SCHEMA_BYTES + 1)
-            if len(body) > MAX_SCHEMA_BYTES:
-                words = f"{what} is over the limit of {MAX_SCHEMA_BYTES >> 20} MiB"
-                raise InputError(words, Reason.TOO_LARGE)
-            return msgspec.json.decode(body, type=Schema)
-        except HTTPError as error:
-            with error:
-                raise self._refusal(error, what) from None
-        except msgspec.DecodeError:
-            raise self._unavailable("its answer is no schema: check the address") from None
-        except (OSError, HTTPException) as error:
-            if isinstance(getattr(error, "reason", None), ssl.SSLCertVerificationError):
-                raise SettingsError(
-                    f"the certificate of {self._urls[0]} is not trusted: "
-                    f"name its authority with --schema-registry-ca ({error})"
-                ) from None
-            raise self._unavailable(str(error)) from None
+    def _get(self, path: str, query: dict[str, str], what: str) -> Schema:
+        target = f"{path}?{urlencode(query)}" if query else path
+        if target not in self._fetched:
+            self._fetched[target] = self._fetch(self._urls[0], target, what)
+        return self._fetched[target]
 
-    def _refusal(self, error: HTTPError, what: str) -> Exception:
+    def _fetch(self, url: str, target: str, what: str) -> Schema:
+        try:
+            status, body = asyncio.run(self._request(url + target))
+        except TimeoutError:
+            raise self._unavailable(url, f"no whole answer in {REQUEST_SECONDS:g} s") from None
+        except Exception as error:  # Not only httpx's own, and none is the fault of a record.
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise self._distrust(url, error) from None
+            raise self._unavailable(url, str(error) or type(error).__name__) from None
+        if status != HTTPStatus.OK:
+            raise self._refusal(url, status, body, what)
+        if len(body) > MAX_SCHEMA_BYTES:
+            words = f"{what} is over the limit of {MAX_SCHEMA_BYTES >> 20} MiB"
+            raise InputError(words, Reason.TOO_LARGE)
+        try:
+            return msgspec.json.decode(body, type=Schema)
+        except (ValueError, RecursionError):
+            raise self._unavailable(url, "its answer is no schema: check the address") from None
+
+    async def _request(self, url: str) -> tuple[int, bytearray]:
+        """Return an answer's status and body, which is cut off soon after MAX_SCHEMA_BYTES.
+
+        httpx times each read alone, so the whole request has its deadline from asyncio.
+        """
+        headers = {"Accept": "application/json", "Accept-Encoding": "identity"}
+        if self._login:
+            headers["Authorization"] = f"Basic {base64.b64encode(self._login.encode()).decode()}"
+        timeout = httpx.Timeout(None, connect=CONNECT_SECONDS)
+        body = bytearray()
+        async with (
+            asyncio.timeout(REQUEST_SECONDS),
+            httpx.AsyncClient(
+                verify=_tls_context(self._ca), timeout=timeout, follow_redirects=True
+            ) as client,
+            client.stream("GET", url, headers=headers) as answer,
+        ):
+            async for chunk in answer.aiter_raw():
+                body += chunk
+                if len(body) > MAX_SCHEMA_BYTES:
+                    break
+        return answer.status_code, body
+
+    def _distrust(self, url: str, error: Exception) -> SettingsError:
+        remedy = "name its authority with --schema-registry-ca"
+        if self._ca:
+            remedy = f"it fails the check against {self._ca}, so one of the two has to be replaced"
+        return SettingsError(f"the certificate of {url} is not trusted: {remedy} ({error})")
+
+    def _refusal(self, url: str, status: int, body: bytearray, what: str) -> Exception:
         """Only the registry's word that a schema is unknown may make an error of a record."""
-        if error.code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             return SettingsError(
-                f"the schema registry at {self._urls[0]} refused to give {what}: check "
-                f"--schema-registry-user, its password and its permissions (HTTP {error.code})"
+                f"the schema registry at {url} refused to give {what}: check "
+                f"--schema-registry-user, its password and its permissions (HTTP {status})"
             )
-        if error.code != HTTPStatus.NOT_FOUND:
-            return self._unavailable(f"HTTP {error.code}")
-        with suppress(msgspec.DecodeError, OSError, HTTPException):
-            failure = msgspec.json.decode(error.read(MAX_SCHEMA_BYTES), type=_Failure)
+        if status != HTTPStatus.NOT_FOUND:
+            kind = RequestFailed if status in _FAILED else RegistryUnavailable
+            return self._unavailable(url, f"HTTP {status}", kind)
+        with suppress(ValueError, RecursionError):
+            failure = msgspec.json.decode(body, type=_Failure)
             # A wrong path has the code 404. A missing subject, version or schema has 404xx.
             if failure.error_code // 100 == HTTPStatus.NOT_FOUND:
                 return UnknownSchema(f"the registry does not have {what}", Reason.MALFORMED)
-        return self._unavailable("HTTP 404: check the address and its path")
+        return self._unavailable(url, "HTTP 404: check the address and its path")
 
-    def _unavailable(self, detail: str) -> RegistryUnavailable:
-        url = self._urls[0]
-        self._urls = [*self._urls[1:], url]
-        return RegistryUnavailable(f"the schema registry at {url} does not answer ({detail})")
+    def _unavailable(
+        self, url: str, detail: str, kind: type[RegistryUnavailable] = RegistryUnavailable
+    ) -> RegistryUnavailable:
+        self._urls = [*(other for other in self._urls if other != url), url]
+        return kind(f"the schema registry at {url} does not answer ({detail})")
+
+
+@lru_cache(maxsize=4)
+def _tls_context(ca: str | None) -> ssl.SSLContext:
+    """Load the authorities to trust. A client that held this could not be pickled."""
+    try:
+        return ssl.create_default_context(cafile=ca)
+    except OSError as error:
+        raise SettingsError(f"--schema-registry-ca is no readable PEM file: {error}") from None
+
+
+def _in_context_of(referrer: str, subject: str) -> str:
+    """Spell out a reference's subject. One that names no context is in that of its referrer."""
+    context = _CONTEXT.match(referrer)
+    return context[0] + subject if context and not _CONTEXT.match(subject) else subject

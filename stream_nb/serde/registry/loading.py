@@ -1,0 +1,88 @@
+"""From a schema's id to its reader, on a thread, so that a worker never waits for long."""
+
+import threading
+import time
+from concurrent.futures import Future, wait
+
+from stream_nb.errors import InputError, Reason, RegistryUnavailable
+from stream_nb.serde.deserializer import Deserializer
+from stream_nb.serde.registry.client import RegistryClient, RequestFailed, Schema
+from stream_nb.serde.registry.json_schema import JsonSchemaDeserializer
+
+
+class Loader:
+    """Fetches and compiles schemas. It waits `patience` seconds in all, and then gives up once.
+
+    Giving up lets a worker get back to its group and to its signals. The loading goes on, and the
+    next call takes it up. Each thread ends by itself, since all its steps have deadlines.
+    """
+
+    def __init__(self, registry: RegistryClient, patience: float) -> None:
+        self._registry = registry
+        self._patience = patience
+        self._waited = 0.0
+        self._loading: dict[tuple[int, str | None], Future[Deserializer]] = {}
+
+    def load(self, schema_id: int, topic: str | None) -> Deserializer:
+        """Return the reader of a schema, or raise RegistryUnavailable if it is not there yet."""
+        started = time.monotonic()
+        key = schema_id, topic
+        if key not in self._loading:
+            self._loading[key] = self._start(schema_id, topic)
+        left = self._patience - self._waited
+        try:
+            if left <= 0 or not wait([self._loading[key]], left).done:
+                raise RegistryUnavailable(f"the schema {schema_id} is still being fetched")
+            self._waited += time.monotonic() - started
+            return self._loading.pop(key).result()
+        except RegistryUnavailable:
+            self._waited = 0.0
+            raise
+
+    def _start(self, schema_id: int, topic: str | None) -> Future[Deserializer]:
+        """The thread is a daemon, unlike an executor's, so that it holds up no exit."""
+        future = Future[Deserializer]()
+        thread = threading.Thread(
+            None, self._run, "schema", (future, schema_id, topic), daemon=True
+        )
+        try:
+            thread.start()
+        except RuntimeError as error:  # That says nothing against the schema.
+            raise RegistryUnavailable(f"no schema can be fetched: {error}") from None
+        return future
+
+    def _run(self, future: Future[Deserializer], schema_id: int, topic: str | None) -> None:
+        try:
+            future.set_result(self._reader(schema_id, topic))
+        except RecursionError:
+            future.set_exception(InputError("the schema is nested too deep", Reason.TOO_LARGE))
+        except Exception as error:
+            future.set_exception(error)
+
+    def _reader(self, schema_id: int, topic: str | None) -> Deserializer:
+        schema = self._registry.schema(schema_id, topic)
+        if schema.type == "JSON":
+            return JsonSchemaDeserializer()
+        if schema.type in (None, "AVRO"):
+            from stream_nb.serde.registry.avro import AvroDeserializer
+
+            return AvroDeserializer(schema, self._registry.referenced(schema))
+        if schema.type == "PROTOBUF":
+            return self._protobuf_reader(schema, schema_id, topic)
+        words = f"the schema {schema_id} is {schema.type}, not Avro, Protobuf or JSON Schema"
+        raise InputError(words, Reason.MALFORMED)
+
+    def _protobuf_reader(self, text: Schema, schema_id: int, topic: str | None) -> Deserializer:
+        """Registries accept text that protoc does not. Most can then give it compiled."""
+        from stream_nb.serde.registry.protobuf import ProtobufDeserializer
+
+        referenced = self._registry.referenced(text)
+        try:
+            return ProtobufDeserializer(text, referenced)
+        except InputError as invalid:
+            try:
+                compiled = self._registry.schema(schema_id, topic, compiled=True)
+                referenced = self._registry.referenced(compiled, compiled=True)
+            except RequestFailed:
+                raise invalid from None
+        return ProtobufDeserializer(compiled, referenced)
