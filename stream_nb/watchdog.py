@@ -22,7 +22,7 @@ STALLED_SECONDS = 15.0
 """Work that has taken so long fails the health check."""
 DEADLINE_SECONDS = 30.0
 """Work on records that has taken so long ends the process, whose next start looks for the cause."""
-STOPPING_SECONDS = 5.0
+STOPPING_SECONDS = 10.0
 """After SIGTERM, one piece of work is waited for so long."""
 TICK_SECONDS = 0.5
 

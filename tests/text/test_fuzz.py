@@ -3,9 +3,11 @@
 import functools
 
 from stream_nb.settings import ModelSettings
-from stream_nb.text import Dated, Tokenizer
+from stream_nb.text import RECIPE, Dated, Tokenizer
+from stream_nb.text.mail import parse_mail
+from stream_nb.text.recipes import PLAIN_RECIPE
 from tests.caps import capped_share
-from tests.fuzzing import any_text, mutated_bytes, with_effort
+from tests.fuzzing import BITS, any_text, mutated_bytes, with_effort
 from tests.text.reading import hashes_of
 
 
@@ -31,3 +33,44 @@ def texts(pick, folder):
 @with_effort
 def test_texts(effort, tmp_path):
     assert capped_share(texts, 400 * effort, tmp_path) == 1
+
+
+TAGS = "a b body caption div font form li math nobr noscript option p script select span style svg "
+TAGS += "table td template textarea title tr xmp img foreignObject frameset button h1"
+MARKUP = [f"<{end}{name}>" for name in TAGS.split() for end in ("", "/")]
+MARKUP += ["<b a=#>", "<font color=#>", "<p hidden>", "<i style='color:#'>", "<a href=#>", "x"]
+MARKUP += ["<!--", "-->", "<![CDATA[", "]]>", " a#=", " alt=", "'", "&amp;", "&#", "<", ">"]
+SHEET = [":is(", ":not(", ":has(", ":nth-child(1 of ", ")", " div", " p", ">", "+", "~", "*", ","]
+SHEET += ["{", "}", "{display:none}", "{a#:b}", "@media screen{", "[a]", "/*", "*/", "\\", "&", '"']
+MIME = [*BITS, "\nContent-Type: multipart/mixed; boundary=#\n\n--#", "=?utf-8?q?", "\n ", "a?="]
+MIME += ["\nContent-Type: message/global\n", "; name=a.eml", "; name*#*=a", "(", "QQ==", "=\n"]
+
+
+def repeated(pick, bits):
+    """A few runs, each of a few bits many times over. `#` becomes the number of the repeat."""
+    runs = []
+    for _ in range(pick.randint(1, 4)):
+        unit = "".join(pick.choices(bits, k=pick.randint(1, 3)))
+        times = pick.choice([1, 1, 8, 60, 400, 4000, 60_000 // len(unit)])
+        runs += (unit.replace("#", str(i)) for i in range(times))
+    return "".join(runs)
+
+
+def repetitive_mail(pick, folder):
+    """Work that is worse than linear shows only where something is repeated."""
+    page = "Content-Type: text/html\n\n<p hidden>x</p>"
+    match pick.randrange(3):
+        case 0:
+            mail = pick.choice(["", "Subject: ", "Content-Type: "]) + repeated(pick, MIME)
+        case 1:
+            mail = page + pick.choice(["", "<style>p{}</style>"]) + repeated(pick, MARKUP)
+        case _:
+            nesting = pick.choice(["<div>", "<p>", "<div><p>"]) * pick.choice([5, 60, 500])
+            mail = f"{page}<style>{repeated(pick, SHEET)}{{display:none}}</style>{nesting}"
+    for recipe in (RECIPE, PLAIN_RECIPE):
+        parse_mail(mail, recipe)
+
+
+@with_effort
+def test_no_mail_makes_a_parser_raise_or_run_away(effort, tmp_path):
+    assert capped_share(repetitive_mail, 150 * effort, tmp_path) == 1
