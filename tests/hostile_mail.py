@@ -23,6 +23,7 @@ def open_formatting(start, count, tag=b"<b a=%d>"):
 
 def hostile_mails(scale=1):
     """By name. Those that can be made larger are `scale` times the size that first did harm."""
+    properties = b"".join(b"*{a%d:b}" % i for i in range(10_000 * scale))
     return {
         "half a pair in a page": b"Content-Type: text/html; charset=utf-7\n\n"
         b"<style>p{}</style>prize +2AA-",
@@ -42,6 +43,7 @@ def hostile_mails(scale=1):
         ":is, escaped": nested_selectors(b":\\69s(", 8 * scale),
         ":is, commented": nested_selectors(b":/**/is(", 8 * scale),
         ":nth-child": nested_selectors(b":nth-child(1 of ", 8 * scale),
+        "properties": HTML + b"<style>%b</style>%bprize" % (properties, b"<p>" * 16),
         "template": open_formatting(b"<template><p>", 5000 * scale),
         "svg title": open_formatting(b"<svg><title><p>", 5000 * scale),
         "svg style": open_formatting(b"<svg><style><p>", 5000 * scale),

@@ -12,7 +12,10 @@ MAX_REPEATED_BYTES = 4_000_000
 """A parser repeats the formatting tags that are left open, at worst once for every later tag."""
 MAX_SHEET_WORK = 100_000_000
 """At worst, every byte of a style sheet is tried on every tag, or copied into it."""
+MAX_PROPERTIES = 2000
+"""Each property that an element gets is compared with all that it has. CSS has about 600."""
 
+_PROPERTY = re.compile(r"[{;][^{};:]*+:")
 _SIBLING_SELECTOR = re.compile(r":(?i:nth-|\w+-of-type|\w*\\)")
 _INNER_SELECTOR = re.compile(r":(?i:is|not|where|has)\([^()\s]*+\s")
 """Such as `:is(a b)`, which looks at the ancestors of each ancestor."""
@@ -53,7 +56,10 @@ def is_cheap_to_style(html: str, summary: dict[str, int]) -> bool:
     upward = summary["sheets"] * (1 + summary["deepest"] // 32)
     within = len(_INNER_SELECTOR.findall(html)) * summary["deepest"] ** 2
     work = summary["tags"] * (sideways + upward + within)
-    return work <= MAX_SHEET_WORK and html.count("(") <= MAX_ELEMENTS
+    if work > MAX_SHEET_WORK or html.count("(") > MAX_ELEMENTS:
+        return False
+    has_room_for_many = summary["sheets"] > 4 * MAX_PROPERTIES
+    return not has_room_for_many or len(set(_PROPERTY.findall(html))) <= MAX_PROPERTIES
 
 
 def without_nested_selectors(html: str) -> str:
