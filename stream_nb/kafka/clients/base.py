@@ -51,6 +51,10 @@ class Refused(StateError):
     """The cluster will say no again: to the credentials, a certificate, an action or a size."""
 
 
+class LoginRefused(Refused):
+    """The credentials were refused. Newer ones may not be, if these have only expired."""
+
+
 class TopicRefused(Refused):
     """The cluster will not create a topic with these settings, though it may with others."""
 

@@ -12,7 +12,15 @@ from enum import IntEnum
 from typing import TypeVar
 
 from stream_nb.errors import StreamNBError
-from stream_nb.kafka.clients.base import Fenced, Producer, Refused, TopicRefused, Unavailable
+from stream_nb.kafka.clients.base import (
+    Fenced,
+    LoginRefused,
+    Producer,
+    Refused,
+    TopicRefused,
+    Unavailable,
+)
+from stream_nb.settings.certificates import certificate_remedy
 
 T = TypeVar("T")
 
@@ -81,7 +89,7 @@ _REFUSALS: dict[int, tuple[str, str]] = {
         "the broker does not allow the transaction timeout",
         "raise its transaction.max.timeout.ms",
     ),
-    Code.LOGIN_FAILED: ("Kafka refused the login", "check --sasl, --sasl-user and the password"),
+    Code.LOGIN_FAILED: ("Kafka refused the login", "check --sasl and its credentials"),
     Code.GROUP_NOT_EMPTY: ("the group still has members", "stop its workers first"),
     Code.DELETION_DISABLED: ("the cluster deletes no topics", "set its delete.topic.enable"),
     Code.INVALID_RECORD: (
@@ -89,23 +97,31 @@ _REFUSALS: dict[int, tuple[str, str]] = {
         "a compacted topic needs keys, so give it cleanup.policy=delete",
     ),
 }
+_KINDS: dict[int | None, type[Refused]] = {
+    Code.INVALID_CONFIG: TopicRefused,
+    Code.POLICY_VIOLATION: TopicRefused,
+    Code.LOGIN_FAILED: LoginRefused,
+}
+_NEW_PRINCIPAL = "Cannot change principals"
+"""A broker's words as it ends a connection whose renewed login has another name."""
 _REJECTED_BY_BROKER = re.compile(r"alert (bad certificate|certificate|unknown ca|handshake fail)")
 
 
 def refusal(code: int | None, detail: str) -> Refused | None:
     """The error for a failure that trying again cannot mend. TLS has no codes, only words."""
+    if _NEW_PRINCIPAL in detail:
+        return None
     if code is not None and code in _REFUSALS:
         cause, remedy = _REFUSALS[code]
     elif "certificate verify failed" in detail:
         cause = "the broker's certificate is not trusted"
-        remedy = "name its authority with --tls-ca, and a host that it covers in --bootstrap"
+        remedy = certificate_remedy(detail, "--tls-ca")
     elif _REJECTED_BY_BROKER.search(detail):
         cause = "the broker wants a client certificate that it trusts"
         remedy = "check --tls-cert and --tls-key"
     else:
         return None
-    kind = TopicRefused if code in (Code.INVALID_CONFIG, Code.POLICY_VIOLATION) else Refused
-    return kind(f"{cause}: {remedy} ({detail})")
+    return _KINDS.get(code, Refused)(f"{cause}: {remedy} ({detail})")
 
 
 def failure(code: int | None, detail: str) -> Refused | Unavailable:

@@ -39,6 +39,11 @@ class Login:
         """Whether the token is overdue for renewal. A failed login is then no final refusal."""
         return bool(self.tokens and self.tokens.problem)
 
+    def note_failure(self) -> None:
+        """A broker has refused this login, so its token is not to be offered again."""
+        if self.tokens:
+            self.tokens.renew_soon()
+
 
 def login_of(settings: ClusterSettings) -> Login:
     """Check the login's settings. No token is fetched yet."""

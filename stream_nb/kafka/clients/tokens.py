@@ -17,8 +17,9 @@ from urllib.request import Request, urlopen
 import msgspec
 
 from stream_nb.errors import StreamNBError
-from stream_nb.kafka.clients.base import Refused, Unavailable
+from stream_nb.kafka.clients.base import LoginRefused, Refused, Unavailable
 from stream_nb.kafka.clients.failures import ANSWER_SECONDS
+from stream_nb.settings.certificates import certificate_remedy
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,10 @@ class TokenSource(ABC):
             if self.problem and time.time() >= self._token.expires:
                 raise self.problem.with_traceback(None)
             return self._token
+
+    def renew_soon(self) -> None:
+        """Have the next login get a new token. One may be refused before its time is up."""
+        self._renew_at = 0.0
 
     def _renew(self) -> None:
         try:
@@ -124,7 +129,7 @@ class OidcTokens(TokenSource):
             if isinstance(getattr(error, "reason", None), ssl.SSLCertVerificationError):
                 raise Refused(
                     f"the certificate of {self._url} is not trusted: "
-                    f"name its authority with --tls-ca ({error})"
+                    f"{certificate_remedy(str(error), '--tls-ca')} ({error})"
                 ) from None
             raise Unavailable(f"the token endpoint {self._url} does not answer ({error})") from None
 
@@ -135,7 +140,7 @@ class OidcTokens(TokenSource):
             return Unavailable(f"the token endpoint {self._url} does not answer ({detail})")
         with suppress(msgspec.DecodeError, OSError, HTTPException):
             detail += f", {msgspec.json.decode(error.read(_MAX_ANSWER_BYTES), type=_Denial).error}"
-        return Refused(
+        return LoginRefused(
             f"the token endpoint {self._url} refused the login: check --sasl-token-url, "
             f"--sasl-user, the password and --sasl-scope ({detail})"
         )
@@ -159,7 +164,7 @@ class MskTokens(TokenSource):
         except (AttributeError, ValueError, BotoCoreError, ClientError) as error:
             detail = "none were found" if isinstance(error, AttributeError) else error
             # Credentials that were there come from a service, which may be back in a moment.
-            kind = Unavailable if self._has_signed else Refused
+            kind = Unavailable if self._has_signed else LoginRefused
             raise kind(
                 "--sasl aws-msk-iam needs AWS credentials: give this machine a role, "
                 f"or set AWS_PROFILE or AWS_ACCESS_KEY_ID ({detail})"

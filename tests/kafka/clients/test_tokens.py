@@ -1,5 +1,6 @@
 """Logins with a token, from an OIDC provider or signed for MSK, on Apache Kafka."""
 
+import itertools
 import logging
 import os
 import time
@@ -13,10 +14,12 @@ from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
 from stream_nb.errors import SettingsError
 from stream_nb.kafka.clients import Refused, Unavailable, connect
 from stream_nb.kafka.clients.access import Access
+from stream_nb.kafka.clients.failures import Code, failure
 from stream_nb.settings import ClusterSettings
-from tests.kafka.clients.helpers import BOTH, Kafka, column, numbered, settle, take, until
+from tests.kafka.clients.helpers import BOTH, Kafka, column, numbered, settle, take
 from tests.kafka.clients.issuer import CLIENT_SECRET, Issuer
 from tests.kafka.harness import App
+from tests.kafka.using import clients
 
 SHORT_LIFE = 16
 """Seconds. librdkafka needs a tenth of a token's life to be over a second."""
@@ -115,22 +118,70 @@ def test_an_issuer_that_is_down_for_longer_than_a_token_lives_is_waited_for(oidc
     assert column(take(kafka.consumer((topic, 0, 0)), 3)) == numbered(3)
 
 
-@pytest.mark.slow
-def test_a_worker_outlives_many_tokens(secured, issuer, client, name, tmp_path, monkeypatch):
-    issuer.lifetime = SHORT_LIFE
+@pytest.fixture
+def logged_in(secured, issuer, client, name, tmp_path, monkeypatch):
+    """An app whose workers log in with the issuer's tokens."""
     monkeypatch.setenv("STREAM_NB_SASL_PASSWORD", CLIENT_SECRET)
     login = ["--sasl", "oauthbearer", "--sasl-user", "root", "--sasl-token-url", issuer.url]
     with App(secured, client, name, tmp_path, options=login) as app:
         app.bootstrap = secured.address("OIDC")
-        worker = app.start()
-        sent = 0
-        while len(issuer.tokens) < 4:
-            app.send([{"id": f"m{sent}", "text": "win a prize", "label": "spam"}])
-            sent += 1
-            until(lambda count=sent: len(app.answers()) == count, 120)
-            time.sleep(0.5)
-        app.check(worker)
-        assert "Starting again" not in worker.log
+        yield app
+
+
+def answer_until(condition, app, worker):
+    """Have a worker answer one message after another, the last of them after `condition` holds."""
+    for sent in itertools.count(1):
+        is_last = condition()
+        app.send([{"id": f"m{sent}", "text": "win a prize", "label": "spam"}])
+        app.wait(lambda count=sent: len(app.answers()) == count, "an answer", [worker])
+        if is_last:
+            return
+        time.sleep(0.5)
+
+
+@pytest.mark.slow
+def test_a_worker_outlives_many_tokens(logged_in, issuer):
+    issuer.lifetime = SHORT_LIFE
+    worker = logged_in.start()
+    answer_until(lambda: len(issuer.tokens) >= 4, logged_in, worker)
+    logged_in.check(worker)
+    assert "Starting again" not in worker.log
+
+
+@pytest.mark.slow
+def test_a_worker_outlives_a_change_of_its_principal(logged_in, issuer):
+    issuer.lifetime = SHORT_LIFE
+    issuer.principals = ["root", "ANONYMOUS", "CN=client"]
+    worker = logged_in.start()
+    answer_until(lambda: len(issuer.tokens) >= 4, logged_in, worker)
+    logged_in.check(worker)
+    assert "refused the login" not in worker.log
+
+
+@clients("kafka-python")
+def test_a_worker_outlives_credentials_that_expire_before_their_token(logged_in, issuer):
+    issuer.lifetime = 8
+    issuer.overstated = 3600
+    worker = logged_in.start()
+    logged_in.wait(lambda: issuer.tokens, "a token", [worker])
+    issuer.lifetime = 600
+    answer_until(lambda: len(issuer.tokens) >= 2, logged_in, worker)
+    logged_in.check(worker)
+
+
+@pytest.mark.slow
+def test_a_worker_whose_login_stays_refused_stops(logged_in, issuer):
+    issuer.lifetime = SHORT_LIFE
+    worker = logged_in.start()
+    logged_in.wait_for_log(worker, "Answering")
+    issuer.age = 3600
+    assert worker.wait() == 1
+    assert "Kafka refused the login" in worker.log.splitlines()[-1]
+
+
+def test_a_new_principal_is_no_refusal():
+    words = "Cannot change principals during re-authentication from User.a: User.b"
+    assert isinstance(failure(Code.LOGIN_FAILED, words), Unavailable)
 
 
 def test_a_wrong_secret_or_a_token_that_the_broker_rejects_is_refused(oidc, issuer, client, name):

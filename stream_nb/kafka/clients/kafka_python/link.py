@@ -81,6 +81,8 @@ class Network(KafkaConnectionManager):
         if isinstance(error, Refused):
             self.refusal = self.refusal or error
         elif not self._access.login.awaits_token:
+            if _code(error) == Code.LOGIN_FAILED:
+                self._access.login.note_failure()
             self.refusal = self.refusal or refusal(_code(error), str(error))
 
     def _note_heartbeat(self, response: Any) -> None:

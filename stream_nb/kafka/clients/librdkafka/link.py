@@ -1,5 +1,8 @@
 """One librdkafka handle's configuration, and what it reports about its connections."""
 
+import re
+import socket
+import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -10,8 +13,19 @@ from confluent_kafka import KafkaError, KafkaException
 from stream_nb.errors import SettingsError, StreamNBError
 from stream_nb.kafka.clients.access import Access
 from stream_nb.kafka.clients.base import Refused
-from stream_nb.kafka.clients.failures import Code, client_logger, failure, refusal, unreachable
+from stream_nb.kafka.clients.failures import (
+    ANSWER_SECONDS,
+    Code,
+    client_logger,
+    failure,
+    refusal,
+    unreachable,
+)
 from stream_nb.kafka.clients.tokens import TokenSource
+
+_BAD_CERTIFICATE = re.compile(
+    r"ssl://\[?(?P<host>[^/\]]+)\]?:(?P<port>\d+)/.*certificate verify failed"
+)
 
 
 class Link:
@@ -94,6 +108,8 @@ class Link:
         detail = error.str()
         if code == KafkaError._ALL_BROKERS_DOWN:
             return
+        if not self._refusal and (broker := _BAD_CERTIFICATE.search(detail)):
+            detail = self._certificate_fault(broker["host"], int(broker["port"])) or detail
         self._last_problem = detail
         login = self._access.login
         # A broker answers so if a short-lived token makes the library log in twice in a second.
@@ -102,6 +118,21 @@ class Link:
             return
         # A connection that breaks during the login is reported as a failed login, but a local one.
         login_failed = code == KafkaError._AUTHENTICATION and "Local: " not in detail
+        if login_failed:
+            login.note_failure()
         self._refusal = self._refusal or refusal(
             Code.LOGIN_FAILED if login_failed else None, detail
         )
+
+    def _certificate_fault(self, host: str, port: int) -> str | None:
+        """Shake hands with a broker again, since librdkafka has the same words for every fault."""
+        context = ssl.create_default_context(cafile=self._access.ca)
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # librdkafka is not strict.
+        try:
+            with socket.create_connection((host, port), ANSWER_SECONDS) as connection:
+                context.wrap_socket(connection, server_hostname=host).close()
+        except ssl.SSLCertVerificationError as error:
+            return f"{host}:{port}: {error}"
+        except OSError:
+            pass
+        return None
