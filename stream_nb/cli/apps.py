@@ -73,7 +73,7 @@ def delete_app(yes: bool, config: Config) -> None:
                 abort=True,
                 err=True,
             )
-        deletion.delete(app)
+        deletion.delete(app, topics)
     log.info("Deleted the app %s. Its workers' state folders still hold text.", app.name)
 
 
@@ -100,6 +100,9 @@ def _sections(report: "Status") -> dict[str, list[str]]:
         "classes": [describe_counts(report.class_counts)],
         "waiting labels": [f"{report.waiting_labels:,}"],
         "errors": [f"{count:,} {reason}" for reason, count in report.errors.items()],
+        "foreign records": [
+            f"{count:,} in {name}" for name, count in report.foreign_records.items()
+        ],
         "topics": [
             f"{name:{width}}  {_count(size.records, 'record')}"
             + ("" if size.bytes is None else f", {_count(size.bytes, 'byte')}")

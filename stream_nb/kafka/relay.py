@@ -29,6 +29,7 @@ LEARN = b"learn"
 """A `lessons.Lesson`, from HTTP or `stream-nb label`."""
 FORGET = b"forget"
 """The name of a tenant whose layer is to start afresh."""
+KINDS = frozenset({ASK, CLAIM, GRANT, LEARN, FORGET})
 
 _IDS_A_RECORD = 50_000
 _GRANTS_A_RECORD = 200

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from stream_nb.errors import DamagedError
 from stream_nb.kafka.clients import Fetched, Headers, Producer, Receipt
 from stream_nb.state.packet import Packet, pack, unpack, validating
 
 PIECE_BYTES = 900_000
 _HEADER_FRAMING = 10
+_PACKET_OPENING = b"SNB\x00"
 
 
 class PieceKey(NamedTuple):
@@ -64,13 +66,28 @@ def send(producer: Producer, topic: str, partition: int, pieces: list[bytes]) ->
     return [producer.send(topic, partition, piece, key) for key, piece in keyed(pieces)][-1]
 
 
+def is_piece(key: bytes | None, value: bytes | None) -> bool:
+    """Whether a record is part of a packet: it has a piece's key, or opens as a packet does."""
+    try:
+        read_key(key)
+    except DamagedError:
+        return (value or b"").startswith(_PACKET_OPENING)
+    return True
+
+
 def read_key(key: bytes | None) -> PieceKey:
-    """Decode a piece's key. Anything else on the topic is damage."""
+    """Decode a piece's key. One that cannot be decoded is damage."""
     with validating():
         return _decode_key(key or b"")
 
 
 _decode_key = msgspec.json.Decoder(PieceKey).decode
+
+
+def damaged(fetched: Fetched, offset: int, cause: object) -> DamagedError:
+    """The error for one of an app's own records that cannot be read."""
+    place = f"offset {offset} of partition {fetched.partition} of {fetched.topic}"
+    return DamagedError(f"the record at {place} is damaged: {cause}")
 
 
 class Assembler:
@@ -82,8 +99,16 @@ class Assembler:
     def feed(self, fetched: Fetched) -> Iterator[Arrival]:
         """Yield the packets that these records complete."""
         for offset, key, value in zip(fetched.offsets, fetched.keys, fetched.values, strict=True):
-            if data := self.add(read_key(key), value):
-                yield Arrival(unpack(data), len(data), offset + 1)
+            try:
+                piece_key = read_key(key)
+                if self._pieces and piece_key.place != len(self._pieces):
+                    raise DamagedError("a piece before it is missing")
+                data = self.add(piece_key, value)
+                arrival = Arrival(unpack(data), len(data), offset + 1) if data is not None else None
+            except DamagedError as error:
+                raise damaged(fetched, offset, error) from None
+            if arrival:
+                yield arrival
 
     def add(self, key: PieceKey, piece: bytes | None) -> bytes | None:
         """Take one piece. Returns the packet's bytes if that was its last."""

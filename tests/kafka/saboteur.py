@@ -24,6 +24,8 @@ from stream_nb.state import snapshot
 BATCH = 50
 PRODUCERS = {"librdkafka": "RdProducer", "kafka-python": "PyProducer"}
 STEPS = {
+    "join": "stream_nb.kafka.worker.session:Session.run",
+    "takeover": "stream_nb.kafka.topology.app:App.check_no_handover",
     "poll": "stream_nb.kafka.worker.turn:Turn.take",
     "learn": "stream_nb.kafka.worker.turn:Turn.finish",
     "seal": "stream_nb.kafka.worker.partition:Partition.seal",

@@ -9,31 +9,16 @@ from itertools import zip_longest
 import msgspec
 
 from stream_nb.errors import Reason
-from stream_nb.kafka import relay
+from stream_nb.kafka import relay, wire
 from stream_nb.kafka.clients import Fetched, Headers, Producer
+from stream_nb.kafka.error_value import ErrorValue, decode_error_value
 from stream_nb.kafka.sending import room_in
 from stream_nb.kafka.topology.app import App
 from stream_nb.kafka.topology.manifest import Manifest
-from stream_nb.state.packet import validating
+from stream_nb.state.packet import NONSENSE
 
 _TRANSACTION_SECONDS = 60
 _TRANSACTION_BYTES = 8 << 20
-
-
-class ErrorValue(msgspec.Struct, kw_only=True, omit_defaults=True):
-    """An error record's JSON. Those of format 1 have no reason, topic or timestamp."""
-
-    error: str
-    reason: str | None = None
-    topic: str | None = None
-    partition: int
-    offset: int
-    timestamp: int | None = None
-    value: bytes
-    truncated: bool = False
-
-
-_decode_value = msgspec.json.Decoder(ErrorValue).decode
 
 
 @dataclass(frozen=True)
@@ -44,6 +29,8 @@ class ErrorRecord:
     key: bytes | None
     headers: Headers | None
     is_replayed: bool
+    is_topic_read: bool
+    """Whether the app reads the topic that it names. No other topic is ever written to."""
 
     @property
     def obstacle(self) -> str | None:
@@ -52,6 +39,8 @@ class ErrorRecord:
             return "its label has been learned already"
         if self.content.truncated:
             return "it was too large to keep whole"
+        if not self.is_topic_read:
+            return "the app does not read its topic"
         return None
 
     def as_json(self) -> bytes:
@@ -124,14 +113,17 @@ def _parse(app: App, manifest: Manifest, fetched: Fetched) -> Iterator[ErrorReco
     replayed_before = dict(enumerate(manifest.replayed_before)).get(fetched.partition, 0)
     columns = fetched.offsets, fetched.keys, fetched.values, fetched.headers
     for offset, key, value, headers in zip(*columns, strict=True):
-        with validating():
-            content = _decode_value(value or b"")
+        try:
+            content = decode_error_value(value or b"")
+        except (*NONSENSE, msgspec.DecodeError) as error:
+            raise wire.damaged(fetched, offset, error) from None
         if content.topic is None:  # In format 1, the words start with any topic but the input.
             named, _, _ = content.error.partition(": ")
             content.topic = manifest.input if " " in named else named
             key = relay.LEARN if content.topic == app.topic("relay") else key
         content.reason = content.reason or Reason.OTHER
-        yield ErrorRecord(content, key, headers, offset < replayed_before)
+        is_topic_read = content.topic in (manifest.input, manifest.feedback, app.topic("relay"))
+        yield ErrorRecord(content, key, headers, offset < replayed_before, is_topic_read)
 
 
 def _put_back(producer: Producer, record: ErrorRecord) -> None:

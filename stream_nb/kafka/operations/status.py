@@ -9,6 +9,7 @@ from stream_nb.kafka.operations.error_records import read_errors
 from stream_nb.kafka.recovery.model_store import read_app
 from stream_nb.kafka.topology.app import ROLES, App
 from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint, feedback_key
+from stream_nb.kafka.topology.ownership import existing_topics, own_records
 
 
 class TopicSize(msgspec.Struct):
@@ -35,6 +36,8 @@ class Status(msgspec.Struct):
     errors: dict[str, int]
     """By reason, the error records that are kept and have not been replayed."""
     topics: dict[str, TopicSize]
+    foreign_records: dict[str, int]
+    """By topic, the records that another program wrote. `<app>-recent` is too large to search."""
 
 
 def read_status(app: App) -> Status:
@@ -43,7 +46,10 @@ def read_status(app: App) -> Status:
     app.check_topics(manifest, [manifest.input])
     store = read_app(app)
     unread = _unread(app, manifest.input, {p: at.input for p, at in enumerate(store.checkpoints)})
-    reasons = (str(error.content.reason) for error in read_errors(app) if not error.is_replayed)
+    reasons = Counter(str(one.content.reason) for one in read_errors(app) if not one.is_replayed)
+    if relay := existing_topics(app).get("relay"):
+        for _ in own_records(app, "relay", relay):
+            pass  # Reading counts the foreign records.
     return Status(
         app=app.name,
         input=manifest.input,
@@ -54,8 +60,9 @@ def read_status(app: App) -> Status:
         feedback_lag=_feedback_lag(app, manifest.feedback, store.checkpoints),
         class_counts={str(label): count for label, count in store.model.class_counts.items()},
         waiting_labels=sum(checkpoint.waiting for checkpoint in store.checkpoints),
-        errors=dict(Counter(reasons).most_common()),
+        errors=dict(reasons.most_common()),
         topics=_sizes(app),
+        foreign_records=dict(app.foreign.counts),
     )
 
 

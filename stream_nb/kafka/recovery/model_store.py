@@ -4,7 +4,7 @@ import copy
 import logging
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from stream_nb.errors import DamagedError
 from stream_nb.kafka import wire
@@ -62,7 +62,8 @@ class ModelStore:
     def replay(self, fetched: Fetched) -> None:
         """Learn what the journal entries in these records say that another worker learned."""
         partition = fetched.partition
-        for entry, size, end in self._assemblers[partition].feed(fetched):
+        runs = self._app.foreign.skip("journal", fetched)
+        for entry, size, end in chain.from_iterable(map(self._assemblers[partition].feed, runs)):
             checkpoint = entry.header(JournalHeader).checkpoint
             check_recipe(self._app.name, checkpoint.recipe)
             due = self.checkpoints[partition].entry + 1

@@ -39,6 +39,7 @@ class PartitionRecovery:
     def run(self, caches: dict[int, LabelCache]) -> None:
         """Leave both consumers ready to deliver. `caches` is brought up to date, in place."""
         topology = self.topology
+        topology.app.check_no_handover(topology.manifest)
         # Read first, so that what a later owner trims while this one stalls is not taken for a gap.
         topics = filter(None, (topology.input, topology.app.topic("relay"), topology.feedback))
         starts = {topic: topology.offsets(topic, "start") for topic in topics}

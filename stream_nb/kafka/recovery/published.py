@@ -66,7 +66,7 @@ def newest(app: App, app_id: int) -> Published | None:
                 try:
                     leader = Published(unpack(data), first_offsets[snapshot_id])
                 except DamagedError as error:
-                    log.debug("Passing over a snapshot on %s: %s", topic, error)
+                    log.warning("Passing over a snapshot on %s: %s.", topic, error)
     return leader
 
 

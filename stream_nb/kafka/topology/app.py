@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import msgspec
@@ -12,7 +12,8 @@ from stream_nb.errors import StateError
 from stream_nb.kafka.clients import Admin, AssignedConsumer, Client, Fetched, Producer, Topic
 from stream_nb.kafka.clients.base import Edge
 from stream_nb.kafka.topology.checkpoint import feedback_key
-from stream_nb.kafka.topology.manifest import AMENDMENT, Manifest, read_manifest
+from stream_nb.kafka.topology.foreign import ForeignRecords
+from stream_nb.kafka.topology.manifest import AMENDMENT, Manifest, not_an_app, read_manifest
 
 ROLES = ("config", "snapshots", "journal", "recent", "relay", "errors")
 """The topics that belong to an app are called `<app>-<role>`."""
@@ -28,13 +29,20 @@ class App:
     name: str
     client: Client
     admin: Admin
+    foreign: ForeignRecords = field(default_factory=ForeignRecords)
 
     @classmethod
     @contextmanager
     def open(cls, client: Client, name: str) -> Iterator[Self]:
         """Reach an app through an admin connection of its own, which is for one thread."""
         with client.admin() as admin:
-            yield cls(name, client, admin)
+            app = cls(name, client, admin)
+            yield app
+            app.foreign.report()
+
+    def named(self, name: str) -> "App":
+        """Another app on the same cluster, reached through the same connection."""
+        return App(name, self.client, self.admin, self.foreign)
 
     def topic(self, role: str) -> str:
         """The name of one of the app's own topics."""
@@ -52,13 +60,14 @@ class App:
         end: int,
         keep_alive: Callable[[], None] = lambda: None,
     ) -> Iterator[Fetched]:
-        """Yield the committed records of a partition, from `start` until `end` is reached."""
+        """Yield the app's own committed records in a partition, from `start` until `end`."""
         if start >= end:
             return
         with self.consumer() as consumer:
             consumer.follow(self.topic(role), partition, start)
             while consumer.position(self.topic(role), partition) < end:
-                yield from consumer.poll(1000, 0.05)
+                for fetched in consumer.poll(1000, 0.05):
+                    yield from self.foreign.skip(role, fetched)
                 keep_alive()
 
     def manifest(self) -> Manifest | None:
@@ -67,15 +76,22 @@ class App:
         if not self.admin.describe([topic]):
             return None
         if self.admin.offsets(topic, 1, "start")[0]:
+            if not self.admin.describe([self.topic("journal")]):
+                raise not_an_app(self.name)
             raise self.broken(f"the first record of {topic} was deleted")
-        records = [
-            (key, value or b"")
-            for fetched in self.read_through("config", 0, 0, self.admin.offsets(topic, 1, "end")[0])
-            for key, value in zip(fetched.keys, fetched.values, strict=True)
-        ]
-        if not records:
+        [end] = self.admin.offsets(topic, 1, "end")
+        if not end:
             return None
-        amendments = (value for key, value in records if key == AMENDMENT)
+        records = {
+            offset: (key, value or b"")
+            for fetched in self.read_through("config", 0, 0, end)
+            for offset, key, value in zip(
+                fetched.offsets, fetched.keys, fetched.values, strict=True
+            )
+        }
+        if 0 not in records:
+            raise not_an_app(self.name)
+        amendments = (value for key, value in records.values() if key == AMENDMENT)
         return read_manifest(self.name, records[0][1], amendments)
 
     def existing_manifest(self) -> Manifest:
@@ -86,9 +102,6 @@ class App:
 
     def offer(self, draft: Manifest) -> Manifest:
         """Offer the manifest of a new app. Workers may race, so this returns the one that won."""
-        has_run = any(self.admin.offsets(self.topic("journal"), len(draft.starts), "end"))
-        if has_run and not self.manifest():
-            raise self.broken(f"{self.topic('config')} was deleted")
         with self.client.producer(None, timeout=_WRITE_SECONDS) as producer:
             producer.send(self.topic("config"), 0, msgspec.json.encode(draft))
             producer.flush()
@@ -115,6 +128,24 @@ class App:
                 raise self.broken(f"the topic {name} was deleted")
             if topics[name].id != manifest.topic_ids[name]:
                 raise self.broken(f"the topic {name} was deleted and created again")
+
+    def check_not_replaced(self, manifest: Manifest) -> None:
+        """Refuse to answer messages that have become another app's to answer."""
+        if successor := manifest.replaced_by:
+            raise StateError(
+                f"the app {self.name} was replaced by {successor}, so this worker must not answer. "
+                f"To go back, stop the workers of {successor} and give --replace {successor}"
+            )
+
+    def check_no_handover(self, joined: Manifest) -> None:
+        """Stop a worker whose app was replaced, or has replaced another, since it `joined`."""
+        manifest = self.existing_manifest()
+        self.check_not_replaced(manifest)
+        if manifest.handover != joined.handover:
+            raise StateError(
+                f"the app {self.name} has taken over from {manifest.follows} since this worker "
+                "started. Start it again, with the --output that is now live"
+            )
 
     def check_stopped(self, session_timeout: float) -> None:
         """Refuse to go on while a worker runs.

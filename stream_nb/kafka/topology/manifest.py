@@ -1,5 +1,6 @@
 """The manifest: what all the workers of an app share, as kept on `<app>-config`."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,6 +15,7 @@ from stream_nb.text import RECIPE
 
 AMENDMENT = b"amend"
 """The key of a later record, whose JSON object replaces some of the manifest's fields."""
+_OPENING = re.compile(rb'\{"id":\d+,"model":')
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -33,12 +35,32 @@ class Manifest(msgspec.Struct, frozen=True):
     """Where each of the input's first partitions began."""
     decisions: DecisionSettings = msgspec.field(default_factory=DecisionSettings)
     replaces: int | None = None
-    """The id of the app that `--replace` named."""
+    """The id of the app that this one has taken over from."""
     answered_before: list[int] = []
     """For each input partition, the offset up to which that app has answered."""
     replayed_before: list[int] = []
     """For each partition of `<app>-errors`, the offset up to which it has been replayed."""
+    seed_digest: str | None = None
+    """The digest of the `--model` that the app began with. Formats 1 and 2 did not store it."""
+    output: str | None = None
+    """The output topic of the worker that joined last."""
+    created: list[str] = []
+    """The ids of those of its own topics that did not exist before the app."""
+    follows: str | None = None
+    """The name of the app that this one takes over from. It may be set before `replaces` is."""
+    replaced_by: str | None = None
+    """The name of the app that has taken over from this one."""
     version: int = migrations.FORMAT_VERSION
+
+    @property
+    def handover(self) -> tuple[str | None, int | None, list[int]]:
+        """All that changes when the app takes over from another."""
+        return self.follows, self.replaces, self.answered_before
+
+
+def is_config_record(key: bytes | None, value: bytes | None) -> bool:
+    """Whether a record is an amendment, or opens as the manifests of all versions do."""
+    return key == AMENDMENT or bool(_OPENING.match(value or b""))
 
 
 def read_manifest(app: str, first: bytes, amendments: Iterable[bytes]) -> Manifest:
@@ -53,7 +75,12 @@ def read_manifest(app: str, first: bytes, amendments: Iterable[bytes]) -> Manife
             fields |= _decode_object(amendment)
         return msgspec.convert(fields, Manifest)
     except (*NONSENSE, msgspec.DecodeError):
-        raise StateError(f"{app}-config is not a stream-nb app's: use another --app") from None
+        raise not_an_app(app) from None
+
+
+def not_an_app(app: str) -> StateError:
+    """The error for a topic `<app>-config` from which no manifest can be read."""
+    return StateError(f"{app}-config is not a stream-nb app's, or is damaged: use another --app")
 
 
 def check_recipe(app: str, recipe: int) -> None:

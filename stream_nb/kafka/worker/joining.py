@@ -12,7 +12,9 @@ from stream_nb.kafka.recovery.model_store import read_app
 from stream_nb.kafka.topology.app import ROLES, App, Topology
 from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint, SnapshotHeader, feedback_key
 from stream_nb.kafka.topology.manifest import Manifest
+from stream_nb.kafka.topology.ownership import check_unused, existing_topics
 from stream_nb.kafka.topology.provisioning import create_topic, provision
+from stream_nb.kafka.worker.replacing import check_replaceable, check_same_input, replace
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.counting.stored import differences
 from stream_nb.models.loading import stored_decisions, stored_settings
@@ -30,6 +32,7 @@ def join(app: App, config: Config, seed: Packet | None) -> Topology:
     assert output
     manifest = app.manifest()
     if manifest:
+        _check_seed(app, manifest, seed)
         _check_settings(app, manifest, config)
     elif config.app.replace:
         raise SettingsError(
@@ -46,19 +49,59 @@ def join(app: App, config: Config, seed: Packet | None) -> Topology:
         provision(app, partitions, config.state)
     else:
         starts = _starts(app, config, predecessor, topics, feedback)
-        manifest = _create(app, config, seed, feedback, starts)
+        follows = None
+        if predecessor and predecessor.existing_manifest().output == output:
+            check_replaceable(app, predecessor, config.app.session_timeout)
+            follows = predecessor.name
+        manifest = _create(app, config, seed, feedback, starts, follows)
+        _check_seed(app, manifest, seed)
         _check_settings(app, manifest, config)
     for name in written - topics.keys():
         create_topic(app.admin, name, partitions, {})
 
     stated = config.with_stored(manifest.model, manifest.decisions)
+    if replaced := config.app.replace or (manifest.replaces is None and manifest.follows):
+        manifest = replace(app, manifest, app.named(replaced), config.app.session_timeout)
+    app.check_not_replaced(manifest)
     model = msgspec.structs.replace(manifest.model, classes=stated.model.classes)
-    manifest = app.amend(manifest, model=model, decisions=stated.decisions, feedback=feedback)
-    if config.app.replace:
-        manifest = _replace(app, manifest, config)
+    manifest = app.amend(
+        manifest, model=model, decisions=stated.decisions, feedback=feedback, output=output
+    )
     # The input stays as it was first seen, so that a partition added since counts as a change.
     topics |= app.admin.describe([*written, *map(app.topic, ROLES)])
     return Topology(app, manifest, output, topics)
+
+
+def _check_seed(app: App, manifest: Manifest, seed: Packet | None) -> None:
+    """Refuse a `--model` that the app did not begin with, since it would have no effect."""
+    if seed is None or (manifest.seeded and _may_have_begun_with(app, manifest, seed)):
+        return
+    began = "with another --model" if manifest.seeded else "without a --model"
+    raise SettingsError(
+        f"the app {app.name} began {began}, and keeps its own model. To go on with that, leave "
+        f"--model out. To swap it, stop the workers, and start a new --app with a new --state, "
+        f"this --model and --start {app.name}"
+    )
+
+
+def _may_have_begun_with(app: App, manifest: Manifest, seed: Packet) -> bool:
+    """An app that has stored no digest can tell only while its first snapshot is on Kafka."""
+    if manifest.seed_digest:
+        return _digest(seed) == manifest.seed_digest
+    newest = published.newest(app, manifest.id)
+    if newest and newest.state.header(SnapshotHeader).checkpoints is None:
+        return _digest(seed) == _digest(newest.state)
+    log.warning(
+        "--model has no effect: the app %s keeps its own model, and has no record of the one that "
+        "it began with. To swap it, start a new --app with this --model and --start %s.",
+        app.name,
+        app.name,
+    )
+    return True
+
+
+def _digest(state: Packet) -> str:
+    return CountingModel.from_state(state).digest()
 
 
 def _check_settings(app: App, manifest: Manifest, config: Config) -> None:
@@ -68,8 +111,6 @@ def _check_settings(app: App, manifest: Manifest, config: Config) -> None:
     conflicts = list(by_name.values())
     if config.stream.input != manifest.input:
         conflicts.append(f"input is {manifest.input!r} there, and {config.stream.input!r} here")
-    if config.model_file.model and not manifest.seeded:
-        conflicts.append("it began without a --model")
     if conflicts:
         raise SettingsError(
             f"the app {app.name} has other settings: {'; '.join(conflicts)}. "
@@ -103,7 +144,7 @@ def _named_by_start(app: App, config: Config) -> App | None:
     """The app that `--start` names, if it names one."""
     if config.app.start in ("beginning", "end"):
         return None
-    other = App(config.app.start, app.client, app.admin)
+    other = app.named(config.app.start)
     if not other.manifest():
         raise SettingsError(
             f"--start takes beginning, end or an app, and there is no app called {other.name}"
@@ -128,7 +169,7 @@ def _starts(
         ends = app.admin.offsets(feedback, topics[feedback].partitions, "stable")
         feedback_offsets = {feedback_key(topics[feedback], p): end for p, end in enumerate(ends)}
     elif predecessor:
-        _check_same_input(predecessor, input, topics[input].id, "--start")
+        check_same_input(predecessor, input, topics[input].id, "--start")
         store = read_app(predecessor)
         offsets[: len(store.checkpoints)] = store.answered_before()
         for checkpoint in store.checkpoints:
@@ -151,11 +192,14 @@ def _create(
     seed: Packet | None,
     feedback: str | None,
     starts: list[PartitionCheckpoint],
+    follows: str | None,
 ) -> Manifest:
     """Make the topics, publish the seed, and offer a manifest. Another worker's may win."""
     if seed:
         config = config.with_stored(stored_settings(seed), stored_decisions(seed))
     model = CountingModel.from_state(seed, config.model) if seed else CountingModel(config.model)
+    earlier = existing_topics(app)
+    check_unused(app, earlier)
     provision(app, len(starts), config.state)
     input = str(config.stream.input)
     with_offsets = [input, *map(app.topic, ("journal", "snapshots", "recent", "relay"))]
@@ -168,49 +212,11 @@ def _create(
         topic_ids={name: topic.id for name, topic in app.admin.describe(with_offsets).items()},
         starts=starts,
         decisions=config.decisions,
+        seed_digest=_digest(seed) if seed else None,
+        output=config.stream.output,
+        created=[topic.id for role, topic in existing_topics(app).items() if role not in earlier],
+        follows=follows,
     )
     if seed:
         published.publish(app, model.state().with_header(SnapshotHeader(draft.id)))
     return app.offer(draft)
-
-
-def _replace(app: App, manifest: Manifest, config: Config) -> Manifest:
-    """Note how far the app that `--replace` names has answered, unless that is noted already."""
-    other = App(str(config.app.replace), app.client, app.admin)
-    if other.name == app.name:
-        raise SettingsError("--replace names the app that this one takes over from, not itself")
-    if manifest.replaces is not None and not other.manifest():
-        return manifest  # It has been deleted since.
-    other_id = other.existing_manifest().id
-    if manifest.replaces == other_id:
-        return manifest
-    _check_same_input(other, manifest.input, manifest.topic_ids[manifest.input], "--replace")
-    try:
-        answered = _handover_offsets(app, other, config.app.session_timeout)
-    except StateError:
-        manifest = app.existing_manifest()
-        if manifest.replaces == other_id:  # A worker that started with this one was quicker.
-            return manifest
-        raise
-    log.info("Replacing %s, which has answered up to the offsets %s.", other.name, answered)
-    return app.amend(manifest, replaces=other_id, answered_before=answered)
-
-
-def _handover_offsets(app: App, other: App, session_timeout: float) -> list[int]:
-    """Where `other` stopped. `app` cannot answer again what it has read, so it must be behind."""
-    other.check_stopped(session_timeout)
-    app.check_stopped(session_timeout)
-    answered = read_app(other).answered_before()
-    read = [checkpoint.input for checkpoint in read_app(app).checkpoints]
-    for partition, offset in enumerate(read):
-        if offset > (answered[partition] if partition < len(answered) else 0):
-            raise StateError(
-                f"{app.name} has read further than {other.name} in partition {partition}, so "
-                f"some messages would get no answer. Run {other.name} with --until-end first"
-            )
-    return answered
-
-
-def _check_same_input(other: App, input: str, input_id: str, option: str) -> None:
-    if other.existing_manifest().topic_ids.get(input) != input_id:
-        raise SettingsError(f"{option} {other.name}: that app did not read this topic {input}")

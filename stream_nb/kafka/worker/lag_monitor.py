@@ -21,13 +21,14 @@ class LagMonitor:
         self._added = range(len(topology.manifest.starts), topology.partitions)
 
     def refresh(self, *, at_once: bool) -> None:
-        """Ask the cluster again, if that is due.
+        """Ask the cluster again, and report any foreign records, if that is due.
 
         A topic that has changed ends the session. The next one mends it, or says why it cannot.
         """
         if not at_once and time.monotonic() - self._refreshed_at < _REFRESH_SECONDS:
             return
         topology = self._topology
+        topology.app.foreign.report()
         topics = topology.app.admin.describe(topology.topics)
         for name, topic in topology.topics.items():
             if topics.get(name) != topic:

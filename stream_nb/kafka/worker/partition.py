@@ -76,7 +76,8 @@ class Partition:
         if fetched.topic == topology.feedback:
             self._take_feedback(fetched)
         else:
-            self._take_relayed(relay.read(fetched), transaction)
+            for run in topology.app.foreign.skip("relay", fetched):
+                self._take_relayed(relay.read(run), transaction)
 
     def tend(self) -> bool:
         """Do what time alone calls for. Returns whether there is now something to commit."""

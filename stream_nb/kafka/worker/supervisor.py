@@ -7,7 +7,7 @@ import time
 from contextlib import closing
 
 from stream_nb.errors import StateError
-from stream_nb.kafka.clients import NameTaken, OutOfRange, Unavailable, connect
+from stream_nb.kafka.clients import LoginRefused, NameTaken, OutOfRange, Unavailable, connect
 from stream_nb.kafka.topology.app import App, Topology
 from stream_nb.kafka.worker.joining import join
 from stream_nb.kafka.worker.poll_sizer import BatchBudget
@@ -22,13 +22,16 @@ log = logging.getLogger(__name__)
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 3.0
 _HEALTHY_SECONDS = 30  # After a session this long, the pauses begin afresh.
+_LOGIN_SECONDS = 30  # How long a login that has worked may be refused, while it is being renewed.
 
 
 def work(config: Config, seed: Packet | None, monitor: Monitor, stop: threading.Event) -> None:
-    """Run a worker until `stop` is set. `seed` is a new app's model, and nothing to an old one."""
+    """Run a worker until `stop` is set. `seed` is the model that the app begins with."""
     client = connect(config.cluster)
     budget = BatchBudget(transaction_timeout(config))
     has_reached_cluster = False
+    refused_since: float | None = None
+    topology: Topology | None = None
     pause = _FIRST_PAUSE
     with closing(StateFolder(config.state, monitor)) as folder:
         while not stop.is_set():
@@ -39,8 +42,11 @@ def work(config: Config, seed: Packet | None, monitor: Monitor, stop: threading.
                     if not has_reached_cluster:
                         app.admin.check_coordinators()
                     has_reached_cluster = True
+                    refused_since = None
                     if (folder.path / "identity.json").exists() and not app.manifest():
                         raise _not_ours(folder, app)  # Before an app is created without its model.
+                    if topology:
+                        app.check_no_handover(topology.manifest)
                     topology = join(app, config, seed)
                     name = _worker_name(folder, topology)
                     Session(name, topology, config, folder, monitor, budget, stop).run()
@@ -54,6 +60,13 @@ def work(config: Config, seed: Packet | None, monitor: Monitor, stop: threading.
                     f"cannot write in {folder.path}: {error}. Nothing is lost: make room there, "
                     "or use another --state"
                 ) from None
+            except LoginRefused as error:
+                refused_since = refused_since or time.monotonic()
+                if not has_reached_cluster or time.monotonic() - refused_since > _LOGIN_SECONDS:
+                    raise
+                client = connect(config.cluster)  # This reads the credentials again.
+                pause = min(2 * pause, _LONGEST_PAUSE)
+                log.warning("Starting again from the last commit, with a new login: %s", error)
             except (Unavailable, OutOfRange) as error:
                 if not has_reached_cluster:
                     raise
