@@ -42,6 +42,7 @@ _FOR_KAFKA = (
     "label_header",
     "id_header",
     "id_from_key",
+    "source_header",
     "schema_registry",
 )
 

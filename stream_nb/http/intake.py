@@ -70,7 +70,7 @@ class Intake:
     def __init__(self, config: Config, monitor: Monitor) -> None:
         self.config = config
         self._monitor = monitor
-        self._decoder = Decoder(config, deserializer=JsonDeserializer())
+        self._decoder = _decoder_for(config)
         self._source = f"http-{secrets.token_hex(4)}"
         self._next_number = time.time_ns() // 1000
         self._lock = threading.Lock()
@@ -109,5 +109,9 @@ class Intake:
             engine = self._monitor.engine
             if engine and engine.config.model is not self.config.model:
                 self.config = replace(self.config, model=engine.config.model)
-                self._decoder = Decoder(self.config, deserializer=JsonDeserializer())
+                self._decoder = _decoder_for(self.config)
             return self._decoder
+
+
+def _decoder_for(config: Config) -> Decoder:
+    return Decoder(config, deserializer=JsonDeserializer(), replies_to_each=True)

@@ -23,10 +23,12 @@ class TextFieldCheck:
         """Raise once RECORDS records have had strings in other fields, and none a text."""
         if self._passed or decoder.deserializer.is_raw:
             return
-        for value, text in zip(records.values, messages.texts, strict=True):
+        for index, (value, text) in enumerate(zip(records.values, messages.texts, strict=True)):
             if text is not None:
                 self._passed = True
                 return
+            if decoder.operation_field and index not in messages.errors:
+                continue  # A delete, or an update without its text, says nothing of the field.
             (document,) = decoder.deserializer.documents([value], {})
             names = [name for name in _string_fields(document) if name not in decoder.field_names]
             if names:
