@@ -48,6 +48,8 @@ class ParquetTable:
 
     def _batch_size(self, group: int) -> int:
         """How many rows of a group to read at once."""
+        # Asking for a damaged column's metadata aborts the process. Reading no rows raises instead.
+        next(self._file.reader.iter_batches(0, [group]), None)
         columns = range(self._metadata.num_columns)
         return _rows_at_once(sum(self._size_up(group, column) for column in columns))
 

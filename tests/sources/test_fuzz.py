@@ -10,6 +10,7 @@ import json
 import logging
 import lzma
 import re
+import warnings
 import zipfile
 
 import openpyxl
@@ -178,6 +179,7 @@ class Reading:
 
     def __call__(self, pick, folder):
         logging.disable()
+        warnings.simplefilter("ignore", UserWarning)  # openpyxl's, about impossible dates
         name, content = self.make(pick)
         path = folder / name
         path.write_bytes(mutated_bytes(pick, content) if pick.random() < 0.4 else content)

@@ -171,6 +171,14 @@ def test_a_small_file_may_repeat_itself_as_much_as_it_likes(tmp_path):
     assert outcomes(tmp_path, files, seconds=20) == {"parquet": 20_000, "xz": 20_000, "xlsx": 5000}
 
 
+def test_a_parquet_column_that_contradicts_itself_is_refused(tmp_path):
+    content = parquet({"text": [b"a"]}, write_statistics=True)
+    as_bytes = b"\x15\x0c\x25"  # In the schema, the type BYTE_ARRAY and the start of the next field
+    assert content.count(as_bytes) == 1
+    damaged = content.replace(as_bytes, b"\x15\x00\x25")
+    assert "it is damaged" in outcomes(tmp_path, {"file": damaged}, seconds=1)["file"]
+
+
 @pytest.mark.parametrize("bombs", [workbook_bombs, parquet_bombs])
 def test_predict_refuses_such_a_file_and_writes_nothing(tmp_path, bombs):
     model = TextClassifier()
