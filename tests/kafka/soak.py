@@ -1,5 +1,6 @@
 """A long stream through three workers and many random faults: `python -m tests.kafka.soak`."""
 
+import os
 import random
 import shutil
 import signal
@@ -11,22 +12,30 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from tests.kafka.harness import FIELD_OPTIONS, App, Brokers, stream, with_fields
+from tests.kafka.harness import FIELD_OPTIONS, ROOT, App, Brokers, Record, stream, with_fields
 from tests.registry.server import Registry
 
 PARTITIONS, SESSION_SECONDS = 6, 3
 ODDS = {"kill -9": 36, "lost disk": 20, "SIGTERM": 20, "SIGSTOP": 20, "broker restart": 4}
+ODDS |= {"poison": 10}
+POISONS = (b"poison:crash", b"poison:abort", b"poison:panic")
+"""Records at which tests/injected makes a worker die."""
 
 
 class Storm:
-    """Three workers, and what may happen to them. One that leaves of itself fails the soak."""
+    """Three workers, and what may happen to them. One that leaves of itself fails the soak,
+    unless a poison record is about."""
 
     def __init__(self, cluster, app, chance):
         self._cluster, self._app, self._chance = cluster, app, chance
         self.workers = {state: app.start(state) for state in "abc"}
+        self.poisons = 0
         self._frozen_until = {}
 
     def strike(self, fault):
+        if fault == "poison":
+            self._poison()
+            return
         if fault == "broker restart":
             self.thaw_all()
             for worker in self.workers.values():  # One that has never reached a broker gives up.
@@ -68,6 +77,24 @@ class Storm:
             self.workers.values(),
         )
 
+    def _poison(self):
+        """Send a poison record, and restart each worker that it kills until it is set aside."""
+
+        def is_set_aside():
+            self.thaw()
+            for state, worker in self.workers.items():
+                if not worker.running:
+                    assert "in strike" in worker.log, worker.log
+                    worker.kill()
+                    self.workers[state] = self._app.start(state)
+            return sum(error["reason"] == "poison" for error in self._app.errors()) == self.poisons
+
+        self.poisons += 1
+        self._app.send(
+            [Record(self._chance.choice(POISONS), None, self._chance.randrange(PARTITIONS))]
+        )
+        self._app.wait(is_set_aside, "the poison record to be set aside")
+
     def _awake(self):
         return sorted(self.workers.keys() - self._frozen_until.keys())
 
@@ -83,6 +110,7 @@ def soak(client, messages, faults, seed, all_features):
     started, chance = time.monotonic(), random.Random(seed)
     records = stream(messages, PARTITIONS, seed, late=0.1)
     schedule = chance.choices([*ODDS], [*ODDS.values()], k=faults)
+    os.environ["PYTHONPATH"] = str(ROOT / "tests/injected")
     options = ("--session-timeout", SESSION_SECONDS, "--snapshot-every", 3)
     with (
         TemporaryDirectory(prefix="stream-nb-soak-") as folder,
@@ -111,6 +139,7 @@ def soak(client, messages, faults, seed, all_features):
     click.echo(
         f"{client}: {answers:,} answers for {messages:,} messages, none lost or doubled, "
         f"and {len(records) - messages:,} labels by id\n"
+        f"{storm.poisons} poison records, each with one error record\n"
         f"faults: {dict(Counter(schedule))}\n"
         f"all three workers: {found['class_counts']}, digest {found['digest']}\n"
         f"{time.monotonic() - started:.0f} seconds"

@@ -18,6 +18,7 @@ from stream_nb.kafka.worker.output_router import OutputRouter
 from stream_nb.models.counting import changes
 from stream_nb.models.counting.arrays import LEARN
 from stream_nb.runtime import Batch, BatchPipeline, Engine, Monitor, StreamTask
+from stream_nb.runtime.quarantine import Quarantine
 from stream_nb.serde.decoder import Decoder
 from stream_nb.text import RECIPE
 
@@ -35,6 +36,7 @@ class TaskContext:
     router: OutputRouter
     lesson_decoder: Decoder
     monitor: Monitor
+    quarantine: Quarantine
 
 
 class Postponed(Exception):
@@ -54,7 +56,10 @@ class Partition:
     def __init__(self, number: int, context: TaskContext, cache: LabelCache | None) -> None:
         self.number = number
         self.checkpoint = context.model_store.checkpoints[number]
-        self.task = StreamTask(context.engine, cache.store if cache else None, context.monitor)
+        store = cache.store if cache else None
+        self.task = StreamTask(
+            context.engine, store, context.monitor, quarantine=context.quarantine
+        )
         self._context = context
         self._cache = cache
         self._exchange = None

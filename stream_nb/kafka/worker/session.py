@@ -98,6 +98,7 @@ class Session:
             OutputRouter(topology, config.app),
             lesson_decoder(self._config),
             monitor,
+            folder.quarantine,
         )
         self._snapshots = SnapshotManager(topology, self._model_store, folder, stop)
         self._lag_monitor = LagMonitor(topology, self._model_store)
@@ -118,6 +119,7 @@ class Session:
         name = self._context.worker
         with ExitStack() as resources:
             resources.callback(self._folder.wait)
+            resources.enter_context(self._engine)
             resources.enter_context(self._context.pipeline)
             # The producer comes first: it aborts the transaction that a crash may have left open.
             self._producer = resources.enter_context(
@@ -142,6 +144,7 @@ class Session:
             except Fenced:
                 self._await_namesake()
                 raise
+            self._folder.quarantine.clear()
             self._snapshot()
 
     def _await_namesake(self) -> None:
