@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta
 
 from stream_nb.errors import SettingsError
+from stream_nb.settings.numbers import NumberType, typed_number
 
 Amount = Annotated[float, Meta(ge=0, le=1e12)]
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
@@ -79,11 +80,16 @@ class Setting(NamedTuple):
         return value
 
     def tidied(self, value: Any) -> Any:
-        """Take a lone string for a list of one, a choice in any case, and any word for a switch."""
+        """Take a value as people type it.
+
+        A lone string is a list of one, a choice may be in any case, and a switch may be a word.
+        """
+        if isinstance(value, str) and self.repeats:
+            value = self.from_items([value])
+        if kind := _kind_of_number(self.type):
+            return self._with_numbers(value, kind)
         if not isinstance(value, str):
             return value
-        if self.repeats:
-            return self.from_items([value])
         word = value.strip().lower()
         if self.is_switch:
             return {"yes": True, "on": True, "no": False, "off": False}.get(word, word)
@@ -93,6 +99,14 @@ class Setting(NamedTuple):
             choices = ", ".join(self.choices)
             raise SettingsError(f"setting {self.name}: {value!r} is not one of {choices}")
         return word
+
+    def _with_numbers(self, value: Any, kind: NumberType) -> Any:
+        if isinstance(value, dict):
+            return {key: self._with_numbers(inner, kind) for key, inner in value.items()}
+        try:
+            return typed_number(value, kind) if isinstance(value, str) else value
+        except ValueError as error:
+            raise SettingsError(f"setting {self.name}: {error}") from None
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -158,6 +172,13 @@ def refuse_unknown(names: Iterable[str], known: Iterable[str], where: str) -> No
 def flag(name: str) -> str:
     """Spell a setting's name as its command-line flag."""
     return "--" + name.replace("_", "-")
+
+
+def _kind_of_number(kind: Any) -> NumberType | None:
+    """`int` or `float`, if a type holds one of them at any depth."""
+    if kind is int or kind is float:
+        return int if kind is int else float
+    return next(filter(None, map(_kind_of_number, get_args(kind))), None)
 
 
 def _literals(kind: Any) -> list[str]:
