@@ -11,9 +11,20 @@ from stream_nb.sources.source import Item, Request, Source, batched
 from stream_nb.sources.streams import HEAD_BYTES, Stream
 
 MBOX_SUFFIXES = frozenset({".mbox", ".mbx"})
-_HEADER = re.compile(rb"[A-Za-z][\w-]*:")
+_HEADER = re.compile(rb"[A-Za-z][\w-]*+:(?!//)")
 _ROUTING = re.compile(rb"^(from|received|return-path|message-id|delivered-to):", re.I | re.M)
-_SEPARATOR = re.compile(rb"^From .*\n(?=%b)" % _HEADER.pattern, re.M)
+_WEEKDAY_AND_TIME = rb"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +\w{1,3} +\w{1,3} +(?:\d{4} )?\d\d?:\d\d"
+_SEPARATOR = re.compile(
+    rb"""^From[ ](?:
+        (?:.{1,300}?[ ]%b.*+ | [^\s@]*+@\S*+ | MAILER-DAEMON | \S?) [ ]*+\n (?=%b)
+        | \S++.*+\n (?=(?i:return-path|received|delivered-to|message-id|x-[\w-]++):|From:.*@)
+    )"""
+    % (_WEEKDAY_AND_TIME.replace(b" ", b"[ ]"), _HEADER.pattern),
+    re.M | re.X,
+)
+"""The line before each mail of an mbox. Prose can begin with "From " too, and not every program
+escapes that. So the line has a postmark or just a sender, or else the next is one that only a
+mail's header has."""
 _ESCAPE = re.compile(rb">(?<![^\n]>)(?=>*From )")  # The first > of a line such as `>>From me`
 
 

@@ -144,3 +144,34 @@ def test_a_file_among_mails_that_is_none_is_reported(read, tmp_path):
     assert found.values == [mail(1), mail(2)]
     assert ["cmds does not begin as a mail" in why for why, _ in found.problems.values()] == [True]
     assert len(read(tmp_path, format="email").values) == 3
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        b"From our shop\nhttp://example.org/",
+        b"From our shop\nPrice: 5\nTel: 123",
+        b"From Anna\nPS: call me",
+        b"From 9:00 on Mon 4 Jan 2027\nDate: to be fixed",
+        b"From shop@example.org\nhttps://example.org/",
+    ],
+)
+@pytest.mark.parametrize(
+    "separator",
+    [
+        b"From a@example.org Mon Jan  1 00:00:00 2024",
+        b"From a at example.org  Mon Jan  1 00:00:00 2024",
+        b"From 17@xxx Mon Jan 01 00:00:00 +0000 2024",
+        b"From - Mon, 1 Jan 2024 00:00:00 GMT",
+        b"From a@example.org",
+        b"From ",
+    ],
+)
+def test_prose_that_begins_with_from_splits_no_mail(read, prose, separator):
+    message = b"Subject: hi\n\nHello\n\n%b\n\n" % prose
+    assert read((separator + b"\n" + message) * 3, "spam").values == [message] * 3
+
+
+def test_any_from_line_before_a_header_of_delivery_begins_a_mail(read):
+    message = b"Received: by a\n\nHello\n\n"
+    assert read((b"From nobody 2024-01-01\n" + message) * 2, "spam").values == [message] * 2
