@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SMALL_SHARE = 0.1
-
 
 def text_model(config: Config) -> "tuple[Packet | None, Config]":
     """Read any --model that starts a stream, and take from it each setting that was not stated."""
@@ -33,18 +31,17 @@ def text_model(config: Config) -> "tuple[Packet | None, Config]":
 
 
 def for_sources(config: Config, sources: "Sequence[Source]") -> Config:
-    """Log how the sources are being read, and get ready for mail if they hold that."""
+    """Log how the sources are being read, and get ready for mail if they hold that.
+
+    A new model remembers the columns of the first source that has a text, or else of the first.
+    """
     from stream_nb.sources import with_mail
 
     for source in sources:
         log.info("%s", source.description)
     config = with_mail(config, sources)
-    if config.model.mail and any(map(_is_long, sources)):
+    first = next((source for source in sources if "text" in source.columns), sources[0])
+    config = config.with_columns(first.columns)
+    if config.model.mail:
         start_mail_readers()
     return config
-
-
-def _is_long(source: "Source") -> bool:
-    """Whether opening it has read only a small share, so that there will be a backlog."""
-    share = source.progress()
-    return share is not None and share < _SMALL_SHARE

@@ -13,6 +13,7 @@ import click
 
 from stream_nb.cli.console import progress
 from stream_nb.cli.options import check_outputs, required, with_settings
+from stream_nb.errors import SettingsError
 from stream_nb.settings import (
     Config,
     DecisionSettings,
@@ -81,6 +82,10 @@ def predict(
                 config = config.stating(format="email")
             source = open_source(path or "-", config, features=model.takes_rows)
             resources.enter_context(source)
+        if source.settings.holds_mail and not config.model.mail:
+            raise SettingsError(
+                f"{source.name} holds mail, but {model_file} takes plain text: train one on mail"
+            )
         if path:
             log.info("%s", source.description)
         batches = source.batches

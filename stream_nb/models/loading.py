@@ -15,7 +15,7 @@ from stream_nb.models.protocol import Model
 from stream_nb.models.tabular.base import TabularModel
 from stream_nb.models.tabular.categorical import Categorical, OneDependence
 from stream_nb.models.tabular.gaussian import Correlated, Independent
-from stream_nb.settings import DecisionSettings, ModelSettings
+from stream_nb.settings import DecisionSettings, InputSettings, ModelSettings
 from stream_nb.settings.base import declared
 from stream_nb.state.packet import Packet, validating
 
@@ -46,7 +46,7 @@ def restore(state: Packet, settings: ModelSettings | None = None) -> Model[Any]:
 
     `settings` replace the stored ones. They may change how it scores, but not what it counts.
     """
-    settings = stored.settings_of(state, settings)
+    settings = stored.settings_of(state, settings or stored_settings(state))
     if kind := TABULAR.get(settings.variant):
         _refuse_ignored(settings, kind.SETTINGS)
         return kind.from_state(state, settings)
@@ -61,7 +61,10 @@ def takes_rows(state: Packet) -> bool:
 
 def stored_settings(state: Packet) -> ModelSettings:
     """The settings that a packet's model was saved with."""
-    return stored.settings_of(state)
+    settings = stored.settings_of(state)
+    with validating():  # A classifier from Python has its `text_fields` among its keywords.
+        text = InputSettings.pick(dict(state.meta.get("keywords", {}))).text_field
+    return replace(settings, columns=settings.columns | {"text": text}) if text else settings
 
 
 def stored_decisions(state: Packet) -> DecisionSettings:

@@ -9,10 +9,12 @@ from stream_nb.serde import columns, debezium, parts, paths, raw
 from stream_nb.serde.deserializer import Columns, Deserializer, Values
 from stream_nb.serde.formats import deserializer_for
 from stream_nb.serde.framing import name_framings
+from stream_nb.serde.learned import LearnedFields
 from stream_nb.serde.limits import MAX_PART_BYTES, BatchTooLarge
 from stream_nb.serde.paths import ABSENT
 from stream_nb.serde.values import clean_id, clean_tenant
 from stream_nb.settings import Config
+from stream_nb.settings.config import ROLES
 
 ROW_FIELD = "features"
 """The object that holds the row of a tabular model."""
@@ -52,6 +54,8 @@ class Decoder:
         self.text_fields = (ROW_FIELD,) if takes_rows else config.input.text_field or ("text",)
         if self.deserializer.is_raw:
             self.text_fields = (raw.TEXT,)
+        roles = ("label", "id") if takes_rows else ROLES
+        self._learned = LearnedFields(config, () if self.deserializer.is_raw else roles)
         self.operation_field = debezium.operation_field(self.text_fields)
         """Where a record says what has happened to its row, if the records are change events."""
         self.field_names = self._field_names()
@@ -66,7 +70,7 @@ class Decoder:
 
     def _decode(self, records: Records) -> Messages:
         problems = dict(records.problems)
-        fields = self._read(records, problems)
+        fields = self._learned.fill(self._read(records, problems), problems)
         passed_over = self._sort_out_changes(fields)
         if self._replies_to_each:
             problems |= dict.fromkeys(passed_over, debezium.NO_MESSAGE)
@@ -94,7 +98,8 @@ class Decoder:
     def contents(self, documents: Sequence[Mapping[str, Any]]) -> list[Any]:
         """Return what the model reads of dicts that are parsed already. A bad one raises."""
         problems = Problems()
-        contents, _ = self._contents(paths.columns(documents, self.field_names), problems)
+        fields = self._learned.fill(paths.columns(documents, self.field_names), problems)
+        contents, _ = self._contents(fields, problems)
         for index, content in enumerate(contents):
             if index in problems:
                 raise InputError(problems[index].words, problems[index].reason)
@@ -104,7 +109,7 @@ class Decoder:
 
     @property
     def _text_names(self) -> str:
-        return " or ".join(self.text_fields)
+        return " or ".join([*self._learned.by_role.get("text", ()), *self.text_fields])
 
     def _field_names(self) -> tuple[str, ...]:
         """List all that is read. Of a raw record, only what the user named: never a label."""
@@ -114,7 +119,7 @@ class Decoder:
             names += [self._input.id_field]
         else:
             names += [self.id_field, self.label_field, "id" if self._has_two_id_fields else None]
-        return tuple(dict.fromkeys(filter(None, names)))
+        return tuple(dict.fromkeys(filter(None, [*names, *self._learned.names])))
 
     @property
     def _has_two_id_fields(self) -> bool:

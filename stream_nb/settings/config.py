@@ -2,10 +2,12 @@
 
 import functools
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_type_hints
+
+from msgspec import structs
 
 from stream_nb.errors import SettingsError
 from stream_nb.settings.app import AppSettings, SendSettings
@@ -20,6 +22,9 @@ from stream_nb.settings.registry import RegistrySettings
 from stream_nb.settings.state import StateSettings
 
 Group = TypeVar("Group", bound=Settings)
+
+ROLES = ("text", "label", "id")
+"""What a column or a field can be to a message. Each has a setting, such as `text_field`."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,10 @@ class Config:
             decisions=self._laid_over(decisions or DecisionSettings(), self.decisions),
         )
 
+    def with_columns(self, columns: dict[str, tuple[str, ...]]) -> Self:
+        """Return a copy whose model remembers these columns."""
+        return replace(self, model=structs.replace(self.model, columns=columns))
+
     def stating(self, **values: Any) -> Self:
         """Return a copy in which these settings are stated too."""
         refuse_unknown(values, user_settings(), "settings")
@@ -89,7 +98,8 @@ def resolve(
     if InputSettings.pick(stated).holds_mail:
         stated["mail"] = True
     groups: dict[str, Any] = {name: group.pick(stated) for name, group in _groups().items()}
-    return Config(**groups, stated=frozenset(stated), file=file)
+    config = Config(**groups, stated=frozenset(stated), file=file)
+    return config.with_columns(_named_columns(config.input))
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -101,6 +111,25 @@ def read_config(path: Path) -> dict[str, Any]:
     stated = {name.replace("-", "_"): value for name, value in table.items()}
     refuse_unknown(stated, user_settings(), str(path))
     return stated
+
+
+def _named_columns(settings: InputSettings) -> dict[str, tuple[str, ...]]:
+    """What a new model remembers if no file shows it more: the fields that the user named."""
+    by_role = {
+        "text": settings.text_field,
+        "label": (settings.label_field,),
+        "id": (settings.id_field,),
+    }
+    return storable_columns(by_role)
+
+
+def storable_columns(by_role: Mapping[str, Iterable[str | None]]) -> dict[str, tuple[str, ...]]:
+    """Leave out the roles that have no column, and replace any byte of a name that is not UTF-8."""
+    columns = {
+        role: tuple(name.encode(errors="replace").decode() for name in names if name)
+        for role, names in by_role.items()
+    }
+    return {role: names for role, names in columns.items() if names}
 
 
 @functools.cache

@@ -53,6 +53,10 @@ class ModelSettings(Settings, frozen=True):
     recipe: Annotated[
         Count, about("The oldest version of the features that the counts may hold.", hidden=True)
     ] = RECIPE
+    columns: Annotated[
+        dict[str, tuple[str, ...]],
+        about("Its first input's columns, under text, label, id and unused.", hidden=True),
+    ] = {}
 
     def __post_init__(self) -> None:
         if math.fsum(self.priors.values()) > 1 + 1e-9:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from stream_nb.errors import InputError
 
@@ -13,8 +13,17 @@ MISSING_LABELS = frozenset(
 """How R, pandas, spreadsheets and databases write that a row has no label."""
 _MISSING_NUMBERS = {"none", "?", "-", *map(str.casefold, MISSING_LABELS)}
 _NUMERAL = re.compile(r"[-+\u2212]?[.,]?\d[\d.,\s]*([eE][-+\u2212]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _IDENTIFIER = re.compile(r"(\+|0)\d+")
+_FRACTION = re.compile(r"[-+\u2212]?\d*+([.,])\d++([eE][-+]?\d++)?")
+_GROUP_OF_THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
+_DATE_OR_TIME = re.compile(r"\d:\d\d|\d([-/.])\d\d?\1\d")
+_YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
+_WORD = re.compile(r"[^\W\d]{3,12}")
+_WORD_OF_A_DATE = re.compile(
+    r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun).*"
+    r"|UTC|[A-Z]+T"  # Time zones
+)
+_LONGEST_DATE = 64
 _BOOLEANS = {"true": True, "false": False}
 _MOST_CODES = 20
 
@@ -35,6 +44,27 @@ def is_numeral(cell: str) -> bool:
     return bool(_NUMERAL.fullmatch(cell))
 
 
+def is_date(cell: str) -> bool:
+    """Whether a cell looks like a date or a time: two numbers or more, and next to no words.
+
+    >>> [is_date(cell) for cell in ("Mon, 4 Jan 27 9:00 PM", "4 de enero de 2027", "Call at 9:00")]
+    [True, True, False]
+    """
+    if len(cell) > _LONGEST_DATE or len(re.findall(r"\d+", cell)) < 2:
+        return False
+    words = [word for word in _WORD.findall(cell) if not _WORD_OF_A_DATE.fullmatch(word)]
+    if _YEAR.search(cell):  # Two words may be a weekday and a month in another language.
+        return len(words) <= 2
+    return not words and bool(_DATE_OR_TIME.search(cell))
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that most fractions have, if any has one that cannot be a mark of thousands."""
+    fractions = filter(None, map(_FRACTION.fullmatch, cells))
+    marks = Counter(found[1] for found in fractions if not _GROUP_OF_THOUSANDS.fullmatch(found[0]))
+    return max(marks, key=marks.__getitem__, default=None)
+
+
 def row_reader(name: str, sample: Sequence[str]) -> CellReader:
     """Reads a column for a tabular model. In a column of numbers, it refuses anything else."""
     numerals = [cell for cell in sample if is_numeral(cell)]
@@ -42,9 +72,7 @@ def row_reader(name: str, sample: Sequence[str]) -> CellReader:
     codes = len(set(numerals)) <= _MOST_CODES and any(n > 1 for n in words.values())  # 2, 3, more
     if codes or words.total() > len(numerals):
         return str
-    decimal_comma = not any("." in cell for cell in numerals) and any(
-        "," in cell and not _THOUSANDS.fullmatch(cell) for cell in numerals
-    )
+    decimal_comma = not any("." in cell for cell in numerals) and decimal_mark(numerals) == ","
     signs = str.maketrans("\N{MINUS SIGN},", "-." if decimal_comma else "-,")
 
     def read(cell: str) -> str | float | None:

@@ -1,5 +1,6 @@
 """Decide which column, or JSON field, is the text, which the label and which the id."""
 
+import logging
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,8 +8,11 @@ from statistics import fmean
 
 from stream_nb.errors import InputError
 from stream_nb.settings import flag
-from stream_nb.sources.cells import is_numeral
+from stream_nb.settings.config import storable_columns
+from stream_nb.sources.cells import is_date, is_numeral
 from stream_nb.sources.source import Request
+
+log = logging.getLogger(__name__)
 
 USUAL_NAMES = {
     "text": {
@@ -24,6 +28,7 @@ USUAL_NAMES = {
 }  # fmt: skip
 """What people call each role's column, as `plain` spells it."""
 _LONGEST_USUAL_LABEL = 64
+_MOST_UNUSED_TO_REMEMBER = 200
 
 Columns = Mapping[str, Sequence[str]]
 """A sample of each column's filled cells, by its name."""
@@ -46,6 +51,13 @@ class Roles:
         if self.possible_labels:
             parts[-1] += f" (--label-field can name one of {listed(self.possible_labels)})"
         return ", ".join(parts + ([f"id from {self.id!r}"] if self.id else []))
+
+    def remembered(self, unused: Sequence[str] = ()) -> dict[str, tuple[str, ...]]:
+        """The choice as a model stores it, with the columns that it passed over."""
+        passed_over = unused[:_MOST_UNUSED_TO_REMEMBER]
+        return storable_columns(
+            {"text": self.text, "label": [self.label], "id": [self.id], "unused": passed_over}
+        )
 
 
 def plain(name: str) -> str:
@@ -85,34 +97,79 @@ def stated(request: Request, setting: str, wanted: str, names: Collection[str]) 
     )
 
 
-def choose(request: Request, columns: Columns, *, has_names: bool) -> Roles:
-    """Give a table's columns their roles: by flag, then by name, then by content.
+def learned(request: Request, role: str, names: Collection[str]) -> list[str]:
+    """Those of the model's own columns for a role that are among some names."""
+    wanted = request.config.model.columns.get(role, ())
+    return [name for column in wanted for name in spelled(names, column)[:1]]
 
-    Unless labels are needed, a column that has a name of its own is not guessed to be the label.
+
+def choose(request: Request, columns: Columns, *, has_names: bool) -> Roles:
+    """Give a table's columns their roles: by flag, as the model had them, by name, by content.
+
+    A column that the model passed over is never guessed. Unless labels are needed, a column that
+    has a name of its own is not guessed to be the label.
     """
     settings = request.settings
     text = [stated(request, "text_field", name, columns) for name in settings.text_field]
     label = settings.label_field and stated(request, "label_field", settings.label_field, columns)
     id_ = settings.id_field and stated(request, "id_field", settings.id_field, columns)
     extras = [name for field in request.extra_fields for name in spelled(columns, field)]
+    passed_over = learned(request, "unused", columns)
 
     def free(*taken: str) -> Columns:
-        used = {*text, label, id_, *extras, *taken}
+        used = {*text, label, id_, *extras, *passed_over, *taken}
         return {name: cells for name, cells in columns.items() if name not in used}
 
-    id_ = id_ or next(iter(named(free(), "id")), None)
+    def as_learned(role: str) -> list[str]:
+        return [name for name in learned(request, role, columns) if name not in (*text, label, id_)]
+
+    text = text or ([] if request.features else as_learned("text"))
+    label = label or next(iter(as_learned("label")), None)
+    id_ = id_ or next(iter(as_learned("id") or named(free(), "id")), None)
     labels = [label] if label else named_labels(free())
     if not text and not request.features:
-        texts = named(free(*labels), "text")
+        undated = {name: cells for name, cells in free(*labels).items() if not _are_dates(cells)}
+        texts = spelled(free(*labels), "text") or named(undated, "text")
         if len(texts) != 1:
-            texts = _wordiest({name: columns[name] for name in texts} or free(*labels))
+            texts = _wordiest({name: columns[name] for name in texts} or undated)
         holds_late_labels = not texts and id_ and labels
-        text = [] if holds_late_labels else [the_one(request, "text_field", texts, columns)]
+        if not holds_late_labels:
+            check_learned_text(request, texts, columns)
+            text = [the_one(request, "text_field", texts, columns)]
+    elif not request.features:
+        check_learned_text(request, text, columns)
     if not labels and (request.labelled or not has_names):
         labels = [name for name, cells in free().items() if _is_categorical(cells)]
     if request.labelled or len(labels) == 1:
+        _check_learned(request, "label", labels, may_differ=len(labels) == 1)
         return Roles(tuple(text), the_one(request, "label_field", labels, columns), id_)
     return Roles(tuple(text), None, id_, labels)
+
+
+def check_learned_text(request: Request, texts: Sequence[str], columns: Columns) -> None:
+    """One column may stand in for another. For several, only `text` or a table's only one may."""
+    several = len(request.config.model.columns.get("text", ())) > 1
+    is_whole = len(columns) == 1 or spelled(texts, "text")
+    may_differ = (
+        len(texts) == 1 and not learned(request, "text", texts) and (is_whole or not several)
+    )
+    _check_learned(request, "text", texts, may_differ=bool(may_differ))
+
+
+def _check_learned(request: Request, role: str, found: Sequence[str], *, may_differ: bool) -> None:
+    """Warn if other columns than the model's own were found for a role, or refuse them."""
+    wanted = request.config.model.columns.get(role, ())
+    missing = [name for name in wanted if not spelled(found, name)]
+    if not missing or getattr(request.settings, f"{role}_field"):
+        return
+    problem = f"the model took its {role} from {listed(wanted)}, but {request.name} lacks "
+    problem += "that" if len(wanted) == 1 else listed(missing)
+    option = flag(f"{role}_field")
+    if not may_differ:
+        raise InputError(f"{problem}; name the {role} with {option}")
+    log.warning(
+        "Warning: %s. Reading %s instead; %s names another.", problem, listed(found), option
+    )
 
 
 def the_one(request: Request, setting: str, candidates: Sequence[str], columns: Columns) -> str:
@@ -135,6 +192,10 @@ def _is_categorical(cells: Sequence[str]) -> bool:
         len(cell) > _LONGEST_USUAL_LABEL or re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", cell)
         for cell in distinct
     )
+
+
+def _are_dates(cells: Sequence[str]) -> bool:
+    return 2 * sum(map(is_date, cells)) > len(cells)
 
 
 def _wordiest(columns: Columns) -> list[str]:

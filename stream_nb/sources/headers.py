@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from stream_nb.settings import InputSettings
@@ -22,7 +22,7 @@ class Start(NamedTuple):
     """The index of the header or, without one, of the first row of data."""
     headed: bool
     familiar: bool = False
-    """Whether the header has a name that is usual, or that the user gave."""
+    """Whether the header has a name that is usual, or that the user or the model gave."""
 
 
 def are_placeholders(header: Sequence[str]) -> bool:
@@ -37,22 +37,41 @@ def look_like_labels(cells: Sequence[str]) -> bool:
     return len(cells) >= (2 * distinct if distinct > 1 else _ENOUGH_OF_ONE_LABEL)
 
 
-def find_start(sample: Sequence[Sequence[str]], settings: InputSettings) -> Start:
-    """Pass over any titles. A header's cells do not recur in their columns, as labels do."""
+def find_start(
+    sample: Sequence[Sequence[str]], settings: InputSettings, learned: Sequence[str] = ()
+) -> Start:
+    """Pass over any titles. A header's cells do not recur in their columns, as labels do.
+
+    `learned` are the names of the model's own columns.
+    """
     rows = [tuple(cell.strip() for cell in row) for row in sample]
     counts = Counter(pair for row in set(rows) for pair in enumerate(row) if pair[1])
     recurring = {pair for pair, count in counts.items() if count > 1}
-    index = _familiar_header(rows, recurring, settings)
+    known = (*settings.text_field, settings.label_field, settings.id_field, *learned)
+    given = {plain(name) for name in known if name and not name.isdecimal()}
+    index = _familiar_header(rows, recurring, given)
     if index is not None:
         return Start(index, headed=True, familiar=True)
     usual_fill = Counter(map(_filled, rows)).most_common(1)[0][0]
     index = next(
         i
         for i, row in enumerate(rows)
-        if _filled(row) >= usual_fill or recurring.intersection(enumerate(row))
+        if _filled(row) >= usual_fill
+        or recurring.intersection(enumerate(row))
+        or (len(row) == usual_fill > 2 and all(row[1:]))  # A data frame's index has no name.
     )
     recurs = recurring.intersection(enumerate(rows[index]))
     return Start(index, headed=not recurs and _stands_out(rows[index], rows[index + 1 :]))
+
+
+def filled_columns(rows: Iterable[Sequence[str]]) -> dict[int, list[str]]:
+    """The filled cells of each column that has any, by its place."""
+    columns: dict[int, list[str]] = {}
+    for row in rows:
+        for place, cell in enumerate(map(str.strip, row)):
+            if cell:
+                columns.setdefault(place, []).append(cell)
+    return columns
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -60,11 +79,9 @@ def _filled(row: Sequence[str]) -> int:
 
 
 def _familiar_header(
-    rows: Sequence[Sequence[str]], recurring: set[tuple[int, str]], settings: InputSettings
+    rows: Sequence[Sequence[str]], recurring: set[tuple[int, str]], given: set[str]
 ) -> int | None:
     """The row with the most familiar names, among those above the first that is plainly data."""
-    stated = (*settings.text_field, settings.label_field, settings.id_field)
-    given = {plain(name) for name in stated if name and not name.isdecimal()}
     names = given.union(*USUAL_NAMES.values())
     best_score = (1, 0)
     best = None
@@ -91,8 +108,9 @@ def _stands_out(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     if any(map(is_numeral, first)):
         return False
     all_names = all(_NAME.fullmatch(cell) for cell in first if cell)
+    filled = filled_columns(below)
     for index, name in enumerate(first):
-        cells = [row[index] for row in below if len(row) > index and row[index]]
+        cells = filled.get(index, [])
         if name and cells and 2 * sum(map(is_numeral, cells)) > len(cells):
             return True
         if name and all_names and name not in cells and look_like_labels(cells):

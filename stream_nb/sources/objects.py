@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -12,7 +13,8 @@ import orjson
 
 from stream_nb.errors import InputError, Problem, Reason
 from stream_nb.messages import MAX_RECORD_BYTES
-from stream_nb.sources import columns
+from stream_nb.serde.learned import LearnedFields
+from stream_nb.sources import columns, delimited
 from stream_nb.sources.lines import line_records
 from stream_nb.sources.source import TOO_LONG, Item, Request, Source, batched
 from stream_nb.sources.streams import HEAD_BYTES, Stream
@@ -22,7 +24,7 @@ _SAMPLE = 100
 _MISENCODED = Problem(Reason.MALFORMED, "the record is not UTF-8; try --encoding")
 _BETWEEN_VALUES = re.compile(r"[\s,\[\]]*")
 _ARRAY = re.compile(rb'\[\s*(\{\s*"|"|\]\s*$)')
-_OBJECT = re.compile(rb'\{\s*("|\}|$)')
+_OBJECT = re.compile(rb'\{\s*("(?!"[^:])|\}|$)')  # Doubled quotes are those of a table's cell.
 
 
 def detect(stream: Stream) -> str | None:
@@ -33,28 +35,34 @@ def detect(stream: Stream) -> str | None:
     if _is_document(lines, stream.suffix):
         return "json"
     objects = [bool(_OBJECT.match(line)) for line in lines]
-    is_json = stream.suffix in _SUFFIXES or objects[0] or 2 * sum(objects) >= len(lines)
+    mostly_objects = 2 * sum(objects) >= len(lines) and stream.suffix not in delimited.SUFFIXES
+    is_json = stream.suffix in _SUFFIXES or objects[0] or mostly_objects
     return "jsonl" if is_json else None
 
 
 def open_lines(request: Request, stream: Stream) -> Source:
     """Read JSON Lines. The source's settings name any field that has another usual name."""
-    roles = _roles(request, stream, map(_parse, _first_lines(stream)))
+    fields = _fields(request, map(_parse, _first_lines(stream)))
+    roles = _roles(request, stream, fields)
     settings = msgspec.structs.replace(
         request.decoding("json"),
         text_field=() if roles.text == ("text",) else roles.text,
         label_field=None if roles.label == "label" else roles.label,
         id_field=None if roles.id == "id" else roles.id,
     )
-    description = f"JSON Lines, in {stream.encoding}; {roles.describe()}"
-    return Source(stream.name, settings, description, line_records(stream), stream.progress)
+    read = _as_decoded(request, roles, fields)
+    description = f"JSON Lines, in {stream.encoding}; {read.describe()}"
+    records = line_records(stream)
+    remembered = _remembered(read, fields)
+    return Source(stream.name, settings, description, records, stream.progress, columns=remembered)
 
 
 def open_document(request: Request, stream: Stream) -> Source:
     """Read a JSON document. A field that has another usual name gets the standard one."""
     messages = chain.from_iterable(map(_messages, _values(stream)))
     first = list(_sample(messages))
-    roles = _roles(request, stream, [message for message in first if isinstance(message, dict)])
+    fields = _fields(request, [message for message in first if isinstance(message, dict)])
+    roles = _roles(request, stream, fields)
     settings = request.decoding("json")
     names = [
         ("text", next(iter(roles.text), None), settings.text_field),
@@ -63,8 +71,10 @@ def open_document(request: Request, stream: Stream) -> Source:
     ]
     renamed = {standard: name for standard, name, stated in names if name and not stated}
     records = batched(_items(chain(first, messages), renamed, request), stream.name)
-    description = f"JSON, in {stream.encoding}; {roles.describe()}"
-    return Source(stream.name, settings, description, records, stream.progress, renamed=renamed)
+    read = _as_decoded(request, roles, fields)
+    description = f"JSON, in {stream.encoding}; {read.describe()}"
+    source = Source(stream.name, settings, description, records, stream.progress, renamed=renamed)
+    return replace(source, columns=_remembered(read, fields))
 
 
 def _is_document(lines: list[bytes], suffix: str) -> bool:
@@ -98,29 +108,60 @@ def _parse(line: bytes) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _roles(request: Request, stream: Stream, sample: Iterable[dict[str, Any]]) -> columns.Roles:
-    """Fields keep their own names unless the sample lacks those and has one other usual name."""
+def _fields(request: Request, sample: Iterable[dict[str, Any]]) -> columns.Columns:
+    """The values of each plain field of some messages, but for the feature and tenant fields."""
     fields: dict[str, list[str]] = {}
     for message in sample:
         for name, value in message.items():
-            if isinstance(value, str | int | float | None):
+            if isinstance(value, str | int | float | None) and name not in request.extra_fields:
                 fields.setdefault(name, []).append(str(value))
+    return fields
+
+
+def _roles(request: Request, stream: Stream, fields: columns.Columns) -> columns.Roles:
+    """Fields keep their own names unless the sample lacks those and has one other usual name.
+
+    The model's own fields need no guess, since the decoder looks for them in each record.
+    """
     stated = request.settings
-    for name in request.extra_fields:
-        fields.pop(name, None)
+    unused = request.config.model.columns.get("unused", ())
+    free = {name: cells for name, cells in fields.items() if name not in unused}
     text = stated.text_field or ("text",)
     if request.features:
         text = ()
-    elif not stated.text_field and (texts := columns.named(fields, "text")):
-        text = (columns.the_one(request, "text_field", texts, fields),)
+    elif not stated.text_field:
+        texts = [] if _learned(request, "text", fields) else columns.named(free, "text")
+        if texts and texts != ["text"]:
+            text = (columns.the_one(request, "text_field", texts, fields),)
+            columns.check_learned_text(request, text, fields)
     # A live pipe's first line, or a sample, may lack the label that a later message has.
-    live = stream.progress() is None and not request.labelled
-    labels = [] if live or b'"label"' in stream.head else columns.named_labels(fields)
+    is_settled = request.is_live(stream.progress) or b'"label"' in stream.head
+    labels = [] if is_settled or _learned(request, "label", fields) else columns.named_labels(free)
     label = stated.label_field
     if not label and labels and (len(labels) == 1 or request.labelled):
         label = columns.the_one(request, "label_field", labels, fields)
-    id_ = stated.id_field or next(iter(columns.spelled(fields, "id")), None)
-    return columns.Roles(text, label or "label", id_)
+    ids = [] if _learned(request, "id", fields) else columns.spelled(fields, "id")
+    return columns.Roles(text, label or "label", stated.id_field or next(iter(ids), None))
+
+
+def _learned(request: Request, role: str, fields: columns.Columns) -> tuple[str, ...]:
+    """The model's own fields for a role, if the decoder will read those of the sample."""
+    names = LearnedFields(request.config, (role,)).preferred(role, fields)
+    return tuple(name for name in names if name in fields)
+
+
+def _as_decoded(request: Request, roles: columns.Roles, fields: columns.Columns) -> columns.Roles:
+    """The roles, with the model's own fields where the decoder will take those instead."""
+    return columns.Roles(
+        _learned(request, "text", fields) or roles.text,
+        next(iter(_learned(request, "label", fields)), roles.label),
+        next(iter(_learned(request, "id", fields)), roles.id),
+    )
+
+
+def _remembered(roles: columns.Roles, fields: columns.Columns) -> dict[str, tuple[str, ...]]:
+    used = {*roles.text, roles.label, roles.id}
+    return roles.remembered([name for name in fields if name not in used])
 
 
 def _items(messages: Iterable[Any], renamed: dict[str, str], request: Request) -> Iterator[Item]:
@@ -147,6 +188,14 @@ def _messages(value: Any) -> list[Any]:
     return [value]
 
 
+def _more(texts: Iterator[str], size: int) -> str:
+    """Read on by more than `size` characters, so that a long value is parsed only a few times."""
+    more = ""
+    while len(more) <= size and (text := next(texts, "")):
+        more += text
+    return more
+
+
 def _values(stream: Stream) -> Iterator[Any]:
     """The values in an array, or one after another, holding little more than one at a time."""
     decode = json.JSONDecoder().raw_decode
@@ -162,7 +211,7 @@ def _values(stream: Stream) -> Iterator[Any]:
             value, at = decode(text, at)
         except (ValueError, RecursionError) as error:
             too_long = len(text) - at > MAX_RECORD_BYTES
-            if too_long or not (more := next(texts, "")):
+            if too_long or not (more := _more(texts, len(text) - at)):
                 if at == len(text) and not depth:
                     return
                 line = lines_before + getattr(error, "lineno", 1)

@@ -71,7 +71,7 @@ def _read(request: Request, file: io.BufferedReader) -> Source:
 def _assumed_encoding(request: Request, stream: Stream) -> str | None:
     """UTF-8, where detection would mislead: one bad JSON line, or a live pipe's first text."""
     if request.settings.format == "text":
-        return "utf-8" if stream.progress() is None and not request.labelled else None
+        return "utf-8" if request.is_live(stream.progress) else None
     is_wide = b"\0" in stream.head[:4]  # UTF-16 or UTF-32
     return "utf-8" if not is_wide and _json_format(request, stream) == "jsonl" else None
 

@@ -75,7 +75,11 @@ def table_source(table: Table, kind: str, blocks: Iterable[Block], progress: Pro
         label_field=keys.get("label"),
     )
     batches = filter(None, map(converter.records, blocks))
-    return Source(table.request.name, settings, f"{kind}; {table.describe()}", batches, progress)
+    description = f"{kind}; {table.describe()}"
+    name = table.request.name
+    return Source(
+        name, settings, description, batches, progress, columns=table.columns, is_table=True
+    )
 
 
 class _Converter:
@@ -83,6 +87,7 @@ class _Converter:
 
     def __init__(self, table: Table) -> None:
         self._table = table
+        self._blank = [""] * table.needed
         self._missing_labels: set[str] = set()
         self._classes = {label for label, n in Counter(table.sampled_labels).items() if n > 1}
         config = table.request.config
@@ -124,8 +129,12 @@ class _Converter:
                 fitted[i] = table.fitted(rows[i])
             except InputError as error:
                 problems.setdefault(i, error.problem)
-                fitted[i] = table.padded(rows[i])
-        message = self._message_fields(fitted, problems)
+        usable = (
+            [self._blank if len(row) < table.needed else row for row in fitted]
+            if problems
+            else fitted
+        )
+        message = self._message_fields(usable, problems)
         unusable: list[bytes | None] = [None] * len(rows)
         for i, problem in problems.items():
             line = table.separator.join(rows[i]).encode(errors="surrogateescape")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from msgspec import structs
 
@@ -11,6 +11,7 @@ from stream_nb.errors import Problem, Reason
 from stream_nb.messages import MAX_RECORD_BYTES, Records
 from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import Config, Format, InputSettings
+from stream_nb.settings.config import ROLES
 
 BATCH_RECORDS = 10_000
 BATCH_BYTES = 4 << 20
@@ -43,9 +44,27 @@ class Request:
         tenant = self.config.model.tenant_field
         return (*self.config.model.feature_field, *([tenant] if tenant else []))
 
+    @property
+    def learned_names(self) -> list[str]:
+        """The columns that the model took its text, label and id from."""
+        return [name for role in ROLES for name in self.config.model.columns.get(role, ())]
+
+    def is_live(self, progress: Progress) -> bool:
+        """Whether the input is a pipe whose lines are answered as they arrive."""
+        return progress() is None and not self.labelled
+
     def decoding(self, record_format: Format) -> InputSettings:
         """The settings that decode the input's records, once their format is known."""
         return structs.replace(self.settings, format=record_format)
+
+
+class Dialect(NamedTuple):
+    """How a CSV file is written."""
+
+    separator: str = ","
+    has_bom: bool = False
+    decimal_mark: str | None = "."
+    """None if the file does not show which it is."""
 
 
 @dataclass
@@ -63,6 +82,11 @@ class Source:
     """Whether more has come, or the end: False while a pipe is silent."""
     renamed: dict[str, str] = field(default_factory=dict)
     """The input's name for each field that the records have under another."""
+    columns: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Where the text, the label and the id come from, as `ModelSettings.columns` has it."""
+    is_table: bool = False
+    dialect: Dialect | None = None
+    """Only a table that is written as text has one."""
     resources: ExitStack = field(default_factory=ExitStack)
 
     def labelled_as(self, label: str) -> Self:
@@ -75,6 +99,8 @@ class Source:
 
     def decoder(self, config: Config, *, takes_rows: bool = False) -> Decoder:
         """The decoder of this source's records."""
+        if self.is_table:  # Its columns have been chosen already.
+            config = config.with_columns({})
         return Decoder(replace(config, input=self.settings), takes_rows)
 
     def __enter__(self) -> Self:

@@ -10,7 +10,7 @@ import sys
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, repeat, takewhile
 from pathlib import PurePath
 from typing import Any, Self
@@ -21,12 +21,14 @@ from xopen import xopen
 from stream_nb.errors import InputError, SettingsError, StreamNBError
 from stream_nb.messages import MAX_RECORD_BYTES
 from stream_nb.sources.source import Progress
+from stream_nb.sources.unpacking import Meter, PackedStream, check_expansion
 
 HEAD_BYTES = 1 << 20
 _BLOCK_BYTES = 1 << 19  # With the objects made of it, a block stays in the processor's cache.
 _BLOCK_LINES = 2000
 _MOST_BLOCK_BYTES = 2 << 20
 _PACKED = {".gz", ".bz2", ".xz", ".zst", ".zip"}
+_BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # Plain text can pass for the first two, and the others are mostly Windows-1252 in disguise.
 _UNLIKELY_ENCODINGS = ("utf-7", "hz", "iso8859-1", "iso8859-15")
 
@@ -43,17 +45,32 @@ class Stream:
     rest: Iterator[bytes]
     progress: Progress
     encoding: str = "utf-8"
+    has_bom: bool = False
+    _previewed: list[bytes] = field(default_factory=list, init=False)
 
     def blocks(self) -> Iterator[bytes]:
         """All of the bytes, cut anywhere."""
-        return chain([self.head], self.rest)
+        return chain([self.head], self._previewed, self.rest)
 
-    def line_blocks(self) -> Iterator[bytes]:
+    def preview(self) -> Self:
+        """A copy that can be read first, and uses up nothing. What it reads stays in memory."""
+
+        def rest() -> Iterator[bytes]:
+            yield from self._previewed
+            for block in self.rest:
+                self._previewed.append(block)
+                yield block
+
+        return replace(self, rest=rest())
+
+    def line_blocks(self, *, quoted: bool = False) -> Iterator[bytes]:
         """Blocks of whole lines, each line ending in a plain line feed.
 
-        A line over the limit for a record is cut, but stays over it, and begins its block.
+        A line over the limit for a record is cut, but stays over it, and begins its block. In a
+        table that is `quoted`, only what is outside quotes shows how lines end.
         """
-        ends_in_return = self.head.count(b"\r") > 2 * self.head.count(b"\n") + 1
+        head = b"".join(self.head.split(b'"')[::2]) if quoted and b"\r" in self.head else self.head
+        ends_in_return = head.count(b"\r") > 2 * head.count(b"\n") + 1
         unfinished = bytearray()
         for block in self.blocks():
             if ends_in_return:
@@ -80,11 +97,12 @@ class Stream:
     def in_utf8(self, encoding: str | None) -> Self:
         """Recode from the stated or detected encoding. Bytes that it lacks stay invalid."""
         encoding = _checked(encoding) if encoding else self._detected()
+        has_bom = self.head.startswith(_BOMS)
         if encoding in ("ascii", "utf-8", "utf-8-sig"):
-            return replace(self, head=self.head.removeprefix(codecs.BOM_UTF8))
+            return replace(self, head=self.head.removeprefix(codecs.BOM_UTF8), has_bom=has_bom)
         blocks = self._recoded(encoding)
         head = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
-        return replace(self, head=head, rest=blocks, encoding=encoding)
+        return replace(self, head=head, rest=blocks, encoding=encoding, has_bom=has_bom)
 
     def _detected(self) -> str:
         import chardet
@@ -143,10 +161,16 @@ def open_stream(
     size = _size(file)
     if size is None:
         _widen_pipe(file)
+    packed: Any = PackedStream(file)
     with reading(name):
         inner = _only_member(name, archive) if archive else name
-        unpacked: Any = archive.open(inner) if archive else xopen(file, "rb", threads=0)
-    blocks = _blocks(name, unpacked.read if size or wait else unpacked.read1)
+        unpacked: Any = archive.open(inner) if archive else xopen(packed, "rb", threads=0)
+    reader = file if unpacked is packed else unpacked
+    blocks = _blocks(name, reader.read if size or wait else reader.read1)
+    if archive:
+        check_expansion(name, archive.getinfo(inner).file_size, size or 0)
+    elif reader is not file:
+        blocks = Meter(name, packed.bytes_used).checked(blocks, len)
     head = bytearray()
     for block in blocks:
         head += block

@@ -11,7 +11,7 @@ from stream_nb.errors import InputError, Reason
 from stream_nb.sources import columns
 from stream_nb.sources.cells import row_reader
 from stream_nb.sources.columns import listed
-from stream_nb.sources.headers import Start, are_placeholders, find_start
+from stream_nb.sources.headers import Start, are_placeholders, filled_columns, find_start
 from stream_nb.sources.source import Request
 
 log = logging.getLogger(__name__)
@@ -53,12 +53,13 @@ class Table:
         self.request = request
         self.separator = separator
         rows = list(sample.values())
-        start = start or find_start(rows, request.settings)
+        start = start or find_start(rows, request.settings, request.learned_names)
         self._titles = rows[: start.row]
         self.header = rows[start.row] if start.headed else None
         self.first_number = list(sample)[start.row] + start.headed
-        self._body = rows[start.row + start.headed :]
-        self.places = _named_places(self.header) if self.header else _numbered_places(self._body)
+        body = rows[start.row + start.headed :]
+        self._filled = filled_columns(body)
+        self.places = _named_places(self.header) if self.header else _numbered_places(body)
         self.width = max(self.places.values()) + 1
 
         sampled = {name: self.filled_cells(place) for name, place in self.places.items()}
@@ -70,8 +71,16 @@ class Table:
         features = self._others if request.features else []
         self.used += features
         self.row_readers = {name: row_reader(name, sampled[name]) for name in features}
-        self._needed = max(self.places[name] for name in self.used) + 1
+        self.needed = max(self.places[name] for name in self.used) + 1
+        """How many cells a row must have."""
         self._ends_in_text = self.width - 1 in (self.places[name] for name in roles.text)
+
+    @property
+    def columns(self) -> dict[str, tuple[str, ...]]:
+        """What a model remembers of the table. A guessed number says nothing of another table."""
+        if not self.header:
+            return self.request.config.model.columns
+        return self.roles.remembered([] if self.request.features else self._others)
 
     def find(self, field: str) -> str | None:
         """The column that a field's name means, if there is one."""
@@ -89,28 +98,24 @@ class Table:
 
     def are_rows(self, lines: Sequence[list[str]]) -> bool:
         """Whether the cells of each of some lines would pass for a row by themselves."""
-        if not self.roles.label or min(map(len, lines)) < self._needed:
+        if not self.roles.label or min(map(len, lines)) < self.needed:
             return self.separator == "\t" and all(len(cells) == self.width > 1 for cells in lines)
         labels = {cells[self.places[self.roles.label]].strip() for cells in lines}
         is_one_class = len(labels) == 1 and all(label and '"' not in label for label in labels)
         return is_one_class or labels.issubset(self.sampled_labels)  # The file may be sorted.
 
     def fitted(self, row: list[str]) -> list[str]:
-        """A row with a cell for each column. A last text that spilled over is made whole again."""
+        """A row that has each used column. A last text that spilled over is made whole again."""
         if row == self.header:
             raise InputError("it repeats the header", Reason.MALFORMED)
         spills = not is_empty(row[self.width :])
-        if len(row) < self._needed or (spills and not self._ends_in_text):
+        if len(row) < self.needed or (spills and not self._ends_in_text):
             words = f"it has {len(row)} cells where the table has {self.width}; check its quotes"
             raise InputError(words, Reason.MALFORMED)
         last = self.width - 1
         if spills:
             return [*row[:last], self.separator.join(row[last:]).rstrip(self.separator)]
-        return self.padded(row)
-
-    def padded(self, row: list[str]) -> list[str]:
-        """A row with an empty cell for each that it lacks at its end."""
-        return row + [""] * (self.width - len(row))
+        return row
 
     def describe(self) -> str:
         """The layout, in words for the user."""
@@ -139,7 +144,7 @@ class Table:
 
     def filled_cells(self, place: int) -> list[str]:
         """A sample of a column."""
-        return [cell for row in self._body if len(row) > place and (cell := row[place].strip())]
+        return self._filled.get(place, [])
 
 
 def _named_places(header: Sequence[str]) -> dict[str, int]:

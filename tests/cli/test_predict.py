@@ -50,7 +50,8 @@ def table(name):
     text = Path(name).read_bytes().decode()
     if name.endswith(".jsonl"):
         return [*map(json.loads, text.splitlines())]
-    return [*csv.DictReader(io.StringIO(text), delimiter="\t" if name.endswith("tsv") else ",")]
+    separator = "\t" if name.endswith("tsv") else ";" if ";predicted" in text else ","
+    return [*csv.DictReader(io.StringIO(text), delimiter=separator)]
 
 
 def predicted(content, output="out.csv", *options, name="in"):
@@ -146,6 +147,10 @@ def test_mails_are_known_by_their_id_sender_and_subject():
     assert [row["id"].strip("<>") for row in rows] == ["in:1", "b@example.org"]
 
 
+def test_a_model_of_plain_text_refuses_mail():
+    assert "holds mail" in invoke("predict", "--model", "m", input=mbox(1), status=1).stderr
+
+
 def test_a_tabular_model_passes_over_columns_that_it_never_saw():
     content = b"x,y,species\n1,1.1,a\n1.2,0.9,a\n5,5.2,b\n5.1,4.9,b\n"
     Path("in").write_bytes(content)
@@ -198,3 +203,50 @@ def test_a_file_name_is_scored_on_request_and_the_topics_of_run_are_no_files():
     topics = {"STREAM_NB_INPUT": "mail", "STREAM_NB_OUTPUT": "verdicts"}
     answer = invoke("predict", "--model", "m", "prize/a.csv", "--format", "text", env=topics).stdout
     assert json.loads(answer)["label"] == "spam"
+
+
+@pytest.mark.parametrize(
+    ("content", "start"),
+    [
+        ("\ufefftext;n\nprize;1,5\n", "\ufefftext;n;predicted;probability\r\nprize;1,5;spam;0,"),
+        ("text;n\nprize;1\n", "text;n;predicted;probability\r\nprize;1;spam;0."),
+        ("text|n\nprize|1.5\n", "text|n|predicted|probability\r\nprize|1.5|spam|0."),
+        ("text\tn\nprize\t1\n", "text,n,predicted,probability\r\nprize,1,spam,0."),
+        ("\ufefftext\nprize\n", "\ufefftext,predicted,probability\r\nprize,spam,0."),
+    ],
+)
+def test_a_csv_is_written_in_the_dialect_of_the_input(content, start):
+    predicted(content.encode())
+    assert Path("out.csv").read_bytes().decode().startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "values"),
+    [
+        (",", ["3", "-1.50", "2e-05", "NA"], [3, -1.5, 2e-5, "NA"]),
+        (";", ["1,5", "2"], [1.5, 2]),
+        (",", ["2024-01-02", "2024-01-02T03:04:05"], [(2024, 1, 2), (2024, 1, 2, 3, 4, 5)]),
+        (";", ["02.01.2024"], [(2024, 1, 2)]),
+        (",", ["1/2/2024", "1/13/2024"], [(2024, 1, 2), (2024, 1, 13)]),
+        (",", ["1/2/2024", "13/1/2024"], [(2024, 2, 1), (2024, 1, 13)]),
+        *(
+            (separator, cells, cells)
+            for separator, cells in [
+                (",", ["1/2/2024", "3/4/2024"]),
+                (",", ["123", "456", "007"]),
+                (",", ["1", "2", "1234567890123456789"]),
+                (",", ["+4912345", "12E3"]),
+                (",", ["1,234"]),
+                (";", ["1.234"]),
+                (",", ["1899-01-02", "2024-02-30", "2024-01-02T03:04:05+01:00"]),
+                (",", FORMULAS[:4]),
+            ]
+        ),
+    ],
+)
+def test_the_numbers_and_dates_of_a_csv_get_their_types_in_a_workbook(separator, cells, values):
+    content = saved([("text", "x"), *(("12", cell) for cell in cells)], delimiter=separator)
+    rows = predicted(content.encode(), "o.xlsx")
+    expected = [datetime.datetime(*v) if isinstance(v, tuple) else v for v in values]
+    assert [(row["text"], row["x"]) for row in rows] == [("12", value) for value in expected]
+    assert "f" not in {cell.data_type for cell in openpyxl.load_workbook("o.xlsx").active["B"]}

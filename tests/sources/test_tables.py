@@ -252,5 +252,29 @@ def test_a_header_in_another_language_above_a_sorted_file(read):
 
 
 def test_stray_quotes_merge_no_rows_of_a_class_that_comes_late(read):
-    rows = [("see you", "ham")] * 1100 + [(text, "spam") for text in ("a", '"b', "c", 'd"')]
+    rows = [("see you", "ham")] * 1100 + [(text, "spam") for text in ('"b', "c", 'd"', '"e" f')]
     assert read("".join(f"{label}\t{text}\n" for text, label in rows)).pairs == rows
+
+
+@pytest.mark.parametrize(
+    "date",
+    [
+        "2024-01-{} 10:00:00",
+        "2024-01-{}T10:00:00.123+01:00",
+        "1/{}/24 9:05 PM",
+        "Monday, January {}th, 2024",
+        "Mon, {} Jan 2024 10:00:00 +0000 (UTC)",
+        "Montag, {}. März 2024",
+        "2024年1月{}日",
+    ],
+)
+def test_a_date_is_never_taken_for_the_text(read, date):
+    rows = [(date.format(10 + n), f"word{n}", "ab"[n % 2]) for n in range(20)]
+    assert read(saved([("sent", "query", "label"), *rows])).pairs == [row[1:] for row in rows]
+    with pytest.raises(InputError, match="found no text"):
+        read(saved([("sent", "label"), *(row[::2] for row in rows)]))
+
+
+def test_the_index_of_a_data_frame_hides_no_header(read):
+    rows = [(n, *pair) for n, pair in enumerate(PAIRS)]
+    assert "text from 'Nachricht'" in read(saved([("", "Nachricht", "Klasse"), *rows])).description

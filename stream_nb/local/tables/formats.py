@@ -4,50 +4,87 @@ import csv
 import datetime
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from decimal import Decimal
 from functools import partial
+from itertools import repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from stream_nb.errors import InputError
+from stream_nb.local.tables.cell_types import ColumnSurvey, TypedReader
+from stream_nb.sources.source import Dialect
 from stream_nb.sources.typed import EXCEL_ROWS, import_parquet
 
 Batch = list[dict[str, Any]]
-Batches = Callable[[], Iterator[Batch]]
-"""Goes through all of the rows, each time that it is called."""
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@]")
-_NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"\s*+[-+]?(\d++([.,]\d++)?|[.,]\d++)([eE][-+]?\d++)?")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _EXCEL_COLUMNS = 16_384
 _EXCEL_CHARACTERS = 32_767
 _EXCEL_EXACT_BELOW = 10**15
 
 
-def write_delimited(path: Path, columns: list[str], batches: Batches, separator: str) -> None:
+class OutputTable(NamedTuple):
+    """What a writer is given."""
+
+    columns: list[str]
+    batches: Callable[[], Iterator[Batch]]
+    """Goes through all of the rows, each time that it is called."""
+    dialect: Dialect | None
+    """The input's, if that was a CSV, whose cells are all strings."""
+    kept_as_text: Collection[str]
+    """The columns whose strings are never taken for numbers or dates."""
+
+    def grid(self) -> Iterator[list[Any]]:
+        """The header, then each row's values."""
+        yield self.columns
+        for rows in self.batches():
+            yield from ([row.get(name) for name in self.columns] for row in rows)
+
+
+def write_csv(path: Path, table: OutputTable) -> None:
+    """In the input's dialect, unless that has tabs: a file of this name is not expected to."""
+    separator = (table.dialect or Dialect()).separator
+    _write_delimited(path, table, "," if separator == "\t" else separator)
+
+
+def _write_delimited(path: Path, table: OutputTable, separator: str) -> None:
     """UTF-8. A text that begins as a formula does gets an apostrophe before it."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        rows = ([_defused(value) for value in row] for row in _grid(columns, batches))
-        csv.writer(file, delimiter=separator).writerows(rows)
+    dialect = table.dialect or Dialect()
+
+    def cell(value: Any) -> str:
+        if isinstance(value, float):
+            return str(value).replace(".", dialect.decimal_mark or ".")
+        return _defused(value)
+
+    with path.open("w", encoding="utf-8-sig" if dialect.has_bom else "utf-8", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows(map(cell, row) for row in table.grid())
 
 
-def write_json_lines(path: Path, columns: list[str], batches: Batches) -> None:
+def write_json_lines(path: Path, table: OutputTable) -> None:
     """Each row keeps its own keys."""
     with path.open("wb") as file:
-        file.writelines(map(msgspec.json.Encoder().encode_lines, batches()))
+        file.writelines(map(msgspec.json.Encoder().encode_lines, table.batches()))
 
 
-def write_workbook(path: Path, columns: list[str], batches: Batches) -> None:
-    """One sheet. Each string is stored as a string, whatever it begins with."""
+def write_workbook(path: Path, table: OutputTable) -> None:
+    """One sheet. A CSV's numbers and dates get their types, and no text becomes a formula."""
     import openpyxl
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Predictions")
 
-    def cell(value: Any) -> Any:
+    readers = _cell_readers(table)
+
+    def cell(value: Any, read: TypedReader | None) -> Any:
+        if read and isinstance(value, str) and (typed := read(value.strip())):
+            shown = openpyxl.cell.WriteOnlyCell(sheet, typed.value)
+            shown.number_format = typed.number_format
+            return shown
         if _excel_holds(value):
             return value
         text = _NOT_IN_XML.sub("\ufffd", _as_text(value))
@@ -58,21 +95,22 @@ def write_workbook(path: Path, columns: list[str], batches: Batches) -> None:
         return string
 
     try:
-        for number, row in enumerate(_grid(columns, batches), 1):
+        for number, row in enumerate(table.grid(), 1):
             if number > EXCEL_ROWS or len(row) > _EXCEL_COLUMNS:
                 raise _too_much_for_excel(f"{EXCEL_ROWS:,} rows of {_EXCEL_COLUMNS:,} columns")
-            sheet.append([cell(value) for value in row])
+            sheet.append(list(map(cell, row, readers if number > 1 else repeat(None))))
     finally:
         book.save(path)  # That also deletes its temporary file.
 
 
-def write_parquet(path: Path, columns: list[str], batches: Batches) -> None:
+def write_parquet(path: Path, table: OutputTable) -> None:
     """A column has the type that all of its values fit, or else holds them as text."""
     parquet = import_parquet()
     import pyarrow as pa
 
+    columns = table.columns
     types = dict.fromkeys(columns, pa.null())
-    for rows in batches():
+    for rows in table.batches():
         for name in columns:
             try:
                 both = (types[name], pa.array([row.get(name) for row in rows]).type)
@@ -90,28 +128,36 @@ def write_parquet(path: Path, columns: list[str], batches: Batches) -> None:
         return [None if value is None else _as_text(value) for value in values]
 
     with parquet.ParquetWriter(path, pa.schema(types)) as writer:
-        for rows in batches():
+        for rows in table.batches():
             try:
-                table = pa.table({name: column(rows, name) for name in columns}, writer.schema)
+                part = pa.table({name: column(rows, name) for name in columns}, writer.schema)
             except pa.ArrowException as error:
                 raise InputError(f"Parquet cannot hold a column ({error}): write .jsonl") from None
-            writer.write_table(table)
+            writer.write_table(part)
 
 
-WRITERS: dict[str, Callable[[Path, list[str], Batches], None]] = {
-    ".csv": partial(write_delimited, separator=","),
-    ".tsv": partial(write_delimited, separator="\t"),
+WRITERS: dict[str, Callable[[Path, OutputTable], None]] = {
+    ".csv": write_csv,
+    ".tsv": partial(_write_delimited, separator="\t"),
     ".xlsx": write_workbook,
     ".parquet": write_parquet,
     ".jsonl": write_json_lines,
 }
 
 
-def _grid(columns: list[str], batches: Batches) -> Iterator[list[Any]]:
-    """The header, then each row's values."""
-    yield columns
-    for rows in batches():
-        yield from ([row.get(name) for name in columns] for row in rows)
+def _cell_readers(table: OutputTable) -> list[TypedReader | None]:
+    """For each column of a CSV that holds numbers or dates, what reads them."""
+    if not table.dialect:
+        return [None] * len(table.columns)
+    surveys = {
+        name: ColumnSurvey(table.dialect.decimal_mark)
+        for name in table.columns
+        if name not in table.kept_as_text
+    }
+    for rows in table.batches():
+        for name, survey in surveys.items():
+            survey.add(cell.strip() for row in rows if isinstance(cell := row.get(name), str))
+    return [surveys[name].reader() if name in surveys else None for name in table.columns]
 
 
 def _as_text(value: Any) -> str:

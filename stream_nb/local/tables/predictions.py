@@ -6,18 +6,18 @@ from contextlib import contextmanager
 from itertools import chain
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
 from stream_nb.local.job import Deliver
 from stream_nb.local.tables.writer import table_writer
-from stream_nb.messages import Records
+from stream_nb.messages import Records, text_of
 from stream_nb.runtime import Outcome
 from stream_nb.settings import Config
 from stream_nb.sources import Source
 from stream_nb.sources.rows import Rows
-from stream_nb.text.mail import read_mail
+from stream_nb.text import ParsedMail
 
 
 @contextmanager
@@ -42,15 +42,16 @@ def prediction_table(path: Path, source: Source, config: Config, top: int) -> It
             row |= {name: verdict.get(name) for name in added}
         add(rows)
 
-    with table_writer(path, added) as add:
+    with table_writer(path, added, source) as add:
         yield deliver
 
 
 def _set_aside(row: dict[str, Any], name: str) -> None:
-    new_name = f"input_{name}"
-    if new_name in row:
-        _set_aside(row, new_name)
-    row[new_name] = row.pop(name)
+    """Give a column the prefix `input_`, and likewise any that has that name already."""
+    moving = row.pop(name)
+    while (name := f"input_{name}") in row:
+        row[name], moving = moving, row[name]
+    row[name] = moving
 
 
 def _originals(source: Source, records: Records, outcome: Outcome) -> list[dict[str, Any]]:
@@ -62,17 +63,18 @@ def _originals(source: Source, records: Records, outcome: Outcome) -> list[dict[
     if source.settings.format == "text":
         rows: list[dict[str, Any]] = [{"text": value.decode(errors="replace")} for value in values]
     else:
-        pairs = zip(outcome.messages.ids, values, strict=True)
-        rows = [{"id": message_id, **_mail_columns(value)} for message_id, value in pairs]
+        rows = [{"id": id_, "from": "", "subject": ""} for id_ in outcome.messages.ids]
+        for i, content in zip(outcome.answered.tolist(), outcome.contents, strict=True):
+            rows[i] |= _mail_columns(content)
     for row, label in zip(rows, records.labels or (), strict=False):
         row["label"] = label
     return rows
 
 
-def _mail_columns(mail: bytes) -> dict[str, str]:
+def _mail_columns(content: Any) -> dict[str, str]:
     """What a person would know a mail by."""
-    fields = read_mail(mail)
-    return {name: fields.get(name, "") for name in ("from", "subject")}
+    mail = cast(ParsedMail, text_of(content))
+    return {name: mail.fields.get(name, "") for name in ("from", "subject")}
 
 
 def _object(value: bytes, renamed: dict[str, str]) -> dict[str, Any]:

@@ -10,15 +10,19 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
 from stream_nb.errors import SettingsError
-from stream_nb.local.tables.formats import WRITERS, Batch
+from stream_nb.local.tables.formats import WRITERS, Batch, OutputTable
+from stream_nb.sources import Source
 from stream_nb.sources.typed import import_parquet
 
 
 @contextmanager
-def table_writer(path: Path, last_columns: list[str]) -> Iterator[Callable[[Batch], None]]:
+def table_writer(
+    path: Path, last_columns: list[str], source: Source
+) -> Iterator[Callable[[Batch], None]]:
     """Yield a function that adds rows. The file appears whole as the block ends, or not at all.
 
-    The columns are the rows' keys, in the order first seen, and then `last_columns`.
+    The columns are the rows' keys, in the order first seen, and then `last_columns`. The rows
+    come from `source`, whose dialect is kept.
     """
     suffix = path.suffix.lower()
     if suffix not in WRITERS:
@@ -40,9 +44,10 @@ def table_writer(path: Path, last_columns: list[str]) -> Iterator[Callable[[Batc
 
         yield add
         columns = [name for name in names if name not in last_columns] + last_columns
+        as_text = {*source.columns.get("text", ()), *source.columns.get("label", ()), *last_columns}
         with TemporaryDirectory(dir=path.parent, prefix=".stream-nb-") as folder:
             draft = Path(folder, path.name)
-            WRITERS[suffix](draft, columns, batches)
+            WRITERS[suffix](draft, OutputTable(columns, batches, source.dialect, as_text))
             if path.exists():
                 shutil.copymode(path, draft)
             draft.replace(path)
