@@ -87,9 +87,9 @@ class Decoder:
         if self._copied:
             messages.copies = columns.copies(fields, self._copied, contents, problems)
         if not all(contents):
-            textless = [
-                i for i, text in enumerate(contents) if text is None and i not in passed_over
-            ]
+            textless = [index for index, text in enumerate(contents) if text is None]
+            if passed_over:
+                textless = [index for index in textless if index not in passed_over]
             self._sort_out_textless(textless, messages, records, fields, named_ids, written_labels)
         for index, problem in problems.items():
             messages.reject(index, problem)

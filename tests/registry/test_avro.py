@@ -282,3 +282,9 @@ def test_an_invalid_logical_type_is_ignored(kind, payload, value):
 def test_an_endless_decimal_is_refused():
     with pytest.raises(InputError, match="limit of 1,000 bytes"):
         reader(record("Row", a=decimal(9, 0))).parse(written("bytes", b"\1" * 100_000))
+
+
+def test_a_field_whose_name_is_no_string_is_no_obstacle():
+    schema = record("Odd", text="string")
+    schema["fields"].append({"name": [], "type": "null"})
+    assert reader(schema).columns([b"\4hi"], ("text",), {}) == {"text": ["hi"]}

@@ -4,7 +4,6 @@ import base64
 import ssl
 import threading
 
-import certifi
 import pytest
 
 from stream_nb.errors import Reason, RegistryUnavailable, SettingsError
@@ -107,8 +106,6 @@ def test_a_private_authority_must_be_named(pem):  # noqa: F811
         url = server.url.replace("http", "https")
         with pytest.raises(SettingsError, match=r"not trusted.*--schema-registry-ca"):
             decode(url, [HELLO])
-        with pytest.raises(SettingsError, match=r"fails the check against .*verify failed"):
-            decode(url, [HELLO], schema_registry_ca=certifi.where())
         assert list(decode(url, [HELLO], schema_registry_ca=pem["ca.crt"]).texts) == ["hello"]
         server.shutdown()
 

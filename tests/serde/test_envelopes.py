@@ -127,3 +127,9 @@ def test_a_framing_that_is_not_supported_is_named(value, headers, words):
     messages = decode(value, {"text": "hi"}, headers=[headers] * 2)
     assert (reasons(messages), messages.texts) == ({0: Reason.MALFORMED}, [None, "hi"])
     assert words in messages.errors[0].words
+
+
+def test_a_new_stream_may_start_with_any_number_of_deletes():
+    stream = Stream(is_new=True, **DEBEZIUM)
+    stream.feed(*[change("d")] * 200, change("c", body="billed twice"))
+    assert (len(stream.answers), stream.errors) == (1, [])

@@ -82,9 +82,8 @@ class AvroDeserializer(SchemaReader):
         self._members = np.array(tables.members, kernel.MEMBER)
         self._names = np.frombuffer(bytes(tables.names), np.uint8)
         is_record = tables.nodes[0][0] == kernel.RECORD
-        self._fields = (
-            [field["name"] for field in _resolved(parsed, named)["fields"]] if is_record else []
-        )
+        fields = _resolved(parsed, named)["fields"] if is_record else []
+        self._fields = [str(field["name"]) for field in fields]
 
     def read(
         self,

@@ -14,6 +14,7 @@ import msgspec
 
 from stream_nb.errors import InputError, Reason, RegistryUnavailable, SettingsError
 from stream_nb.settings.addresses import check_url
+from stream_nb.settings.certificates import certificate_remedy
 from stream_nb.settings.registry import RegistrySettings
 
 CONNECT_SECONDS = 3.0
@@ -148,7 +149,9 @@ class RegistryClient:
             raise self._unavailable(url, f"no whole answer in {REQUEST_SECONDS:g} s") from None
         except Exception as error:  # Not only httpx's own, and none is the fault of a record.
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                raise self._distrust(url, error) from None
+                remedy = certificate_remedy(str(error), "--schema-registry-ca")
+                words = f"the certificate of {url} is not trusted: {remedy} ({error})"
+                raise SettingsError(words) from None
             raise self._unavailable(url, str(error) or type(error).__name__) from None
         if status != HTTPStatus.OK:
             raise self._refusal(url, status, body, what)
@@ -182,12 +185,6 @@ class RegistryClient:
                 if len(body) > MAX_SCHEMA_BYTES:
                     break
         return answer.status_code, body
-
-    def _distrust(self, url: str, error: Exception) -> SettingsError:
-        remedy = "name its authority with --schema-registry-ca"
-        if self._ca:
-            remedy = f"it fails the check against {self._ca}, so one of the two has to be replaced"
-        return SettingsError(f"the certificate of {url} is not trusted: {remedy} ({error})")
 
     def _refusal(self, url: str, status: int, body: bytearray, what: str) -> Exception:
         """Only the registry's word that a schema is unknown may make an error of a record."""
