@@ -1,7 +1,9 @@
 """Records as they arrive, and the messages that they decode to."""
 
 import base64
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -157,8 +159,13 @@ class Rejection(NamedTuple):
 
 @lru_cache(maxsize=4 * MAX_CLASSES, typed=True)
 def class_key(label: Hashable) -> str:
-    """Return what two labels share if, outside Python, they name the same class."""
-    return unicodedata.normalize("NFKC", str(label)).strip().casefold()
+    """Return what two labels share if they name the same class.
+
+    >>> class_key(" Spam"), class_key(1.0), class_key("1.0"), class_key("1.10")
+    ('spam', '1', '1', '1.10')
+    """
+    key = unicodedata.normalize("NFKC", str(label)).strip().casefold()
+    return key.removesuffix(".0") if re.fullmatch(r"-?[0-9]+\.0", key) else key
 
 
 def lookalikes(names: Iterable[str]) -> Iterator[str]:
@@ -171,15 +178,34 @@ def lookalikes(names: Iterable[str]) -> Iterator[str]:
 
 
 class ClassNames:
-    """Turns labels into classes: one for all spellings, shown as first spelled."""
+    """Turns labels into classes: one for all spellings, shown as first spelled.
 
-    def __init__(self, classes: Iterable[Hashable] = ()) -> None:
-        self._classes = {class_key(label): label for label in classes}
+    A model of an earlier release may have two classes with one `class_key`, such as `A` and `a`.
+    So a class's own spelling always means that class.
+    """
 
-    def resolve(self, labels: Sequence[str | None]) -> list[Any]:
-        """Return the class of each label. None stays None."""
-        classes = {
-            label: None if label is None else self._classes.setdefault(class_key(label), label)
-            for label in dict.fromkeys(labels)
-        }
-        return list(map(classes.__getitem__, labels))
+    def __init__(self, classes: Sequence[Hashable] = ()) -> None:
+        self._exact = {label: label for label in classes}
+        self._by_key = {class_key(label): label for label in reversed(classes)}
+
+    def find(self, label: Hashable) -> Any:
+        """Return the class that a label names, or the label if it names none."""
+        if label in self._exact:
+            return self._exact[label]
+        return self._by_key.get(class_key(label), label)
+
+    def add(self, label: Hashable) -> Any:
+        """Return the class that a label names. One that names none becomes a class."""
+        found = self.find(label)
+        self._by_key.setdefault(class_key(found), found)
+        return self._exact.setdefault(found, found)
+
+    def resolve(self, labels: Sequence[Hashable]) -> list[Any]:
+        """Do as `add` does, for each label. None stays None."""
+        classes = {label: self.add(label) for label in dict.fromkeys(labels) if label is not None}
+        return list(map(classes.get, labels))
+
+    def match(self, classes: Sequence[Hashable]) -> list[Any]:
+        """Return the class for each of another model's classes. No two of those become one."""
+        spellings = Counter(map(class_key, classes))
+        return [self.find(c) if spellings[class_key(c)] == 1 else c for c in classes]

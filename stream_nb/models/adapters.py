@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.jit.types import Floats, Hashes
-from stream_nb.messages import Content, Document
+from stream_nb.messages import ClassNames, Content, Document
 from stream_nb.models.counting.arrays import ALL_ONES, PLAIN
+from stream_nb.models.counting.joining import counted_hashes
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.decision import Decider
 from stream_nb.models.explain import Explanation, explain
@@ -91,6 +92,7 @@ class TextModel(CountingAdapter):
 
     def unlearn_one(self, x: Content, label: Hashable, weight: float, w: float = 1.0) -> None:
         """Take back the `learn_one` that had this `w`, and returned `weight`."""
+        label = ClassNames(self.classes).find(label)
         message = self.tokenizer.scan_message(self._as_learned(x, label))
         self.counters.unlearn_one(message, label, weight, ALL_ONES, w)
 
@@ -125,17 +127,15 @@ class TextModel(CountingAdapter):
         if np.array_equal(today, earlier):
             return x
         table = self.counters.table
-        in_class = table.keys[table.counts[:, PLAIN, self.classes.index(label)] > 0]
+        columns = table.columns_of(self.classes.index(label))
+        in_class = table.keys[table.counts[:, PLAIN, columns].any(axis=1)]
         has_today, has_earlier = (
             np.isin(h.view(np.int64), in_class).all() for h in (today, earlier)
         )
         return dated if has_earlier and not has_today else x
 
     def _learned_hashes(self, x: Content | Dated) -> Hashes:
-        tokens = self.tokenizer.scan([x])
-        return tokens.hashes[
-            : tokens.counted[0] if len(tokens.counted) else tokens.bounds[1]
-        ].copy()
+        return counted_hashes(self.tokenizer.scan([x])).copy()
 
 
 class CountsModel(CountingAdapter):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from functools import cached_property
 
 from stream_nb.errors import InputError
-from stream_nb.messages import MAX_CLASSES, class_key
+from stream_nb.messages import MAX_CLASSES, ClassNames, class_key
 from stream_nb.models.counting.arrays import ESTABLISHED
 
 THIN_CLASSES = 4
@@ -69,7 +69,7 @@ class ClassAdmission:
     shows as classes that do not recur, in a stream whose other classes have long been known.
 
     `counts` are the model's labels by class. `widening` says of a number of classes how many bytes
-    the counters would take, and whether tokens would be evicted. Labels with one `key` are a class.
+    the counters would take, and whether tokens would be evicted.
     """
 
     def __init__(
@@ -77,20 +77,18 @@ class ClassAdmission:
         rules: ClassRules,
         counts: Mapping[Hashable, int],
         widening: Callable[[int], tuple[int, bool]],
-        key: Callable[[Hashable], Hashable] = class_key,
     ) -> None:
         self._rules = rules
         self._counts_before = counts
         self._widening = widening
-        self._key = key
 
     @cached_property
     def _counts(self) -> Counter[Hashable]:
-        return Counter({self._key(label): n for label, n in self._counts_before.items()})
+        return Counter({class_key(label): n for label, n in self._counts_before.items()})
 
     def is_new(self, label: Hashable) -> bool:
         """Whether a label could be refused. If none of a batch is, none needs to be asked about."""
-        return self._key(label) not in self._counts or not self._rules.allows(label)
+        return class_key(label) not in self._counts or not self._rules.allows(label)
 
     def forbids(self, label: Hashable) -> str | None:
         """Why the settings would never let a label in. It is not counted."""
@@ -102,7 +100,7 @@ class ClassAdmission:
             refusal = self._rules.refusal(label, len(self._counts))
             if refusal or (messages < ESTABLISHED and (refusal := self._flood(label))):
                 return refusal
-        self._counts[self._key(label)] += messages
+        self._counts[class_key(label)] += messages
         return None
 
     def _flood(self, label: Hashable) -> str | None:
@@ -118,3 +116,11 @@ class ClassAdmission:
             f"under {ESTABLISHED} messages: mend the labels or, if they are right, name them all "
             "with --classes"
         )
+
+
+def renamed_classes(
+    classes: Sequence[Hashable], new_names: Mapping[Hashable, Hashable]
+) -> list[Hashable]:
+    """Return each class's label after a renaming. Those that are joined get equal labels."""
+    names = ClassNames([label for label in classes if label not in new_names])
+    return [names.add(new_names.get(label, label)) for label in classes]

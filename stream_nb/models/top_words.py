@@ -28,10 +28,10 @@ def top_words(
     spelled = _spellings(model, contents)
     rows = np.flatnonzero(np.isin(table.keys.view(np.uint64), np.fromiter(spelled, np.uint64)))
     words = [spelled[feature] for feature in table.keys.view(np.uint64)[rows].tolist()]
-    counts = table.counts[rows, PLAIN]
+    counts = table.pooled(table.counts[rows, PLAIN])
     in_all = counts.sum(axis=1)
     is_of_their_group = np.isin(table.tags, table.tags[rows])
-    totals = table.counts[:, PLAIN].sum(axis=0, where=is_of_their_group[:, None])
+    totals = table.pooled(table.counts[:, PLAIN].sum(axis=0, where=is_of_their_group[:, None]))
 
     top: dict[Hashable, dict[str, float]] = {label: {} for label in model.classes}
     for label, in_class, total in zip(model.classes, counts.T, totals, strict=True):

@@ -1,17 +1,23 @@
 """The cap, forgetting, and what the table derives from its counts."""
 
+import mmap
+import resource
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_nb import TextClassifier
-from stream_nb.models.counting import table
+from stream_nb.models.counting import row_space, table
 from stream_nb.models.counting.arrays import LEARN, PREDICT, VARIANTS
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.counting.steps import make_steps
-from stream_nb.text import Tokenizer
+from stream_nb.settings import ModelSettings
+from stream_nb.text import Tokenizer, Tokens
 from tests import streams
+from tests.caps import isolated
 from tests.streams import Stream, wordy
 
 
@@ -46,23 +52,64 @@ def test_the_default_cap_is_a_budget_whatever_the_number_of_classes(monkeypatch)
 def test_a_table_that_grows_in_place_counts_as_one_that_is_copied(monkeypatch):
     messages = [*wordy(3000), *wordy(3000, seed=1, classes="abc")]
     copied = Stream().feed_in_batches(messages, 500)
-    monkeypatch.setattr(table, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(row_space, "_HUGE_PAGE", mmap.PAGESIZE)
     in_place = Stream().feed_in_batches(messages, 500)
-    assert len(in_place.model.table._space.keys) > len(in_place.model.table.arrays.keys)
     assert in_place.model.digest() == copied.model.digest()
     assert in_place.answers == copied.answers
 
 
 @pytest.mark.parametrize("max_tokens", [None, 10**12])
-def test_a_large_table_moves_only_once(monkeypatch, max_tokens):
-    monkeypatch.setattr(table, "_LARGE_BYTES", 0)
+def test_a_large_table_grows_without_being_copied(monkeypatch, max_tokens):
+    monkeypatch.setattr(row_space, "_HUGE_PAGE", 64)
     stream = Stream(max_tokens=max_tokens).feed(*wordy(10))
-    first = stream.model.table.arrays
+    rows = len(stream.model.table.arrays.keys)
+    copies = []
+    zeros = row_space._zeros
+    monkeypatch.setattr(row_space, "_zeros", lambda size: copies.append(size) or zeros(size))
     stream.feed(*wordy(5000, seed=1))
-    last = stream.model.table.arrays
-    assert len(last.keys) > 8 * len(first.keys)
-    assert last.counts.ctypes.data == first.counts.ctypes.data
-    assert last.slots.ctypes.data == first.slots.ctypes.data
+    assert len(stream.model.table.arrays.keys) > 8 * rows
+    assert not any(copies)
+
+
+def test_a_view_that_is_still_held_does_not_stop_growth(monkeypatch):
+    monkeypatch.setattr(row_space, "_HUGE_PAGE", mmap.PAGESIZE)
+    array = row_space.GrowingArray(np.int64)
+    held = array.first(1000)
+    held[:] = 7
+    assert array.first(9000).tolist() == [7] * 1000 + [0] * 8000
+    assert held.sum() == 7000
+
+
+def limit_addresses(megabytes):
+    """Let this process take so many more addresses than it has."""
+    taken = int(Path("/proc/self/statm").read_text().split()[0]) * mmap.PAGESIZE
+    resource.setrlimit(resource.RLIMIT_AS, (taken + (megabytes << 20), resource.RLIM_INFINITY))
+
+
+def learn_tokens(model, start, stop):
+    """Count these numbers as new tokens, half in each of two classes."""
+    for first in range(start, stop, 10_000):
+        hashes = np.arange(first + 1, first + 10_001, dtype=np.uint64) * np.uint64(2**61 - 1)
+        model.learn_one(Tokens.of_one(hashes), first // 10_000 % 2)
+
+
+def grow_under_a_limit():
+    models = [CountingModel(ModelSettings(variant="multinomial")) for _ in range(4)]
+    for model in models:
+        learn_tokens(model, 0, 20_000)
+    limit_addresses(250)
+    for model in models:
+        learn_tokens(model, 20_000, 500_000)
+    sizes = [model.tokens for model in models]
+    with pytest.raises(MemoryError):
+        learn_tokens(models[0], 500_000, 10_000_000)
+    resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
+    learn_tokens(models[0], models[0].tokens, 3_000_000)
+    return sizes, models[0].tokens, models[0].table.counts.sum()
+
+
+def test_models_take_few_more_addresses_than_they_use_and_outlive_running_out():
+    assert isolated(grow_under_a_limit) == ([500_000] * 4, 3_000_000, 3_000_000)
 
 
 def test_a_small_model_takes_little_of_the_budget():

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from stream_nb.jit.compiler import helper
-from stream_nb.models.counting import blend, lesson, reading, tenants, views
+from stream_nb.models.counting import blend, lesson, reading, subclasses, tenants, views
 from stream_nb.models.counting.arrays import (
     BLENDED,
     CASED_PIECES,
@@ -25,6 +25,7 @@ from stream_nb.models.counting.arrays import (
     PRIOR_STAGE,
     PROBABILITIES,
     SHARED,
+    SPARE,
     STAGES,
     TENANT_STAGE,
     WORD_STAGE,
@@ -92,13 +93,18 @@ def score(t: Counters, job: Job, message: int) -> None:
         logits = t.work[LOGITS + stage]
         for c in range(classes):
             logits[c] = trust * t.work[BLENDED + stage, c] + (1 - trust) * t.work[FALLBACK, c]
+        subclasses.pool_logits(t, logits)
         blend.softmax(logits, t.work[PROBABILITIES + stage], classes)
 
     head.answer_stage = PRIOR_STAGE if head.fixed_priors else head.last_stage
     if head.fixed_priors:
         logits = t.work[LOGITS + PRIOR_STAGE]
+        messages = t.work[SPARE]
+        for c in range(classes):
+            messages[c] = t.classes[c].messages
+        subclasses.pool(t, messages)
         for c in range(classes):  # Only the blend has learned the stream's own prior.
-            shift = math.log(t.classes[c].prior) - trust * math.log(t.classes[c].messages)
+            shift = math.log(t.classes[c].prior) - trust * math.log(messages[c])
             logits[c] = t.work[LOGITS + head.last_stage, c] + shift
         blend.softmax(logits, t.work[PROBABILITIES + PRIOR_STAGE], classes)
 
@@ -201,10 +207,11 @@ def lesson_from_label(t: Counters, column: int, has_tenant: bool) -> int:
             chance = blend.correct(t, stage, column, pace)
             shared_chance = shared_chance if stage == TENANT_STAGE else chance
 
+    classes = subclasses.count_classes(t)
     tenant_weight = 0.0
     if has_tenant and min(shared[column], chance) < SURE_FOR_TENANTS:
         flags |= lesson.WITH_TENANT
-        credence = blend.credence(chance, blend.LABEL_NOISE, head.classes)
+        credence = blend.credence(chance, blend.LABEL_NOISE, classes)
         tenant_weight = (1 - chance) * max(credence, LEAST_TENANT_CREDENCE)
 
     # A long message would teach more than its share, as when spam is padded with good text.
@@ -214,7 +221,7 @@ def lesson_from_label(t: Counters, column: int, has_tenant: bool) -> int:
     if not flags & lesson.PRIVATE:
         blend.note_size(t, size)
     error = 1 - shared_chance
-    credence = max(blend.credence(shared_chance, WEIGHT_NOISE, head.classes), LEAST_CREDENCE)
+    credence = max(blend.credence(shared_chance, WEIGHT_NOISE, classes), LEAST_CREDENCE)
     weight = error * credence * length_factor
     amount = 1 - error * (1 - length_factor)
     if _has_autolearned(t):  # A label that is surely false must not outweigh the verdicts.

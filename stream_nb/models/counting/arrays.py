@@ -70,7 +70,8 @@ HEAD = np.dtype(
         ("alpha", "f8"),
         ("prior_alpha", "f8"),
         ("fixed_priors", "i8"),
-        ("classes", "i8"),
+        ("classes", "i8"),  # Columns in use.
+        ("subclasses", "i8"),  # How many of them, at the end, are subclasses: see subclasses.py.
         ("rows", "i8"),  # Rows in use, emptied ones too.
         ("vocabulary", "i8"),
         ("group_vocabulary", "i8", GROUPS),
@@ -98,6 +99,7 @@ CLASS = np.dtype(
         ("messages", "f8"),  # Fades with forgetting.
         ("learned", "i8"),  # Real labels. Never fades.
         ("autolearned", "i8"),  # Verdicts learned on trust. Never fades.
+        ("parent", "i8"),  # Of a subclass: the column of its class.
         ("prior", "f8"),  # If fixed.
         ("handicap", "f8"),  # adaptive: what a marginal class's logit is lowered by, or else 0.
         ("levels", "i8"),  # bernoulli: how many of `Counters.levels` are in use.

@@ -10,6 +10,7 @@ import numpy as np
 
 from stream_nb.jit.compiler import helper
 from stream_nb.jit.types import Floats
+from stream_nb.models.counting import subclasses
 from stream_nb.models.counting.arrays import (
     BIASED_STAGES,
     BLENDED,
@@ -130,10 +131,9 @@ def correct(t: Counters, stage: int, column: int, pace: float) -> float:
     for c in range(classes):  # A run makes its own class unsurprising.
         error[c] = t.work[BLENDED + stage, c] + t.class_blend[c].run / RUN
     softmax(error, error, classes)
-    probability: float = error[column]
-    error[column] -= 1
+    probability = subclasses.subtract_label(t, error, column)
     for c in range(classes):
-        error[c] *= pace * credence(probability, LABEL_NOISE, classes)
+        error[c] *= pace * credence(probability, LABEL_NOISE, subclasses.count_classes(t))
 
     haste = 1 + VARIETY_HASTE * t.head[0].variety
     for view in range(FIRST_VIEW[stage], FIRST_VIEW[stage + 1]):

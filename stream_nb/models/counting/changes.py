@@ -11,7 +11,7 @@ from stream_nb.jit.types import Floats, Indices
 from stream_nb.models.counting import cells
 from stream_nb.models.counting.arrays import BLEND, CLASS_BLEND, GRAIN, VIEWS
 from stream_nb.models.counting.blend import FIRST_GAINS
-from stream_nb.models.counting.table import Table
+from stream_nb.models.counting.table import Subclass, Table
 from stream_nb.state.packet import Packet, in_range, require, validating
 
 MAX_COUNT = 2**53
@@ -28,7 +28,7 @@ Blend = dict[str, list[float]]
 
 
 class ClassChanges(msgspec.Struct, array_like=True):
-    """The part of a change that is not about single tokens. Its lists follow `classes`."""
+    """The part of a change that is not about single tokens. Its lists follow the columns."""
 
     classes: list[Label]
     learned: list[Difference]
@@ -40,6 +40,8 @@ class ClassChanges(msgspec.Struct, array_like=True):
     clock: Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNT)]
     blend: Blend
     """The writer's blend, which replaces the reader's. If it is empty, the reader's stays."""
+    subclasses: tuple[Subclass, ...] = ()
+    """The columns that follow those of `classes`."""
 
 
 class _Header(msgspec.Struct):
@@ -52,7 +54,7 @@ class Change(NamedTuple):
     by_class: ClassChanges
     keys: Indices
     tags: Indices
-    columns: Indices  # Places in `by_class.classes`.
+    columns: Indices  # Places in the lists of `by_class`.
     amounts: Floats  # [cell, plane]
 
     @classmethod
@@ -65,6 +67,7 @@ class Change(NamedTuple):
             table.classes["autolearned"].tolist(),
             int(table.head["clock"]),
             read_blend(table) if with_blend else {},
+            table.subclasses,
         )
         rows, columns = np.nonzero(table.counts.any(axis=1))
         amounts = np.ascontiguousarray(table.counts[rows, :, columns])
@@ -76,8 +79,10 @@ class Change(NamedTuple):
         tagged = np.flatnonzero(table.tags == tag)
         places, columns = np.nonzero(table.counts[tagged].any(axis=1))
         rows = tagged[places]
-        none = [0] * len(classes)
-        by_class = ClassChanges(list(classes), none, list(map(float, none)), none, 0, {})
+        none = [0] * len(table.classes)
+        by_class = ClassChanges(
+            list(classes), none, list(map(float, none)), none, 0, {}, table.subclasses
+        )
         amounts = np.ascontiguousarray(-table.counts[rows, :, columns])
         return cls(by_class, table.keys[rows], table.tags[rows], columns.copy(), amounts)
 
@@ -129,7 +134,9 @@ class Tracker:
             amounts = np.empty((touched, table.planes))
             cells.take_touches(table.arrays, keys, tags, columns, amounts)
             blend = read_blend(table)
-            by_class = ClassChanges(list(classes), learned, messages, autolearned, clock, blend)
+            by_class = ClassChanges(
+                list(classes), learned, messages, autolearned, clock, blend, table.subclasses
+            )
             self.changes.append(Change(by_class, keys, tags, columns, amounts))
             self.restart()
 
@@ -140,9 +147,7 @@ class Tracker:
         return changes
 
     def _moved(self, field: str) -> list[Any]:
-        moved = self._table.classes[field].copy()
-        moved[: len(self._before)] -= self._before[field]
-        return list(moved.tolist())
+        return list((self._table.classes[field] - self._before[field]).tolist())
 
 
 def read_blend(table: Table) -> Blend:
@@ -167,6 +172,13 @@ def write_blend(table: Table, stored: Blend, columns: Indices) -> None:
     table.class_blend[columns[columns >= 0]] = by_class[columns >= 0]
 
 
+def count_columns(classes: Sequence[Label], subclasses: Sequence[Subclass]) -> int:
+    """Check the stored classes and subclasses of a table, and return how many there are."""
+    require(len({*classes}) == len(classes) and len({*subclasses}) == len(subclasses))
+    require(all(0 <= subclass.parent < len(classes) for subclass in subclasses))
+    return len(classes) + len(subclasses)
+
+
 def narrow_tags(tags: Indices) -> NDArray[Any]:
     """Tags as they are stored: a byte each, unless some are tenants'."""
     return tags.astype(np.min_scalar_type(~int(tags.max(initial=0))))
@@ -183,7 +195,7 @@ def to_packet(changes: Sequence[Change]) -> Packet:
     """A journal entry. Amounts are in 64ths, and integers of the narrowest type that holds them."""
     arrays: dict[str, NDArray[Any]] = {}
     for i, change in enumerate(changes):
-        classes = len(change.by_class.classes)
+        classes = len(change.by_class.learned)
         largest = max(change.amounts.max(initial=0), -change.amounts.min(initial=0)) * GRAIN
         arrays[f"keys{i}"] = change.keys
         arrays[f"tags{i}"] = narrow_tags(change.tags)
@@ -201,8 +213,8 @@ def from_packet(packet: Packet) -> list[Change]:
             tags = read_tags(packet.arrays[f"tags{i}"], keys)
             columns = packet.arrays[f"columns{i}"].astype(np.int64, casting="safe")
             amounts = packet.arrays[f"amounts{i}"].astype(np.int64, casting="safe") / GRAIN
-            classes = len(by_class.classes)
-            lists = ({*by_class.classes}, by_class.learned, by_class.messages, by_class.autolearned)
+            classes = count_columns(by_class.classes, by_class.subclasses)
+            lists = (by_class.learned, by_class.messages, by_class.autolearned)
             require(all(len(items) == classes for items in lists))
             require(keys.ndim == 1 and keys.shape == columns.shape == amounts.shape[:-1])
             require(keys.all() and in_range(columns, 0, classes - 1))

@@ -4,9 +4,10 @@ import math
 
 from stream_nb.jit.compiler import helper
 from stream_nb.jit.types import Floats
-from stream_nb.models.counting import adaptive, blend, reading, tenants, textbook, views
+from stream_nb.models.counting import adaptive, blend, reading, subclasses, tenants, textbook, views
 from stream_nb.models.counting.arrays import (
     ADAPTIVE,
+    BLENDED,
     FIELDS,
     GROUP_VIEWS,
     GROUPS,
@@ -33,8 +34,9 @@ def explain(t: Counters, job: Job, message: int) -> None:
     """Fill in `job.evidence` for the verdict, or else the likeliest class, against another."""
     head = t.head[0]
     contrast = job.evidence.contrasts[message]
-    logits = t.work[LOGITS + head.answer_stage, : head.classes]
-    probabilities = t.work[PROBABILITIES + head.answer_stage, : head.classes]
+    classes = subclasses.count_classes(t)
+    logits = t.work[LOGITS + head.answer_stage, :classes]
+    probabilities = t.work[PROBABILITIES + head.answer_stage, :classes]
     first = verdict(probabilities, job.costs, t.work[SPARE])
     first = first if first >= 0 else _likeliest(logits, -1)
     second = contrast.second if 0 <= contrast.second != first else _likeliest(logits, first)
@@ -68,7 +70,11 @@ def explain(t: Counters, job: Job, message: int) -> None:
 def _explain_group(
     t: Counters, job: Job, message: int, group: int, carried: float, distrust: float
 ) -> None:
+    """A joined class is explained by its likeliest column. What the others add is in the base."""
     contrast = job.evidence.contrasts[message]
+    blended = t.work[BLENDED + t.head[0].last_stage]
+    first = subclasses.likeliest_column(t, blended, contrast.first)
+    second = subclasses.likeliest_column(t, blended, contrast.second)
     span = t.spans[group]
     gain = t.blend[0].gain[blend.GROUP_VIEW[group] :]
     likeness_gain = carried * t.blend[0].gain[blend.LIKENESS_VIEW] * t.head[0].likeness_shrink
@@ -79,16 +85,14 @@ def _explain_group(
         if t.message[ROW, i] < 0:
             continue
         emphasis = views.contest(t, t.message[ROW, i - start], classes) if group == TENANT else 1.0
-        added = views.contrast(
-            t, t.message[ROW, i], constants, emphasis, contrast.first, contrast.second
-        )
+        added = views.contrast(t, t.message[ROW, i], constants, emphasis, first, second)
         amount = distrust * adaptive.fallback_gain(t, group) * span.shrink[PLAIN] * added[PLAIN]
         for view in range(GROUP_VIEWS):
             amount += carried * gain[view] * span.shrink[view] * added[view]
         if group == TENANT:
             rarity = tenants.rarity_of(t, i - start)
-            amount += likeness_gain * tenants.likeness_of(t, i - start, rarity, contrast.first)
-            amount -= likeness_gain * tenants.likeness_of(t, i - start, rarity, contrast.second)
+            amount += likeness_gain * tenants.likeness_of(t, i - start, rarity, first)
+            amount -= likeness_gain * tenants.likeness_of(t, i - start, rarity, second)
             job.evidence.amounts[OF_TENANT, _place_of(t, job, message, i - start)] = amount
         elif group in (WORDS, FIELDS):
             job.evidence.amounts[SHARED, _place_of(t, job, message, i)] = amount

@@ -4,7 +4,15 @@ from typing import Any
 
 from stream_nb.jit.compiler import helper, kernel
 from stream_nb.jit.types import Floats
-from stream_nb.models.counting import adaptive, blend, evidence, lesson, reading, textbook
+from stream_nb.models.counting import (
+    adaptive,
+    blend,
+    evidence,
+    lesson,
+    reading,
+    subclasses,
+    textbook,
+)
 from stream_nb.models.counting.arrays import (
     ADAPTIVE,
     AUTOLEARN,
@@ -40,6 +48,7 @@ def run(t: Counters, job: Job, first: int, scores: Floats) -> tuple[int, int]:
     Returns the first step not finished, and a `Halt`.
     """
     head = t.head[0]
+    classes = subclasses.count_classes(t)
     for i in range(first, len(job.steps)):
         step = job.steps[i]
         action = step.action
@@ -55,15 +64,13 @@ def run(t: Counters, job: Job, first: int, scores: Floats) -> tuple[int, int]:
             reading.read_markers(t, tenant)
 
         is_known = column >= 0 and t.classes[column].learned > 0
-        corrects = (
-            head.variant == ADAPTIVE and action & LEARN != 0 and is_known and head.classes > 1
-        )
+        corrects = head.variant == ADAPTIVE and action & LEARN != 0 and is_known and classes > 1
         if action & PREDICT or corrects:
             _score(t, job, step.message)
         if action & PREDICT:
-            for c in range(head.classes):
+            for c in range(classes):
                 scores[i - first, c] = t.work[PROBABILITIES + head.answer_stage, c]
-            if action & EXPLAIN and head.classes > 1:
+            if action & EXPLAIN and classes > 1:
                 evidence.explain(t, job, step.message)
 
         if action & LEARN:
@@ -105,7 +112,7 @@ def _score(t: Counters, job: Job, message: int) -> None:
     """Write the message's logits and probabilities to the lines of `answer_stage`."""
     head = t.head[0]
     head.answer_stage = head.last_stage = head.last_shared_stage = 0
-    if head.classes < 2:
+    if subclasses.count_classes(t) < 2:
         t.work[PROBABILITIES, 0] = 1.0
     elif head.variant == ADAPTIVE:
         adaptive.score(t, job, message)
@@ -146,9 +153,10 @@ def _take_verdict(t: Counters, job: Job, step: Any) -> int:
     thousands of verdicts, and a thousand labels hardly limit them.
     """
     head = t.head[0]
-    if head.classes < 2:
+    classes = subclasses.count_classes(t)
+    if classes < 2:
         return -1
-    probabilities = t.work[PROBABILITIES + head.answer_stage, : head.classes]
+    probabilities = t.work[PROBABILITIES + head.answer_stage, :classes]
     column = verdict(probabilities, job.costs, t.work[SPARE])
     if column < 0 or probabilities[column] < TRUSTED:
         return -1

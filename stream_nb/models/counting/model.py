@@ -11,9 +11,9 @@ import numpy as np
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.jit.compiler import unchecked
 from stream_nb.jit.types import Floats, Indices, Structs
-from stream_nb.messages import class_key
-from stream_nb.models.classes import ClassAdmission, ClassRules
-from stream_nb.models.counting import lesson, loop, stored, textbook
+from stream_nb.messages import ClassNames, class_key
+from stream_nb.models.classes import ClassAdmission, ClassRules, renamed_classes
+from stream_nb.models.counting import joining, lesson, loop, stored, textbook
 from stream_nb.models.counting.arrays import (
     ALL_ONES,
     AUTOLEARN,
@@ -22,17 +22,19 @@ from stream_nb.models.counting.arrays import (
     LEARN,
     NO_COSTS,
     NO_EVIDENCE,
+    PLAIN,
     PREDICT,
     STEP,
     UNLEARN,
     VARIANTS,
+    WORDS,
     Evidence,
     Halt,
     Job,
 )
-from stream_nb.models.counting.changes import Change, Tracker
+from stream_nb.models.counting.changes import Change, Tracker, read_blend, write_blend
 from stream_nb.models.counting.steps import Scores, make_steps
-from stream_nb.models.counting.table import Table
+from stream_nb.models.counting.table import Subclass, Table
 from stream_nb.models.decision import Decider
 from stream_nb.settings import ModelSettings
 from stream_nb.state.packet import Packet
@@ -81,12 +83,12 @@ class CountingModel:
     @property
     def class_counts(self) -> dict[Hashable, int]:
         """The messages that were learned with a real label, by class."""
-        return dict(zip(self.classes, self.table.classes["learned"].tolist(), strict=True))
+        return self._by_class("learned")
 
     @property
     def autolearned(self) -> dict[Hashable, int]:
         """The verdicts that were learned on trust, and not taken back, by class."""
-        return dict(zip(self.classes, self.table.classes["autolearned"].tolist(), strict=True))
+        return self._by_class("autolearned")
 
     @property
     def tokens(self) -> int:
@@ -105,8 +107,8 @@ class CountingModel:
     def class_priors(self) -> list[float]:
         """The prior of each of `classes`: fixed, or its smoothed share of the messages."""
         counted = self.table.classes
-        shares = counted["messages"] + self.settings.prior_alpha
-        shares = counted["prior"] if self.settings.priors else shares
+        shares = self.table.pooled(counted["messages"]) + self.settings.prior_alpha
+        shares = counted["prior"][: len(self.classes)] if self.settings.priors else shares
         return list((shares / shares.sum()).tolist())
 
     def likelihoods(self, feature: int) -> list[float]:
@@ -114,13 +116,16 @@ class CountingModel:
 
         For `complement`, it is the probability in all the other classes.
         """
-        likelihoods = np.zeros(len(self.classes))
+        likelihoods = np.zeros(len(self.table.classes))
         textbook.likelihoods(self.table.arrays, int(np.uint64(feature).view(np.int64)), likelihoods)
+        if self.table.subclasses:
+            sizes = self.table.classes["totals"][:, WORDS, PLAIN] + self.settings.alpha
+            likelihoods = self.table.pooled(likelihoods * sizes) / self.table.pooled(sizes)
         return list(likelihoods.tolist())
 
-    def admission(self, key: Callable[[Hashable], Hashable] = class_key) -> ClassAdmission:
+    def admission(self) -> ClassAdmission:
         """What decides, for the next batch, which labels may become classes."""
-        return ClassAdmission(self.rules, self.class_counts, self._widening, key)
+        return ClassAdmission(self.rules, self.class_counts, self._widening)
 
     def run(
         self,
@@ -128,7 +133,7 @@ class CountingModel:
         steps: Structs,
         labels: list[Any],
         values: Floats = ALL_ONES,
-        key: Callable[[Hashable], Hashable] = lambda label: label,
+        key: Callable[[Hashable], Hashable] = class_key,
         decider: Decider | None = None,
         evidence: Evidence = NO_EVIDENCE,
     ) -> list[Scores]:
@@ -144,8 +149,7 @@ class CountingModel:
         while first < len(steps):
             classes = self.classes
             places = self._place_classes(labels, key) if autolearns else _NO_PLACES
-            known = {key(label): column for column, label in enumerate(classes)}
-            columns = np.array([-1, *(known.get(key(label), -1) for label in labels[1:])], np.int64)
+            columns = np.array([-1, *map(self._column_of, labels[1:])], np.int64)
             costs = decider.costs(classes) if decider else NO_COSTS
             job = Job(tokens, values, 1.0, steps, columns, places, self._alphabet, costs, evidence)
             proba = np.empty((len(steps) - first, len(classes)))
@@ -198,6 +202,7 @@ class CountingModel:
         if not (copies := 1.0 if w == 1 else _copies(w)):
             return 0.0
         if label not in self._columns or self.settings.classes:
+            label = self._names.find(label)
             self._admit({label: 1})
         if label not in self._columns:
             self._add_class(label)
@@ -216,11 +221,13 @@ class CountingModel:
         """Take back the `learn_one` that had this `w`, and returned `weight`."""
         if not (copies := _copies(w)):
             return
+        label = self._names.find(label)
         if not self.class_counts.get(label):
             raise InputError(f"no message has been learned as {label!r}")
         if not 0 <= weight <= 1 or weight * lesson.UNIT % 1:
             raise InputError(f"learn_one did not return the weight {weight!r}")
-        self._one(message, values, UNLEARN, self._columns[label], weight, copies)
+        column = joining.column_that_learned(self.table, self._columns[label], message, weight)
+        self._one(message, values, UNLEARN, column, weight, copies)
 
     def forget_tenant(self, name: str) -> int:
         """Remove a tenant's own layer, as a change like any other. Returns its number of tokens.
@@ -238,14 +245,17 @@ class CountingModel:
 
     def rename(self, new_names: Mapping[Hashable, Hashable]) -> None:
         """Give some classes other labels, all at once. Those that end with one label are joined."""
-        labels = [new_names.get(label, label) for label in self.classes]
+        labels = renamed_classes(self.classes, new_names)
         self.rules.admit(labels, ())
+        joined = joining.plan(self.table, self.classes, labels)
         renamed = CountingModel(self.settings)
         renamed.table.head["next_decay"] = self.table.head["next_decay"]
         for label in dict.fromkeys(labels):
             renamed._add_class(label)
-        whole = Change.whole(self.table, labels, with_blend=True)
-        whole.add_to(renamed.table, [renamed._columns[label] for label in labels])
+        for subclass in joined.subclasses:
+            renamed._add_column(subclass)
+        Change.whole(self.table, labels, with_blend=False).add_to(renamed.table, joined.columns)
+        write_blend(renamed.table, read_blend(self.table), np.array(joined.blend_columns, np.int64))
         self.table = renamed.table
         self._set_classes(renamed.classes)
 
@@ -265,13 +275,16 @@ class CountingModel:
 
     def apply(self, change: Change) -> None:
         """Learn what another model learned. This model's changes must have been taken first."""
-        columns = {class_key(label): column for column, label in enumerate(self.classes)}
         sums = change.by_class
-        for label, *gained in zip(sums.classes, sums.learned, sums.autolearned, strict=True):
-            if max(gained) > 0 and class_key(label) not in columns:
-                columns[class_key(label)] = len(self.classes)
+        labels = self._names.match(sums.classes)
+        gains = list(map(max, sums.learned, sums.autolearned))
+        for label, gain in zip(labels, gains, strict=False):
+            if gain > 0 and label not in self._columns:
                 self._add_class(label)
-        change.add_to(self.table, [columns.get(class_key(label), -1) for label in sums.classes])
+        columns = [self._columns.get(label, -1) for label in labels]
+        for (parent, name), gain in zip(sums.subclasses, gains[len(labels) :], strict=True):
+            columns.append(self._place_subclass(Subclass(columns[parent], name), may_add=gain > 0))
+        change.add_to(self.table, columns)
         self._upkeep()
 
     def state(self) -> Packet:
@@ -296,8 +309,7 @@ class CountingModel:
     def merge(self, other: "CountingModel") -> None:
         """Add another model's counters. The blend of the more experienced one is kept."""
         stored.refuse_other_features(self.settings, other.settings)
-        spelled = {class_key(label): label for label in self.classes}
-        self.rules.admit([spelled.get(class_key(c), c) for c in other.classes], self._columns)
+        self.rules.admit(self._names.match(other.classes), self._columns)
         recipe = min(self.settings.recipe, other.settings.recipe)
         self.settings = msgspec.structs.replace(self.settings, recipe=recipe)
         blend = max(self.table, other.table, key=lambda table: table.arrays.blend["steps"][0])
@@ -325,14 +337,32 @@ class CountingModel:
     def _admit(self, counts: Mapping[Hashable, int]) -> None:
         """Raise unless so many messages of each label can all be learned."""
         if self.settings.classes or not counts.keys() <= self._columns.keys():
-            admission = self.admission(key=lambda label: label)
+            admission = self.admission()
             for label, count in Counter(counts).most_common():
                 if refusal := admission(label, count):
                     raise InputError(refusal)
 
     def _widening(self, classes: int) -> tuple[int, bool]:
         """The bytes that the counters would take with so many classes, and if tokens must go."""
-        return 8 * self.table.planes * classes * self.tokens, self.tokens > self._cap(classes)
+        columns = classes + len(self.table.subclasses)
+        return 8 * self.table.planes * columns * self.tokens, self.tokens > self._cap(columns)
+
+    def _by_class(self, field: str) -> dict[Hashable, int]:
+        counts = self.table.pooled(self.table.classes[field])
+        return dict(zip(self.classes, counts.tolist(), strict=True))
+
+    def _column_of(self, label: Hashable) -> int:
+        """The column of the class that a label names, or -1."""
+        return self._columns.get(self._names.find(label), -1)
+
+    def _place_subclass(self, subclass: Subclass, may_add: bool) -> int:
+        """Return a subclass's column, or -1 if it has none and gets none."""
+        if subclass not in self.table.subclasses:
+            if subclass.parent < 0 or not may_add or self.settings.variant != "adaptive":
+                return -1
+            self._add_column(subclass)
+            self._set_classes(self.classes)
+        return len(self.classes) + self.table.subclasses.index(subclass)
 
     def _place_classes(self, labels: list[Any], key: Callable[[Hashable], Hashable]) -> Indices:
         """Add to a batch's labels the classes that it lacks, and return each class's place."""
@@ -379,18 +409,25 @@ class CountingModel:
             self._tracker.restart()
 
     def _add_class(self, label: Hashable) -> None:
-        self._cut()
-        self._set_caps(len(self.classes) + 1)
-        self._hold_caps()  # Before the table widens, so that the budget holds throughout.
-        self.table.add_column()
+        self._add_column()
         self._set_classes((*self.classes, label))
+
+    def _add_column(self, subclass: Subclass | None = None) -> None:
+        self._cut()
+        self._set_caps(len(self.table.classes) + 1)
+        self._hold_caps()  # Before the table widens, so that the budget holds throughout.
+        self.table.add_column(subclass)
+        if self._tracker:
+            self._tracker.restart()
 
     def _set_classes(self, classes: tuple[Hashable, ...]) -> None:
         self.classes = classes
+        self._names = ClassNames(classes)
         self._columns = {label: column for column, label in enumerate(classes)}
         self._scores = np.zeros((1, len(classes)))
-        self._set_caps(len(classes))
-        self.table.classes["prior"] = np.maximum(self.rules.priors(classes), _NO_ALPHA)
+        self._set_caps(len(self.table.classes))
+        priors = self.rules.priors(classes) + [0.0] * len(self.table.subclasses)
+        self.table.classes["prior"] = np.maximum(priors, _NO_ALPHA)
 
     def _set_caps(self, classes: int) -> None:
         cap = self.table.head["cap"] = self._cap(classes)

@@ -11,9 +11,9 @@ from stream_nb.errors import SettingsError, StateError
 from stream_nb.jit.types import Hashes
 from stream_nb.messages import class_key
 from stream_nb.models.counting import changes
-from stream_nb.models.counting.arrays import COMPLEMENT, GRAIN, MULTINOMIAL, WORDS
+from stream_nb.models.counting.arrays import ADAPTIVE, COMPLEMENT, GRAIN, MULTINOMIAL, WORDS
 from stream_nb.models.counting.changes import MAX_COUNT, Blend, Label
-from stream_nb.models.counting.table import Table
+from stream_nb.models.counting.table import Subclass, Table
 from stream_nb.settings import ModelSettings
 from stream_nb.settings.model import RECIPE
 from stream_nb.state.packet import Packet, in_range, require, validating
@@ -35,6 +35,8 @@ class _Header(_Settings):
     blend: Blend
     takes_dicts: bool = False
     """Whether its inputs were rows of counts, which may be fractions, or larger than a text's."""
+    subclasses: tuple[Subclass, ...] = ()
+    """The columns that follow those of `classes`."""
 
 
 def to_packet(table: Table, classes: Sequence[Hashable], settings: ModelSettings) -> Packet:
@@ -48,6 +50,7 @@ def to_packet(table: Table, classes: Sequence[Hashable], settings: ModelSettings
     arrays |= {name: table.classes[name].copy() for name in _BY_CLASS}
     arrays["totals"] = table.classes["totals"][:, WORDS].copy()
     header = _Header(settings.as_dict(), [], int(table.head["clock"]), changes.read_blend(table))
+    header.subclasses = table.subclasses
     packet = Packet.of(header, arrays)
     packet.meta["classes"] = list(classes)  # As they are: a pickle can keep any label.
     return packet
@@ -95,14 +98,16 @@ def fill(table: Table, state: Packet) -> tuple[Hashable, ...]:
         keys = arrays["keys"]
         counts = arrays["counts"]
         require(keys.dtype == np.int64 and keys.ndim == 1 and keys.all())
-        require(counts.shape == (len(keys), table.planes, len(classes)))
-        require(len({*classes}) == len(classes))
-        require(all(arrays[name].shape == (len(classes),) for name in _BY_CLASS))
+        columns = changes.count_columns(classes, header.subclasses)
+        require(counts.shape == (len(keys), table.planes, columns))
+        require(table.head["variant"] == ADAPTIVE or not header.subclasses)
+        require(all(arrays[name].shape == (columns,) for name in _BY_CLASS))
         any_amounts = header.takes_dicts and table.head["variant"] in (MULTINOMIAL, COMPLEMENT)
         most = 1e150 if any_amounts else MAX_COUNT
         require(in_range(counts, 0, most) and in_range(arrays["messages"], 1 / GRAIN, MAX_COUNT))
         require(in_range([arrays["learned"], arrays["autolearned"]], 0, MAX_COUNT))
         table.fill(keys, changes.read_tags(arrays["tags"], keys), counts)
+        table.set_subclasses(header.subclasses)
         for name in _BY_CLASS:
             table.classes[name] = arrays[name]
         require((table.classes["learned"] + table.classes["autolearned"]).all())
@@ -111,22 +116,25 @@ def fill(table: Table, state: Packet) -> tuple[Hashable, ...]:
         require(table.head["vocabulary"] == len(keys))
         require(in_range(table.classes["totals"], -most, most))
     table.head["clock"] = header.clock
-    changes.write_blend(table, header.blend, np.arange(len(classes)))
+    changes.write_blend(table, header.blend, np.arange(columns))
     return classes
 
 
 def digest(table: Table, classes: Sequence[Hashable]) -> str:
     """Each counter is hashed with its token, and the hashes are summed, so order plays no part."""
     keys = table.keys.view(np.uint64)
+    by_class = table.pooled(table.counts)
+    learned = table.pooled(table.classes["learned"]).tolist()
+    on_trust = table.pooled(table.classes["autolearned"]).tolist()
     parts = []
     for column, label in enumerate(classes):
         sums = []
-        for counts in table.counts[:, :, column].T:
+        for counts in by_class[:, :, column].T:
             used = np.flatnonzero(counts)
             sums.append(int(_mix(keys[used] ^ _mix(counts[used].view(np.uint64))).sum()))
-        if autolearned := int(table.classes["autolearned"][column]):
+        if autolearned := on_trust[column]:
             sums.append(autolearned)
-        parts.append((class_key(label), int(table.classes["learned"][column]), sums))
+        parts.append((class_key(label), learned[column], sums))
     return xxhash.xxh3_128_hexdigest(ascii(sorted(parts)).encode())
 
 

@@ -1,5 +1,8 @@
 """The table of counters: its memory, its columns, and which tokens it keeps."""
 
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,8 +29,6 @@ from stream_nb.models.counting.row_space import RowSpace
 
 BUDGET = 10**9
 """The bytes that a table takes, about, when it is at the default cap."""
-_LARGE_BYTES = 4 << 20
-"""A table whose counts take more moves, once, to a space that it can fill without moving again."""
 _MOST_SHIFTED = 32
 _CHUNK = 1 << 20  # Counters handled at a time, where a temporary of them all would double memory.
 
@@ -43,30 +44,39 @@ def _slots_for(rows: int) -> int:
     return 1 << (3 * int(rows) // 2).bit_length()
 
 
+class Subclass(NamedTuple):
+    """A class that was joined to another, and has kept its column."""
+
+    parent: int
+    """The column of the class that it now belongs to."""
+    name: str
+    """Its former label."""
+
+
 class Table:
     """Owns the arrays that the kernels work on, and replaces them as they fill."""
 
     def __init__(self, variant: int) -> None:
         self.planes = 2 if variant == ADAPTIVE else 1
-        self._space = RowSpace.zeros(0, self.planes, 2)
-        self._slot_space = np.zeros((2, 2), np.int64)
-        """The memory behind the slots, which grow in place as the rows do."""
+        self._space = RowSpace(self.planes, 2)
         self.arrays = Counters(
             head=np.zeros(1, HEAD),
             classes=np.zeros(2, CLASS),
             blend=np.zeros(1, BLEND),
             class_blend=np.zeros(2, CLASS_BLEND),
-            slots=self._slot_space,
+            slots=np.zeros((2, 2), np.int64),
             levels=np.zeros((2, 0, 2)),
             touches=np.zeros(0, TOUCH),
             message=np.zeros((4, 0), np.int64),
             spans=np.zeros(GROUPS, SPAN),
             work=np.zeros((WORK_LINES, 2)),
-            **self._space._asdict(),
+            **self._space.first(0),
         )
         self.arrays.blend["gain"] = FIRST_GAINS
         self.head = self.arrays.head[0]
         self.head["variant"] = variant
+        self.subclasses: tuple[Subclass, ...] = ()
+        """What the last columns are. The ones before them are the classes."""
         self.evicted = 0
         """Tokens dropped to hold the cap, since this table was made."""
 
@@ -94,6 +104,30 @@ class Table:
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.arrays)
 
+    def columns_of(self, column: int) -> list[int]:
+        """A class's own column, and then those of its subclasses."""
+        placed = enumerate(self.subclasses, self._first_subclass)
+        return [column, *(place for place, subclass in placed if subclass.parent == column)]
+
+    def pooled(self, by_column: NDArray[Any]) -> NDArray[Any]:
+        """Add up an array whose last axis is the columns, so that its last axis is the classes."""
+        if not self.subclasses:
+            return by_column
+        by_class = by_column[..., : self._first_subclass].copy()
+        for place, subclass in enumerate(self.subclasses, self._first_subclass):
+            by_class[..., subclass.parent] += by_column[..., place]
+        return by_class
+
+    def set_subclasses(self, subclasses: Iterable[Subclass]) -> None:
+        """Say what the last columns are."""
+        self.subclasses = tuple(subclasses)
+        self.head["subclasses"] = len(self.subclasses)
+        self.classes["parent"][self._first_subclass :] = [each.parent for each in self.subclasses]
+
+    @property
+    def _first_subclass(self) -> int:
+        return int(self.head["classes"]) - len(self.subclasses)
+
     def affordable_tokens(self, classes: int) -> int:
         """How many tokens fit the budget: up to 3 slots, a key, and each class's cell and mark.
 
@@ -109,6 +143,12 @@ class Table:
 
     def reserve(self, tokens: int, *, scratch: int) -> None:
         """Make room to count `tokens` more tokens, and to look up a message of `scratch`."""
+        self._reserve_scratch(tokens, scratch)
+        if self.lacks_rows(tokens):
+            self.keep(self.live())
+            self._grow(tokens)
+
+    def _reserve_scratch(self, tokens: int, scratch: int) -> None:
         t = self.arrays
         head = self.head
         if scratch > t.message.shape[1]:
@@ -123,25 +163,49 @@ class Table:
             used = t.classes["levels"].max()
             t.levels[:, :used] = self.arrays.levels[:, :used]
         self.arrays = t
-        if self.lacks_rows(tokens):
-            self.keep(self.live())
-            self._grow(tokens)
 
     def lacks_rows(self, tokens: int) -> bool:
         """Whether the table has to grow before it counts so many new tokens. Rows may move then."""
         return bool(self.head["rows"] + tokens > len(self.arrays.keys))
 
-    def add_column(self) -> None:
-        """Make room for one more class, after the others."""
+    def add_column(self, subclass: Subclass | None = None) -> None:
+        """Make room for one more class, after the other classes, or else for a subclass."""
         classes = int(self.head["classes"])
         if classes == len(self.arrays.classes):
             rows = min(len(self.arrays.keys), max(self.head["rows"], self.head["cap"]))
             self.keep(self.live())
             self._reallocate(int(rows), width_for(classes + 1))
+        first = self._first_subclass
         self.head["classes"] += 1
+        if subclass:
+            self.set_subclasses([*self.subclasses, subclass])
+        elif self.subclasses:
+            self._swap_columns(first, classes)
+            self.set_subclasses(self.subclasses[1:] + self.subclasses[:1])
 
     def drop_column(self, column: int) -> list[int]:
-        """Remove a class, in place. Returns the columns that the remaining ones had.
+        """Remove a column. Returns the columns that the remaining classes had.
+
+        A class stays as long as it has a subclass, which then takes the empty place.
+        """
+        first = self._first_subclass
+        subclasses = dict(enumerate(self.subclasses, first))
+        if heirs := self.columns_of(column)[1:]:
+            heir = min(heirs, key=subclasses.__getitem__)
+            self._swap_columns(column, heir)
+            column = heir
+        order = self._remove_column(column, may_reorder=not subclasses)
+        kept = [subclasses[old] for old in order if old >= first]
+        self.set_subclasses(Subclass(order.index(parent), name) for parent, name in kept)
+        return [old for old in order if old < first]
+
+    def _swap_columns(self, first: int, second: int) -> None:
+        """No cell may be marked."""
+        for by_column in (self.counts.T, self.arrays.classes, self.arrays.class_blend):
+            by_column[[first, second]] = by_column[[second, first]]
+
+    def _remove_column(self, column: int, may_reorder: bool) -> list[int]:
+        """Remove a column, in place. Returns the columns that the remaining ones had.
 
         They keep their order, unless many follow: then the last takes the empty place, so that
         taking back a flood of classes does not move the whole table once for each.
@@ -151,9 +215,8 @@ class Table:
         counts = t.counts[: self.head["rows"]]
         has_counts = bool(t.classes[column]["totals"].any())
         order = list(range(last + 1))
-        moved = (
-            slice(last, last + 1) if last - column > _MOST_SHIFTED else slice(column + 1, last + 1)
-        )
+        takes_last = may_reorder and last - column > _MOST_SHIFTED
+        moved = slice(last if takes_last else column + 1, last + 1)
         target = slice(column, column + moved.stop - moved.start)
         for part in self._chunks(len(counts)) if moved.start <= last else ():
             counts[part, :, target] = counts[part, :, moved]
@@ -251,27 +314,27 @@ class Table:
         most = max(cap + cap // 16 + 1024, used) + tokens
         wanted = used + used // 2 + tokens + 1024
         rows = int(min(2 * _slots_for(wanted) // 3, most))
-        if rows <= len(self._space.keys):
-            self._use(rows)
-            return
-        classes = int(self.head["classes"])
-        width = width_for(classes)
-        space = rows
-        if 8 * rows * self.planes * width > _LARGE_BYTES:
-            final = min(cap, self.affordable_tokens(classes))  # A cap may be past any memory.
-            space = max(rows, final + final // 8)
-        self._reallocate(space, width, rows)
+        self._fit_slots(rows)
+        had = len(self.arrays.keys)
+        # Let go of the rows, so that the system can move them without a copy.
+        self.arrays = self.arrays._replace(**RowSpace(self.planes, 2).first(0))
+        try:
+            self.arrays = self.arrays._replace(**self._space.first(rows))
+        except MemoryError:
+            self.arrays = self.arrays._replace(**self._space.first(had))
+            raise
 
-    def _reallocate(self, space: int, width: int, rows: int | None = None) -> None:
-        """Move into a space of another size, and use `rows` of it. No cell may be marked."""
+    def _reallocate(self, rows: int, width: int) -> None:
+        """Move into a space of another width. No cell may be marked."""
+        self._fit_slots(rows)
         old = self.arrays
-        self._space = RowSpace.zeros(space, self.planes, width)
+        space = RowSpace(self.planes, width)
         new = old._replace(
             classes=np.zeros(width, CLASS),
             class_blend=np.zeros(width, CLASS_BLEND),
             levels=np.zeros((width, old.levels.shape[1], 2)),
             work=np.zeros((WORK_LINES, width)),
-            **self._space._asdict(),
+            **space.first(rows),
         )
         used = self.head["rows"]
         classes = self.head["classes"]
@@ -282,23 +345,13 @@ class Table:
         new.class_blend[:classes] = old.class_blend[:classes]
         new.levels[:classes] = old.levels[:classes]
         self.arrays = new
-        del old  # Its memory can now serve the slots.
-        self._use(rows or space)
+        self._space = space
 
-    def _use(self, rows: int) -> None:
-        """Let the kernels fill so many rows of the space."""
-        self.arrays = self.arrays._replace(**self._space.first(rows)._asdict())
+    def _fit_slots(self, rows: int) -> None:
+        """Spread the tokens, none of which is emptied, over enough slots for so many rows."""
         if _slots_for(rows) > len(self.arrays.slots):
-            self._grow_slots(_slots_for(rows))
-
-    def _grow_slots(self, slots: int) -> None:
-        """Spread the rows, none of which is emptied, over more slots."""
-        if slots > len(self._slot_space):
-            self._slot_space = np.zeros((_slots_for(len(self._space.keys)), 2), np.int64)
-        else:
-            self.arrays.slots[:] = 0
-        self.arrays = self.arrays._replace(slots=self._slot_space[:slots])
-        cells.index_rows(self.arrays.slots, self.keys)
+            self.arrays = self.arrays._replace(slots=np.zeros((_slots_for(rows), 2), np.int64))
+            cells.index_rows(self.arrays.slots, self.keys)
 
     def _chunks(self, rows: int) -> list[slice]:
         step = _CHUNK // (self.planes * len(self.arrays.classes))

@@ -13,8 +13,8 @@ import xxhash
 from numpy.typing import NDArray
 
 from stream_nb.jit.types import Floats
-from stream_nb.messages import class_key
-from stream_nb.models.classes import ClassRules
+from stream_nb.messages import ClassNames, class_key
+from stream_nb.models.classes import ClassRules, renamed_classes
 from stream_nb.models.counting import stored
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.counting.changes import MAX_COUNT
@@ -79,6 +79,8 @@ class TabularModel(ABC, Generic[Values]):
     def learn_one(self, x: Row, label: Hashable, w: float = 1.0) -> float:
         names, values = self._encode(x)
         if w >= LEAST_WEIGHT:
+            if label not in self._columns:
+                label = ClassNames(self.classes).find(label)
             self._learn(names, values, label, w)
         return 1.0
 
@@ -91,6 +93,8 @@ class TabularModel(ABC, Generic[Values]):
 
     def run_batch(self, xs: Sequence[Row], labels: Sequence[Hashable], action: int) -> Floats:
         encoded = rows.encode_all(self._encode, xs)
+        if action & LEARN:
+            labels = ClassNames(self.classes).resolve(labels)
         new_classes = self._admit_batch([names for names, _ in encoded], labels)
         proba = np.zeros((len(xs) if action & PREDICT else 0, len(self.classes) + new_classes))
         for i, ((names, values), label) in enumerate(zip(encoded, labels, strict=True)):
@@ -102,11 +106,12 @@ class TabularModel(ABC, Generic[Values]):
 
     def merge(self, other: Self) -> None:
         stored.refuse_other_features(self.settings, other.settings)
-        self._rules.admit(other.classes, self._columns)
-        self._absorb(other.classes, other.state().arrays)
+        labels = ClassNames(self.classes).match(other.classes)
+        self._rules.admit(labels, self._columns)
+        self._absorb(labels, other.state().arrays)
 
     def rename(self, new_names: Mapping[Hashable, Hashable]) -> None:
-        labels = [new_names.get(label, label) for label in self.classes]
+        labels = renamed_classes(self.classes, new_names)
         renamed = type(self)(self.settings)
         renamed._rules.admit(labels, ())
         renamed._absorb(labels, self.state().arrays)
