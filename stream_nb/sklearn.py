@@ -14,9 +14,10 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from stream_nb.errors import InputError
 from stream_nb.estimators import classifier, inputs
 from stream_nb.estimators.base import ByLabel, Loss
-from stream_nb.estimators.documents import NOT_TEXT, Message
+from stream_nb.estimators.documents import Message
 from stream_nb.estimators.inputs import Batch
 from stream_nb.jit.types import Floats
+from stream_nb.messages import ClassNames
 from stream_nb.settings import TextVariant
 from stream_nb.sources.shuffling import LabelOrder
 
@@ -90,7 +91,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
             order = np.random.default_rng(0).permutation(order)
         if hasattr(self, "model_"):
             del self.model_
-        return self.partial_fit([messages[i] for i in order], labels[order], None, weights[order])
+        return self._learn([messages[i] for i in order], labels[order], weights[order], y)
 
     def partial_fit(
         self,
@@ -104,11 +105,25 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         `classes` is optional, and adds to `classes_`, so that columns stay where they are when
         another label comes. A class has probability 0 until it is learned.
         """
-        messages, labels, weights = _checked(X, y, sample_weight)
+        return self._learn(*_checked(X, y, sample_weight), y, classes)
+
+    def _learn(
+        self,
+        messages: list[Any],
+        labels: NDArray[Any],
+        weights: Floats,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+    ) -> Self:
+        """`y` is the labels as they were given, which may have the name of their column."""
         is_fitted = hasattr(self, "model_")
-        known = [self.classes_ if is_fitted else labels, labels if classes is None else classes]
+        names = ClassNames(self.classes_.tolist() if is_fitted else ())
+        announced = None if classes is None else _one_spelling(names, column_or_1d(classes))
+        labels = _one_spelling(names, labels)
+        known = [self.classes_ if is_fitted else labels, labels if announced is None else announced]
         all_classes = unique_labels(labels, *known)
         model = self.model_ if is_fitted else classifier.TextClassifier(**self.get_params())
+        model._label_fields.note_name_of(y)
         if (weights == 1).all():
             model.learn_many(messages, labels)
         else:
@@ -151,8 +166,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 def _messages(X: Batch[Message]) -> list[Any]:
     """A `ColumnTransformer` hands a column of texts on as an array of one column."""
     if issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"):
-        raise InputError(NOT_TEXT)
+        raise InputError("X is a matrix of numbers: give raw text, with no vectorizer before it")
     return inputs.as_list(X.ravel() if isinstance(X, np.ndarray) and X.shape[1:] == (1,) else X)
+
+
+def _one_spelling(names: ClassNames, labels: NDArray[Any]) -> NDArray[Any]:
+    """Return each label as its class is spelled."""
+    classes = names.resolve(labels.tolist())
+    return np.array(classes, None if labels.dtype.kind == "U" else labels.dtype)
 
 
 def _checked(

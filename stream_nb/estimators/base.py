@@ -13,8 +13,9 @@ from river import base
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.estimators import inputs, locks, pickles
 from stream_nb.estimators.inputs import Batch
+from stream_nb.estimators.label_fields import LabelFields
 from stream_nb.jit.types import Floats
-from stream_nb.messages import class_key
+from stream_nb.messages import ClassNames, class_key
 from stream_nb.models import loading
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.decision import Decider
@@ -62,9 +63,17 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
     def _make_model(self, settings: ModelSettings, state: Packet | None) -> ModelType:
         """The model that `state` holds, or an empty one."""
 
-    def _convert_batch(self, xs: Batch[Input]) -> list[Any]:
-        """A batch as a list of what the model takes."""
+    def _as_list(self, xs: Batch[Input]) -> list[Any]:
+        """A batch as a list of inputs."""
         return inputs.as_list(xs)
+
+    def _read_all(self, xs: list[Any]) -> list[Any]:
+        """Inputs as what the model takes."""
+        return xs
+
+    def _make_label_fields(self, settings: ModelSettings) -> LabelFields:
+        """What finds the label among the fields of this kind of input."""
+        return LabelFields()
 
     @property
     def model(self) -> ModelType:
@@ -109,8 +118,10 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         w
             How many times it counts. It may be a fraction, or 0.
         """
+        label = inputs.label(y)
         with self._lock:
-            self._model().learn_one(x, inputs.label(y), inputs.weight(w))
+            self._label_fields.watch(x, label)
+            self._model().learn_one(self._label_fields.strip(x), label, inputs.weight(w))
 
     def predict_proba_one(self, x: Input, **kwargs: Any) -> dict[Any, float]:  # type: ignore[override]
         """Return the probability of each class for the input `x`: an empty dict before any."""
@@ -147,6 +158,7 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         if None in labels:
             where = f"row {labels.index(None) + 1}"
             raise InputError(f"{where}: the label is missing; predict_then_learn allows that")
+        self._label_fields.note_name_of(y)
         self._run(X, labels, LEARN)
 
     def predict_then_learn(self, xs: Batch[Input], labels: Iterable[Any]) -> Floats:
@@ -164,6 +176,7 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         The probabilities, with a row for each input. The columns follow `classes` as it stands
         after the call, and a class scores 0 until it is learned.
         """
+        self._label_fields.note_name_of(labels)
         return self._run(xs, inputs.labels(labels), PREDICT | LEARN)
 
     def predict_proba_many(self, X: Batch[Input]) -> Any:
@@ -192,8 +205,10 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
             raise SettingsError(f"{other} cannot be merged into {self}")
         with other._lock:  # One lock at a time, so two opposite merges cannot block each other.
             copy = cast(ModelType, loading.restore(other.model.state()))
+            label_fields = list(other._label_fields.found)
         with self._lock:
             self.model.merge(copy)
+            self._label_fields.resume(label_fields)
 
     def state(self) -> Packet:
         """Return what `stream_nb.save` writes: the model and its decisions."""
@@ -231,14 +246,16 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         """
         clone = super().clone(new_params)
         if include_attributes:
-            with self._lock:
-                clone._start(self.model.state())
+            clone._start(self._state_with_any_labels())
         return clone
 
     def _state_with_any_labels(self) -> Packet:
         """Return the model and its decisions, with labels that a file may be unable to hold."""
         with self._lock:
-            return loading.with_decisions(self.model.state(), self._decider.settings)
+            state = loading.with_decisions(self.model.state(), self._decider.settings)
+            if found := [*filter(inputs.is_storable, self._label_fields.found)]:
+                state.meta["keywords"]["label_fields"] = sorted(map(inputs.plain, found), key=str)
+        return state
 
     def _configure(self, arguments: Mapping[str, Any]) -> None:
         """Take the `locals()` of `__init__` as the keywords, and make an empty model."""
@@ -259,9 +276,15 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
             self._lock
         ):  # Loading kernels takes a lock of numba's, which a fork must not find held.
             model = self._make_model(settings, state)
+        label_fields = self._make_label_fields(settings)
+        with validating():
+            label_fields.resume(
+                state.meta.get("keywords", {}).get("label_fields", ()) if state else ()
+            )
         # river measures memory by following references, which from a model lead to all compiled
         # code. It stops at a function, and `__sizeof__` then gives it the model's true size.
         self._model = lambda: model
+        self._label_fields = label_fields
         self._decider = decider
         self._unmatched = set(named_classes(decider.settings))
 
@@ -277,24 +300,28 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
             before = vars(self)[name]
             vars(self)[name] = _unless_empty(value)
             try:
-                self._start(self.model.state() if self.model.classes else None)
+                self._start(self._state_with_any_labels() if self.model.classes else None)
             except Exception:
                 vars(self)[name] = before
                 raise
 
     def _of_class(self, label: Hashable, by_class: list[float]) -> float:
-        return dict(zip(self.model.classes, by_class, strict=True)).get(label, 0.0)
+        classes = self.model.classes
+        return dict(zip(classes, by_class, strict=True)).get(ClassNames(classes).find(label), 0.0)
 
     def _predict(self, x: Input) -> list[float]:
-        return self._model().predict_one(x)
+        return self._model().predict_one(self._label_fields.strip(x))
 
     def _run(self, xs: Batch[Input], labels: list[Hashable] | None, action: int) -> Floats:
         with self._lock:
-            batch = self._convert_batch(xs)
+            batch = self._as_list(xs)
             if labels is None:
                 labels = [None] * len(batch)
             if len(batch) != len(labels):
                 raise InputError(f"{len(batch)} messages came with {len(labels)} labels")
+            if action & LEARN:
+                self._label_fields.watch_all(batch, labels)
+            batch = self._read_all(self._label_fields.strip_all(batch))
             return self.model.run_batch(batch, labels, action)
 
     def _decide(self, proba: Floats) -> list[Verdict]:
@@ -318,7 +345,15 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         return *pickles.maker_of(type(self)), self.__getstate__()
 
     def __getstate__(self) -> pickles.Pickled:
-        remade = ("_model", "_lock", "_decider", "_reader", "_unmatched", "_keywords")
+        remade = (
+            "_model",
+            "_lock",
+            "_decider",
+            "_reader",
+            "_unmatched",
+            "_keywords",
+            "_label_fields",
+        )
         with self._lock:
             attributes = {name: value for name, value in vars(self).items() if name not in remade}
             return pickles.to_pickled(attributes, self._state_with_any_labels())

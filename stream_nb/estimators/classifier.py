@@ -11,7 +11,8 @@ from stream_nb.errors import InputError
 from stream_nb.estimators import inputs
 from stream_nb.estimators.base import ByLabel, Estimator, Loss
 from stream_nb.estimators.documents import Message, MessageReader
-from stream_nb.estimators.inputs import Batch
+from stream_nb.estimators.label_fields import LabelFields
+from stream_nb.messages import Content
 from stream_nb.models import loading
 from stream_nb.models.adapters import TextModel
 from stream_nb.models.counting.model import CountingModel
@@ -67,8 +68,8 @@ class TextClassifier(Estimator[Message, TextModel]):
         `loss[true][said]` is the cost of that answer, in place of 1 for a mistake. The label of
         least expected loss is said.
     threshold
-        `{label: ratio}`: say the label if, and only if, it is that many times likelier than all
-        the others together.
+        `{label: ratio}`: say the label when it is that many times likelier than all the others
+        together. Labels with thresholds do not hold each other back in favour of one without.
     unsure_below
         A verdict that is less probable than this is unsure.
 
@@ -141,9 +142,12 @@ class TextClassifier(Estimator[Message, TextModel]):
         -------
         The weight that the model gave the message. Keep it if you may want to `unlearn_one`.
         """
+        label = inputs.label(y)
         with self._lock:
-            content = x if type(x) is str else self._reader.read(x)
-            return self._model().learn_one(content, inputs.label(y), inputs.weight(w))
+            if type(x) is str:
+                return self._model().learn_one(x, label, inputs.weight(w))
+            self._label_fields.watch(x, label)
+            return self._model().learn_one(self._read(x), label, inputs.weight(w))
 
     def unlearn_one(
         self, x: Message, y: Hashable, weight: float | None = None, w: float = 1.0
@@ -163,7 +167,7 @@ class TextClassifier(Estimator[Message, TextModel]):
             raise InputError("adaptive needs the weight that learn_one returned for this message")
         with self._lock:
             weight = 1.0 if weight is None else weight
-            self.model.unlearn_one(self._reader.read(x), inputs.label(y), weight, inputs.weight(w))
+            self.model.unlearn_one(self._read(x), inputs.label(y), weight, inputs.weight(w))
 
     def explain_one(self, x: Message) -> Explanation:
         """Say why the message `x` gets its label.
@@ -182,7 +186,7 @@ class TextClassifier(Estimator[Message, TextModel]):
         ('spam', ['PRIZE'], 0.69)
         """
         with self._lock:
-            return self.model.explain(self._reader.read(x), self._decider)
+            return self.model.explain(self._read(x), self._decider)
 
     def p_feature_given_class(self, f: str, c: Hashable) -> float:
         """Return the smoothed probability of the word `f` in the class `c`.
@@ -238,10 +242,18 @@ class TextClassifier(Estimator[Message, TextModel]):
         return model
 
     def _predict(self, x: Message) -> list[float]:
-        return self._model().predict_one(x if type(x) is str else self._reader.read(x))
+        return self._model().predict_one(x if type(x) is str else self._read(x))
 
-    def _convert_batch(self, xs: Batch[Message]) -> list[Any]:
-        return self._reader.read_all(inputs.as_list(xs))
+    def _read(self, x: Message) -> Content:
+        return self._reader.read(self._label_fields.strip(x))
+
+    def _read_all(self, xs: list[Any]) -> list[Any]:
+        return self._reader.read_all(xs)
+
+    def _make_label_fields(self, settings: ModelSettings) -> LabelFields:
+        if not (texts := self._reader.text_fields):
+            return LabelFields(are_text=True)
+        return LabelFields(only={*settings.feature_field, *(texts if len(texts) > 1 else ())})
 
     def _more_tags(self) -> set[str]:
         return {tags.TEXT_INPUT}

@@ -8,6 +8,7 @@ from river.base import tags
 from stream_nb.estimators import inputs
 from stream_nb.estimators.base import ByLabel, Estimator, Loss
 from stream_nb.estimators.inputs import Batch
+from stream_nb.estimators.label_fields import LabelFields
 from stream_nb.models import loading
 from stream_nb.models.adapters import CountsModel
 from stream_nb.models.protocol import Row
@@ -38,7 +39,7 @@ class CountEstimator(Estimator[Row, CountsModel]):
     def unlearn_one(self, x: Row, y: Hashable, w: float = 1.0) -> None:
         """Take back the `learn_one` that was given the counts `x`, the label `y` and `w`."""
         with self._lock:
-            self.model.unlearn_one(x, inputs.label(y), inputs.weight(w))
+            self.model.unlearn_one(self._label_fields.strip(x), inputs.label(y), inputs.weight(w))
 
     def p_feature_given_class(self, f: Hashable, c: Hashable) -> float:
         """Return the smoothed probability of the feature `f` in the class `c`.
@@ -54,7 +55,10 @@ class CountEstimator(Estimator[Row, CountsModel]):
             return CountsModel(restored.counters, self.true_threshold)
         return loading.create_for_counts(settings, self.true_threshold)
 
-    def _convert_batch(self, xs: Batch[Row]) -> list[Any]:
+    def _make_label_fields(self, settings: ModelSettings) -> LabelFields:
+        return LabelFields(usual_name=None)  # In a bag of words, "label" is a word like any other.
+
+    def _as_list(self, xs: Batch[Row]) -> list[Any]:
         is_sparse = inputs.is_frame(xs) and hasattr(xs, "sparse") and len(xs.columns)
         return inputs.sparse_rows(xs) if is_sparse else inputs.as_list(xs)
 

@@ -1,9 +1,9 @@
 """From the messages that Python callers pass to what a text model reads."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from numbers import Number
 from typing import Any
 
 from stream_nb.errors import InputError
@@ -17,11 +17,6 @@ from stream_nb.state.packet import Packet, validating
 Message = str | bytes | Mapping[Any, Any]
 """A string, a dict of fields, or with `mail` a raw e-mail's bytes."""
 
-NOT_TEXT = (
-    "the message has only numbers, and TextClassifier reads raw text: leave out BagOfWords or "
-    "any other vectorizer, or give its counts to MultinomialNB"
-)
-
 
 def stored_text_fields(state: Packet) -> Any:
     """The `text_fields` that a classifier was saved with, if any. They are not yet validated."""
@@ -32,7 +27,8 @@ def stored_text_fields(state: Packet) -> Any:
 class MessageReader:
     """Reads a dict as the commands read a record, if any field is named in the settings.
 
-    If none is, a dict's text is all of its values, joined in the order of their names.
+    If none is, a dict's text is all of its values, joined in the order of their names. But
+    if it is a bag of words, its text is those words.
     """
 
     def __init__(self, settings: ModelSettings, text_fields: Sequence[str] = ()) -> None:
@@ -40,12 +36,22 @@ class MessageReader:
         self._decoder: Decoder | None = None
         if text_fields or settings.feature_field or settings.tenant_field:
             self._decoder = Decoder(replace(resolve({"text_field": text_fields}), model=settings))
+        self._of_table: MessageReader | None = None
+        """For a model that a command trained on a table: reads the dicts that have its columns."""
+        if not text_fields and (columns := settings.columns.get("text")):
+            self._of_table = MessageReader(settings, columns)
+
+    @property
+    def text_fields(self) -> tuple[str, ...]:
+        """The fields that hold a dict's text, or none if all of them do."""
+        return self._decoder.text_fields if self._decoder else ()
 
     def read_all(self, messages: list[Any]) -> list[Content]:
         """Read a batch. An error says which message was refused."""
         if set(map(type, messages)) <= {str, bytes, Document}:
             return messages
-        if self._decoder and all(isinstance(message, Mapping) for message in messages):
+        are_dicts = all(isinstance(message, Mapping) for message in messages)
+        if self._decoder and are_dicts and not self._of_table:
             with suppress(InputError):  # One by one, below, finds the message that is at fault.
                 return self._decoder.contents([*map(self._as_record, messages)])
         return rows.encode_all(self.read, messages)
@@ -55,14 +61,16 @@ class MessageReader:
             if rows.is_missing(message):
                 raise InputError("the message is missing; give an empty string if it has no text")
             return message
+        if self._of_table and not message.keys().isdisjoint(self._of_table.text_fields):
+            return self._of_table.read(message)
         if self._decoder:
             content: Content = self._decoder.contents([self._as_record(message)])[0]
             return content
+        if inputs.is_bag_of_words(message):
+            return _as_text(message)
         values = [message[name] for name in sorted(rows.present(message), key=str)]
         if len(values) == 1 and type(values[0]) is bytes:
             return values[0]
-        if _are_counts(message):
-            raise InputError(NOT_TEXT)
         return "\n".join(map(str, values))
 
     def _as_record(self, message: Mapping[Any, Any]) -> dict[str, Any]:
@@ -79,7 +87,7 @@ class MessageReader:
         return record
 
 
-def _are_counts(message: Mapping[Any, Any]) -> bool:
-    """Whether a dict is what a vectorizer makes. A field `text` alone is a text of digits."""
-    is_numeric = (isinstance(v, Number) and not rows.is_missing(v) for v in message.values())
-    return bool(message) and all(is_numeric) and message.keys() != {"text"}
+def _as_text(bag: Mapping[Any, Any]) -> str:
+    """Write out a bag of words, each as often as it counts. Tuples only repeat its words."""
+    words = sorted(word for word in bag if isinstance(word, str))
+    return "\n".join(word for word in words for _ in range(math.ceil(bag[word])))

@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Hashable, Iterable, Mapping
 from itertools import pairwise, takewhile
 from numbers import Real
-from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar, cast
 
 import numpy as np
 import orjson
@@ -15,6 +15,8 @@ from stream_nb.models.protocol import Row
 from stream_nb.models.tabular.rows import is_missing
 
 MAX_WEIGHT = 1_000_000
+_MOST_REPEATS = 1000
+"""A larger number in a dict is no count of a word, but a value such as an id."""
 
 
 class Frame(Protocol):
@@ -74,6 +76,16 @@ def labels(ys: Iterable[Any]) -> list[Hashable]:
     if any(y is not None and is_missing(y) for y in distinct):
         return [None if is_missing(y) else y for y in items]
     return items
+
+
+def is_bag_of_words(x: Mapping[Any, Any]) -> bool:
+    """Whether a dict has only counts, as a vectorizer's has. A lone `text` is a text of digits."""
+    for value in x.values():
+        if type(value) is str or not isinstance(value, Real):
+            return False
+        if not -_MOST_REPEATS <= cast(float, value) <= _MOST_REPEATS:
+            return False
+    return x.keys() != {"text"}
 
 
 def sparse_rows(frame: Any) -> list[Row]:

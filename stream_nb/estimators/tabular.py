@@ -18,7 +18,8 @@ class TabularEstimator(Estimator[Row, TabularModel[Any]]):
     def joint_log_likelihood(self, x: Row) -> dict[Any, float]:
         """Return log P(class) + log P(x | class) for the row `x`, by class."""
         with self._lock:
-            return dict(zip(self.classes, self.model.joint_log_likelihood(x), strict=True))
+            scores = self.model.joint_log_likelihood(self._label_fields.strip(x))
+            return dict(zip(self.classes, scores, strict=True))
 
     def _make_model(self, settings: ModelSettings, state: Packet | None) -> TabularModel[Any]:
         model = loading.restore(state, settings) if state else loading.create(settings)

@@ -51,6 +51,7 @@ def test_the_keywords_are_the_settings_with_their_defaults():
     defaults = {**ModelSettings().as_dict(), **DecisionSettings().as_dict()}
     defaults |= {"feature_fields": defaults.pop("feature_field"), "text_fields": ()}
     defaults.pop("recipe", None)
+    defaults.pop("columns", None)
     expected = {name: None if value in ({}, ()) else value for name, value in defaults.items()}
     assert TextClassifier()._get_params() == expected
 
