@@ -76,8 +76,12 @@ class Checkpoints(NoCheckpoints):
 
     def restore(self, config: Config, seed: Packet | None) -> StreamState:
         if self._is_new:
-            return super().restore(config, seed)
+            state = super().restore(config, seed)
+            state.progress.seed = state.model.digest()
+            return state
         model, decisions, progress = self._replay(self._newest_snapshot())
+        if seed and Path(str(config.model_file.model)).resolve() != self._folder.path.resolve():
+            self._check_seed(seed, progress)
         config = config.with_stored(model.settings, decisions or config.decisions)
         progress.move_to(self._folder.path)
         return StreamState(model.with_settings(config.model), config, progress)
@@ -120,6 +124,14 @@ class Checkpoints(NoCheckpoints):
                 self._journal.trim(numbers[snapshot.KEPT - 1])
 
         return write
+
+    def _check_seed(self, seed: Packet, progress: Progress) -> None:
+        """Refuse a `--model` that the stream did not begin with, since it would have no effect."""
+        if progress.seed not in (None, CountingModel.from_state(seed).digest()):
+            raise StateError(
+                f"{self._folder.path} did not begin with this --model, and keeps its own. To go "
+                "on with that, leave --model out. To swap it, name a new --state"
+            )
 
     def _sync_sinks(self) -> None:
         for sink in self._sinks:

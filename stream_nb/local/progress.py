@@ -36,6 +36,8 @@ class Progress(msgspec.Struct):
     """False once the stream has stopped in good order."""
     replayable: bool = False
     """Whether the last input can be read again."""
+    seed: str | None = None
+    """The digest of the model that the stream began with. An earlier release noted none."""
 
     def move_to(self, folder: Path) -> None:
         """If the state folder has moved, its files may have moved with it, or stayed."""

@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 from stream_nb.errors import DamagedError, StateError
 from stream_nb.state.migrations import FORMAT_VERSION, Arrays, upgrade
 
-_MAGIC = b"SNB\x00"
+MAGIC = b"SNB\x00"
 _PREAMBLE = struct.Struct("<4sIQ")
 CHECKSUM_SIZE = 8
 
@@ -62,7 +62,7 @@ def pack(packet: Packet) -> list[Bytes]:
     layout = {name: (array.dtype.str, array.shape) for name, array in arrays.items()}
     header = orjson.dumps({"meta": packet.meta, "arrays": layout})
     header += b" " * (-len(header) % 8)
-    pieces: list[Bytes] = [_PREAMBLE.pack(_MAGIC, FORMAT_VERSION, len(header)) + header]
+    pieces: list[Bytes] = [_PREAMBLE.pack(MAGIC, FORMAT_VERSION, len(header)) + header]
     for array in arrays.values():
         pieces += [array.reshape(-1).view(np.uint8).data, bytes(-array.nbytes % 8)]
     checksum = xxhash.xxh3_64()
@@ -74,7 +74,7 @@ def pack(packet: Packet) -> list[Bytes]:
 def unpack(data: Bytes) -> Packet:
     """Check and open packed bytes of any version so far. The arrays are read-only views of them."""
     view = memoryview(data)
-    if len(view) < _PREAMBLE.size + CHECKSUM_SIZE or view[: len(_MAGIC)] != _MAGIC:
+    if len(view) < _PREAMBLE.size + CHECKSUM_SIZE or view[: len(MAGIC)] != MAGIC:
         raise DamagedError("it was not written by stream-nb")
     body = view[:-CHECKSUM_SIZE]
     if xxhash.xxh3_64_digest(body) != view[-CHECKSUM_SIZE:]:

@@ -315,3 +315,14 @@ def test_what_an_eviction_cut_off_is_not_held_until_the_next_commit_is_due(tmp_p
         app.submit(app.task.prepare(records), ("in", Read()))
         assert app.engine.model.table.evicted
         assert app.engine.model.take_changes() == []
+
+
+def test_another_model_than_the_stream_began_with_is_refused(tmp_path):
+    for name, seed in (("m", 0), ("other", 1)):
+        (tmp_path / "in.jsonl").write_bytes(lines(wordy(10, seed)))
+        invoke("train", "in.jsonl", "--model", name)
+    for model in ("m", "m", "s"):
+        invoke(*job("s", "--model", model))
+    assert (
+        "did not begin with this --model" in invoke(*job("s", "--model", "other"), status=1).stderr
+    )

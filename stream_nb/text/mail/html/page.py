@@ -34,6 +34,8 @@ _MEDIA_QUERY = re.compile(r"@(?i:media)[^{}<@]{0,300}")
 _LIBRARY_ATTRIBUTE = re.compile("-(?i:css-inline)")
 """With these attributes, a page could tell the library to pass over its styles."""
 _UNSHOWN_WITH_TAGS = re.compile(rf"<(?i:{'|'.join(UNSHOWN_NAMES)})\b(?![^<]*+</)")
+_RAW_TEXT_WITH_TAGS = re.compile(rf"(?!<(?i:template)){_UNSHOWN_WITH_TAGS.pattern}")
+"""The same but for templates, which no browser shows once they are closed."""
 _UNKNOWN_CANVAS = Look(colour=None, background=None)
 
 
@@ -152,7 +154,8 @@ def read_html(html: str, *, with_alt: bool = True) -> Page:
         with suppress(InlineError):
             reading = _Reading(_repaired(html, summary), with_alt)
     elif summary["uncounted"]:  # When in doubt, hide nothing.
-        reading = _Reading(_UNSHOWN_WITH_TAGS.sub("<span", html), with_alt)
+        doubtful = _UNSHOWN_WITH_TAGS if summary["endless"] else _RAW_TEXT_WITH_TAGS
+        reading = _Reading(doubtful.sub("<span", html), with_alt)
     return reading.page()
 
 
