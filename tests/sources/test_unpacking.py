@@ -144,7 +144,7 @@ def outcomes(folder, files, seconds):
     return isolated(read_under_caps, [folder / name for name in files], seconds)
 
 
-@pytest.mark.parametrize("bombs", [workbook_bombs, parquet_bombs])
+@pytest.mark.parametrize("bombs", [workbook_bombs, parquet_bombs, stream_bombs])
 def test_a_file_that_unpacks_to_far_more_than_its_size_is_refused_at_once(tmp_path, bombs):
     found = outcomes(tmp_path, bombs(), seconds=1)
     assert {name: words for name, words in found.items() if " limit" not in str(words)} == {}
@@ -179,7 +179,7 @@ def test_a_parquet_column_that_contradicts_itself_is_refused(tmp_path):
     assert "it is damaged" in outcomes(tmp_path, {"file": damaged}, seconds=1)["file"]
 
 
-@pytest.mark.parametrize("bombs", [workbook_bombs, parquet_bombs])
+@pytest.mark.parametrize("bombs", [workbook_bombs, parquet_bombs, stream_bombs])
 def test_predict_refuses_such_a_file_and_writes_nothing(tmp_path, bombs):
     model = TextClassifier()
     model.learn_many(["win", "lunch"], ["spam", "ham"])
