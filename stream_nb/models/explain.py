@@ -10,7 +10,7 @@ import numpy as np
 
 from stream_nb.errors import InputError
 from stream_nb.jit.types import Floats, Hashes, Indices, Structs
-from stream_nb.messages import Content, class_key
+from stream_nb.messages import Content
 from stream_nb.models.counting.arrays import CONTRAST, EXPLAIN, OF_TENANT, PREDICT, SHARED, Evidence
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.counting.steps import Scores, make_steps
@@ -144,7 +144,7 @@ def run_explaining(
     predicts = steps["action"] & PREDICT > 0
     steps["action"][predicts] |= EXPLAIN
     evidence = _room_for_evidence(tokens)
-    scored = model.run(tokens, steps, labels, key=class_key, decider=decider, evidence=evidence)
+    scored = model.run(tokens, steps, labels, decider=decider, evidence=evidence)
     names: list[Sequence[Hashable]] = []
     for start, classes, proba in scored:
         predictions = int(np.count_nonzero(predicts[start : start + len(proba)]))

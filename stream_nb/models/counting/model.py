@@ -139,7 +139,7 @@ class CountingModel:
     ) -> list[Scores]:
         """Take the steps in order, and set the weight of each that learns.
 
-        `labels` starts with None, and those with the same `key` are one class. For AUTOLEARN, the
+        `labels` starts with None, and may spell a class in several ways. For AUTOLEARN, the
         model's classes are added to it. `decider` gives the verdicts that are learned on trust or
         explained, and EXPLAIN writes to `evidence`.
         """
@@ -148,7 +148,7 @@ class CountingModel:
         autolearns = bool((steps["action"] & AUTOLEARN).any())
         while first < len(steps):
             classes = self.classes
-            places = self._place_classes(labels, key) if autolearns else _NO_PLACES
+            places = self._place_classes(labels) if autolearns else _NO_PLACES
             columns = np.array([-1, *map(self._column_of, labels[1:])], np.int64)
             costs = decider.costs(classes) if decider else NO_COSTS
             job = Job(tokens, values, 1.0, steps, columns, places, self._alphabet, costs, evidence)
@@ -364,13 +364,13 @@ class CountingModel:
             self._set_classes(self.classes)
         return len(self.classes) + self.table.subclasses.index(subclass)
 
-    def _place_classes(self, labels: list[Any], key: Callable[[Hashable], Hashable]) -> Indices:
+    def _place_classes(self, labels: list[Any]) -> Indices:
         """Add to a batch's labels the classes that it lacks, and return each class's place."""
-        places = {key(label): place for place, label in enumerate(labels) if place}
+        places = {self._names.find(label): place for place, label in enumerate(labels) if place}
         for label in self.classes:
-            if places.setdefault(key(label), len(labels)) == len(labels):
+            if places.setdefault(label, len(labels)) == len(labels):
                 labels.append(label)
-        return np.array([places[key(label)] for label in self.classes], np.int64)
+        return np.array([places[label] for label in self.classes], np.int64)
 
     def _attend(self, halt: int) -> None:
         """Do what the loop halted for."""
