@@ -36,6 +36,8 @@ class _Suspect:
     """The class of each value."""
     rows: Counter[str] = field(default_factory=Counter)
     """By class."""
+    rows_as_text: int = 0
+    """In how many rows it was the main text, which is no label however well it goes with one."""
 
     def agrees(self, value: Any, label: Hashable) -> bool:
         """Note one more row, and say whether the field may still be the label."""
@@ -137,18 +139,19 @@ class LabelFields:
             return
         if self._has_room and not self._seen.issuperset(x):
             self._suspect_new_fields(x)
-        for name in list(self._suspects):
+        text = _main_text(x, self._names) if self._are_text and self._suspects else None
+        for name, suspect in list(self._suspects.items()):
+            suspect.rows_as_text += name == text
             self._judge(name, x.get(name), label)
 
     def _suspect_new_fields(self, x: Mapping[Any, Any]) -> None:
         is_bag = self._are_text and inputs.is_bag_of_words(x)
-        text = _main_text(x, self._names) if self._are_text else None
         for name, value in x.items():
             if name in self._seen or is_missing(value) or not self._has_room:
                 continue
             self._seen.add(name)
             self._has_room = len(self._seen) < _MOST_FIELDS
-            if name != text and not is_bag and (self._only is None or name in self._only):
+            if not is_bag and (self._only is None or name in self._only):
                 is_named = name in self._names
                 may_be_finer = is_named and (self._are_text or name == "label")
                 self._suspects[name] = _Suspect(is_named or self._are_text, may_be_finer)
@@ -161,7 +164,9 @@ class LabelFields:
             return
         agrees = suspect.agrees(value, label)
         is_obvious = name in self._names or (self._are_text and suspect.is_equal)
-        if agrees and (suspect.is_proven or (is_obvious and suspect.is_equal)):
+        is_text = 2 * suspect.rows_as_text > suspect.rows.total()
+        is_label = suspect.is_proven or (is_obvious and suspect.is_equal)
+        if agrees and is_label and not is_text:
             self.found.add(name)
         else:
             self.found.discard(name)
@@ -194,7 +199,7 @@ def _has_rows(xs: Sequence[Any]) -> bool:
 
 
 def _main_text(x: Mapping[Any, Any], label_names: Collection[Hashable]) -> Hashable:
-    """The field that is surely no label: `text`, or else the one with the most words."""
+    """The field that has a row's main text: `text`, or else the one with the most words."""
     if "text" in x:
         return "text"
     texts = [name for name in x if isinstance(x[name], str | bytes) and name not in label_names]

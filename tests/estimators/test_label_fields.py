@@ -79,6 +79,14 @@ def test_a_corrected_label_does_not_let_the_field_back_in():
     assert model.digest() == taught(TextClassifier(), TEXTS, corrected).digest()
 
 
+@pytest.mark.parametrize("first", ["ok", "", None])
+@pytest.mark.parametrize("labels", [LABELS, CODES], ids=["words", "codes"])
+def test_a_short_first_text_does_not_hide_the_label(first, labels):
+    rows = [{"body": first}, *TEXTS[1:]]
+    model = taught(TextClassifier(), with_column(rows, "kind", LABELS), labels)
+    assert model.digest() == taught(TextClassifier(), rows, labels).digest()
+
+
 def test_no_spelling_of_the_label_is_text():
     leaking = with_column(with_column(TEXTS, "kind", LABELS), "code", CODES)
     with pytest.warns(UserWarning, match="'kind' has given away"):

@@ -315,14 +315,14 @@ class Table:
         wanted = used + used // 2 + tokens + 1024
         rows = int(min(2 * _slots_for(wanted) // 3, most))
         self._fit_slots(rows)
-        had = len(self.arrays.keys)
+        granted = len(self.arrays.keys)
         # Let go of the rows, so that the system can move them without a copy.
         self.arrays = self.arrays._replace(**RowSpace(self.planes, 2).first(0))
         try:
-            self.arrays = self.arrays._replace(**self._space.first(rows))
-        except MemoryError:
-            self.arrays = self.arrays._replace(**self._space.first(had))
-            raise
+            self._space.first(rows)
+            granted = rows
+        finally:
+            self.arrays = self.arrays._replace(**self._space.first(granted))
 
     def _reallocate(self, rows: int, width: int) -> None:
         """Move into a space of another width. No cell may be marked."""
