@@ -1,5 +1,8 @@
 """Other programs' topics that have an app's names, and their records in an app's topics."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import orjson
 import pytest
 from confluent_kafka import TopicPartition
@@ -13,6 +16,7 @@ from stream_nb.kafka.topology.app import ROLES
 from stream_nb.kafka.topology.app import App as StoredApp
 from stream_nb.kafka.topology.foreign import ForeignRecords
 from stream_nb.kafka.worker.joining import join
+from stream_nb.models.counting.model import CountingModel
 from stream_nb.settings import ClusterSettings, resolve
 from stream_nb.state.packet import Packet
 from tests.kafka.harness import PATIENCE, App, Record
@@ -36,8 +40,8 @@ def stored(app, name=None):
     return StoredApp.open(client, name or app.name)
 
 
-def join_as_a_worker(app, own):
-    return join(own, resolve({"input": app.input, "output": app.output}), None)
+def join_as_a_worker(app, own, seed=None):
+    return join(own, resolve({"input": app.input, "output": app.output}), seed)
 
 
 def topics_of(app, name):
@@ -73,6 +77,18 @@ def test_nor_is_an_empty_one_that_is_compacted(app):
     app.create(f"{app.name}-journal", 1, {"cleanup.policy": "compact"})
     with stored(app) as own, pytest.raises(StateError, match=f"{app.name}-journal is compacted"):
         join_as_a_worker(app, own)
+
+
+def test_workers_that_create_an_app_together_do_not_take_each_other_for_strangers(app):
+    seed = CountingModel(resolve().model).state()
+
+    def join_after(seconds):
+        time.sleep(seconds)
+        with stored(app) as own:
+            return join_as_a_worker(app, own, seed).manifest.id
+
+    with ThreadPoolExecutor(6) as pool:
+        assert len(set(pool.map(join_after, [0, 0, 0.2, 0.4, 0.6, 0.8]))) == 1
 
 
 @clients("librdkafka")

@@ -38,7 +38,7 @@ def last_words(worker):
     ("client", "place"),
     [
         ("librdkafka", "before offsets"),
-        ("kafka-python", "before join"),
+        pytest.param("kafka-python", "before join", marks=SLOW),
         pytest.param("kafka-python", "before offsets", marks=SLOW),
         pytest.param("librdkafka", "before join", marks=SLOW),
         *(
