@@ -59,7 +59,7 @@ class FileEncoder:
 
     def __init__(self, config: Config, detected: InputSettings, room: int) -> None:
         stated = config.input
-        self._decoder = Decoder(replace(config, input=detected))
+        self._decoder = Decoder(replace(config, input=detected), replies_to_each=True)
         self._room = room
         self._label_header = stated.label_header or "label"
         self._stays_raw = detected.holds_mail or stated.format == "text"
