@@ -132,10 +132,12 @@ def choose(request: Request, columns: Columns, *, has_names: bool) -> Roles:
         texts = spelled(free(*labels), "text") or named(undated, "text")
         if len(texts) != 1:
             texts = _wordiest({name: columns[name] for name in texts} or undated)
-        holds_late_labels = not texts and id_ and labels
-        if not holds_late_labels:
+        other_texts = {name: columns[name] for name in passed_over if not _are_dates(columns[name])}
+        if texts or not (id_ and labels) or _wordiest(other_texts):
             check_learned_text(request, texts, columns)
             text = [the_one(request, "text_field", texts, columns)]
+        elif lack := lacking(request, "text", ()):
+            log.warning("Warning: %s. Its rows are taken as late labels.", lack)
     elif not request.features:
         check_learned_text(request, text, columns)
     if not labels and (request.labelled or not has_names):
@@ -156,20 +158,24 @@ def check_learned_text(request: Request, texts: Sequence[str], columns: Columns)
     _check_learned(request, "text", texts, may_differ=bool(may_differ))
 
 
-def _check_learned(request: Request, role: str, found: Sequence[str], *, may_differ: bool) -> None:
-    """Warn if other columns than the model's own were found for a role, or refuse them."""
+def lacking(request: Request, role: str, found: Collection[str]) -> str:
+    """Words that say which of the model's columns for a role were not found, if they matter."""
     wanted = request.config.model.columns.get(role, ())
     missing = [name for name in wanted if not spelled(found, name)]
     if not missing or getattr(request.settings, f"{role}_field"):
+        return ""
+    which = "that" if len(wanted) == 1 else listed(missing)
+    return f"the model took its {role} from {listed(wanted)}, but {request.name} lacks {which}"
+
+
+def _check_learned(request: Request, role: str, found: Sequence[str], *, may_differ: bool) -> None:
+    """Warn if other columns than the model's own were found for a role, or refuse them."""
+    if not (lack := lacking(request, role, found)):
         return
-    problem = f"the model took its {role} from {listed(wanted)}, but {request.name} lacks "
-    problem += "that" if len(wanted) == 1 else listed(missing)
     option = flag(f"{role}_field")
     if not may_differ:
-        raise InputError(f"{problem}; name the {role} with {option}")
-    log.warning(
-        "Warning: %s. Reading %s instead; %s names another.", problem, listed(found), option
-    )
+        raise InputError(f"{lack}; name the {role} with {option}")
+    log.warning("Warning: %s. Reading %s instead; %s names another.", lack, listed(found), option)
 
 
 def the_one(request: Request, setting: str, candidates: Sequence[str], columns: Columns) -> str:

@@ -70,7 +70,9 @@ def open_delimited(request: Request, stream: Stream) -> Source:
     table = Table(request, sample, separator)
     kind = f"a table with {_SEPARATORS[separator]}, in {stream.encoding}"
     # A quote that strays further down casts doubt on those above it too.
-    is_strict = b'"' not in stream.head or _read_head(request, stream, separator, None).is_strict
+    is_strict = (
+        b'"' not in stream.head or _read_head(request, stream, separator, whole=True).is_strict
+    )
     parser = _Parser(stream, separator, table.are_rows, is_strict=is_strict)
     source = table_source(table, kind, parser.blocks(BATCH_RECORDS), stream.progress)
     cells = (cell.strip() for row in sample.values() for cell in row)
@@ -86,7 +88,7 @@ def _sniff(request: Request, stream: Stream) -> _Reading:
     """The reading that cuts the first rows most evenly, or that leaves a single column whole."""
     csv.field_size_limit(MAX_RECORD_BYTES)
     separators = "\t" if request.settings.format == "tsv" else "".join(_SEPARATORS)
-    readings = [_read_head(request, stream, separator, SAMPLE_ROWS) for separator in separators]
+    readings = [_read_head(request, stream, separator) for separator in separators]
     best = max(readings, key=lambda reading: (_regularity(reading.sample), reading.is_strict))
     if not _regularity(best.sample):
         best = readings[-1]
@@ -102,8 +104,10 @@ def _sniff(request: Request, stream: Stream) -> _Reading:
     return best
 
 
-def _read_head(request: Request, stream: Stream, separator: str, most: int | None) -> _Reading:
-    """Read the rows that begin in the first block, or the first `most` of them.
+def _read_head(
+    request: Request, stream: Stream, separator: str, *, whole: bool = False
+) -> _Reading:
+    """Read a sample of the rows that begin in the first block or, if `whole`, check them all.
 
     The block may end inside a quoted cell. A file is read on to the end of that, but a live pipe
     is not waited for, so its last row is left out.
@@ -117,7 +121,7 @@ def _read_head(request: Request, stream: Stream, separator: str, most: int | Non
     lines = max(head.count(b"\n"), head.count(b"\r")) + 1
     blocks = takewhile(lambda block: block.numbers[0] <= lines, parser.blocks(SAMPLE_ROWS))
     sample = sample_of(blocks)
-    if most is None:
+    if whole:
         deque(blocks, maxlen=0)
     return _Reading(separator, sample, parser.is_strict)
 

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -18,6 +19,8 @@ from stream_nb.sources import columns, delimited
 from stream_nb.sources.lines import line_records
 from stream_nb.sources.source import TOO_LONG, Item, Request, Source, batched
 from stream_nb.sources.streams import HEAD_BYTES, Stream
+
+log = logging.getLogger(__name__)
 
 _SUFFIXES = frozenset({".json", ".jsonl", ".ndjson"})
 _SAMPLE = 100
@@ -130,7 +133,11 @@ def _roles(request: Request, stream: Stream, fields: columns.Columns) -> columns
     if request.features:
         text = ()
     elif not stated.text_field:
-        texts = [] if _learned(request, "text", fields) else columns.named(free, "text")
+        found = _learned(request, "text", fields)
+        lack = columns.lacking(request, "text", found)
+        if found and lack and not request.is_live(stream.progress):
+            log.warning("Warning: %s in its first records.", lack)
+        texts = [] if found else columns.named(free, "text")
         if texts and texts != ["text"]:
             text = (columns.the_one(request, "text_field", texts, fields),)
             columns.check_learned_text(request, text, fields)

@@ -129,11 +129,9 @@ class _Converter:
                 fitted[i] = table.fitted(rows[i])
             except InputError as error:
                 problems.setdefault(i, error.problem)
-        usable = (
-            [self._blank if len(row) < table.needed else row for row in fitted]
-            if problems
-            else fitted
-        )
+        usable = fitted
+        if problems:  # Padding each short row could take far more memory than the file has bytes.
+            usable = [self._blank if len(row) < table.needed else row for row in fitted]
         message = self._message_fields(usable, problems)
         unusable: list[bytes | None] = [None] * len(rows)
         for i, problem in problems.items():

@@ -94,6 +94,19 @@ def test_a_missing_part_of_the_text_is_refused_by_name(without):
     assert "--text-field" in words
 
 
+@pytest.mark.parametrize(
+    ("name", "without", "status", "words"),
+    [
+        ("in.jsonl", ["subject"], 0, "lacks 'subject' in its first records"),
+        ("in.csv", ["subject", "body"], 1, "lacks 'subject', 'body'; name the text"),
+        ("in.csv", ["subject", "body", "category"], 0, "'body'. Its rows are taken as late labels"),
+    ],
+)
+def test_a_missing_text_is_named_beside_ids_and_labels(name, without, status, words):
+    write(name, without=without)
+    assert words in invoke("run", "--model", "m", "--input", name, status=status).stderr
+
+
 def test_a_column_that_was_passed_over_never_becomes_the_label():
     write("in.csv", without=["team"])
     invoke("run", "--model", "m", "--input", "in.csv", "--state", "s")
