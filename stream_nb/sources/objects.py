@@ -112,7 +112,7 @@ def _parse(line: bytes) -> dict[str, Any]:
 
 
 def _fields(request: Request, sample: Iterable[dict[str, Any]]) -> columns.Columns:
-    """The values of each plain field of some messages, but for the feature and tenant fields."""
+    """The values of each plain field of some messages, but for the request's extra fields."""
     fields: dict[str, list[str]] = {}
     for message in sample:
         for name, value in message.items():

@@ -40,9 +40,10 @@ class Request:
 
     @property
     def extra_fields(self) -> tuple[str, ...]:
-        """The feature fields and the tenant field: part of a message, but not its text or label."""
-        tenant = self.config.model.tenant_field
-        return (*self.config.model.feature_field, *([tenant] if tenant else []))
+        """The feature, tenant and source fields: part of a message, but not its text or label."""
+        model = self.config.model
+        named = filter(None, [model.tenant_field, self.settings.source_field])
+        return (*model.feature_field, *named)
 
     @property
     def learned_names(self) -> list[str]:

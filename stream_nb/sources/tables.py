@@ -129,13 +129,15 @@ class Table:
         return "; ".join(parts if self.first_number > 1 or not self.header else parts[1:])
 
     def _extra_columns(self) -> list[str]:
-        """Those of the feature and tenant fields. Only a table to learn from must have them."""
+        """Those of the request's extra fields. Only a table to learn from must have them."""
         request = self.request
+        settings = {
+            request.config.model.tenant_field: "tenant_field",
+            request.settings.source_field: "source_field",
+        }
         names = []
         for field in request.extra_fields:
-            setting = (
-                "tenant_field" if field == request.config.model.tenant_field else "feature_field"
-            )
+            setting = settings.get(field, "feature_field")
             if self.find(field) or (request.labelled and self.roles.text):
                 names.append(columns.stated(request, setting, field, self.places))
             elif self.roles.text:

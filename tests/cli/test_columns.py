@@ -151,3 +151,8 @@ def test_a_column_whose_name_no_field_can_have_spoils_no_record():
     invoke("train", write("in.csv", rows), "--model", "m")
     write("in.jsonl", [{"text": "my invoice"}])
     assert answers("run", "--model", "m", "--input", "in.jsonl") == ["billing"]
+
+
+def test_a_column_may_be_the_source_of_an_id():
+    write("in.csv", [{"id": "e1", "source": "/a", "text": "hello"}])
+    assert answers("run", "--input", "in.csv", "--source-field", "source", key="id") == ["/a e1"]
