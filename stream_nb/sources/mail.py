@@ -34,9 +34,10 @@ def detect(stream: Stream, stated: str | None) -> str | None:
         return "mbox" if stated == "mbox" else None
     if stream.suffix in delimited.SUFFIXES:
         return None
-    if stream.suffix in MBOX_SUFFIXES or _SEPARATOR.match(stream.head):
+    head = stream.without_bom().head
+    if stream.suffix in MBOX_SUFFIXES or _SEPARATOR.match(head):
         return "mbox"
-    headers = re.split(rb"\n\r?\n", stream.head[:16384], maxsplit=1)[0]
+    headers = re.split(rb"\n\r?\n", head[:16384], maxsplit=1)[0]
     has_headers = _HEADER.match(headers) and (stated or _ROUTING.search(headers))
     return "email" if has_headers or stream.suffix in (".eml", ".emlx") else None
 
@@ -45,9 +46,10 @@ def holds_many(stream: Stream) -> bool:
     """Whether a file in a folder is an mbox. A single mail may begin with a `From ` line too."""
     if stream.suffix in MBOX_SUFFIXES:
         return True
-    if stream.suffix == ".eml" or not _SEPARATOR.match(stream.head):
+    head = stream.without_bom().head
+    if stream.suffix == ".eml" or not _SEPARATOR.match(head):
         return False
-    return len(stream.head) >= HEAD_BYTES or len(_cut(stream.head)) > 2
+    return len(stream.head) >= HEAD_BYTES or len(_cut(head)) > 2
 
 
 def open_mail(request: Request, stream: Stream) -> Source:
@@ -64,7 +66,7 @@ def open_mbox(request: Request, stream: Stream) -> Source:
 
 def one_mail(stream: Stream) -> bytes:
     """A file's mail. Apple's .emlx has the mail's length before it, and its flags after it."""
-    content = stream.whole()
+    content = stream.without_bom().whole()
     length = stream.suffix == ".emlx" and re.match(rb"(\d{1,10}) *\n", content)
     return content[length.end() :][: int(length[1])] if length else content
 
@@ -85,7 +87,7 @@ def _split(stream: Stream) -> Iterator[list[bytes]]:
     """The mails that each block completes. One over the limit is cut, but stays over it."""
     unfinished = bytearray()
     undecided = b""  # A block's last line, if the next block may show it to be a separator.
-    for block in stream.line_blocks():
+    for block in stream.without_bom().line_blocks():
         block = undecided + block
         last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
         undecided = last_line if last_line.startswith(b"From ") else b""

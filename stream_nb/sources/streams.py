@@ -94,12 +94,16 @@ class Stream:
                 break
         return bytes(content)
 
+    def without_bom(self) -> Self:
+        """The stream without the byte order mark of UTF-8, which some editors add."""
+        return replace(self, head=self.head.removeprefix(codecs.BOM_UTF8))
+
     def in_utf8(self, encoding: str | None) -> Self:
         """Recode from the stated or detected encoding. Bytes that it lacks stay invalid."""
         encoding = _checked(encoding) if encoding else self._detected()
         has_bom = self.head.startswith(_BOMS)
         if encoding in ("ascii", "utf-8", "utf-8-sig"):
-            return replace(self, head=self.head.removeprefix(codecs.BOM_UTF8), has_bom=has_bom)
+            return replace(self.without_bom(), has_bom=has_bom)
         blocks = self._recoded(encoding)
         head = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
         return replace(self, head=head, rest=blocks, encoding=encoding, has_bom=has_bom)

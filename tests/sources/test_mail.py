@@ -175,3 +175,8 @@ def test_prose_that_begins_with_from_splits_no_mail(read, prose, separator):
 def test_any_from_line_before_a_header_of_delivery_begins_a_mail(read):
     message = b"Received: by a\n\nHello\n\n"
     assert read((b"From nobody 2024-01-01\n" + message) * 2, "spam").values == [message] * 2
+
+
+def test_a_byte_order_mark_is_no_part_of_a_mail(read):
+    assert read(b"\xef\xbb\xbf" + mbox(2), "spam").values == read(mbox(2), "spam").values
+    assert read(b"\xef\xbb\xbf" + mail(1), "one").values == [mail(1)]
