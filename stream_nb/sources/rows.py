@@ -264,7 +264,7 @@ def _value(cell: Any, read: CellReader) -> Any:
     """A cell of a feature field, of the tenant field or of a field to copy."""
     if isinstance(cell, list | dict):
         return cell
-    text = cell_text(cell).strip()
+    text = _printable(cell_text(cell)).strip()
     value = read(text) if text else None
     return ABSENT if value is None else value
 

@@ -196,6 +196,13 @@ class Reading:
             source.progress()
 
 
+def test_a_feature_field_of_bytes_that_are_no_text_costs_only_its_row(read):
+    content = parquet({"text": ["a", "b"], "label": ["x", "y"], "sender": [b"\xff", b"me"]})
+    found = read(content, feature_field=["sender"])
+    assert found.messages == [{"text": "b", "label": "y", "sender": "me"}]
+    assert "encoding" in found.problems[1][0]
+
+
 @pytest.mark.parametrize("make", [delimited, objects, texts, mbox, workbook, columnar, packed])
 def test_a_file_is_read_or_refused_with_a_reason(make, tmp_path):
     assert capped_share(Reading(make), 100, tmp_path) > 0.2
