@@ -82,7 +82,10 @@ class Experiment:
     def _read(self, parts: Iterable[Part]) -> Dataset:
         classes = loading.restore(self._saved).classes if self._saved else ()
         if len({*map(class_key, classes)}) < len(classes):
-            raise SettingsError(f"outside Python, some of these classes are one: {classes}")
+            raise SettingsError(
+                f"some of these classes differ only in spelling: {classes}. "
+                "Join or rename them with merge --rename"
+            )
         return Dataset(parts, classes)
 
     def _run(
