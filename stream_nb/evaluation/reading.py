@@ -7,6 +7,7 @@ from typing import Any
 
 from stream_nb.errors import InputError, Problem, Reason
 from stream_nb.estimators import inputs
+from stream_nb.estimators.label_fields import LabelFields
 from stream_nb.messages import Messages, Records, Rejection
 from stream_nb.models.classes import ClassRules
 from stream_nb.models.protocol import Model
@@ -99,6 +100,7 @@ class SourceReader:
 def parts_of_pairs(pairs: Iterable[Any]) -> Iterator[Part]:
     """Read (message, label) pairs. A pair's id and its line are its place, counted from 1."""
     pairs = iter(pairs)
+    label_fields = LabelFields()
     for first in count(1, _PAIRS_AT_ONCE):
         batch = list(islice(pairs, _PAIRS_AT_ONCE))
         if not batch:
@@ -110,6 +112,8 @@ def parts_of_pairs(pairs: Iterable[Any]) -> Iterator[Part]:
             raise InputError("evaluate takes (message, label) pairs, or a dict for each row")
         xs = [None if is_missing(x) else x for x, _ in batch]
         ys = inputs.labels([y for _, y in batch])
+        label_fields.watch_all(xs, ys)
+        xs = label_fields.strip_all(xs)
         labels = [None if y is None else clean_label(inputs.plain(y)) for y in ys]
         places = range(first, first + len(batch))
         yield Part(xs, labels, places, [""] * len(batch), places, [None] * len(batch))

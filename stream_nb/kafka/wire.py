@@ -7,11 +7,10 @@ import msgspec
 
 from stream_nb.errors import DamagedError
 from stream_nb.kafka.clients import Fetched, Headers, Producer, Receipt
-from stream_nb.state.packet import Packet, pack, unpack, validating
+from stream_nb.state.packet import MAGIC, Packet, pack, unpack, validating
 
 PIECE_BYTES = 900_000
 _HEADER_FRAMING = 10
-_PACKET_OPENING = b"SNB\x00"
 
 
 class PieceKey(NamedTuple):
@@ -71,7 +70,7 @@ def is_piece(key: bytes | None, value: bytes | None) -> bool:
     try:
         read_key(key)
     except DamagedError:
-        return (value or b"").startswith(_PACKET_OPENING)
+        return (value or b"").startswith(MAGIC)
     return True
 
 

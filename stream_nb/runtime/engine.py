@@ -10,13 +10,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from stream_nb.errors import Problem, Reason, SettingsError
+from stream_nb.errors import Problem, Reason
 from stream_nb.jit.types import Indices
 from stream_nb.labels import LabelStore, LateLabel, Plan
 from stream_nb.labels.complaints import ComplaintsNotice
 from stream_nb.labels.layout import picked
 from stream_nb.labels.verdicts import verdict_hash
-from stream_nb.messages import Content, Messages, Records, class_key
+from stream_nb.messages import Content, Messages, Records
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.counting.steps import Scores
@@ -54,8 +54,6 @@ class Engine:
         writes_json: bool = True,
         logs_notices: bool = True,
     ) -> None:
-        if len({*map(class_key, model.classes)}) < len(model.classes):
-            raise SettingsError(f"outside Python, some of these classes are one: {model.classes}")
         self.model = model
         self.config = replace(config, model=model.settings)
         self.lock = threading.RLock()
@@ -198,9 +196,7 @@ class Engine:
                 self.model, plan, contents, tokens
             )
         else:
-            scored = self.model.run(
-                tokens, plan.steps, plan.labels, key=class_key, decider=self._decider
-            )
+            scored = self.model.run(tokens, plan.steps, plan.labels, decider=self._decider)
 
         outcome = Outcome(batch.messages, plan.answered, batch.records.partition)
         verdict_hashes = np.zeros(len(plan.answered), np.int64)

@@ -111,3 +111,9 @@ def test_the_curves_are_a_frame_that_ends_at_the_error(generate):
     last = curve[curve["messages"] == 400].groupby("model")["error_pct"].apply(list).to_dict()
     assert last == {m["model"]: pytest.approx(m["by_seed"]["error_pct"]) for m in result["models"]}
     assert result.curve(library="polars").shape == (1600, 5)
+
+
+def test_a_pairs_dict_may_hold_its_label():
+    labels = ["a", "b", "b", "a", "b"] * 60
+    pairs = [({"same": 1, "label": label}, label) for label in labels]
+    assert evaluate(pairs, variant="categorical")["error_pct"] >= 35

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import msgspec
@@ -11,7 +11,7 @@ import numpy as np
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.jit.compiler import unchecked
 from stream_nb.jit.types import Floats, Indices, Structs
-from stream_nb.messages import ClassNames, class_key
+from stream_nb.messages import ClassNames
 from stream_nb.models.classes import ClassAdmission, ClassRules, renamed_classes
 from stream_nb.models.counting import joining, lesson, loop, stored, textbook
 from stream_nb.models.counting.arrays import (
@@ -133,7 +133,6 @@ class CountingModel:
         steps: Structs,
         labels: list[Any],
         values: Floats = ALL_ONES,
-        key: Callable[[Hashable], Hashable] = class_key,
         decider: Decider | None = None,
         evidence: Evidence = NO_EVIDENCE,
     ) -> list[Scores]:
