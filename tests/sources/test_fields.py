@@ -143,9 +143,9 @@ def test_a_stated_format_beats_the_content(read):
 def test_a_damaged_file_is_read_or_refused(read, kind):
     pick = random.Random(0)
     accepted = 0
-    for _ in range(60):
+    for _ in range(300):
         content = bytearray(FILES[kind])
         content[pick.randrange(len(content))] = pick.choice(b'\0\xff\n",{a1')
         with suppress(InputError):
             accepted += bool(read(bytes(content), "a").values)
-    assert accepted >= 5
+    assert accepted >= 10
