@@ -48,6 +48,7 @@ def _refuse_entities(name: str, archive: zipfile.ZipFile, part: zipfile.ZipInfo)
     with archive.open(part) as content, suppress(_RootReachedError, expat.ExpatError):
         while block := content.read(1 << 20):  # It may be no XML, but a picture.
             parser.Parse(block)
+        parser.Parse(b"", True)  # Newer versions of expat put off a long declaration until told.
 
 
 def _refuse(name: str, reason: str) -> NoReturn:
