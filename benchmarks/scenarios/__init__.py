@@ -1,0 +1,1 @@
+"""Real traffic: floods of copies, false reports, padding and strangers, each at many doses."""
