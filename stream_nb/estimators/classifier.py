@@ -1,7 +1,9 @@
 """The classifier of raw text."""
 
 import inspect
-from collections.abc import Collection, Hashable
+import warnings
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from itertools import groupby, islice
 from os import PathLike
 from typing import Any, Self, cast
 
@@ -21,6 +23,9 @@ from stream_nb.serde.values import clean_tenant
 from stream_nb.settings import ModelSettings, TextVariant, refuse_unknown
 from stream_nb.state import snapshot
 from stream_nb.state.packet import Packet
+
+_FEWEST_SORTED = 10
+"""Fewer labels may be sorted by chance."""
 
 
 class TextClassifier(Estimator[Message, TextModel]):
@@ -188,6 +193,33 @@ class TextClassifier(Estimator[Message, TextModel]):
         with self._lock:
             return self.model.explain(self._read(x), self._decider)
 
+    def familiarity_one(self, x: Message) -> float:
+        """Say how much of the message `x` the model knows, from 0 to 1 for a usual one.
+
+        A low figure marks a new language or subject, rather than a close call between two classes.
+        Only "adaptive" measures it.
+        """
+        with self._lock:
+            return self.model.familiarity(self._read(x))
+
+    def learn_many(self, X: inputs.Batch[Message], y: Iterable[Any]) -> None:
+        """Learn a batch, exactly as `learn_one` would in a loop. One bad input refuses it whole.
+
+        "adaptive" learns from its mistakes, so it warns of a first batch that is sorted by class.
+
+        Parameters
+        ----------
+        X
+            The messages: a list, an array, a series, or a data frame with a row for each.
+        y
+            A label for each. None may be missing.
+        """
+        is_first_batch = not self.classes
+        labels = list(y) if isinstance(y, Iterator) else y
+        super().learn_many(X, labels)
+        if is_first_batch and self.model.settings.variant == "adaptive":
+            _warn_if_sorted(inputs.labels(labels), len(self.classes))
+
     def p_feature_given_class(self, f: str, c: Hashable) -> float:
         """Return the smoothed probability of the word `f` in the class `c`.
 
@@ -257,3 +289,12 @@ class TextClassifier(Estimator[Message, TextModel]):
 
     def _more_tags(self) -> set[str]:
         return {tags.TEXT_INPUT}
+
+
+def _warn_if_sorted(labels: list[Any], classes: int) -> None:
+    runs = sum(1 for _ in islice(groupby(labels), classes + 1))
+    if 1 < runs <= classes and len(labels) >= max(_FEWEST_SORTED, 2 * classes):
+        warnings.warn(
+            "the batch is sorted by class, which makes the adaptive model err more: shuffle it",
+            stacklevel=3,
+        )

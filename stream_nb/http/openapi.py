@@ -31,6 +31,7 @@ _PREDICTION = _object(
     label=_field(["string", "null"], "The verdict: null until two classes are known."),
     proba=_field("object", "Each class's probability."),
     unsure=_field("boolean", "Whether the verdict is less probable than --unsure-below."),
+    familiarity=_field("number", "With adaptive, how much of the text is known, from 0 to 1."),
 )
 _EXPLAINED = _object(
     **_PREDICTION["properties"],

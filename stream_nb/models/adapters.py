@@ -96,6 +96,12 @@ class TextModel(CountingAdapter):
         message = self.tokenizer.scan_message(self._as_learned(x, label))
         self.counters.unlearn_one(message, label, weight, ALL_ONES, w)
 
+    def familiarity(self, x: Content) -> float:
+        """From 0 to 1, how much of a text is known, against what is usual."""
+        if self.settings.variant != "adaptive":
+            raise SettingsError(f"only adaptive measures familiarity, not {self.settings.variant}")
+        return self.counters.familiarity(self.tokenizer.scan_message(x))
+
     def likelihoods(self, word: str) -> list[float]:
         """A word's smoothed probability in each of `classes`."""
         tokenizer = self.tokenizer

@@ -32,6 +32,7 @@ class Verdicts(NamedTuple):
     proba: Floats
     labels: list[str | None]
     unsure: NDArray[np.bool_]
+    familiarity: Floats | None = None
 
 
 def most_at_once(classes: int) -> int:
@@ -44,8 +45,11 @@ def encode(verdicts: Verdicts, partition: int, columns: Mapping[str, Any]) -> by
 
     Each is a range, or a list of scalars or of fragments that have no newline.
     """
-    classes, proba, labels, unsure = verdicts
-    ordered = {"id": None, "label": labels, "proba": proba.reshape(-1), "unsure": unsure, **columns}
+    classes, proba, labels, unsure, familiarity = verdicts
+    ordered = {"id": None, "label": labels, "proba": proba.reshape(-1), "unsure": unsure}
+    if familiarity is not None:
+        ordered["familiarity"] = familiarity.round(2)
+    ordered |= columns
     by_class = b"{%b}" % b",".join(orjson.dumps(str(name)) + b":" + _HOLE for name in classes)
     fields = []
     sources = []

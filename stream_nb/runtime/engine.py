@@ -222,6 +222,7 @@ class Engine:
     ) -> None:
         """Fill in the outcome's answers, and each verdict's hash."""
         steps = batch.plan.text_steps
+        familiarity = batch.plan.steps["familiarity"]
         count = len(steps)
         lines = []
         outcome.verdicts = np.empty(count, object)
@@ -244,5 +245,7 @@ class Engine:
             verdicts = answers.Verdicts(
                 classes, proba, outcome.verdicts[part].tolist(), outcome.unsure[part]
             )
+            if self.model.settings.variant == "adaptive":
+                verdicts = verdicts._replace(familiarity=familiarity[steps[part]])
             lines.append(answers.encode(verdicts, batch.records.partition, columns))
         outcome.answers = b"".join(lines)

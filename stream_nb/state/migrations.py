@@ -66,7 +66,27 @@ def _upgrade_model_of_rows(meta: Meta, arrays: Arrays) -> None:
 
 
 def _from_version_2(meta: Meta, arrays: Arrays) -> None:
-    """Version 3 has only added keys with defaults. It keeps older workers from its blocks."""
+    """Version 3 has another blend."""
+    if "blend" in meta:
+        _upgrade_second_blend(meta["blend"])
+    for change in meta.get("changes", ()):
+        if blend := change[5]:
+            _upgrade_second_blend(blend)
+
+
+def _upgrade_second_blend(blend: dict[str, list[float]]) -> None:
+    """Each group has lost its second view.
+
+    The margin of a passage starts high, since it has not been fitted to this stream.
+    """
+    for name in ("gain", "gain_squares"):
+        numbers = blend[name] + [0.0] * (29 - len(blend[name]))
+        blend[name] = [n for i, n in enumerate(numbers) if i not in (1, 6, 10, 14, 19, 24)]
+    del blend["surprise"]
+    classes = len(blend["run"])
+    blend |= {"usual_share": [-1.0], "margin": [10.0], "tenant": [0.0], "turns": [0.0]}
+    blend |= {"noise": [0.0] * classes, "latest": [0.0]}
+    blend |= {"earlier": [0.0] * 55, "class_earlier": [0.0] * 10 * classes}
 
 
 _STEPS = (_from_version_1, _from_version_2)

@@ -1,7 +1,7 @@
 """The flat arrays that Python and the kernels share, and the constants that index them."""
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,17 +24,19 @@ ESTABLISHED = 3
 WORDS, FOLDED_PIECES, CASED_PIECES, SHAPES, FIELDS, TENANT = range(6)
 """The groups of features. Each has totals of its own, and is scored apart from the others."""
 GROUPS = 6
+PASSAGE = GROUPS
+"""After the groups' spans comes that of a part of the words: see passages.py."""
 
 WORD_STAGE, PIECE_STAGE, FIELD_STAGE, TENANT_STAGE = range(4)
 """The stages of `adaptive`. Each refines the scores of the one before it, with more groups."""
 STAGES = 4
-PRIOR_STAGE = STAGES
-"""Fixed priors come on top of the last stage, and have no bearing on learning."""
+ANSWER = STAGES
+"""Stands for a further stage, with fixed priors, passages and familiarity. It learns nothing."""
 BIASED_STAGES = 2
 """So many first stages learn a bias for each class."""
-GROUP_VIEWS = 4
+GROUP_VIEWS = 3
 """In how many ways each group is scored: see views.py."""
-VIEWS = 29
+VIEWS = 23
 """How many scores the stages blend, in all. blend.py lays them out."""
 
 PREDICT, LEARN, UNLEARN, EXPLAIN, AUTOLEARN = 1, 2, 4, 8, 16
@@ -50,6 +52,7 @@ STEP = np.dtype(
         ("action", "i4"),
         ("label", "i4"),  # Its place in the batch's labels, or 0. AUTOLEARN sets it, if it learns.
         ("undoes", "i4"),  # For UNLEARN: the earlier step to take back, or -1.
+        ("familiarity", "f8"),  # adaptive: set by PREDICT.
         ("weight", "f8"),  # Set by learning, and needed to unlearn: see lesson.py. Fits a float32.
     ]
 )
@@ -70,6 +73,7 @@ HEAD = np.dtype(
         ("alpha", "f8"),
         ("prior_alpha", "f8"),
         ("fixed_priors", "i8"),
+        ("spam_column", "i8"),  # That of the class called spam, or -1.
         ("classes", "i8"),  # Columns in use.
         ("subclasses", "i8"),  # How many of them, at the end, are subclasses: see subclasses.py.
         ("rows", "i8"),  # Rows in use, emptied ones too.
@@ -77,26 +81,28 @@ HEAD = np.dtype(
         ("group_vocabulary", "i8", GROUPS),
         ("cap", "i8"),
         ("field_cap", "i8"),  # The cap on the vocabulary of FIELDS alone.
-        ("clock", "i8"),  # Labels ever learned.
+        ("clock", "i8"),  # Labels ever learned, but for copies.
         ("next_decay", "i8"),
         ("tracking", "i8"),
         ("touched", "i8"),
         ("features_to_read", "i8"),  # At Halt.ROOM: the most that the step may look up,
         ("features_to_count", "i8"),  # and the most that it may count.
         ("stage_ran", "i8", STAGES),  # The rest is about the message that was scored last.
-        ("answer_stage", "i8"),  # The last stage, or PRIOR_STAGE.
         ("last_stage", "i8"),
         ("last_shared_stage", "i8"),
         ("regular_classes", "i8"),  # Those that are not marginal.
         ("variety", "f8"),  # 0 for two established classes, and near 1 for many.
         ("likeness_shrink", "f8"),
+        ("familiarity", "f8"),
+        ("passage_lead", "f8"),  # How far its passage's log odds of spam are past the margin.
+        ("passage_decides", "i8"),
     ]
 )
 
 CLASS = np.dtype(
     [
         ("totals", "f8", (GROUPS, 2)),  # Of each counter, over all tokens of a group.
-        ("messages", "f8"),  # Fades with forgetting.
+        ("messages", "f8"),  # But for copies. Fades with forgetting.
         ("learned", "i8"),  # Real labels. Never fades.
         ("autolearned", "i8"),  # Verdicts learned on trust. Never fades.
         ("parent", "i8"),  # Of a subclass: the column of its class.
@@ -107,28 +113,37 @@ CLASS = np.dtype(
     ]
 )
 
-BLEND = np.dtype(
-    [
-        ("gain", "f8", VIEWS),
-        ("gain_squares", "f8", VIEWS),
-        ("usual_size", "f8"),  # The mean of log(1 + known words) over the gradient steps.
-        ("steps", "f8"),
-        ("labels", "f8"),
-        ("mixed", "f8"),  # Labels outside long runs of one class.
-        ("returns", "f8"),  # Times the labels came back to an earlier class.
-        ("surprise", "f8", 2),  # Of the shared stages and of the tenants': see `blend.pace`.
-    ]
-)
+_OF_BLEND = [
+    ("gain", "f8", VIEWS),
+    ("gain_squares", "f8", VIEWS),
+    ("usual_size", "f8"),  # The mean of log(1 + known words) over the gradient steps.
+    ("usual_share", "f8"),  # The recent mean of the share of words that are known.
+    ("margin", "f8"),  # What fitting has added to the margin of a passage.
+    ("steps", "f8"),
+    ("labels", "f8"),
+    ("mixed", "f8"),  # Labels outside long runs of one class.
+    ("returns", "f8"),  # Times the labels came back to an earlier class.
+    ("tenant", "f8"),  # A short hash of the latest label's tenant,
+    ("turns", "f8"),  # and how many labels in a row it has given.
+]
+_OF_CLASS_BLEND = [
+    ("bias", "f8", BIASED_STAGES),
+    ("bias_squares", "f8", BIASED_STAGES),
+    ("slope", "f8", BIASED_STAGES),
+    ("slope_squares", "f8", BIASED_STAGES),
+    ("run", "f8"),  # How many of the latest labels in a row were this class.
+    ("noise", "f8"),  # See judging.py.
+]
 
-CLASS_BLEND = np.dtype(
-    [
-        ("bias", "f8", BIASED_STAGES),
-        ("bias_squares", "f8", BIASED_STAGES),
-        ("slope", "f8", BIASED_STAGES),
-        ("slope_squares", "f8", BIASED_STAGES),
-        ("run", "f8"),  # How many of the latest labels in a row were this class.
-    ]
-)
+
+def _with_earlier(fields: list[Any], name: str) -> list[Any]:
+    """Add room for a copy of all the fields, as they were before the latest label."""
+    return [*fields, (name, "f8", np.dtype(fields).itemsize // 8)]
+
+
+BLEND = np.dtype([*_with_earlier(_OF_BLEND, "earlier"), ("latest", "f8")])
+"""`latest` is a hash of the label that `earlier` comes before, or 0."""
+CLASS_BLEND = np.dtype(_with_earlier(_OF_CLASS_BLEND, "class_earlier"))
 
 TOUCH = np.dtype([("row", "i4"), ("column", "i4"), ("before", "f8", 2)])
 
@@ -151,9 +166,11 @@ SPAN = np.dtype(
     ]
 )
 
-SUMS = VIEWS
-"""The lines of `Counters.work` start with the views. Then come the lines of views.py's sums,"""
-SUM_LINES = 11
+PASSAGE_VIEWS = VIEWS
+"""The lines of `Counters.work` start with the views. Then come those of the passage,"""
+SUMS = PASSAGE_VIEWS + GROUP_VIEWS
+"""the lines of views.py's sums,"""
+SUM_LINES = 9
 BLENDED = SUMS + SUM_LINES
 """each stage's blend of its views,"""
 LOGITS = BLENDED + STAGES
@@ -182,7 +199,7 @@ class Counters(NamedTuple):
     marks: NDArray[np.uint8]  # [row, column]: whether `touches` has the cell.
     touches: Structs  # The cells changed since the journal last took them.
     message: Indices  # Scratch: the features of the message at hand.
-    spans: Structs  # Scratch: a SPAN per group.
+    spans: Structs  # Scratch: a SPAN per group, and the passage's.
     work: Floats  # Scratch: a few numbers per column.
 
 

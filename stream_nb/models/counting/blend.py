@@ -1,7 +1,7 @@
 """Kernels that blend a stage's views into scores, and that learn the blend from labels.
 
-The blend is a few dozen numbers, and unlearning does not take its steps back. So it learns little
-from a label that is probably false, and nothing from labels that are mostly complaints.
+The blend is a few dozen numbers. Unlearning takes back only its latest step, so judging.py lets it
+learn little from a label that is probably false.
 """
 
 import math
@@ -9,11 +9,13 @@ import math
 import numpy as np
 
 from stream_nb.jit.compiler import helper
+from stream_nb.jit.intrinsics import move
 from stream_nb.jit.types import Floats
 from stream_nb.models.counting import subclasses
 from stream_nb.models.counting.arrays import (
     BIASED_STAGES,
     BLENDED,
+    FEATURE,
     FIELDS,
     FOLDED_PIECES,
     GROUPS,
@@ -24,68 +26,57 @@ from stream_nb.models.counting.arrays import (
     WORDS,
     Counters,
 )
-from stream_nb.models.counting.reading import known
+from stream_nb.models.counting.reading import known, known_share
+from stream_nb.models.counting.tuning import (
+    BIAS_RATE,
+    CARRIED_RATES,
+    GAIN_RATES,
+    RETURNS,
+    RUN,
+    SHARE_MEMORY,
+    SLOPE_RATE,
+    VARIETY_HASTE,
+)
 
 FIRST_GROUP = np.array([WORDS, FOLDED_PIECES, FIELDS, TENANT, GROUPS])
 """Stage s brings in the groups from FIRST_GROUP[s] up to FIRST_GROUP[s + 1],"""
-FIRST_VIEW = np.array([0, 4, 17, 22, VIEWS])
+FIRST_VIEW = np.array([0, 3, 13, 17, VIEWS])
 """and blends these views. After the first stage, the first view is the previous stage's blend."""
-GROUP_VIEW = np.array([0, 5, 9, 13, 18, 23])
+GROUP_VIEW = np.array([0, 4, 7, 10, 14, 18])
 """The first of each group's views."""
-LIKENESS_VIEW, LEANING_VIEW = 27, 28
+LIKENESS_VIEW, LEANING_VIEW = 21, 22
 """The last views of the tenant's stage: see tenants.py."""
 
-FIRST_GAINS = np.array(
-    [
-        *(0.25, 0.17, 5.5, 0.6),  # Words.
-        1.15,  # The blend so far.
-        *(0.055, 0.015, 0.75, 1.4),  # Folded pieces.
-        *(0.06, 0.017, 0.85, 1.4),  # Cased pieces.
-        *(0.16, 0.045, 2.2, 4.0),  # Shapes.
-        1.0,  # The blend so far.
-        *(0.7, 0.1, 0.3, 0.3),  # Fields.
-        1.0,  # The blend so far.
-        *(0.006, 0.02, 0.5, 0.1),  # The tenant's layer.
-        *(0.2, 0.4),  # The likeness and the leaning.
-    ]
-)
-GAIN_RATES = np.repeat([0.1, 0.65, 0.3, 0.8], np.diff(FIRST_VIEW))  # By stage,
-GAIN_RATES[FIRST_VIEW[1:-1]] = 0.25, 0.1, 0.03  # but slower for the blend so far.
-BIAS_RATE, SLOPE_RATE = 0.22, 0.25
-GAIN_RANGE = 1e4
-VARIETY_HASTE = 1.2
-"""With many classes, the gains start further from their best, so they learn faster."""
-
-RUN = 32
-"""So many labels of one class in a row still count as mixed."""
-RETURNS = 2
-"""Labels must come back to an earlier class this often for the blend to be trusted."""
-LABEL_NOISE = 0.008
-"""The share of labels that the blend takes to be false."""
-SURPRISE_MEMORY = 8
-"""About so many of the latest labels decide whether the blend learns."""
-LEAST_SURPRISE, MOST_SURPRISE = 0.25, 0.5
-"""Between these, the blend's pace falls from 1 to 0."""
+RATES = np.repeat(GAIN_RATES, np.diff(FIRST_VIEW))
+"""How fast each view's gain learns."""
+RATES[FIRST_VIEW[1:-1]] = CARRIED_RATES
+_GAIN_RANGE = 1e4
+_EXACT_BITS = 2**52 - 1  # Of a hash that is kept in a float.
 
 
 @helper
 def apply(t: Counters, stage: int) -> None:
     """Write a stage's blend of its views."""
-    blend = t.blend[0]
-    size = relative_size(t)
+    size = relative_size(t, WORDS)
     for c in range(t.head[0].classes):
-        blended = -t.classes[c].handicap if stage == WORD_STAGE else 0.0
-        if stage < BIASED_STAGES:
-            blended += t.class_blend[c].bias[stage] + t.class_blend[c].slope[stage] * size
-        for view in range(FIRST_VIEW[stage], FIRST_VIEW[stage + 1]):
-            blended += blend.gain[view] * t.work[view, c]
-        t.work[BLENDED + stage, c] = blended
+        t.work[BLENDED + stage, c] = of_class(t, stage, FIRST_VIEW[stage], size, c)
 
 
 @helper
-def relative_size(t: Counters) -> float:
-    """The logarithm of how many times more known words the message has than is usual."""
-    size: float = math.log(1 + known(t, WORDS)) - t.blend[0].usual_size
+def of_class(t: Counters, stage: int, first_line: int, size: float, column: int) -> float:
+    """A stage's blend for one class, of the views that lie in `t.work` from `first_line` on."""
+    blended: float = -t.classes[column].handicap if stage == WORD_STAGE else 0.0
+    if stage < BIASED_STAGES:
+        blended += t.class_blend[column].bias[stage] + t.class_blend[column].slope[stage] * size
+    for i in range(FIRST_VIEW[stage + 1] - FIRST_VIEW[stage]):
+        blended += t.blend[0].gain[FIRST_VIEW[stage] + i] * t.work[first_line + i, column]
+    return blended
+
+
+@helper
+def relative_size(t: Counters, span: int) -> float:
+    """The logarithm of how many times more known words a span has than a usual message."""
+    size: float = math.log(1 + known(t, span)) - t.blend[0].usual_size
     return size
 
 
@@ -98,25 +89,14 @@ def trust(t: Counters) -> float:
 
 
 @helper
-def pace(t: Counters, layer: int, probabilities: Floats, column: int) -> float:
-    """Note how a label compares with the model's answer, and say how fast the blend may learn.
-
-    The surprise is the recent share of labels that disputed the answer, less the share that the
-    model itself expected to get wrong. It is near 0 on a fair sample, and near 1 on complaints,
-    from which the blend would conclude that the model is always wrong.
-    """
-    surprise = t.blend[0].surprise
-    likeliest = largest(probabilities, t.head[0].classes)
-    excess = (probabilities[column] < likeliest) - (1 - likeliest)
-    surprise[layer] += (excess - surprise[layer]) / SURPRISE_MEMORY
-    share: float = (MOST_SURPRISE - surprise[layer]) / (MOST_SURPRISE - LEAST_SURPRISE)
-    return min(max(share, 0.0), 1.0)
-
-
-@helper
-def credence(probability: float, noise: float, classes: int) -> float:
-    """The chance that a label is true, if the model gave it `probability` and `noise` are false."""
-    return probability / (probability + noise / (classes - 1))
+def take_turn(t: Counters, tenant: int) -> float:
+    """Note whose label this is, and say how much say it has. A tenant's n-th in a row has 1 / n."""
+    blend = t.blend[0]
+    short = float(tenant & _EXACT_BITS)
+    blend.turns = blend.turns + 1 if tenant and short == blend.tenant else 1.0
+    blend.tenant = short
+    say: float = 1 / blend.turns
+    return say
 
 
 @helper
@@ -133,7 +113,7 @@ def correct(t: Counters, stage: int, column: int, pace: float) -> float:
     softmax(error, error, classes)
     probability = subclasses.subtract_label(t, error, column)
     for c in range(classes):
-        error[c] *= pace * credence(probability, LABEL_NOISE, subclasses.count_classes(t))
+        error[c] *= pace
 
     haste = 1 + VARIETY_HASTE * t.head[0].variety
     for view in range(FIRST_VIEW[stage], FIRST_VIEW[stage + 1]):
@@ -141,10 +121,11 @@ def correct(t: Counters, stage: int, column: int, pace: float) -> float:
         for c in range(classes):
             gradient += blend.gain[view] * t.work[view, c] * error[c]
         blend.gain_squares[view] += gradient * gradient
-        step = haste * GAIN_RATES[view] * _adagrad(gradient, blend.gain_squares[view])
-        blend.gain[view] = min(max(blend.gain[view] * math.exp(-step), 1 / GAIN_RANGE), GAIN_RANGE)
+        step = haste * RATES[view] * _adagrad(gradient, blend.gain_squares[view])
+        gain = blend.gain[view] * math.exp(-step)
+        blend.gain[view] = min(max(gain, 1 / _GAIN_RANGE), _GAIN_RANGE)
     if stage < BIASED_STAGES:
-        size = relative_size(t) if blend.steps else 0.0
+        size = relative_size(t, WORDS) if blend.steps else 0.0
         # A second bias would follow a passing change in the labels' mix too eagerly, though with
         # many classes it is worth that.
         bias_rate = BIAS_RATE if stage == WORD_STAGE else BIAS_RATE * t.head[0].variety
@@ -158,11 +139,44 @@ def correct(t: Counters, stage: int, column: int, pace: float) -> float:
 
 
 @helper
-def note_size(t: Counters, size: float) -> None:
-    """Take a message's `relative_size` into the usual size."""
+def note_message(t: Counters) -> None:
+    """Take the message at hand into the usual size, and the usual share of known words."""
     blend = t.blend[0]
     blend.steps += 1
-    blend.usual_size += size / blend.steps
+    blend.usual_size += relative_size(t, WORDS) / blend.steps
+    blend.usual_share += (known_share(t) - blend.usual_share) / min(blend.steps, SHARE_MEMORY)
+
+
+@helper
+def remember(t: Counters, column: int, tenant: int) -> None:
+    """Keep the blend as it is, before it learns a label of the message at hand."""
+    t.blend[0].latest = _label_hash(t, column, tenant)
+    earlier = t.blend[0].earlier
+    move(earlier, t.blend.view(np.float64)[: len(earlier)])
+    for c in range(t.head[0].classes):
+        earlier = t.class_blend[c].class_earlier
+        move(earlier, t.class_blend[c : c + 1].view(np.float64)[: len(earlier)])
+
+
+@helper
+def restore(t: Counters, column: int, tenant: int) -> None:
+    """Undo the blend's latest step, if that learned this label of the message at hand."""
+    if t.blend[0].latest != _label_hash(t, column, tenant):
+        return
+    t.blend[0].latest = 0.0
+    earlier = t.blend[0].earlier
+    move(t.blend.view(np.float64)[: len(earlier)], earlier)
+    for c in range(t.head[0].classes):
+        earlier = t.class_blend[c].class_earlier
+        move(t.class_blend[c : c + 1].view(np.float64)[: len(earlier)], earlier)
+
+
+@helper
+def _label_hash(t: Counters, column: int, tenant: int) -> float:
+    total = np.uint64(tenant) + np.uint64(column)
+    for feature in t.message[FEATURE, : t.spans[WORDS].counted_end]:
+        total += np.uint64(feature)
+    return float(np.int64(total) & _EXACT_BITS) + 1
 
 
 @helper

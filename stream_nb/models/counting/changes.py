@@ -9,22 +9,22 @@ from numpy.typing import NDArray
 
 from stream_nb.jit.types import Floats, Indices
 from stream_nb.models.counting import cells
-from stream_nb.models.counting.arrays import BLEND, CLASS_BLEND, GRAIN, VIEWS
-from stream_nb.models.counting.blend import FIRST_GAINS
+from stream_nb.models.counting.arrays import BLEND, CLASS_BLEND, GRAIN, PLAIN, WORDS
 from stream_nb.models.counting.table import Subclass, Table
+from stream_nb.models.counting.tuning import FIRST_GAINS
 from stream_nb.state.packet import Packet, in_range, require, validating
 
 MAX_COUNT = 2**53
 """No stream counts this far, and the kernels can multiply such counts without overflow."""
 _PART = 1 << 16  # Cells added at a time, so that the table grows by what it needs.
-_SIGNED = ("bias", "slope", "surprise")
+_SIGNED = ("bias", "slope", "noise", "earlier", "class_earlier", "usual_share")
 
 Label = Any
 """A class as JSON has it: a string, a number or a boolean."""
 Difference = Annotated[int, msgspec.Meta(ge=-MAX_COUNT, le=MAX_COUNT)]
 
 Blend = dict[str, list[float]]
-"""Each field of BLEND and of CLASS_BLEND, flattened. Gains that are 0 or left out start afresh."""
+"""Each field of BLEND and of CLASS_BLEND, flattened. Gains that are 0 start afresh."""
 
 
 class ClassChanges(msgspec.Struct, array_like=True):
@@ -164,9 +164,11 @@ def write_blend(table: Table, stored: Blend, columns: Indices) -> None:
         for part in (blend, by_class):
             for name in part.dtype.names or ():
                 require(in_range(stored[name], -1e100 if name in _SIGNED else 0, 1e100))
-                missing = [0.0] * (VIEWS - len(stored[name])) if name.startswith("gain") else []
-                part[name] = np.reshape(stored[name] + missing, part[name].shape)
+                part[name] = np.reshape(stored[name], part[name].shape)
     blend["gain"] = np.where(blend["gain"] > 0, blend["gain"], FIRST_GAINS)
+    if blend["usual_share"] < 0:  # An earlier release did not measure it, but its counts tell.
+        counted = table.classes["totals"][:, WORDS, PLAIN].sum()
+        blend["usual_share"] = max(1 - table.head["group_vocabulary"][WORDS] / max(counted, 1), 0)
     table.arrays.blend[:] = blend
     table.class_blend["run"] = 0
     table.class_blend[columns[columns >= 0]] = by_class[columns >= 0]

@@ -1,20 +1,18 @@
 """Kernels that say what each feature added to the log odds of the message just scored."""
 
-import math
-
 from stream_nb.jit.compiler import helper
-from stream_nb.jit.types import Floats
 from stream_nb.models.counting import adaptive, blend, reading, subclasses, tenants, textbook, views
 from stream_nb.models.counting.arrays import (
     ADAPTIVE,
+    ANSWER,
     BLENDED,
     FIELDS,
     GROUP_VIEWS,
     GROUPS,
     LOGITS,
     OF_TENANT,
+    PASSAGE,
     PLACE,
-    PLAIN,
     PROBABILITIES,
     ROW,
     SHARED,
@@ -35,17 +33,15 @@ def explain(t: Counters, job: Job, message: int) -> None:
     head = t.head[0]
     contrast = job.evidence.contrasts[message]
     classes = subclasses.count_classes(t)
-    logits = t.work[LOGITS + head.answer_stage, :classes]
-    probabilities = t.work[PROBABILITIES + head.answer_stage, :classes]
-    first = verdict(probabilities, job.costs, t.work[SPARE])
-    first = first if first >= 0 else _likeliest(logits, -1)
-    second = contrast.second if 0 <= contrast.second != first else _likeliest(logits, first)
+    logits = t.work[LOGITS + ANSWER, :classes]
+    first = verdict(t.work[PROBABILITIES + ANSWER, :classes], job.costs, t.work[SPARE])
+    first = first if first >= 0 else subclasses.likeliest_class(t, logits, -1)
+    is_given = 0 <= contrast.second != first
+    second = contrast.second if is_given else subclasses.likeliest_class(t, logits, first)
     contrast.first = first
     contrast.second = second
     contrast.log_odds = logits[first] - logits[second]
-    layered = t.work[LOGITS + head.last_stage]
-    shared = t.work[LOGITS + head.last_shared_stage]
-    contrast.tenant = (layered[first] - layered[second]) - (shared[first] - shared[second])
+    contrast.tenant = 0.0
 
     if head.variant != ADAPTIVE:
         for i in range(t.spans[WORDS].end):
@@ -53,6 +49,12 @@ def explain(t: Counters, job: Job, message: int) -> None:
                 amount = textbook.contrast(t, t.message[ROW, i], first, second)
                 job.evidence.amounts[SHARED, _place_of(t, job, message, i)] = amount
         return
+    if head.passage_decides and head.spam_column in (first, second):
+        _explain_group(t, job, message, WORDS, PASSAGE, 1.0, 0.0)
+        return
+    layered = t.work[LOGITS + head.last_stage]
+    shared = t.work[LOGITS + head.last_shared_stage]
+    contrast.tenant = (layered[first] - layered[second]) - (shared[first] - shared[second])
     trust = blend.trust(t)
     carried = trust  # What the later stages multiply this one's blend by.
     stage = TENANT_STAGE
@@ -63,32 +65,41 @@ def explain(t: Counters, job: Job, message: int) -> None:
                 carried *= t.blend[0].gain[blend.FIRST_VIEW[stage]]
             stage -= 1
         if head.stage_ran[stage]:
-            _explain_group(t, job, message, group, carried, 1 - trust)
+            _explain_group(t, job, message, group, group, carried, 1 - trust)
 
 
 @helper
 def _explain_group(
-    t: Counters, job: Job, message: int, group: int, carried: float, distrust: float
+    t: Counters, job: Job, message: int, group: int, part: int, carried: float, distrust: float
 ) -> None:
-    """A joined class is explained by its likeliest column. What the others add is in the base."""
+    """Explain those of a group's features that are in the span `part`.
+
+    A joined class is explained by its likeliest column. What the others add is in the base.
+    """
     contrast = job.evidence.contrasts[message]
     blended = t.work[BLENDED + t.head[0].last_stage]
     first = subclasses.likeliest_column(t, blended, contrast.first)
     second = subclasses.likeliest_column(t, blended, contrast.second)
     span = t.spans[group]
+    shrink = t.spans[part].shrink
+    fallback_gain = distrust * adaptive.fallback_gain(t, group)
     gain = t.blend[0].gain[blend.GROUP_VIEW[group] :]
     likeness_gain = carried * t.blend[0].gain[blend.LIKENESS_VIEW] * t.head[0].likeness_shrink
     classes = t.head[0].classes
     constants = views.prepare(t, group, classes, t.work[SUMS:])
     start = span.start + reading.MARKERS if group == TENANT else span.start
+    place = span.known_start
     for i in range(start, span.end):
         if t.message[ROW, i] < 0:
             continue
+        place += 1
+        if not t.spans[part].known_start < place <= t.spans[part].known_end:
+            continue
         emphasis = views.contest(t, t.message[ROW, i - start], classes) if group == TENANT else 1.0
         added = views.contrast(t, t.message[ROW, i], constants, emphasis, first, second)
-        amount = distrust * adaptive.fallback_gain(t, group) * span.shrink[PLAIN] * added[PLAIN]
+        amount = fallback_gain * shrink[views.BAYES] * added[views.BAYES]
         for view in range(GROUP_VIEWS):
-            amount += carried * gain[view] * span.shrink[view] * added[view]
+            amount += carried * gain[view] * shrink[view] * added[view]
         if group == TENANT:
             rarity = tenants.rarity_of(t, i - start)
             amount += likeness_gain * tenants.likeness_of(t, i - start, rarity, first)
@@ -118,14 +129,3 @@ def _place_in_leads(job: Job, message: int, character: int) -> int:
     fields = tokens.field_bounds[-1] if len(tokens.field_bounds) else 0
     place = min(tokens.lead_bounds[message] + character, tokens.lead_bounds[message + 1] - 1)
     return int(tokens.bounds[-1] + fields + place)
-
-
-@helper
-def _likeliest(logits: Floats, other_than: int) -> int:
-    likeliest = -1
-    top = -math.inf
-    for c in range(len(logits)):
-        if c != other_than and (likeliest < 0 or logits[c] > top):
-            likeliest = c
-            top = logits[c]
-    return likeliest

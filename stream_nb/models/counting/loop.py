@@ -8,6 +8,8 @@ from stream_nb.models.counting import (
     adaptive,
     blend,
     evidence,
+    familiarity,
+    judging,
     lesson,
     reading,
     subclasses,
@@ -15,6 +17,7 @@ from stream_nb.models.counting import (
 )
 from stream_nb.models.counting.arrays import (
     ADAPTIVE,
+    ANSWER,
     AUTOLEARN,
     BERNOULLI,
     EXPLAIN,
@@ -33,12 +36,10 @@ from stream_nb.models.counting.arrays import (
     Job,
 )
 from stream_nb.models.counting.teaching import teach
+from stream_nb.models.counting.tuning import TRUSTED
 from stream_nb.models.counting.verdicts import verdict
 
 DONE, ROOM, NEW_CLASS, UPKEEP = map(int, Halt)
-
-TRUSTED = 0.8
-"""A verdict that is less probable than this is not learned on trust."""
 
 
 @kernel
@@ -69,16 +70,17 @@ def run(t: Counters, job: Job, first: int, scores: Floats) -> tuple[int, int]:
             _score(t, job, step.message)
         if action & PREDICT:
             for c in range(classes):
-                scores[i - first, c] = t.work[PROBABILITIES + head.answer_stage, c]
+                scores[i - first, c] = t.work[PROBABILITIES + ANSWER, c]
+            step.familiarity = head.familiarity
             if action & EXPLAIN and classes > 1:
                 evidence.explain(t, job, step.message)
 
         if action & LEARN:
             if column < 0:
                 return i, NEW_CLASS
-            _take_label(t, step, column, corrects, tenant != 0)
+            _take_label(t, step, column, corrects, tenant)
         elif action & UNLEARN:
-            column = _take_back(t, step, column)
+            column = _take_back(t, step, column, tenant)
         elif action & AUTOLEARN:
             column = _take_verdict(t, job, step)
         if column >= 0:
@@ -109,11 +111,13 @@ def _has_room(t: Counters, job: Job, message: int, may_count: bool) -> bool:
 
 @helper
 def _score(t: Counters, job: Job, message: int) -> None:
-    """Write the message's logits and probabilities to the lines of `answer_stage`."""
+    """Write the message's logits and probabilities to the lines of ANSWER."""
     head = t.head[0]
-    head.answer_stage = head.last_stage = head.last_shared_stage = 0
+    if head.variant == ADAPTIVE:
+        head.familiarity = familiarity.of_message(t)
+    logits = t.work[LOGITS + ANSWER]
     if subclasses.count_classes(t) < 2:
-        t.work[PROBABILITIES, 0] = 1.0
+        t.work[PROBABILITIES + ANSWER, 0] = 1.0
     elif head.variant == ADAPTIVE:
         adaptive.score(t, job, message)
     else:
@@ -123,26 +127,30 @@ def _score(t: Counters, job: Job, message: int) -> None:
             t.message[ROW, : words.end] if len(values) else t.message[KNOWN_ROW, : words.known_end]
         )
         if head.classes == 2:  # A literal lets the compiler unroll the loops.
-            textbook.score(t, rows, values, 2, t.work[LOGITS])
+            textbook.score(t, rows, values, 2, logits)
         else:
-            textbook.score(t, rows, values, head.classes, t.work[LOGITS])
-        blend.softmax(t.work[LOGITS], t.work[PROBABILITIES], head.classes)
+            textbook.score(t, rows, values, head.classes, logits)
+        blend.softmax(logits, t.work[PROBABILITIES + ANSWER], head.classes)
 
 
 @helper
-def _take_label(t: Counters, step: Any, column: int, is_scored: bool, has_tenant: bool) -> None:
-    """Decide how a real label is to be counted."""
-    chosen = lesson.UNIT
-    if t.head[0].variant == ADAPTIVE:
+def _take_label(t: Counters, step: Any, column: int, is_scored: bool, tenant: int) -> None:
+    """Decide how a real label is to be counted. A copy changes nothing but the count of labels."""
+    if t.head[0].variant != ADAPTIVE:
+        chosen = lesson.UNIT
+    elif is_scored and judging.is_labelled_copy(t, column):
+        chosen = lesson.COPY
+    else:
+        blend.remember(t, column, tenant)
         if is_scored:
-            chosen = adaptive.lesson_from_label(t, column, has_tenant)
+            chosen = judging.lesson_from_label(t, column, tenant)
         else:
-            chosen = adaptive.lesson_unscored(t, column, has_tenant)
+            chosen = judging.lesson_unscored(t, column, tenant != 0)
         if not chosen & lesson.PRIVATE:
             blend.note_label(t, column)
     step.weight = chosen / lesson.UNIT
     t.classes[column].learned += 1
-    t.head[0].clock += 1
+    t.head[0].clock += chosen != lesson.COPY
 
 
 @helper
@@ -156,14 +164,16 @@ def _take_verdict(t: Counters, job: Job, step: Any) -> int:
     classes = subclasses.count_classes(t)
     if classes < 2:
         return -1
-    probabilities = t.work[PROBABILITIES + head.answer_stage, :classes]
+    probabilities = t.work[PROBABILITIES + ANSWER, :classes]
     column = verdict(probabilities, job.costs, t.work[SPARE])
     if column < 0 or probabilities[column] < TRUSTED:
         return -1
     counted = t.classes[column]
     if counted.autolearned >= float(counted.learned) ** 2:
         return -1
-    chosen = adaptive.lesson_on_trust(t, column) if head.variant == ADAPTIVE else lesson.UNIT
+    chosen = judging.lesson_on_trust(t, column) if head.variant == ADAPTIVE else lesson.UNIT
+    if not chosen:
+        return -1
     step.weight = chosen / lesson.UNIT
     step.label = job.places[column]
     counted.autolearned += 1
@@ -171,7 +181,7 @@ def _take_verdict(t: Counters, job: Job, step: Any) -> int:
 
 
 @helper
-def _take_back(t: Counters, step: Any, column: int) -> int:
+def _take_back(t: Counters, step: Any, column: int, tenant: int) -> int:
     """Returns the column, or -1 if it has no message of that kind to give back."""
     if column < 0:
         return -1
@@ -184,6 +194,8 @@ def _take_back(t: Counters, step: Any, column: int) -> int:
         if not counted.learned:
             return -1
         counted.learned -= 1
+        if t.head[0].variant == ADAPTIVE and step.weight * lesson.UNIT != lesson.COPY:
+            blend.restore(t, column, tenant)
     return column
 
 

@@ -194,6 +194,11 @@ class CountingModel:
         proba: list[float] = self._scores.tolist()[0]
         return proba
 
+    def familiarity(self, message: Tokens) -> float:
+        """From 0 to 1, how much of a text is known, against what is usual. Only for `adaptive`."""
+        self._one(message, ALL_ONES, PREDICT, -1, 0.0, 1.0)
+        return float(self._step["familiarity"][0])
+
     def learn_one(
         self, message: Tokens, label: Hashable, values: Floats = ALL_ONES, w: float = 1.0
     ) -> float:
@@ -324,7 +329,7 @@ class CountingModel:
         weight: float,
         copies: float,
     ) -> None:
-        self._step[0] = (0, action, 1, -1, weight)
+        self._step[0] = (0, action, 1, -1, 0.0, weight)
         self._column[1] = column
         job = (message, values, copies, *self._rest)
         at = 0
@@ -423,6 +428,7 @@ class CountingModel:
         self.classes = classes
         self._names = ClassNames(classes)
         self._columns = {label: column for column, label in enumerate(classes)}
+        self.table.head["spam_column"] = self._column_of("spam")
         self._scores = np.zeros((1, len(classes)))
         self._set_caps(len(self.table.classes))
         priors = self.rules.priors(classes) + [0.0] * len(self.table.subclasses)

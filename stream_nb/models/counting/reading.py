@@ -26,16 +26,12 @@ from stream_nb.models.counting.arrays import (
     Job,
 )
 from stream_nb.models.counting.cells import AHEAD, as_key, find_row
+from stream_nb.models.counting.tuning import ENOUGH_WORDS
 from stream_nb.text.tokens import Tokens
 
 UNREAD = -1
 """The `end` of a group that has not been read for the message at hand."""
 
-ENOUGH_WORDS = 400
-"""Features that are only scored are read, a stride at a time, until so many words are known.
-
-They keep filler from hiding a text, and a text with this many known words is not hidden.
-"""
 _STRIDE = 16
 
 LEANING_MARKER, DISSENT_MARKER, MESSAGE_MARKER = range(3)
@@ -46,6 +42,9 @@ shared model, and all its messages.
 """
 MARKERS = 3
 _MARKER_KEYS = (0x1B03738712FAD5C9, 0x2545F4914F6CDD1D, 0x3C6EF372FE94F82B)
+
+SIGNATURES = 4
+"""How many a report leaves for everyone, and again for its tenant: see campaigns.py."""
 
 
 @helper
@@ -72,6 +71,7 @@ def most_features(tokens: Tokens, message: int) -> tuple[int, int]:
         scored_only *= 2
     lead_start, lead_end = run_of(tokens.lead_bounds, message)
     most += 3 * pieces.most_pieces(lead_end - lead_start)
+    most += 2 * SIGNATURES
     return most + pieces.SEEN_SLOTS, most - scored_only
 
 
@@ -104,7 +104,7 @@ def read_markers(t: Counters, tenant: int) -> None:
     """Read the features that say what a tenant has taught. The rest of TENANT stays unread."""
     start = t.spans[TENANT].start = t.spans[WORDS].end
     for marker in range(MARKERS):
-        key = t.message[FEATURE, start + marker] = _salted(_MARKER_KEYS[marker], tenant)
+        key = t.message[FEATURE, start + marker] = salted(_MARKER_KEYS[marker], tenant)
         t.message[ROW, start + marker] = find_row(t.slots, key)
 
 
@@ -118,7 +118,7 @@ def read_tenant(t: Counters, tenant: int) -> None:
     keys = t.message[FEATURE]
     copies = span.start + MARKERS
     for i in range(words.end):
-        keys[copies + i] = _salted(keys[i], tenant)
+        keys[copies + i] = salted(keys[i], tenant)
     span.counted_end = copies + words.counted_end
     span.end = copies + words.end
     span.known_start = at = copies
@@ -157,6 +157,13 @@ def known(t: Counters, group: int) -> int:
 
 
 @helper
+def known_share(t: Counters) -> float:
+    """The share of the words' features that are in the vocabulary."""
+    read: int = t.spans[WORDS].end - t.spans[WORDS].start
+    return known(t, WORDS) / max(read, 1)
+
+
+@helper
 def _look_up(t: Counters, onward: Hashes | Indices, start: int, end: int, known_end: int) -> int:
     """Lay the first hashes of `onward` out from `start` to `end`, and return the new `known_end`.
 
@@ -176,6 +183,6 @@ def _look_up(t: Counters, onward: Hashes | Indices, start: int, end: int, known_
 
 
 @helper
-def _salted(key: int, tenant: int) -> Any:
+def salted(key: int, tenant: int) -> Any:
     """A tenant's own copy of a feature. Both hashes look random, and no key may be 0."""
     return key ^ tenant or 1

@@ -61,3 +61,13 @@ def likeliest_column(t: Counters, scores: Floats, column: int) -> int:
         if t.classes[c].parent == column and scores[c] > scores[likeliest]:
             likeliest = c
     return likeliest
+
+
+@helper
+def likeliest_class(t: Counters, scores: Floats, other_than: int) -> int:
+    """The class with the highest score, but for one. A tie goes to the first."""
+    likeliest = -1
+    for c in range(count_classes(t)):
+        if c != other_than and (likeliest < 0 or scores[c] > scores[likeliest]):
+            likeliest = c
+    return likeliest

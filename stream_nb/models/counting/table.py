@@ -17,6 +17,7 @@ from stream_nb.models.counting.arrays import (
     GRAIN,
     GROUPS,
     HEAD,
+    PASSAGE,
     PLAIN,
     SPAN,
     TENANT,
@@ -24,8 +25,8 @@ from stream_nb.models.counting.arrays import (
     WORK_LINES,
     Counters,
 )
-from stream_nb.models.counting.blend import FIRST_GAINS
 from stream_nb.models.counting.row_space import RowSpace
+from stream_nb.models.counting.tuning import FIRST_GAINS
 
 BUDGET = 10**9
 """The bytes that a table takes, about, when it is at the default cap."""
@@ -68,7 +69,7 @@ class Table:
             levels=np.zeros((2, 0, 2)),
             touches=np.zeros(0, TOUCH),
             message=np.zeros((4, 0), np.int64),
-            spans=np.zeros(GROUPS, SPAN),
+            spans=np.zeros(PASSAGE + 1, SPAN),
             work=np.zeros((WORK_LINES, 2)),
             **self._space.first(0),
         )

@@ -6,12 +6,13 @@ import numpy as np
 
 from stream_nb.jit.compiler import helper
 from stream_nb.jit.types import Floats
+from stream_nb.models.counting import campaigns, reading
 from stream_nb.models.counting import lesson as lessons
-from stream_nb.models.counting import reading
 from stream_nb.models.counting.arrays import (
     ADAPTIVE,
     BERNOULLI,
     FEATURE,
+    FIELDS,
     FOLDED_PIECES,
     GRAIN,
     GROUPS,
@@ -32,8 +33,9 @@ from stream_nb.models.counting.cells import (
     touch,
 )
 
-_LEANING = GROUPS
-"""A message is counted in parts: its groups, then the one marker that takes the shared amounts."""
+_LEANING, _SIGNATURES, _OWN_SIGNATURES, _PARTS = range(GROUPS, GROUPS + 4)
+"""A message is counted in parts: its groups, the one marker that takes the shared amounts, and the
+signatures of a report. Those that are everyone's are in the group TENANT, but of no tenant."""
 
 
 @helper
@@ -45,32 +47,38 @@ def teach(t: Counters, job: Job, message: int, column: int, lesson: int, sign: i
     if tenant and lesson & lessons.WITH_TENANT:
         reading.read_tenant(t, tenant)
     values = job.values[job.tokens.bounds[message] : job.tokens.bounds[message + 1]]
-    for part in range(_LEANING + 1):
+    for part in range(_PARTS if lesson & lessons.REPORTED else _SIGNATURES):
         group = min(part, TENANT)
-        start, end = _counted(t, part, lesson, tenant != 0)
+        start, end = _counted(t, part, lesson, tenant)
         if start == end:
             continue
-        plain, weighted = lessons.amounts(lesson, part == TENANT)
+        plain, weighted = 1.0, 0.0
+        if part < _SIGNATURES:
+            plain, weighted = lessons.amounts(lesson, part == TENANT)
         if job.copies != 1:
             plain = max(_rounded(plain * job.copies), 1 / GRAIN)
             weighted = _rounded(weighted * job.copies)
         if sign > 0:
-            tag = tenant if group == TENANT else group
+            tag = tenant if group == TENANT and part != _SIGNATURES else group
             _add(t, group, tag, start, end, values, column, plain, weighted)
         else:
             _subtract(t, start, end, values, column, plain, weighted)
     counted = t.classes[column]
-    # A faded class keeps some prior.
-    counted.messages = max(counted.messages + sign * job.copies, 1 / GRAIN)
+    if lesson != lessons.COPY:
+        # A faded class keeps some prior.
+        counted.messages = max(counted.messages + sign * job.copies, 1 / GRAIN)
     counted.absent = math.nan
 
 
 @helper
-def _counted(t: Counters, part: int, lesson: int, has_tenant: bool) -> tuple[int, int]:
+def _counted(t: Counters, part: int, lesson: int, tenant: int) -> tuple[int, int]:
     """Which of the features in `t.message` a lesson counts, of one part."""
     span = t.spans[min(part, TENANT)]
-    if part >= TENANT and not has_tenant:
+    if part >= TENANT and part != _SIGNATURES and not tenant:
         return 0, 0
+    if part >= _SIGNATURES:
+        start = campaigns.read_signatures(t, tenant) + reading.SIGNATURES * (part - _SIGNATURES)
+        return start, start + reading.SIGNATURES
     if part == _LEANING:
         marker = span.start + reading.LEANING_MARKER
         return marker, marker + (lesson & lessons.WITH_TENANT != 0)
@@ -80,6 +88,8 @@ def _counted(t: Counters, part: int, lesson: int, has_tenant: bool) -> tuple[int
         return span.start + first, end
     is_of_pieces = FOLDED_PIECES <= part <= SHAPES
     if lesson & lessons.PRIVATE or (is_of_pieces and not lesson & lessons.WITH_PIECES):
+        return 0, 0
+    if part == FIELDS and lesson & lessons.WITHOUT_FIELDS:
         return 0, 0
     return span.start, span.counted_end
 

@@ -24,21 +24,15 @@ from stream_nb.models.counting.reading import (
     MARKERS,
     MESSAGE_MARKER,
 )
+from stream_nb.models.counting.tuning import (
+    FREE_DISSENT,
+    LEANING_PRIOR,
+    LIKENESS_PRIOR,
+    OVERRIDE_POWER,
+    OVERRIDE_PRIOR,
+    SHARED_DISSENT,
+)
 
-FREE_DISSENT = 11.0
-"""So many of a tenant's labels of one class may dispute the shared model and still teach it,"""
-EARNED_DISSENT = 0.125
-"""and so many more for each message of that class on which the two agree."""
-
-LEANING_PRIOR = 0.25
-"""The weight that a tenant's leaning starts from, in every class."""
-LIKENESS_PRIOR = 35.0
-"""A tenant's corrections are taken to come on top of so many ordinary messages."""
-OVERRIDE_PRIOR = 130.0
-"""A tenant's dissent is measured as if it had so many more messages."""
-OVERRIDE_POWER = 2.2
-OVERRIDE_GAIN = 1.8
-"""A class's floor is its share of dissent to that power, times exp(this gain * likeness)."""
 _LARGEST_OVERRIDE = 30.0
 
 
@@ -57,11 +51,11 @@ def has_dissented(t: Counters) -> bool:
 def may_dissent(t: Counters, column: int) -> bool:
     """Whether one more label of the tenant that disputes the shared model may teach it.
 
-    This bounds how far one tenant can move the others' verdicts.
+    The allowance grows with the others' messages alone, so nothing that a tenant sends earns it.
     """
-    dissent = _marked(t, DISSENT_MARKER, PLAIN, column)
-    agreement = _marked(t, MESSAGE_MARKER, PLAIN, column) - dissent
-    return dissent < FREE_DISSENT + EARNED_DISSENT * agreement
+    of_others = max(t.classes[column].messages - _marked(t, MESSAGE_MARKER, PLAIN, column), 0.0)
+    allowance: float = FREE_DISSENT + SHARED_DISSENT * of_others
+    return _marked(t, DISSENT_MARKER, PLAIN, column) < allowance
 
 
 @helper
@@ -96,7 +90,7 @@ def fill_views(t: Counters, shared_stage: int) -> None:
     blend.softmax(t.work[BLENDED + shared_stage], floored, classes)
     for c in range(classes):
         dissent = (_marked(t, DISSENT_MARKER, PLAIN, c) / messages) ** OVERRIDE_POWER
-        floor = dissent * math.exp(min(OVERRIDE_GAIN * shrink * likeness[c], _LARGEST_OVERRIDE))
+        floor = dissent * math.exp(min(OVERRIDE_POWER * shrink * likeness[c], _LARGEST_OVERRIDE))
         floored[c] = math.log(floored[c] + floor + 1e-200)
     views.centre(t, likeness, shrink)
 

@@ -1,7 +1,7 @@
-"""Kernels that score one group of a message's features in four ways, called views.
+"""Kernels that score one group of a message's features in three ways, called views.
 
 The plain counter of a token adds 1 for a message, and the weighted one adds how wrong the model
-was about it. Two views are naive Bayes on either counter. The other two are votes on either
+was about it. One view is naive Bayes on the plain counters. The other two are votes on either
 counter, in which a token's say grows with how well it tells the classes apart. docs/models.md has
 the formulas.
 """
@@ -25,47 +25,37 @@ from stream_nb.models.counting.arrays import (
     Counters,
 )
 from stream_nb.models.counting.cells import prefetch_wide_row
+from stream_nb.models.counting.tuning import (
+    BLANK_BALLOT,
+    EXTRA_LENGTH,
+    PLAIN_ALPHA,
+    RARITY,
+    VARIETY_CAUTION,
+)
 
-VOTE, PLAIN_VOTE = 2, 3
-"""The last two views. The first two are called PLAIN and WEIGHTED, after their counters."""
-_PRODUCT, _SCALE, _SMOOTHED, _BALLOT, _IS_REGULAR = 4, 6, 8, 9, 10
-"""The lines of the sums that follow the views. The first two have a line for each counter."""
-
-# By group: words, folded pieces, cased pieces, shapes, fields, tenant.
-PLAIN_ALPHA = np.array([0.045, 0.07, 0.07, 0.035, 2.0, 0.8])
-WEIGHTED_ALPHA = np.array([0.9, 0.45, 0.45, 0.45, 0.8, 1.2])
-"""Shared out among the classes."""
-DOUBT = np.array([0.55, 1.2, 1.2, 1.2, 2.0, 0.6])
-"""Shrinks the purity of rare tokens."""
-VARIETY_CAUTION = 1.8
-"""With many classes, a rare token looks pure more easily, so the doubt grows."""
-EXTRA_LENGTH = np.array([3.0, 3.0, 3.0, 3.0, 0.0, 0.0])
-"""Added to the number of known tokens, so that a very short text is not too sure."""
-
-INERTIA = 0.004
-"""The weighted count that a token's vote starts from in every class, for each plain count."""
-FULL_BALLOT = 6.0
-"""A weighted count votes in full if its class has 1 / this of an even share of the plain counts."""
+BAYES, VOTE, PLAIN_VOTE = range(GROUP_VIEWS)
+_PRODUCT, _SMOOTHED, _BALLOT, _IS_REGULAR, SCALE = range(GROUP_VIEWS, GROUP_VIEWS + 5)
+"""The lines of the sums that follow the views. The last has a line for each counter."""
 
 Constants = tuple[float, float, float, int]
-"""The plain and the weighted alpha, the doubt, and the number of regular classes."""
+"""The plain alpha, the blank ballot, the rarity, and the number of regular classes."""
 
 _FACTORS, _LARGE = 12, 1e100  # So many counts can be multiplied into a product up to so large.
 
 
 @helper
-def fill(t: Counters, group: int, first_view: int) -> None:
-    """Write a group's views of each class to `t.work`, from the line `first_view` on."""
+def fill(t: Counters, group: int, span: int, first_view: int) -> None:
+    """Write the views of a span of a group's tokens to `t.work`, from the line `first_view` on."""
     classes = t.head[0].classes
-    rows = t.message[KNOWN_ROW, t.spans[group].known_start : t.spans[group].known_end]
+    rows = t.message[KNOWN_ROW, t.spans[span].known_start : t.spans[span].known_end]
     views = t.work[first_view : first_view + GROUP_VIEWS]
     if classes == 2:
         # A literal lets the compiler unroll the loops, and keep the sums in registers.
         purity = _sum_views(t, group, rows, 2, on_stack(SUM_LINES, 2), views)
     else:
         purity = _sum_views(t, group, rows, classes, t.work[SUMS:], views)
-    shrink = t.spans[group].shrink
-    shrink[PLAIN] = shrink[WEIGHTED] = 1 / math.sqrt(max(len(rows), 1) + EXTRA_LENGTH[group])
+    shrink = t.spans[span].shrink
+    shrink[BAYES] = 1 / math.sqrt(max(len(rows), 1) + EXTRA_LENGTH[group])
     shrink[VOTE] = 1 / math.sqrt(1 + 4 * purity)
     shrink[PLAIN_VOTE] = shrink[VOTE] * t.head[0].variety  # It only helps with many classes.
     for view in range(GROUP_VIEWS):
@@ -105,13 +95,13 @@ def prepare(t: Counters, group: int, classes: int, sums: Floats) -> Constants:
             scale = mean / (t.classes[c].totals[group, plane] + smoothing)
             if group == TENANT:  # Its totals are those of all the tenants, who must not meet.
                 scale = 1.0
-            sums[_SCALE + plane, c] = (
+            sums[SCALE + plane, c] = (
                 scale if plane == PLAIN else math.sqrt(scale * math.sqrt(scale))
             )
     return (
         plain_alpha,
-        WEIGHTED_ALPHA[group] * head.alpha / regular,
-        DOUBT[group] * caution,
+        BLANK_BALLOT[group] * head.alpha / regular,
+        RARITY[group] * caution,
         regular,
     )
 
@@ -140,7 +130,7 @@ def contrast(
     emphasis: float,
     first: int,
     second: int,
-) -> tuple[float, float, float, float]:
+) -> tuple[float, float, float]:
     """What one token adds to each view's sum, for the class `first` against `second`.
 
     `prepare` must have been called for its group, on `t.work[SUMS:]`.
@@ -154,8 +144,7 @@ def contrast(
         _clear(classes, sums)
         _add_token(t.counts[row], constants, emphasis, classes, sums)
     return (
-        math.log(sums[_PRODUCT + PLAIN, first] / sums[_PRODUCT + PLAIN, second]),
-        math.log(sums[_PRODUCT + WEIGHTED, first] / sums[_PRODUCT + WEIGHTED, second]),
+        math.log(sums[_PRODUCT, first] / sums[_PRODUCT, second]),
         sums[VOTE, first] - sums[VOTE, second],
         sums[PLAIN_VOTE, first] - sums[PLAIN_VOTE, second],
     )
@@ -177,10 +166,9 @@ def _sum_views(
             purity += _add_token(t.counts[np.uint64(rows[i])], constants, emphasis, classes, sums)
         is_last = start + _FACTORS >= len(rows)
         for c in range(classes):
-            for view in range(2):
-                if is_last or not 1 / _LARGE < sums[_PRODUCT + view, c] < _LARGE:
-                    sums[view, c] += math.log(sums[_PRODUCT + view, c])
-                    sums[_PRODUCT + view, c] = 1.0
+            if is_last or not 1 / _LARGE < sums[_PRODUCT, c] < _LARGE:
+                sums[BAYES, c] += math.log(sums[_PRODUCT, c])
+                sums[_PRODUCT, c] = 1.0
     for c in range(classes):
         for view in range(GROUP_VIEWS):
             views[view, c] = sums[view, c]
@@ -190,8 +178,8 @@ def _sum_views(
 @helper
 def _clear(classes: int, sums: Floats) -> None:
     for c in range(classes):
-        sums[PLAIN, c] = sums[WEIGHTED, c] = sums[VOTE, c] = sums[PLAIN_VOTE, c] = 0.0
-        sums[_PRODUCT + PLAIN, c] = sums[_PRODUCT + WEIGHTED, c] = 1.0
+        sums[BAYES, c] = sums[VOTE, c] = sums[PLAIN_VOTE, c] = 0.0
+        sums[_PRODUCT, c] = 1.0
 
 
 @summing
@@ -202,35 +190,28 @@ def _add_token(
     classes: int,
     sums: Floats,
 ) -> float:
-    """Multiply a token's likelihoods into the products, add its votes, and return its purity."""
-    plain_alpha, weighted_alpha, doubt, regular = constants
+    """Multiply a token's likelihoods into the product, add its votes, and return its purity."""
+    plain_alpha, blank_ballot, rarity, regular = constants
     plain_sum = plain_squares = ballots = 0.0
     for c in range(classes):
-        sums[_PRODUCT + PLAIN, c] *= (counts[PLAIN, c] + plain_alpha) * sums[_SCALE + PLAIN, c]
+        sums[_PRODUCT, c] *= (counts[PLAIN, c] + plain_alpha) * sums[SCALE + PLAIN, c]
         # A marginal class takes no part in the votes of the tokens that it does not have.
-        plain = (counts[PLAIN, c] + plain_alpha * sums[_IS_REGULAR, c]) * sums[_SCALE + PLAIN, c]
+        plain = (counts[PLAIN, c] + plain_alpha * sums[_IS_REGULAR, c]) * sums[SCALE + PLAIN, c]
         sums[_SMOOTHED, c] = plain
         plain_sum += plain
         plain_squares += plain * plain
-
-    # A few reports must not turn a common word of one class into strong evidence of another.
-    # Every ballot is multiplied by `plain_sum`, which saves a division.
-    blank_ballot = (weighted_alpha + INERTIA * plain_sum) * plain_sum
-    for c in range(classes):
-        weighted = counts[WEIGHTED, c] * sums[_SCALE + WEIGHTED, c]
-        sums[_PRODUCT + WEIGHTED, c] *= weighted + weighted_alpha
-        support = min(plain_sum, FULL_BALLOT * regular * sums[_SMOOTHED, c])
-        sums[_BALLOT, c] = weighted * support + blank_ballot * sums[_IS_REGULAR, c]
+        weighted = counts[WEIGHTED, c] * sums[SCALE + WEIGHTED, c]
+        sums[_BALLOT, c] = weighted + blank_ballot * sums[_IS_REGULAR, c]
         ballots += sums[_BALLOT, c]
 
     # Purity is 0 for a token spread evenly, and near 1 for a frequent one of one class.
     spread = max(regular * plain_squares - plain_sum * plain_sum, 0.0)
-    say = spread / ((regular - 1) * (plain_sum + doubt) ** 2 * ballots)
+    say = spread / ((regular - 1) * (plain_sum + rarity) ** 2 * ballots)
     for c in range(classes):
         sums[VOTE, c] += emphasis * say * sums[_BALLOT, c]
     purity = say * ballots
     if classes > 2:
-        plain_say = emphasis * purity / (plain_sum + doubt)
+        plain_say = emphasis * purity / (plain_sum + rarity)
         for c in range(classes):
             sums[PLAIN_VOTE, c] += plain_say * sums[_SMOOTHED, c]
     return purity

@@ -1,0 +1,150 @@
+"""Every tuned number of the adaptive variant. docs/models.md has the formulas that they go into.
+
+None is part of a stored format. Before changing one, run `benchmarks.accuracy` and
+`benchmarks.scenarios`: several are a compromise between the two.
+"""
+
+import numpy as np
+
+# Compiled in.
+
+# Stages
+
+SURE = 0.98
+"""At this probability, an answer needs no pieces, and a label teaches none. They are many."""
+SURE_FOR_TENANTS = 0.998
+"""At this probability, an answer needs no tenant's layer, and a label adds nothing to one."""
+ENOUGH_WORDS = 400
+"""Features that are only scored are read until so many are known. Such a text is not hidden."""
+
+# Views. The arrays go by group: words, folded pieces, cased pieces, shapes, fields, tenant.
+
+PLAIN_ALPHA = np.array([0.045, 0.07, 0.07, 0.035, 2.0, 0.8])
+"""Smooths a token's plain counts."""
+BLANK_BALLOT = np.array([0.9, 0.45, 0.45, 0.45, 0.8, 1.2])
+"""The weighted count that a token's vote starts from, shared out among the classes."""
+RARITY = np.array([0.55, 1.2, 1.2, 1.2, 2.0, 0.6])
+"""Shrinks the purity of a token that has few counts."""
+VARIETY_CAUTION = 1.8
+"""With many classes, a rare token looks pure more easily, so RARITY grows."""
+EXTRA_LENGTH = np.array([3.0, 3.0, 3.0, 3.0, 0.0, 0.0])
+"""Added to the number of known tokens, so that a very short text is not too sure."""
+MARGINAL = 200
+"""A thin class is marginal if the largest class has over so many times its labels."""
+
+# The blend
+
+FIRST_GAINS = np.array(
+    [
+        *(0.25, 5.5, 0.6),  # Words.
+        1.15,  # The blend so far.
+        *(0.055, 0.75, 1.4),  # Folded pieces.
+        *(0.06, 0.85, 1.4),  # Cased pieces.
+        *(0.16, 2.2, 4.0),  # Shapes.
+        1.0,  # The blend so far.
+        *(0.7, 0.3, 0.3),  # Fields.
+        1.0,  # The blend so far.
+        *(0.006, 0.5, 0.1),  # The tenant's layer.
+        *(0.2, 0.12),  # The likeness and the leaning.
+    ]
+)
+"""The gain that each view starts from."""
+GAIN_RATES = np.array([0.1, 0.65, 0.3, 0.8])
+"""By stage, how fast its views' gains learn,"""
+CARRIED_RATES = np.array([0.25, 0.1, 0.03])
+"""and by later stage, how fast the gain of the blend so far does."""
+BIAS_RATE = 0.22
+SLOPE_RATE = 0.25
+VARIETY_HASTE = 1.2
+"""With many classes, the gains start further from their best, so they learn faster."""
+
+RUN = 32
+"""So many labels of one class in a row still count as mixed."""
+RETURNS = 2
+"""Labels must come back to an earlier class this often for the blend to be trusted."""
+YOUNG_GAINS = np.array([0.3, 0.25, 0.25, 0.25, 0.6, 0.6])
+"""By group, the gain of its plain view while the blend has too few labels to be trusted."""
+ONE_SIDED_GAINS = np.array([1.0, 0.0, 0.0, 0.0, 1.0, 1.0])
+"""The same while the labels are one-sided. Then the pieces that were counted are no fair sample."""
+
+# Doubting labels
+
+NOISE_MEMORY = 32
+"""About so many of the latest labels tell a class's noise."""
+USUAL_NOISE = 0.035
+"""Noise up to this is no cause for doubt. It is a little over what one sure mistake gives."""
+COUNT_DOUBT = 0.3
+"""What the rest of the noise weighs against a label's probability, in counting its message."""
+BLEND_DOUBT = 4.5
+"""The same, in correcting the blend, which unlearning can seldom mend."""
+WEIGHT_NOISE = 0.04
+"""The share of labels that a message's weight takes to be false, even without noise."""
+BLEND_NOISE = 0.004
+"""The share of labels that the blend takes to be false, even without noise."""
+CORROBORATION = 0.3
+"""What an earlier report of a new template adds to the probability of the next one."""
+
+# Copies
+
+COPY_PROBABILITY = 0.9
+"""A labelled message is a copy only if every stage gives its label this probability."""
+COPY_RULE = (30.0, 0.25, 0.1)
+"""The count from which a feature is common in a class; the share of a copy's features that may be
+rarer; and what a feature that was never seen counts for, since a template's slots are full of them.
+"""
+COPY_RULE_ON_TRUST = (1.5, 0.15, 0.6)
+"""The same for a verdict. Few copies are counted, so that a few complaints can outweigh them."""
+
+# Learning on trust
+
+TRUSTED = 0.65
+"""A verdict that is less probable than this is not learned on trust."""
+TRUST_SHARE = 0.25
+"""What a verdict adds to the plain counters, beside the 1 of a real label."""
+TRUST_WEIGHT = 0.5
+"""A verdict's weight, as a share of the probability that it is wrong."""
+
+# Familiarity
+
+FAMILIAR = 0.7
+"""Under this familiarity, an answer loses confidence in proportion."""
+LEAST_CONFIDENCE = 0.1
+"""An answer keeps this much, so that its classes keep their order."""
+SHARE_MEMORY = 256
+"""About so many of the latest labels tell the usual share of known features."""
+STRETCH = 48
+STRETCH_DISCOUNT = 0.7
+"""The best stretch of so many features counts for this much of a whole text."""
+
+# Passages
+
+LEAST_PADDING = 40
+"""A passage must leave out so many known features. Otherwise the whole text speaks for it."""
+PASSAGE_RARITY = 2.0
+"""Shrinks the lean of a token that has few counts, in the search for a passage."""
+LEAST_MARGIN = 1.5
+YOUNG_MARGIN = 30.0
+"""A passage's log odds must pass the first, plus the second over the root of the labels so far."""
+PASSAGE_ALARMS = 0.001
+"""The margin is fitted so that about this share of the other classes' messages passes it."""
+PASSAGE_STEEPNESS = 3.0
+"""The log odds of a passage's verdict are so many times its lead, and at most this."""
+
+# Tenants
+
+SURE_OF_OTHERS = 0.88
+"""One tenant's word alone does not count against a shared verdict of this probability,"""
+YOUNG_CLASS = 64
+"""once the class that it names has so many labels."""
+FREE_DISSENT = 11.0
+"""So many of a tenant's labels of one class may dispute the shared model and still teach it."""
+SHARED_DISSENT = 0.01
+"""A tenant's allowance of dissent grows by this for each message of the class from the others."""
+LEANING_PRIOR = 0.25
+"""The weight that a tenant's leaning starts from, in every class."""
+LIKENESS_PRIOR = 35.0
+"""A tenant's corrections are taken to come on top of so many ordinary messages."""
+OVERRIDE_PRIOR = 130.0
+"""A tenant's dissent is measured as if it had so many more messages."""
+OVERRIDE_POWER = 1.8
+"""A class's floor is (its share of dissent · exp(likeness)) to this power."""
