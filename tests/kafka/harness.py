@@ -10,7 +10,7 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from itertools import accumulate, product
+from itertools import accumulate, pairwise, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,13 +27,12 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
-from stream_nb.models.counting.arrays import PLAIN
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.settings import flag
 from stream_nb.settings.config import user_settings
 from stream_nb.state import snapshot
-from stream_nb.text import Tokenizer
 from tests.kafka.broker import TETHER, Cluster
+from tests.kafka.truth import Truth
 from tests.registry.server import record as avro_record
 
 ROOT = Path(__file__).parents[2]
@@ -380,18 +379,27 @@ class App:
         assert done.returncode == 0, done.stderr
         return orjson.loads(done.stdout)
 
-    def check(self, *workers, feedback=None, relayed=()):
-        """Let the workers finish, stop them, and hold what they did against the input.
+    def truth(self, feedback=None, relayed=(), name=None):
+        """What must come of the input so far, in this app or in another `name` on the same input.
 
-        Each message and unusable record must have one answer, and each worker's counters must be
-        a count of the final labels. Ids must be distinct, and labels must be in their window.
         `relayed` are labels that were sent straight to the app, after all the others.
         """
         last = [Record(orjson.dumps(label), timestamp=2**62) for label in relayed]
         sent = [
             r._replace(value=self._as_json.get(r.value, r.value)) for r in self.read(self.input)
         ]
-        truth = Truth(sent, [*(self.read(feedback) if feedback else []), *last])
+        labels = [*(self.read(feedback) if feedback else []), *last]
+        if ("--window-days", 0) in pairwise(self.options):
+            return Truth(sent, labels)
+        return Truth(sent, labels, lambda: self.read(f"{name or self.name}-recent"))
+
+    def check(self, *workers, feedback=None, relayed=()):
+        """Let the workers finish, stop them, and hold what they did against the input.
+
+        Each message and unusable record must have one answer, and each worker's counters must be
+        a count of the final labels. Ids must be distinct, and labels must be in their window.
+        """
+        truth = self.truth(feedback, relayed)
         running = [worker for worker in workers if worker.running]
         topics = (self.output, f"{self.name}-errors")
         self.wait(
@@ -401,18 +409,26 @@ class App:
         )
         self._check_answers(truth)
         for worker in running:
-            self.wait(lambda w=worker: truth.is_counted(w.snapshot()), "the counters", [worker])
+            self._wait_for_counters(truth, worker)
         for worker in running:
             worker.signal(signal.SIGTERM)
         for worker in workers:
             assert worker.wait() == 0, worker.log
-            assert truth.is_counted(worker.snapshot()), f"wrong counters in {worker.state}"
+            mismatch = truth.mismatch(worker.snapshot())
+            assert not mismatch, f"in {worker.state}, {mismatch}"
         self._check_answers(truth)
 
     def check_digests(self, *workers):
-        """Equal digests cover the error-weighted counters too, which `check` cannot count."""
+        """Equal digests cover the pieces, markers and signatures too, which `check` leaves out."""
         digests = {CountingModel.from_state(worker.snapshot()).digest() for worker in workers}
         assert digests == {self.inspect()["digest"]}
+
+    def _wait_for_counters(self, truth, worker):
+        try:
+            self.wait(lambda: not truth.mismatch(worker.snapshot()), "the counters", [worker])
+        except AssertionError as error:
+            error.add_note(f"In {worker.state}, {truth.mismatch(worker.snapshot())}")
+            raise
 
     def _check_answers(self, truth):
         found = Counter((one["partition"], one["offset"]) for one in self.answers() + self.errors())
@@ -443,75 +459,3 @@ class App:
                 if not one.error():
                     own = (one.key(), partition, one.timestamp()[1], one.headers(), one.offset())
                     self._read[topic].append(Record(one.value(), *own))
-
-
-class Truth:
-    """What must come of some records, worked out with none of the product but its tokeniser."""
-
-    def __init__(self, records, feedback=()):
-        self.positions, self._counted = set(), None
-        texts, labels = {}, {}
-        for record in sorted([*records, *feedback], key=lambda record: record.timestamp):
-            if record.value is None:
-                continue
-            document, position = _document(record.value), (record.partition, record.offset)
-            id = document.get("id", position)
-            if isinstance(document.get("text"), str):
-                self.positions.add(position)
-                texts[id] = document["text"]
-                labels[id] = document.get("label") or labels.get(id)
-            elif document.keys() == {"id", "label"}:
-                labels[id] = document["label"]
-            else:
-                self.positions.add(position)
-        self._all_texts = list(texts.values())
-        self.texts = defaultdict(list)
-        for id, text in texts.items():
-            if labels[id]:
-                self.texts[labels[id]].append(text)
-
-    def is_counted(self, state):
-        """Whether a snapshot has the final labels, in the plain counters of every word and pair.
-
-        For the textbook variants that is exact. `adaptive` counts a long message that it misjudged
-        as a fraction, so there each word must be in just the right classes, and never too often.
-        Only the digests cover its pieces of words, which it counts when it is unsure.
-        """
-        if state is None:
-            return False
-        model = CountingModel.from_state(state)
-        if model.class_counts != {label: len(texts) for label, texts in self.texts.items()}:
-            return False
-        if model.settings.tenant_field:  # What a tenant disputes may be in its own layer alone.
-            return True
-        words, expected = self._counted = self._counted or self._count(model.settings)
-        keys = state.arrays["keys"]
-        rows = np.flatnonzero(np.isin(keys, words))
-        rows = rows[np.argsort(keys[rows])]
-        for label, plain in zip(model.classes, state.arrays["counts"][rows, PLAIN].T, strict=True):
-            hashes, counts = expected[label]
-            if not np.array_equal(keys[rows][plain > 0], hashes):
-                return False
-            least = 0.8 if model.settings.variant == "adaptive" else 1
-            if (plain[plain > 0] > counts).any() or plain.sum() < least * counts.sum():
-                return False
-        return True
-
-    def _count(self, settings):
-        def count(texts):
-            tokens = Tokenizer(settings).scan(texts)
-            hashes = tokens.hashes
-            if len(tokens.counted):  # The others are only scored.
-                ends = (tokens.bounds[:-1] + tokens.counted).repeat(np.diff(tokens.bounds))
-                hashes = hashes[np.arange(len(hashes)) < ends]
-            return np.unique(hashes.view(np.int64), return_counts=True)
-
-        words, _ = count(self._all_texts)
-        return words, {label: count(texts) for label, texts in self.texts.items()}
-
-
-def _document(value):
-    with suppress(ValueError):
-        if isinstance(document := orjson.loads(value), dict):
-            return document
-    return {}

@@ -9,7 +9,7 @@ import orjson
 import pytest
 
 from tests.kafka.clients.secured import documented_acls, grant, login_options
-from tests.kafka.harness import PATIENCE, ROOT, App, Record, Truth, stream
+from tests.kafka.harness import PATIENCE, ROOT, App, Record, stream
 from tests.kafka.using import clients, learned, refusal, stream_nb, succeed
 
 SHORT_SESSIONS = ("--session-timeout", 2)
@@ -134,7 +134,7 @@ def test_the_recipe_for_trying_a_setting_beside_the_live_app(app, secured):
 
     send(800, None)
     worker = app.run("trial", *as_trial, "--replace", app.name)
-    truth = Truth(app.read(app.input), app.read(app.feedback))
+    truth = app.truth(app.feedback, name=trial)
     positions = [(answer["partition"], answer["offset"]) for answer in app.answers()]
     assert sorted(positions) == sorted(truth.positions)
-    assert truth.is_counted(worker.snapshot())
+    assert truth.mismatch(worker.snapshot()) is None
