@@ -14,6 +14,7 @@ from stream_nb.jit.compiler import helper
 from stream_nb.models.counting.arrays import FEATURE, PLAIN, ROW, WORDS, Counters
 from stream_nb.models.counting.cells import find_row
 from stream_nb.models.counting.reading import SIGNATURES, salted
+from stream_nb.models.counting.tuning import NEW_WEIGHT
 
 _HASHES_IN_A_SIGNATURE = 3
 """Two texts that share 80% of their features then share a signature 94 times in 100."""
@@ -24,20 +25,21 @@ _LARGEST = np.uint64(2**64 - 1)
 @helper
 def is_copy(t: Counters, column: int, rule: tuple[float, float, float]) -> bool:
     """Whether the message at hand would teach a class nothing new. tuning.py explains `rule`."""
-    common_count, rare_share, new_weight = rule
     words = t.spans[WORDS]
-    most_rare = rare_share * (words.counted_end - words.start)
-    common = rare = 0.0
+    common_count, most_rare, rare_share = rule
+    most_rare = min(most_rare, rare_share * (words.counted_end - words.start))
+    common = rare = new = 0
     for row in t.message[ROW, words.start : words.counted_end]:
         if row < 0:
-            rare += new_weight
+            new += 1
         elif t.counts[np.uint64(row), PLAIN, column] >= common_count:
             common += 1
         else:
             rare += 1
-        if rare >= most_rare:
-            return False
-    return rare < rare_share * (rare + common)
+            if rare > most_rare:
+                return False
+    uncommon = rare + NEW_WEIGHT * new
+    return uncommon < rare_share * (uncommon + common)
 
 
 @helper

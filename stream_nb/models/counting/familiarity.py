@@ -10,7 +10,7 @@ from stream_nb.models.counting.reading import known_share
 from stream_nb.models.counting.tuning import (
     FAMILIAR,
     LEAST_CONFIDENCE,
-    STRETCH,
+    LONGEST_STRETCH,
     STRETCH_DISCOUNT,
 )
 
@@ -43,18 +43,25 @@ def confidence(t: Counters) -> float:
 def temper(t: Counters, logits: Floats, probabilities: Floats) -> None:
     """Mix an answer with even odds, as far as the model may not apply."""
     kept = confidence(t)
+    if kept == 1:
+        return
     classes = subclasses.count_classes(t)
-    for c in range(classes if kept < 1 else 0):
-        probabilities[c] = kept * probabilities[c] + (1 - kept) / classes
+    shares = 0.0
+    for c in range(classes):  # A marginal class gets next to nothing.
+        shares += math.exp(-2 * t.classes[c].handicap)
+    for c in range(classes):
+        even = math.exp(-2 * t.classes[c].handicap) / shares
+        probabilities[c] = kept * probabilities[c] + (1 - kept) * even
         logits[c] = math.log(probabilities[c])
 
 
 @helper
 def _best_stretch(t: Counters) -> float:
-    """The largest share of known features in STRETCH consecutive ones."""
+    """The largest share of known features in a stretch of the text."""
     rows = t.message[ROW, t.spans[WORDS].start : t.spans[WORDS].end]
+    length = int(min(math.exp(t.blend[0].usual_size), LONGEST_STRETCH)) + 1
     known = most = 0
     for i in range(len(rows)):
-        known += int(rows[i] >= 0) - int(i >= STRETCH and rows[i - STRETCH] >= 0)
+        known += int(rows[i] >= 0) - int(i >= length and rows[i - length] >= 0)
         most = max(most, known)
-    return most / STRETCH
+    return most / length

@@ -66,7 +66,7 @@ def fill_views(t: Counters, shared_stage: int) -> None:
     The *likeness* says how much more the message resembles those that the tenant had to correct
     to a class than it resembles everyone's messages. The first view is the shared blend, with a
     floor under each class that rises with the likeness and with the tenant's dissent. So a tenant
-    can override a verdict of which the shared model is sure, but only for messages of that kind.
+    can override a verdict of which the shared model is sure, above all for messages of that kind.
     """
     classes = t.head[0].classes
     likeness = t.work[blend.LIKENESS_VIEW]
@@ -90,7 +90,8 @@ def fill_views(t: Counters, shared_stage: int) -> None:
     blend.softmax(t.work[BLENDED + shared_stage], floored, classes)
     for c in range(classes):
         dissent = (_marked(t, DISSENT_MARKER, PLAIN, c) / messages) ** OVERRIDE_POWER
-        floor = dissent * math.exp(min(OVERRIDE_POWER * shrink * likeness[c], _LARGEST_OVERRIDE))
+        rise = min(max(OVERRIDE_POWER * shrink * likeness[c], 0.0), _LARGEST_OVERRIDE)
+        floor = dissent * math.exp(rise)
         floored[c] = math.log(floored[c] + floor + 1e-200)
     views.centre(t, likeness, shrink)
 

@@ -44,7 +44,7 @@ FIRST_GAINS = np.array(
         1.0,  # The blend so far.
         *(0.7, 0.3, 0.3),  # Fields.
         1.0,  # The blend so far.
-        *(0.006, 0.5, 0.1),  # The tenant's layer.
+        *(0.06, 2.0, 0.1),  # The tenant's layer.
         *(0.2, 0.12),  # The likeness and the leaning.
     ]
 )
@@ -88,12 +88,14 @@ CORROBORATION = 0.3
 
 COPY_PROBABILITY = 0.9
 """A labelled message is a copy only if every stage gives its label this probability."""
-COPY_RULE = (30.0, 0.25, 0.1)
-"""The count from which a feature is common in a class; the share of a copy's features that may be
-rarer; and what a feature that was never seen counts for, since a template's slots are full of them.
-"""
-COPY_RULE_ON_TRUST = (1.5, 0.15, 0.6)
-"""The same for a verdict. Few copies are counted, so that a few complaints can outweigh them."""
+COPY_RULE = (30.0, np.inf, 0.25)
+"""The count from which a feature is common in a class. Then how many of a copy's features may be
+rarer than that, and what share of them."""
+COPY_RULE_ON_TRUST = (1.5, 6.0, 0.1)
+"""The same for a verdict. Few copies are counted, so that a few complaints can outweigh them. But
+long mails of one list must not pass for copies, or their class would learn only their oddities."""
+NEW_WEIGHT = 0.15
+"""What a feature that was never seen counts for in that share, as a template's slots have many."""
 
 # Learning on trust
 
@@ -112,9 +114,10 @@ LEAST_CONFIDENCE = 0.1
 """An answer keeps this much, so that its classes keep their order."""
 SHARE_MEMORY = 256
 """About so many of the latest labels tell the usual share of known features."""
-STRETCH = 48
+LONGEST_STRETCH = 48
 STRETCH_DISCOUNT = 0.7
-"""The best stretch of so many features counts for this much of a whole text."""
+"""The best stretch of a text, as long as a usual message or so many features, counts for this
+much of a whole text."""
 
 # Passages
 
@@ -147,4 +150,4 @@ LIKENESS_PRIOR = 35.0
 OVERRIDE_PRIOR = 130.0
 """A tenant's dissent is measured as if it had so many more messages."""
 OVERRIDE_POWER = 1.8
-"""A class's floor is (its share of dissent · exp(likeness)) to this power."""
+"""A class's floor is its share of dissent, times exp(any likeness), to this power."""
