@@ -7,6 +7,7 @@ A step works on plain JSON and arrays, and spells out its own constants: the typ
 the rest of the program will move on, and the step must not.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -79,14 +80,30 @@ def _upgrade_second_blend(blend: dict[str, list[float]]) -> None:
 
     The margin of a passage starts high, since it has not been fitted to this stream.
     """
+    classes = len(blend["run"])
+    _make_up_for_lost_views(blend["gain"], max(classes, 2))
     for name in ("gain", "gain_squares"):
         numbers = blend[name] + [0.0] * (29 - len(blend[name]))
         blend[name] = [n for i, n in enumerate(numbers) if i not in (1, 6, 10, 14, 19, 24)]
     del blend["surprise"]
-    classes = len(blend["run"])
     blend |= {"usual_share": [-1.0], "margin": [10.0], "tenant": [0.0], "turns": [0.0]}
     blend |= {"noise": [0.0] * classes, "latest": [0.0]}
     blend |= {"earlier": [0.0] * 55, "class_earlier": [0.0] * 10 * classes}
+
+
+def _make_up_for_lost_views(gains: list[float], classes: int) -> None:
+    """Change the gains of version 2, so that the views of version 3 give nearly the same verdicts.
+
+    The words' weighted Bayes view is gone. With two classes the vote is most like it, and with
+    many the plain view is. Votes have also lost a limit that weakened them among many classes.
+    The factors are fitted to the verdicts of earlier releases.
+    """
+    plain, weighted, vote = range(3)
+    votes_of_pieces = 7, 11, 15
+    gains[vote] += 10 * gains[weighted] * (2 / classes) ** 2
+    gains[plain] += gains[weighted] * (1 - 2 / classes)
+    for view in (vote, *votes_of_pieces):
+        gains[view] *= min(math.sqrt(24 / classes), 1.0)
 
 
 _STEPS = (_from_version_1, _from_version_2)
