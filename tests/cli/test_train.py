@@ -169,10 +169,12 @@ def test_a_forged_model_is_described_and_merged_or_is_refused(effort, tmp_path):
 
 
 def test_verdicts_learned_on_trust_are_counted_apart():
-    trained([{"text": text, "label": text} for text in ("prize", "lunch")] * 20)
-    messages = lines([{"text": "prize"}] * 3)
+    rare = [{"text": f"prize {word}", "label": "prize"} for word in ("cash", "car", "trip")]
+    trained([{"text": text, "label": text} for text in ("prize", "lunch")] * 20 + rare)
+    copy = {"text": "prize"}  # It teaches nothing, so it is not learned on trust.
+    messages = lines([copy, *({"text": message["text"]} for message in rare)])
     invoke("run", "--input", "-", "--model", "m", "--state", "s", "--autolearn", input=messages)
-    assert inspect("s")["class_counts"] == {"prize": 20, "lunch": 20}
+    assert inspect("s")["class_counts"] == {"prize": 23, "lunch": 20}
     assert inspect("s")["autolearned"] == {"prize": 3, "lunch": 0}
     assert "autolearned   3 prize" in invoke("inspect", "s").stdout
     assert "autolearned" not in invoke("inspect", "m").stdout

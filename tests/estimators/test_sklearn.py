@@ -59,7 +59,9 @@ def test_partial_fit_goes_on_and_fit_starts_afresh():
 def test_messages_sorted_by_class_are_shuffled():
     texts = [text for _, text in sorted(zip(LABELS, TEXTS, strict=True))]
     fitted = TextClassifier().fit(texts, sorted(LABELS)).model_
-    assert fitted.digest() != TextClassifier().partial_fit(texts, sorted(LABELS)).model_.digest()
+    with pytest.warns(UserWarning, match="sorted by class"):
+        unshuffled = TextClassifier().partial_fit(texts, sorted(LABELS)).model_
+    assert fitted.digest() != unshuffled.digest()
     assert fitted.predict_many(TEXTS) == LABELS
 
 

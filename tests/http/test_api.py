@@ -181,7 +181,7 @@ def test_a_field_of_any_depth_is_copied_over_http_or_is_an_error(path, tmp_path)
 
 
 def test_only_learn_learns_on_trust_and_a_label_replaces_that_exactly(tmp_path):
-    message = {"id": "a", "text": "claim a free prize now"}
+    message = {"id": "a", "text": "a free prize is yours to claim now"}  # It is no mere copy.
     with in_process(tmp_path / "twin") as twin:
         twin.learn(*LESSONS, *generated.messages(400), message, {"id": "a", "label": "ham"})
     with in_process(tmp_path, autolearn=True) as server:
