@@ -38,6 +38,7 @@ from stream_nb.models.counting.tuning import (
     TRUST_SHARE,
     TRUST_WEIGHT,
     TRUSTED,
+    TRUSTED_CONFIDENCE,
     USUAL_NOISE,
     WEIGHT_NOISE,
     YOUNG_CLASS,
@@ -65,7 +66,7 @@ def lesson_on_trust(t: Counters, column: int) -> int:
     sender no good name, and must be the shared model's verdict on a familiar text as a whole.
     """
     probability = t.work[PROBABILITIES + t.head[0].last_shared_stage, column]
-    if probability < TRUSTED or familiarity.confidence(t) < 1:
+    if probability < TRUSTED or familiarity.confidence(t) < TRUSTED_CONFIDENCE:
         return 0
     if campaigns.is_copy(t, column, COPY_RULE_ON_TRUST):
         return 0

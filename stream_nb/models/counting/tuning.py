@@ -79,7 +79,7 @@ BLEND_DOUBT = 4.5
 """The same, in correcting the blend, which unlearning can seldom mend."""
 WEIGHT_NOISE = 0.04
 """The share of labels that a message's weight takes to be false, even without noise."""
-BLEND_NOISE = 0.004
+BLEND_NOISE = 0.002
 """The share of labels that the blend takes to be false, even without noise."""
 CORROBORATION = 0.3
 """What an earlier report of a new template adds to the probability of the next one."""
@@ -101,6 +101,8 @@ NEW_WEIGHT = 0.15
 
 TRUSTED = 0.65
 """A verdict that is less probable than this is not learned on trust."""
+TRUSTED_CONFIDENCE = 0.7
+"""Nor is one whose text is so unfamiliar that its answer keeps less confidence than this."""
 TRUST_SHARE = 0.25
 """What a verdict adds to the plain counters, beside the 1 of a real label."""
 TRUST_WEIGHT = 0.5
