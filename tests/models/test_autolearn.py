@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
+from stream_nb.estimators.documents import MessageReader
 from stream_nb.models.counting import changes
-from stream_nb.models.counting.arrays import AUTOLEARN, PREDICT, UNLEARN, VARIANTS
+from stream_nb.models.counting.arrays import AUTOLEARN, FIELDS, PREDICT, UNLEARN, VARIANTS
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.counting.steps import make_steps
+from stream_nb.models.counting.tuning import TRUSTED
 from stream_nb.models.decision import Decider
 from stream_nb.settings import DecisionSettings
 from stream_nb.text import Tokenizer
@@ -14,6 +16,7 @@ from tests.fuzzing import resealed
 from tests.streams import Stream, wordy
 
 TEXTS = [message["text"] for message in wordy(200, seed=1)] + ["", "w1 w2"]
+DECISIONS = [{}, {"threshold": {"spam": 200}}, {"loss": {"ham": {"spam": 200}}}]
 
 
 def trained(labels=200, **settings):
@@ -61,20 +64,39 @@ def test_a_step_takes_back_an_earlier_one_whether_or_not_that_learned():
     assert model.digest() == digest
 
 
-@pytest.mark.parametrize(
-    "decisions", [{}, {"threshold": {"spam": 200}}, {"loss": {"ham": {"spam": 200}}}]
-)
+@pytest.mark.parametrize("decisions", DECISIONS)
 def test_only_the_verdict_that_was_told_is_learned_and_only_if_it_is_probable(decisions):
-    _, steps, labels, told = autolearn(trained(), **decisions)
+    _, steps, labels, told = autolearn(trained(variant="multinomial"), **decisions)
     learned = [labels[place] for place in steps["label"]]
-    assert learned == [verdict if probability >= 0.8 else None for verdict, probability in told]
+    assert learned == [verdict if probability >= TRUSTED else None for verdict, probability in told]
     assert any(probability < 0.2 for _, probability in told) == bool(decisions)
 
 
-def test_a_handful_of_labels_cannot_steer_a_flood_of_verdicts():
-    model = trained(labels=6)
-    autolearn(model, [message["text"] for message in wordy(6)] * 50)
+@pytest.mark.parametrize("decisions", DECISIONS)
+def test_adaptive_learns_no_other_verdict_than_a_probable_one_that_was_told(decisions):
+    """It also declines some of those. The twin checks which."""
+    _, steps, labels, told = autolearn(trained(), **decisions)
+    learned = np.flatnonzero(steps["label"])
+    assert len(learned) > 100
+    assert [labels[steps["label"][i]] for i in learned] == [told[i][0] for i in learned]
+    assert min(told[i][1] for i in learned) >= TRUSTED
+
+
+@pytest.mark.parametrize("variant", ["adaptive", "multinomial"])
+def test_a_handful_of_labels_cannot_steer_a_flood_of_verdicts(variant):
+    model = trained(labels=8, variant=variant)
+    autolearn(model, [message["text"] for message in wordy(3000)])
     assert model.autolearned == {label: n * n for label, n in model.class_counts.items()}
+
+
+def test_a_verdict_counts_no_field():
+    model = trained(feature_field=["id"])
+    before = model.table.counts[model.table.tags == FIELDS]
+    rows = [{"text": text, "id": ["m1", "never seen"]} for text in TEXTS]
+    autolearn(model, MessageReader(model.settings, ()).read_all(rows))
+    assert sum(model.autolearned.values()) > 100
+    assert len(before) > 100
+    assert np.array_equal(model.table.counts[model.table.tags == FIELDS], before)
 
 
 def test_the_counts_go_through_a_snapshot_the_journal_and_a_merge():

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from stream_nb import TextClassifier
-from stream_nb.models.counting import changes
+from stream_nb.models.counting import changes, lesson
 from stream_nb.models.counting.arrays import CASED_PIECES, FIELDS, FOLDED_PIECES, SHAPES, TENANT
 from stream_nb.models.counting.model import CountingModel
+from stream_nb.models.counting.tuning import FAMILIAR, LEAST_CONFIDENCE
 from tests.fuzzing import resealed
 from tests.streams import Stream, wordy
 
@@ -39,6 +40,14 @@ def vocabulary(model, group):
     return model.model.counters.table.head["group_vocabulary"][group]
 
 
+def tempering(model, x):
+    """What an unfamiliar text takes off the log odds of two classes. That is part of the base."""
+    confidence = np.clip(model.familiarity_one(x) / FAMILIAR, LEAST_CONFIDENCE, 1)
+    told = np.sort([*model.predict_proba_one(x).values()])
+    untempered = told - (1 - confidence) / 2
+    return math.log(untempered[1] / untempered[0]) - math.log(told[1] / told[0])
+
+
 def test_the_pieces_of_a_text_are_a_stored_format():
     model = TextClassifier()
     model.learn_one("Wín  £50", "spam")
@@ -60,9 +69,15 @@ def test_every_kind_of_lesson_is_taken_back_exactly(w):
     digest = model.digest()
     tokens = model.tokens
     lessons = list(generated(1500, seed=1))
-    weights = [float(np.float32(model.learn_one(x, y, w=w))) for x, y in lessons]
-    flags = np.bitwise_or.reduce([int(weight * 2**22) for weight in weights])
-    assert all(flags & mask for mask in (1, 2, 4, 8, 63 << 4, 63 << 10))
+    lessons += [(x | {"user": None}, "spam") for x, y in generated(30, seed=2) if y == "ham"]
+    weights = [model.learn_one(x, y, w=w) for x, y in lessons]
+    assert np.float32(weights).tolist() == weights
+    packed = [int(weight * lesson.UNIT) for weight in weights]
+    flags = (lesson.REPORTED, lesson.WITH_PIECES, lesson.WITH_TENANT, lesson.DISSENTS)
+    for mask in (*flags, 63 << 6, 63 << 12, 63 << 18):
+        assert any(number & mask for number in packed)
+    assert any(number & lesson.PRIVATE and number != lesson.COPY for number in packed)
+    assert lesson.COPY in packed
     for i in random.Random(0).sample(range(len(lessons)), len(lessons)):
         model.unlearn_one(*lessons[i], weights[i], w=w)
     assert (model.digest(), model.tokens) == (digest, tokens)
@@ -97,7 +112,9 @@ def test_a_tenant_who_disagrees_gets_its_own_verdicts_and_can_start_afresh():
     assert model.predict_proba_many(asked).tolist() == before[[3, 1, 2, 3]].tolist()
     for user in ("ann", "bob"):
         model.forget_tenant(user)
-    assert vocabulary(model, TENANT) == 0
+    # What is left of the group belongs to no tenant: the signatures of everyone's reports.
+    table = model.model.counters.table
+    assert table.tags[table.counts.any(axis=(1, 2))].max() == TENANT
 
 
 def test_a_tenant_who_agrees_with_a_sure_model_takes_one_token():
@@ -141,14 +158,15 @@ def test_the_words_explain_all_that_depends_on_which_words_they_are(count, keywo
         assert why.log_odds == pytest.approx(why.base + math.fsum(why.words.values()))
         shared = model.explain_one(x | {"user": None})
         sign = 1 if shared.label == why.label else -1
-        assert why.log_odds - why.tenant == pytest.approx(sign * shared.log_odds)
+        shared_odds = shared.log_odds + tempering(model, x | {"user": None})
+        assert why.log_odds + tempering(model, x) - why.tenant == pytest.approx(sign * shared_odds)
         assert ("tenant" in why.as_json(), shared.tenant) == (why.tenant != 0, 0)
         with_tenant += why.tenant != 0
     assert with_tenant > 5
 
     table = model.model.counters.table
     table.class_blend["bias"] = table.class_blend["slope"] = 0
-    bases = [model.explain_one(x).base for x, _ in generated(60, seed=2)]
+    bases = [model.explain_one(x).base + tempering(model, x) for x, _ in generated(60, seed=2)]
     assert np.ptp(np.abs(bases)) < 1e-9
 
 

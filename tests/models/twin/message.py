@@ -1,0 +1,46 @@
+"""A message as the twin sees it."""
+
+import re
+from typing import NamedTuple
+
+_ODD = 0x9E3779B97F4A7C15
+
+
+class Message(NamedTuple):
+    """Its words and fields are the tokenizer's hashes. Its lead must be ASCII."""
+
+    words: list
+    scored_only: list
+    fields: list
+    lead: str
+    tenant: int
+
+    @classmethod
+    def of(cls, tokens):
+        """The message that is a batch of one."""
+        hashes = tokens.hashes[slice(*tokens.bounds)].tolist()
+        counted = tokens.counted[0] if len(tokens.counted) else len(hashes)
+        fields = tokens.fields[slice(*tokens.field_bounds)].tolist()
+        lead = "".join(map(chr, tokens.leads[slice(*tokens.lead_bounds)]))
+        return cls(hashes[:counted], hashes[counted:], fields, lead, int(tokens.tenants[0]))
+
+    def pieces(self):
+        """The folded pieces, the cased pieces and the shapes."""
+        cased = re.sub(r"\d", "0", self.lead)
+        shape = re.sub("[a-z]", "a", re.sub("[A-Z]", "A", cased[:320]))
+        shape = re.sub(r"(.)\1+", r"\1\1", shape)
+        return _runs(self.lead[:200].lower(), 4), _runs(cased, 3), _runs(shape, 4)
+
+    def signatures(self):
+        """A MinHash of the words, in four bands of three hashes."""
+        salts = [number * _ODD % 2**64 for number in range(1, 13)]
+        least = [
+            min(((word ^ salt) * _ODD % 2**64 for word in self.words), default=None)
+            for salt in salts
+        ]
+        return [(band, *least[3 * band : 3 * band + 3]) for band in range(4)]
+
+
+def _runs(text, length):
+    text = f" {' '.join(text.split())} "
+    return sorted({text[i : i + length] for i in range(len(text) - length + 1)})
