@@ -14,7 +14,8 @@ from tests.streams import lines
 LABELLED = list(generated.messages(300))
 KNOWN = LABELLED[0]["text"]
 STRANGE = "καλημέρα πότε φεύγει το πλοίο για τη νάξο αύριο το πρωί"
-QUESTIONS = [{"text": KNOWN}, {"text": f"{KNOWN} {STRANGE} {STRANGE[::-1]}"}, {"text": STRANGE}]
+MIXED = " ".join(f"{word} {STRANGE}" for word in KNOWN.split())
+QUESTIONS = [{"text": KNOWN}, {"text": MIXED}, {"text": STRANGE}]
 
 
 def trained(variant):

@@ -18,7 +18,7 @@ from tests.streams import Stream, late, lines, wordy
 
 WORDS = [("prize a b", "spam"), ("lunch c d", "ham")]
 WARM = list(wordy(60))
-MESSAGE = {"id": 7, "text": "spam1 spam2 spam3 prize"}
+MESSAGE = {"id": 7, "text": "spam1 spam2 spam3 ham1 prize"}  # With a word of ham, it is no copy.
 
 
 def on_trust(stream):
