@@ -24,6 +24,7 @@ def open_formatting(start, count, tag=b"<b a=%d>"):
 def hostile_mails(scale=1):
     """By name. Those that can be made larger are `scale` times the size that first did harm."""
     properties = b"".join(b"*{a%d:b}" % i for i in range(10_000 * scale))
+    words = b"=?utf-8?q?a" * 400 * scale + b"x=?utf-16?b?2A==?=" * 4000 * scale
     return {
         "half a pair in a page": b"Content-Type: text/html; charset=utf-7\n\n"
         b"<style>p{}</style>prize +2AA-",
@@ -49,5 +50,6 @@ def hostile_mails(scale=1):
         "svg style": open_formatting(b"<svg><style><p>", 5000 * scale),
         "passed over": open_formatting(b"", 4000 * scale, b"<p><b a=%d></p>"),
         "cells of no table": open_formatting(b"", 3000 * scale, b"<p><td><b a=%d></td>"),
+        "open encoded words": b"Subject: " + words + b"; a=b" * 10_000 * scale + b"\n\nprize",
         "ends of encoded words": b"Subject: =?" + b"a?=" * 300_000 * min(scale, 30) + b"\n\nprize",
     }

@@ -11,6 +11,7 @@ import pytest
 from benchmarks.accuracy import complaints, figures, metadata, reports, teaching
 from benchmarks.corpus import Corpus, read_folder
 from stream_nb import TextClassifier, evaluate
+from stream_nb.models.counting.tuning import FAMILIAR
 
 SPAM = ["enron1", "enron2", "sms_spam", "spamassassin", "telegram_ru", "youtube_spam", "zh_sms"]
 TOPICS = ["20newsgroups", "banking77", "reuters_r8", "thucnews_titles"]
@@ -43,7 +44,7 @@ def under(corpora):
     ("names", "metric", "times"),
     [
         (SPAM, "error_pct", 2.0),
-        (SPAM, "one_minus_auc_pct", 3.0),
+        (SPAM, "one_minus_auc_pct", 2.6),
         (SPAM, "log_loss", 2.0),
         (TOPICS, "error_pct", 1.45),
         (TOPICS, "log_loss", 1.4),
@@ -150,9 +151,11 @@ def test_padding_spam_with_unknown_words_changes_no_verdict(corpora, name):
     padded = [f"{text} {padding}" for text in spam]
     assert len(spam) == 50
     assert model.predict_many(padded) == model.predict_many(spam)
-    np.testing.assert_allclose(  # A random word may have a known piece.
-        model.predict_proba_many(padded), model.predict_proba_many(spam), atol=0.05
-    )
+    before, after = (model.predict_proba_many(texts).max(axis=1) for texts in (spam, padded))
+    is_familiar = np.array([model.familiarity_one(text) >= FAMILIAR for text in padded])
+    # A random word may have a known piece. A spam of a few words is lost in them, and is unsure.
+    np.testing.assert_allclose(after[is_familiar], before[is_familiar], atol=0.05)
+    assert is_familiar.mean() >= 0.75
 
 
 def test_the_benchmark_scores_as_evaluate_does():

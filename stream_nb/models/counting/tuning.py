@@ -43,7 +43,7 @@ FIRST_GAINS = np.array(
         *(0.16, 2.2, 4.0),  # Shapes.
         1.0,  # The blend so far.
         *(0.7, 0.3, 0.3),  # Fields.
-        1.0,  # The blend so far.
+        1.05,  # The blend so far.
         *(0.06, 2.0, 0.1),  # The tenant's layer.
         *(0.2, 0.12),  # The likeness and the leaning.
     ]
@@ -127,10 +127,10 @@ LEAST_PADDING = 40
 """A passage must leave out so many known features. Otherwise the whole text speaks for it."""
 PASSAGE_RARITY = 2.0
 """Shrinks the lean of a token that has few counts, in the search for a passage."""
-LEAST_MARGIN = 1.5
+LEAST_MARGIN = 1.25
 YOUNG_MARGIN = 30.0
 """A passage's log odds must pass the first, plus the second over the root of the labels so far."""
-PASSAGE_ALARMS = 0.001
+PASSAGE_ALARMS = 0.0015
 """The margin is fitted so that about this share of the other classes' messages passes it."""
 PASSAGE_STEEPNESS = 3.0
 """The log odds of a passage's verdict are so many times its lead, and at most this."""
@@ -139,7 +139,7 @@ PASSAGE_STEEPNESS = 3.0
 
 SURE_OF_OTHERS = 0.88
 """One tenant's word alone does not count against a shared verdict of this probability,"""
-YOUNG_CLASS = 64
+YOUNG_CLASS = 200
 """once the class that it names has so many labels."""
 FREE_DISSENT = 11.0
 """So many of a tenant's labels of one class may dispute the shared model and still teach it."""

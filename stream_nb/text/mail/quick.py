@@ -17,8 +17,8 @@ _SMALL = 1 << 18
 """The parser copies a mail for each time that it was forwarded. Up to this size, that is cheap."""
 _MAY_FORWARD = re.compile(rb":(?<=(?i:type):)[^\w=:]*+(?i:message|multipart\W*+digest|=)")
 _TINY = 1 << 14
-_MAX_HEADER_WORK = 2_000_000_000
-"""From each start or end of an encoded word, the parser may go through the whole mail."""
+_MAX_HEADER_WORK = 50_000_000_000
+"""For each start and each end of an encoded word together, the parser may cross the whole mail."""
 _PLAIN_ENCODINGS = frozenset(["7bit", "8bit", "binary", "base64", ""])
 _BOUNDARY = re.compile(r'boundary="?([^";]+)', re.IGNORECASE)
 _AFTER_BOUNDARY = re.compile(rb"(?:--)?[ \t]*+\r?(?:\n|\Z)")
@@ -63,7 +63,7 @@ def _is_costly(raw: bytes) -> bool:
         is_query = block == ord("?")
         word_edges += int(np.count_nonzero(is_equals[:-1] & is_query[1:]))
         word_edges += int(np.count_nonzero(is_query[:-1] & is_equals[1:]))
-    if lines > MAX_LINES or word_edges * len(raw) > _MAX_HEADER_WORK:
+    if lines > MAX_LINES or word_edges**2 * len(raw) > _MAX_HEADER_WORK:
         return True
     if raw.lower().count(b"content-type") > 2 * MAX_PARTS:  # The parser recurses for each level.
         return True
