@@ -6,6 +6,7 @@ The layouts are spelled out here, from docs/formats.md, so that the product cann
 import struct
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import orjson
@@ -33,6 +34,7 @@ class Lesson(NamedTuple):
     """Of the copy of each word and field in its tenant's layer."""
 
     @staticmethod
+    @cache
     def of(weight):
         """Unpack the `weight` of an entry."""
         bits = int(weight * 2**24)

@@ -1,6 +1,6 @@
 """The independent count: what must come of an app's input, with no help from its model."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 
 from stream_nb.messages import Document
-from stream_nb.models.counting.arrays import FIELDS, GRAIN, WORDS
+from stream_nb.models.counting.arrays import FIELDS, GRAIN, PLAIN, WEIGHTED, WORDS
 from stream_nb.models.counting.stored import settings_of
 from stream_nb.text import RECIPE, Dated, Tokenizer
 from tests.kafka.recent import Kept, Lesson, Recent
@@ -101,7 +101,7 @@ class Truth:
         expected = self._counts[version]
 
         keys, counts = state.arrays["keys"], state.arrays["counts"]
-        is_expected = np.isin(keys, expected.keys)
+        is_expected = np.isin(keys, expected.keys, assume_unique=True)
         if strangers := np.isin(state.arrays["tags"][~is_expected], (WORDS, FIELDS)).sum():
             return f"{strangers} words or fields are in no message"
         rows = expected.keys.searchsorted(keys[is_expected])
@@ -128,18 +128,20 @@ def _count(settings, documents, kept, lessons):
         )
         for document, message in zip(documents, kept, strict=True)
     ]
-    occurrences = list(_occurrences(Tokenizer(settings).scan(contents)))
-    keys = np.unique(np.concatenate([hashes for _, hashes, _ in occurrences]))
-    amounts = np.array(lessons).reshape(-1, len(Lesson._fields), 2)
-    labels = np.array([message.label for message in kept], object)
-    by_class = defaultdict(lambda: np.zeros((len(keys), 2)))
-    for part, hashes, messages in occurrences:
-        rows = keys.searchsorted(hashes)
-        for label in set(labels) - {None}:
-            of_class = amounts[:, Lesson._fields.index(part)] * (labels == label)[:, None]
-            for plane in range(2):
-                by_class[label][:, plane] += np.bincount(rows, of_class[messages, plane], len(keys))
-    return Count(keys, by_class)
+    parts, hashes, messages = zip(*_occurrences(Tokenizer(settings).scan(contents)), strict=True)
+    keys, rows = np.unique(np.concatenate(hashes), return_inverse=True)
+    classes = list({message.label for message in kept})
+    columns = np.array([classes.index(message.label) for message in kept], np.int64)
+    cells = rows * len(classes) + columns[np.concatenate(messages)]
+    planes = []
+    for plane in (PLAIN, WEIGHTED):
+        amounts = [
+            np.array([getattr(lesson, part)[plane] for lesson in lessons], np.int8)[owners]
+            for part, owners in zip(parts, messages, strict=True)
+        ]
+        planes.append(np.bincount(cells, np.concatenate(amounts), len(keys) * len(classes)))
+    counts = np.column_stack(planes)
+    return Count(keys, {label: counts[i :: len(classes)] for i, label in enumerate(classes)})
 
 
 def _occurrences(tokens):
