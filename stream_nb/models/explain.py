@@ -39,7 +39,8 @@ class _Json(msgspec.Struct, gc=False):
 class Explanation(NamedTuple):
     """Why a message got its label.
 
-    `log_odds` is log(P(label) / P(runner_up)), and equals `base` plus all of `words`.
+    `log_odds` is log(P(label) / P(runner_up)), and equals `base` plus all of `words`. `base`
+    also has what an unfamiliar text loses in confidence.
 
     Examples
     --------
