@@ -16,7 +16,8 @@ SECONDS = 0.4
 SECONDS_A_BYTE = 0.1e-6
 BYTES = 150 << 20
 BYTES_A_BYTE = 20
-"""The caps on one call. The slowest of 6,000 real mails takes under a tenth of that time."""
+"""The caps on one call. The slowest of 6,000 real mails takes 3 ms, or 62 ms if it is the
+first whose charset has to be guessed."""
 _PATIENCE = 10
 """A mail that has been read before gets so many times as long, to be read the same way again."""
 
