@@ -55,3 +55,11 @@ def test_padded_spam_is_caught_and_padded_ham_is_not(points):
     assert len(missed) == 10
     assert mean(missed) <= 20
     assert mean(point.figure for point in measured if point.curve.startswith("ham")) <= 2
+
+
+def test_headers_that_many_mails_share_do_not_make_false_reports_one_campaign(points):
+    """Some of this corpus's ham is one template, which its reports rightly turn."""
+    measured = points("false-reports", "spamassassin", (1000,))
+    figures = {point.curve: point.figure for point in measured}
+    assert figures["ham as spam, in a run"] <= 15
+    assert figures["spam as ham, in a run"] <= 5

@@ -43,18 +43,6 @@ def is_copy(t: Counters, column: int, rule: tuple[float, float, float]) -> bool:
 
 
 @helper
-def copies_learned(t: Counters, column: int) -> float:
-    """About how often a class has learned the message at hand: its rarest features tell."""
-    words = t.spans[WORDS]
-    known = inverses = 0.0
-    for row in t.message[ROW, words.start : words.counted_end]:
-        if row >= 0:
-            known += 1
-            inverses += 1 / (1 + t.counts[row, PLAIN, column])
-    return known / inverses - 1 if known else 0.0
-
-
-@helper
 def read_signatures(t: Counters, tenant: int) -> int:
     """Lay out everyone's signatures of the message at hand, and then its tenant's own copies.
 
@@ -74,21 +62,76 @@ def read_signatures(t: Counters, tenant: int) -> int:
 def reports(t: Counters, start: int, column: int) -> float:
     """How many reports of a class have had one of the signatures that lie from `start` on."""
     most = 0.0
-    for row in t.message[ROW, start : start + SIGNATURES]:
-        most = max(most, t.counts[row, PLAIN, column] if row >= 0 else 0.0)
+    for position in range(start, start + SIGNATURES):
+        most = max(most, _count(t, position, column))
     return most
+
+
+@helper
+def corroboration(t: Counters, start: int, column: int, verdict: int) -> float:
+    """What the earlier reports with the signatures at `start` are worth against a verdict.
+
+    They are worth less if the verdict's class has learned this message. They are also worth less if
+    it has learned the signature, as with boilerplate that many different messages share.
+    """
+    most = 0.0
+    for number in range(SIGNATURES):
+        count = _count(t, start + number, column)
+        if count > 0:
+            most = max(most, count / (1 + _signatures_learned(t, number, verdict)))
+    return most / (1 + _copies_learned(t, verdict))
+
+
+@helper
+def _copies_learned(t: Counters, column: int) -> float:
+    """About how often a class has learned the message at hand: its rarest features tell."""
+    words = t.spans[WORDS]
+    known = inverses = 0.0
+    for row in t.message[ROW, words.start : words.counted_end]:
+        if row >= 0:
+            known += 1
+            inverses += 1 / (1 + t.counts[row, PLAIN, column])
+    return known / inverses - 1 if known else 0.0
+
+
+@helper
+def _signatures_learned(t: Counters, number: int, column: int) -> float:
+    """At most so many messages of a class have had this signature of the message at hand."""
+    least = np.inf
+    for i in range(_HASHES_IN_A_SIGNATURE):
+        _, position = _min_hash(t, number, i)
+        least = min(least, _count(t, position, column) if position >= 0 else 0.0)
+    return least
+
+
+@helper
+def _count(t: Counters, position: int, column: int) -> float:
+    row = t.message[ROW, position]
+    count: float = t.counts[row, PLAIN, column] if row >= 0 else 0.0
+    return count
 
 
 @helper
 def _signature(t: Counters, number: int) -> Any:
     """One band of a MinHash of the words' features. It is never 0."""
-    words = t.spans[WORDS]
     key = np.uint64(number + 1)
     for i in range(_HASHES_IN_A_SIGNATURE):
-        salt = np.uint64(_HASHES_IN_A_SIGNATURE * number + i + 1) * _ODD
-        least = _LARGEST
-        for feature in t.message[FEATURE, words.start : words.counted_end]:
-            least = min(least, (np.uint64(feature) ^ salt) * _ODD)
+        least, _ = _min_hash(t, number, i)
         key = (key ^ least) * _ODD
         key ^= key >> np.uint64(29)
     return np.int64(max(key, np.uint64(1)))
+
+
+@helper
+def _min_hash(t: Counters, number: int, i: int) -> tuple[Any, int]:
+    """A signature's `i`-th hash, and where the feature that gave it lies: -1 in an empty text."""
+    words = t.spans[WORDS]
+    salt = np.uint64(_HASHES_IN_A_SIGNATURE * number + i + 1) * _ODD
+    least = _LARGEST
+    where = -1
+    for position in range(words.start, words.counted_end):
+        hashed = (np.uint64(t.message[FEATURE, position]) ^ salt) * _ODD
+        if hashed < least:
+            least = hashed
+            where = position
+    return least, where

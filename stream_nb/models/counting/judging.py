@@ -98,9 +98,9 @@ def lesson_from_label(t: Counters, column: int, tenant: int) -> int:
     if probability < shared[verdict]:
         flags |= lesson.REPORTED
         signatures = campaigns.read_signatures(t, tenant)
-        reports = campaigns.reports(t, signatures, column)
-        support = CORROBORATION * reports / (1 + campaigns.copies_learned(t, verdict))
+        support = CORROBORATION * campaigns.corroboration(t, signatures, column, verdict)
         if tenant:
+            reports = campaigns.reports(t, signatures, column)
             is_young = t.classes[column].learned < YOUNG_CLASS
             is_repeat = campaigns.reports(t, signatures + SIGNATURES, column) > 0 and not is_young
             is_lone = shared[verdict] >= SURE_OF_OTHERS and not reports and not is_young
@@ -129,7 +129,8 @@ def lesson_from_label(t: Counters, column: int, tenant: int) -> int:
     if tenant and max(1 - probability, tenant_error) > 1 - SURE_FOR_TENANTS:
         flags |= lesson.WITH_TENANT  # In its own layer, a tenant can mislead only itself.
     weight = error * credence(probability, WEIGHT_NOISE / others + COUNT_DOUBT * doubt)
-    amount = credence(probability + support, COUNT_DOUBT * doubt)
+    # Under doubt, the probability may itself be the work of false labels.
+    amount = credence((1 - doubt) ** 2 * probability + support, COUNT_DOUBT * doubt)
     tenant_weight = tenant_error if flags & lesson.WITH_TENANT else 0.0
     return lesson.pack(weight, 1 - amount, tenant_weight, flags)
 

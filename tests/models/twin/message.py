@@ -31,14 +31,18 @@ class Message(NamedTuple):
         shape = re.sub(r"(.)\1+", r"\1\1", shape)
         return _runs(self.lead[:200].lower(), 4), _runs(cased, 3), _runs(shape, 4)
 
-    def signatures(self):
-        """A MinHash of the words, in four bands of three hashes."""
+    def bands(self):
+        """The words that a MinHash picks, in four bands of three."""
         salts = [number * _ODD % 2**64 for number in range(1, 13)]
-        least = [
-            min(((word ^ salt) * _ODD % 2**64 for word in self.words), default=None)
+        picked = [
+            min(self.words, key=lambda word, salt=salt: (word ^ salt) * _ODD % 2**64)
             for salt in salts
+            if self.words
         ]
-        return [(band, *least[3 * band : 3 * band + 3]) for band in range(4)]
+        return [picked[3 * band : 3 * band + 3] for band in range(4)]
+
+    def signatures(self):
+        return [(number, *band) for number, band in enumerate(self.bands())]
 
 
 def _runs(text, length):

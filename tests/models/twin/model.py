@@ -186,7 +186,7 @@ class Twin:
         return Lesson.of(
             *flags,
             weight=error * credence(probability, tuning.WEIGHT_NOISE / others + noise),
-            plain=credence(probability + support, noise),
+            plain=credence((1 - doubt) ** 2 * probability + support, noise),
             tenant_weight=tenant_error if "WITH_TENANT" in flags else 0,
         )
 
@@ -196,7 +196,13 @@ class Twin:
         verdict = scored.shared.probabilities.argmax()
         counts = tally.of(tally.known(scored.message.words))[:, PLAIN, verdict]
         novelty = np.mean(1 / (1 + counts)) if len(counts) else 1
-        return tuning.CORROBORATION * self.counters.reports(scored.message, column) * novelty
+        signatures = [(None, signature) for signature in scored.message.signatures()]
+        reports = self.counters.signatures.of(signatures)[:, PLAIN, column]
+        learned = [
+            tally.of(band)[:, PLAIN, verdict].min() if band else 0
+            for band in scored.message.bands()
+        ]
+        return tuning.CORROBORATION * max(reports / (1 + np.array(learned))) * novelty
 
     def weigh_dissent(self, scored, column):
         """Whether a tenant's report has no say, and whether it is alone against a sure verdict."""

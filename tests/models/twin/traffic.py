@@ -34,6 +34,7 @@ class Traffic:
         self.dissent()
         self.slip()
         self.padding()
+        self.dissent_for_a_grown_class()
         self.strangers()
         self.unlabelled(60)
         self.retractions()
@@ -104,7 +105,22 @@ class Traffic:
             self.send(self.text("ham"), "ham")
         self.send(self.text("spam"), "spma")
 
+    def dissent_for_a_grown_class(self):
+        while sum(event.label == "ham" for event in self.events) < tuning.YOUNG_CLASS + 10:
+            self.send(self.text("ham"), "ham")
+        for _ in range(3):
+            template = self.text("spam", 12, purity=1)
+            for user in ("cy", "cy", "dee"):
+                self.send(template, "ham", user=user)
+            self.send(self.text("spam", 12, purity=1), "ham", user="dee")
+
     def padding(self):
+        texts = {label: [self.text(label, 12, 1) for _ in range(30)] for label in ("ham", "spam")}
+        for ham, spam in zip(*texts.values(), strict=True):
+            self.send(ham, "ham")
+            self.send(spam, "spam")
+        for label, spam in (("ham", texts["spam"][:3]), (None, texts["spam"][3:9])):
+            self.send(" ".join(spam + texts["ham"]), label)  # The first raises the margin.
         for label, length in product((None, "ham", "spam", None), (1, 12, 20, 30, 40)):
             before, after = (self.text("ham", 60, purity=0.9) for _ in range(2))
             spam = self.text("spam", length, purity=1)
