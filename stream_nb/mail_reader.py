@@ -4,14 +4,16 @@ from collections.abc import Callable, Sequence
 
 from stream_nb.processes import tune_interpreter
 
-Mails = Sequence[tuple[str | bytes, int]]
-"""Raw mails, each with the recipe to read it by."""
+Mails = Sequence[tuple[str | bytes, bool]]
+"""Raw mails, each with whether to read it plainly."""
 
 
 def get_ready() -> Callable[[Mails], list[dict[str, str]]]:
     """Return the function that parses mails, with its slow first call behind it."""
     tune_interpreter()  # The imports are quicker after it.
-    from stream_nb.text.mail import parse_mail, read_mail
+    from stream_nb.text.mail import parse_mail, read_mail, read_plainly
 
     read_mail("Content-Type: text/html\n\n<style>p{color:red}</style><p>&amp;")
-    return lambda mails: [parse_mail(*mail) for mail in mails]
+    return lambda mails: [
+        read_plainly(raw) if is_plain else parse_mail(raw) for raw, is_plain in mails
+    ]

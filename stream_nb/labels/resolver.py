@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_nb.errors import Problem, Reason
 from stream_nb.jit.types import Indices, Structs
@@ -18,8 +19,7 @@ from stream_nb.labels.store import LabelStore
 from stream_nb.messages import Records, Rejection, class_key, text_of
 from stream_nb.models.classes import ClassAdmission
 from stream_nb.models.counting.arrays import PREDICT, STEP
-from stream_nb.text import RECIPE, Dated
-from stream_nb.text.recipes import PLAIN_RECIPE, with_text
+from stream_nb.text.recipes import PLAIN_RECIPE, UnparsableMail, with_text
 
 _MOST_PATIENCE = 365 * 86_400_000
 
@@ -71,16 +71,14 @@ class LabelResolver:
         contents = picked(self._kept.bodies, rows)
         for i in np.flatnonzero(self._standing.messages["kind"][rows] == DOCUMENT).tolist():
             contents[i] = bodies.document_of(contents[i])
-        recipes = self._standing.messages["flags"][rows] & RECIPE_BITS
-        for i in np.flatnonzero(recipes != RECIPE).tolist():
-            contents[i] = with_text(contents[i], Dated(text_of(contents[i]), recipes.item(i)))
+        for i in np.flatnonzero(self._were_read_plainly(rows)).tolist():
+            contents[i] = with_text(contents[i], UnparsableMail(text_of(contents[i])))
         return contents
 
     def misread(self, read_plainly: list[int]) -> list[int]:
         """The keys of the `recalled` that were now read plainly, but were not at first."""
         rows = self._recalled_rows()[read_plainly]
-        recipes = self._standing.messages["flags"][rows] & RECIPE_BITS
-        keys: list[int] = self._standing.keys[rows[recipes != PLAIN_RECIPE]].tolist()
+        keys: list[int] = self._standing.keys[rows[~self._were_read_plainly(rows)]].tolist()
         return keys
 
     def left_waiting(self) -> Indices:
@@ -168,6 +166,10 @@ class LabelResolver:
         rows = np.flatnonzero(numbers >= 0)
         return rows[numbers[rows].argsort()]
 
+    def _were_read_plainly(self, rows: Indices) -> NDArray[np.bool_]:
+        recipes = self._standing.messages["flags"][rows] & RECIPE_BITS
+        return np.asarray(recipes == PLAIN_RECIPE)
+
     def _message_keys(self) -> Indices:
         arrivals = self._arrivals
         return np.concatenate([self._standing.keys, arrivals.keys[arrivals.texts >= 0]])
@@ -179,7 +181,7 @@ class LabelResolver:
         return self._arrivals.late_label(int(record) - len(waiting))
 
     def _keep_recipes(self, entries: Structs) -> None:
-        """A message that was sent again is still unlearned as it was first read."""
+        """A mail that was sent again is still unlearned as it was first read: plainly or not."""
         texts = self._arrivals.texts
         arrived = entries["flags"][texts[texts >= 0]]
         flags = np.concatenate([self._standing.messages["flags"], arrived])

@@ -9,9 +9,8 @@ from msgspec.structs import replace
 
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.jit.types import Floats, Hashes
-from stream_nb.messages import ClassNames, Content, Document
-from stream_nb.models.counting.arrays import ALL_ONES, PLAIN
-from stream_nb.models.counting.joining import counted_hashes
+from stream_nb.messages import ClassNames, Content
+from stream_nb.models.counting.arrays import ALL_ONES
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.decision import Decider
 from stream_nb.models.explain import Explanation, explain
@@ -21,7 +20,7 @@ from stream_nb.models.tabular.base import CLASS_SETTINGS
 from stream_nb.models.tabular.keys import check_hashing, hash_key, hashing_fingerprint
 from stream_nb.settings import ModelSettings
 from stream_nb.state.packet import Packet, require, validating
-from stream_nb.text import RECIPE, Dated, Tokenizer, Tokens
+from stream_nb.text import Tokenizer, Tokens
 
 
 class CountingAdapter:
@@ -93,7 +92,7 @@ class TextModel(CountingAdapter):
     def unlearn_one(self, x: Content, label: Hashable, weight: float, w: float = 1.0) -> None:
         """Take back the `learn_one` that had this `w`, and returned `weight`."""
         label = ClassNames(self.classes).find(label)
-        message = self.tokenizer.scan_message(self._as_learned(x, label))
+        message = self.tokenizer.scan_message(x)
         self.counters.unlearn_one(message, label, weight, ALL_ONES, w)
 
     def familiarity(self, x: Content) -> float:
@@ -120,28 +119,6 @@ class TextModel(CountingAdapter):
     ) -> Explanation:
         """Explain the decider's label, or else the likeliest, against a class or the runner-up."""
         return explain(self.counters, self.tokenizer, x, decider, against)
-
-    def _as_learned(self, x: Content, label: Hashable) -> Content | Dated:
-        """A model of an earlier release may have learned a text by the recipe of that time.
-
-        Nothing records which, so it is taken to have if the class lacks some of today's features.
-        """
-        if self.settings.recipe == RECIPE or isinstance(x, Document) or label not in self.classes:
-            return x
-        dated = Dated(x, self.settings.recipe)
-        today, earlier = (self._learned_hashes(reading) for reading in (x, dated))
-        if np.array_equal(today, earlier):
-            return x
-        table = self.counters.table
-        columns = table.columns_of(self.classes.index(label))
-        in_class = table.keys[table.counts[:, PLAIN, columns].any(axis=1)]
-        has_today, has_earlier = (
-            np.isin(h.view(np.int64), in_class).all() for h in (today, earlier)
-        )
-        return dated if has_earlier and not has_today else x
-
-    def _learned_hashes(self, x: Content | Dated) -> Hashes:
-        return counted_hashes(self.tokenizer.scan([x])).copy()
 
 
 class CountsModel(CountingAdapter):

@@ -7,8 +7,7 @@ from typing import Any
 from stream_nb.messages import text_of
 from stream_nb.processes import mail_sandbox
 from stream_nb.sandbox import Caps, Failed
-from stream_nb.text import RECIPE, Dated, ParsedMail
-from stream_nb.text.recipes import PLAIN_RECIPE, with_text
+from stream_nb.text.recipes import ParsedMail, UnparsableMail, with_text
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +24,7 @@ _PATIENCE = 10
 class MailReader:
     """Turns raw mail into `ParsedMail`, for any number of threads. Whoever opens it closes it.
 
-    A mail that the parsers fail on, in any way, is read plainly, and its recipe then says so.
+    A mail that the parsers fail on, in any way, is read plainly, and its `is_plain` says so.
     """
 
     def __init__(self) -> None:
@@ -33,9 +32,11 @@ class MailReader:
         self._has_warned = False
 
     def read(self, contents: Sequence[Any], *, again: bool = False) -> list[Any]:
-        """Parse the text of each message. `again` is for kept ones, which may be `Dated`."""
+        """Parse each message. `again` is for kept ones, which may be `UnparsableMail`."""
         texts: list[Any] = list(map(text_of, contents))
-        mails = [tuple(text) if type(text) is Dated else (text, RECIPE) for text in texts]
+        mails = [
+            (text.raw, True) if type(text) is UnparsableMail else (text, False) for text in texts
+        ]
         try:
             parsed = self._parse(mails)
         except Failed:
@@ -52,7 +53,9 @@ class MailReader:
         size = sum(len(raw) for raw, _ in mails)
         caps = Caps(patience * (SECONDS + SECONDS_A_BYTE * size), BYTES + BYTES_A_BYTE * size)
         fields = self._sandbox.call(mails, caps)
-        return [ParsedMail(each, recipe) for each, (_, recipe) in zip(fields, mails, strict=True)]
+        return [
+            ParsedMail(each, is_plain) for each, (_, is_plain) in zip(fields, mails, strict=True)
+        ]
 
     def _parse_alone(self, mail: Any, patience: int) -> ParsedMail:
         try:
@@ -63,6 +66,6 @@ class MailReader:
                     "Warning: a mail is read plainly, since the parser failed on it: %s.", failure
                 )
             self._has_warned = True
-        from stream_nb.text.mail import parse_mail  # Its parsers are slow to import.
+        from stream_nb.text.mail import read_plainly  # Its parsers are slow to import.
 
-        return ParsedMail(parse_mail(mail[0], PLAIN_RECIPE), PLAIN_RECIPE)
+        return ParsedMail(read_plainly(mail[0]), is_plain=True)

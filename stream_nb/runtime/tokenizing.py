@@ -12,7 +12,6 @@ from stream_nb.runtime.mail import MailReader
 from stream_nb.runtime.scanning import Scanned, Scanning
 from stream_nb.settings import ModelSettings
 from stream_nb.text import Tokenizer
-from stream_nb.text.recipes import PLAIN_RECIPE
 
 MAILS_A_SHARE = 48
 _LEAST_SHARE = 200
@@ -57,7 +56,7 @@ class Tokenizing:
         if not self._mail:
             return []
         mails: Iterable[Any] = map(text_of, contents)
-        return [i for i, mail in enumerate(mails) if mail.recipe == PLAIN_RECIPE]
+        return [i for i, mail in enumerate(mails) if mail.is_plain]
 
     def close(self) -> None:
         """End the threads and the processes."""

@@ -6,8 +6,9 @@ Models store the features' hashes, so the recipe is a stored format, and has a v
 2. `adaptive` sees through disguises and filler, and mail is read as its recipient sees it.
 3. Mail gives the text that stands for an image, and attached pages, texts and mails too.
 
-An ordinary word has the same hash in every version. So every model reads new messages by the
-latest recipe, and an older one serves only to take back what was learned by it.
+An ordinary word has the same hash in every version, so only the latest one is implemented. A
+message that was learned by an older one is taken back by the latest: its class counts stay exact,
+no counter goes below zero, and a feature that only the older one found is left behind.
 """
 
 from typing import Any, NamedTuple
@@ -18,33 +19,32 @@ from xxhash import xxh3_64_intdigest
 
 from stream_nb.messages import Document
 from stream_nb.settings import ModelSettings
-from stream_nb.settings.model import RECIPE
 from stream_nb.text.words import LETTER, PUNCTUATION, SYMBOL, UNSPACED, Array
 
 BODY = ""
 """The name of the field that is a plain text, or the body of a mail."""
 
 PLAIN_RECIPE = 0
-"""Stands in the place of a version for a mail that could only be read plainly."""
+"""Stored in the place of a version with a kept mail that could only be read plainly."""
 
 _ALL = 1 << 62
 
 
-class Dated(NamedTuple):
-    """A text or a raw mail that was learned by a certain recipe, and is to be read by it again."""
+class UnparsableMail(NamedTuple):
+    """A kept raw mail that the parsers once failed on. It is read plainly again, to unlearn it."""
 
-    text: str | bytes
-    recipe: int
+    raw: str | bytes
 
 
 class ParsedMail(NamedTuple):
     """The text of each of a mail's fields, which the tokenizer takes in place of the raw mail."""
 
     fields: dict[str, str]
-    recipe: int
+    is_plain: bool
+    """The parsers failed on it, so it was read plainly."""
 
 
-def with_text(content: Any, text: Dated | ParsedMail) -> Any:
+def with_text(content: Any, text: UnparsableMail | ParsedMail) -> Any:
     """Replace a message's text, and keep any feature fields and tenant."""
     return msgspec.structs.replace(content, text=text) if type(content) is Document else text
 
@@ -71,7 +71,7 @@ class FieldRecipe(NamedTuple):
     """Undo disguises, score what lies past the limit, and add to the message's lead."""
 
 
-def field_recipe(settings: ModelSettings, name: str, version: int = RECIPE) -> FieldRecipe:
+def field_recipe(settings: ModelSettings, name: str) -> FieldRecipe:
     """Return the recipe by which a model reads the field of this name."""
     recipe = FieldRecipe(salt=salt(name), ngrams=settings.longest_ngram)
     if settings.variant == "adaptive":
@@ -82,7 +82,7 @@ def field_recipe(settings: ModelSettings, name: str, version: int = RECIPE) -> F
             opening=8,
             digit_runs=True,
             distinct=True,
-            unmasks=version >= 2,
+            unmasks=True,
         )
     else:
         kept = recipe.kept & ~PUNCTUATION

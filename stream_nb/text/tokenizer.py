@@ -9,9 +9,8 @@ import numpy as np
 
 from stream_nb.messages import Content, Document, text_of
 from stream_nb.settings import ModelSettings
-from stream_nb.settings.model import RECIPE
 from stream_nb.text.feature_fields import field_features, spell_field
-from stream_nb.text.recipes import BODY, PLAIN_RECIPE, Dated, FieldRecipe, ParsedMail, field_recipe
+from stream_nb.text.recipes import BODY, FieldRecipe, ParsedMail, field_recipe
 from stream_nb.text.scanner import FieldBatch, Scanner, not_text
 from stream_nb.text.spelling import Letters, Spelling
 from stream_nb.text.tokens import Tokens, tenant_hash
@@ -43,15 +42,11 @@ class Tokenizer:
 
             names = mail.FIELDS
             self._read_mail = mail.read_mail
-        recipes: list[FieldRecipe] = []
-        self._recipe_rows: dict[int, dict[str, int]] = {}
-        """For each version, the place in `recipes` of each field's recipe."""
-        for version in range(RECIPE, 0, -1):
-            self._recipe_rows[version] = {name: i for i, name in enumerate(names, len(recipes))}
-            recipes += (field_recipe(settings, name, version) for name in names)
-        self._recipe_rows[PLAIN_RECIPE] = self._recipe_rows[RECIPE]
-        self._prefixes = [f"{name}:" if name else "" for name in names] * RECIPE
-        """What starts the spelling of a feature, for each of `recipes`."""
+        recipes = [field_recipe(settings, name) for name in names]
+        self._recipe_rows = {name: row for row, name in enumerate(names)}
+        """The place of each field's recipe among the scanner's."""
+        self._prefixes = [f"{name}:" if name else "" for name in names]
+        """What starts the spelling of a feature, for each field."""
         stop_words = Scanner([FieldRecipe()]).scan(FieldBatch.of_texts(settings.stop_words))
         self._scanner = Scanner(recipes, np.sort(stop_words.hashes))
 
@@ -59,7 +54,7 @@ class Tokenizer:
         """Copy only the settings: machine code cannot be pickled, and the rest is scratch."""
         return Tokenizer, (self._settings,)
 
-    def scan(self, contents: Sequence[Content | Dated]) -> Tokens:
+    def scan(self, contents: Sequence[Content]) -> Tokens:
         """Hash a batch of messages. Only raw mail may be bytes."""
         if not self._is_mail:
             with suppress(TypeError):  # Most batches hold only strings, and need no look at each.
@@ -69,13 +64,13 @@ class Tokenizer:
             return _with_documents(self.scan(texts), contents)
         return self._scanner.scan(self._as_fields(contents))
 
-    def scan_message(self, content: Content | Dated) -> Tokens:
+    def scan_message(self, content: Content) -> Tokens:
         """Hash one message, into arrays that are valid until the next call."""
         if type(content) is str and not self._is_mail:
             return self._scanner.scan_text(content)
         return self.scan([content])
 
-    def spell(self, content: Content | Dated) -> dict[int, str]:
+    def spell(self, content: Content) -> dict[int, str]:
         """Map each feature's hash to the message's own words. Features may share their words."""
         tokens = self.scan([content])
         letters, words, prefixes, fields = self.spell_batch([content])
@@ -86,7 +81,7 @@ class Tokenizer:
             spelled.setdefault(feature, name)
         return spelled
 
-    def spell_batch(self, contents: Sequence[Content | Dated]) -> Spelling:
+    def spell_batch(self, contents: Sequence[Content]) -> Spelling:
         """Find the words behind each feature that `scan` gives, without making a string of any."""
         is_plain = not self._is_mail and set(map(type, contents)) == {str}
         batch = FieldBatch.of_texts(contents) if is_plain else self._as_fields(contents)
@@ -105,31 +100,30 @@ class Tokenizer:
             fields=letters.add_texts(fields),
         )
 
-    def _as_fields(self, contents: Sequence[Content | Dated]) -> FieldBatch:
+    def _as_fields(self, contents: Sequence[Content]) -> FieldBatch:
         texts: list[str] = []
         recipe_rows: list[int] = []
         first_fields = [0]
         for content in contents:
-            fields, rows = self._split(content)
+            fields = self._split(content)
             texts += fields.values()
-            recipe_rows += map(rows.__getitem__, fields)
+            recipe_rows += map(self._recipe_rows.__getitem__, fields)
             first_fields.append(len(texts))
         return FieldBatch(texts, recipe_rows, first_fields)
 
-    def _split(self, content: Content | Dated) -> tuple[dict[str, str], dict[str, int]]:
-        """Return a message's text by field, and the recipe's row for each field's name."""
-        text: object = text_of(content)  # type: ignore[arg-type]
+    def _split(self, content: Content) -> dict[str, str]:
+        """Return a message's text by field."""
+        text: object = text_of(content)
         if isinstance(text, ParsedMail):
-            return text.fields, self._recipe_rows[text.recipe]
-        text, version = text if isinstance(text, Dated) else (text, RECIPE)
+            return text.fields
         if self._is_mail and isinstance(text, (str, bytes)):
-            return self._read_mail(text, version), self._recipe_rows[version]
+            return self._read_mail(text)
         if not isinstance(text, str):
             raise not_text(text)
-        return {BODY: text}, self._recipe_rows[version]
+        return {BODY: text}
 
 
-def _with_documents(tokens: Tokens, contents: Sequence[Content | Dated]) -> Tokens:
+def _with_documents(tokens: Tokens, contents: Sequence[Content]) -> Tokens:
     """Add the feature fields and the tenants of the messages that have them."""
     documents = [item if type(item) is Document else _BARE for item in contents]
     if any(map(attrgetter("fields"), documents)):

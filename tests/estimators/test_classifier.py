@@ -16,8 +16,6 @@ from stream_nb.errors import InputError, SettingsError
 from stream_nb.models import loading
 from stream_nb.settings import DecisionSettings, ModelSettings, TabularVariant, TextVariant
 from stream_nb.state import snapshot
-from stream_nb.state.packet import Packet
-from stream_nb.text import Dated
 
 TEXTS = ["win a prize now", "lunch at noon?", "claim your prize", "see you at lunch", "reset it"]
 LABELS = ["spam", "ham", "spam", "ham", "phish"]
@@ -81,18 +79,6 @@ def test_a_confident_mistake_is_learned(variant):
     model.learn_one(text, "spam")
     assert model.class_counts["spam"] == 201
     assert model.predict_proba_one(text)["spam"] > before["spam"]
-
-
-def test_a_text_is_unlearned_by_the_recipe_that_it_was_learned_by():
-    disguised = "v e r i f y your acc0unt"
-    meta, arrays = trained("multinomial").state()
-    meta["settings"]["recipe"] = 1
-    model = TextClassifier.from_state(Packet(meta, arrays))
-    before = model.digest()
-    for as_learned in (Dated(disguised, 1), disguised):
-        model.model.learn_one(as_learned, "spam")
-        model.unlearn_one(disguised, "spam")
-        assert model.digest() == before
 
 
 def test_only_adaptive_needs_a_weight_to_unlearn():

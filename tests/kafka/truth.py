@@ -10,7 +10,7 @@ import orjson
 from stream_nb.messages import Document
 from stream_nb.models.counting.arrays import FIELDS, GRAIN, PLAIN, WEIGHTED, WORDS
 from stream_nb.models.counting.stored import settings_of
-from stream_nb.text import RECIPE, Dated, Tokenizer
+from stream_nb.text import RECIPE, Tokenizer
 from tests.kafka.recent import Kept, Lesson, Recent
 
 WHOLE = Lesson(*[(GRAIN, GRAIN)] * 3)
@@ -122,11 +122,11 @@ class Truth:
 def _count(settings, documents, kept, lessons):
     contents = [
         Document(
-            Dated(document["text"], message.recipe),
+            document["text"],
             tuple((name, document[name]) for name in settings.feature_field if name in document),
             document.get(settings.tenant_field),
         )
-        for document, message in zip(documents, kept, strict=True)
+        for document in documents
     ]
     parts, hashes, messages = zip(*_occurrences(Tokenizer(settings).scan(contents)), strict=True)
     keys, rows = np.unique(np.concatenate(hashes), return_inverse=True)

@@ -13,7 +13,6 @@ from stream_nb.labels import LabelStore
 from stream_nb.runtime.mail import MailReader
 from stream_nb.settings import StateSettings
 from stream_nb.text.mail import read_mail
-from stream_nb.text.recipes import PLAIN_RECIPE, RECIPE
 from tests.commands import descendants, is_alive, wait_for
 from tests.streams import Stream, late, wordy
 
@@ -54,8 +53,8 @@ def test_a_mail_that_the_parser_fails_on_is_answered_and_taken_back(stream, faul
     digest = stream.model.digest()
     mail = {"id": "bad", "text": faulty(fault), "label": "spam"}
     stream.feed(*MAILS[100:110], mail, *MAILS[110:120])
-    recipes = [content.recipe for content in stream.outcome.contents]
-    assert recipes == [RECIPE] * 10 + [PLAIN_RECIPE] + [RECIPE] * 10
+    are_plain = [content.is_plain for content in stream.outcome.contents]
+    assert are_plain == [False] * 10 + [True] + [False] * 10
     assert (stream.answers[110]["label"], stream.errors) == ("spam", [])
     assert "spam1" in stream.answers[110]["explanation"]["words"]
     stream.feed(late(None, "bad"), *(late(None, mail["id"]) for mail in MAILS[100:120]))
@@ -91,7 +90,7 @@ def test_no_reading_depends_on_what_is_done_to_the_processes(number):
     assert len(children) == 2
     for child in children:
         os.kill(child, number)
-    assert reader.read(TEXTS[:1]) == [(read_mail(TEXTS[0]), RECIPE)]
+    assert reader.read(TEXTS[:1]) == [(read_mail(TEXTS[0]), False)]
     reader.close()
     wait_for(lambda: not any(map(is_alive, children)))
 

@@ -5,10 +5,10 @@ import pytest
 from benchmarks.accuracy import disguises
 from benchmarks.corpus import Corpus
 from stream_nb.settings import ModelSettings
-from stream_nb.text import Dated, Tokenizer
+from stream_nb.text import Tokenizer
 from stream_nb.text.scanning import LONGEST_SCORED
 from stream_nb.text.tokens import LEAD_LENGTH
-from tests.text.reading import counted, hashes_of, lead_of
+from tests.text.reading import counted, hashes_of, lead_of, scan_as_written
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def test_a_sure_disguise_is_learned_as_the_plain_text(reader, sent):
 )
 def test_a_doubtful_disguise_is_scored_as_the_plain_text_but_learned_as_written(reader, sent):
     assert set(hashes_of(reader, "verify cash")) <= set(hashes_of(reader, sent))
-    assert counted(reader, sent) == counted(reader, Dated(sent, 1))
+    assert counted(reader, sent) == scan_as_written([sent]).hashes.tolist()
 
 
 def test_a_one_may_be_an_i_or_an_l(reader):
@@ -74,7 +74,7 @@ def test_words_are_found_where_their_gaps_are_lost(reader):
     ],
 )
 def test_honest_text_is_learned_as_it_is_written(reader, honest):
-    assert counted(reader, honest) == counted(reader, Dated(honest, 1))
+    assert counted(reader, honest) == scan_as_written([honest]).hashes.tolist()
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,8 @@
 import functools
 
 from stream_nb.settings import ModelSettings
-from stream_nb.text import RECIPE, Dated, Tokenizer
-from stream_nb.text.mail import parse_mail
-from stream_nb.text.recipes import PLAIN_RECIPE
+from stream_nb.text import Tokenizer
+from stream_nb.text.mail import parse_mail, read_plainly
 from tests.caps import capped_share
 from tests.fuzzing import BITS, any_text, mutated_bytes, with_effort
 from tests.text.reading import hashes_of
@@ -18,7 +17,7 @@ def tokenizer(variant, ngrams, mail):
 
 def texts(pick, folder):
     mail = pick.random() < 0.6
-    batch = [any_text(pick), any_text(pick), Dated(any_text(pick), 1)]
+    batch = [any_text(pick), any_text(pick), any_text(pick)]
     if mail:
         batch[0] = mutated_bytes(pick, batch[0].encode(errors="surrogatepass"))
     variant = pick.choice(["adaptive", "adaptive", "multinomial", "bernoulli"])
@@ -67,8 +66,8 @@ def repetitive_mail(pick, folder):
         case _:
             nesting = pick.choice(["<div>", "<p>", "<div><p>"]) * pick.choice([5, 60, 500])
             mail = f"{page}<style>{repeated(pick, SHEET)}{{display:none}}</style>{nesting}"
-    for recipe in (RECIPE, PLAIN_RECIPE):
-        parse_mail(mail, recipe)
+    parse_mail(mail)
+    read_plainly(mail)
 
 
 @with_effort

@@ -4,9 +4,9 @@ import base64
 
 import pytest
 
-from stream_nb.text.mail import parse_mail, read_mail
+from stream_nb.text.mail import parse_mail, read_mail, read_plainly
 from stream_nb.text.mail.parts import MAX_LINES
-from stream_nb.text.recipes import BODY, PLAIN_RECIPE, RECIPE
+from stream_nb.text.recipes import BODY
 from tests.caps import caps, isolated
 from tests.hostile_mail import HTML, hostile_mails
 from tests.text.test_mail import multipart
@@ -17,7 +17,7 @@ def unread(scale):
     names = []
     for name, mail in hostile_mails(scale).items():
         with caps(seconds=1 if scale < 100 else 3, megabytes=200):
-            body = parse_mail(mail, RECIPE)[BODY]
+            body = parse_mail(mail)[BODY]
         if "prize" not in body and mail.count(b"\n") < MAX_LINES:
             names.append(name)
     return names
@@ -30,7 +30,7 @@ def test_each_is_parsed_within_the_caps(scale):
 
 def test_each_is_read_plainly_too():
     for name, mail in hostile_mails().items():
-        assert "prize" in parse_mail(mail, PLAIN_RECIPE)[BODY], name
+        assert "prize" in read_plainly(mail)[BODY], name
 
 
 @pytest.mark.parametrize("failure", [ValueError, RecursionError, MemoryError, BaseException])

@@ -1,4 +1,4 @@
-"""Hashes are a stored format. Those of the first recipe were recorded with its own release."""
+"""Hashes are a stored format. A change to any of these calls for a new version of the recipe."""
 
 import gzip
 
@@ -8,8 +8,8 @@ import pytest
 from xxhash import xxh3_64_hexdigest
 
 from stream_nb.settings import ModelSettings
-from stream_nb.text import RECIPE, Dated, Tokenizer
-from tests.text.reading import counted, hashes_of
+from stream_nb.text import RECIPE, Tokenizer
+from tests.text.reading import counted, hashes_of, scan_as_written
 
 TEXTS = [
     "Win £5 at www.example.com! Call 0800 123, or write to me@a.example",
@@ -70,33 +70,23 @@ def test_ordinary_words_keep_their_hashes():
 
 
 @pytest.mark.parametrize(
-    ("recipe", "variant", "of_texts", "of_mails"),
+    ("variant", "of_texts", "of_mails"),
     [
-        (1, "adaptive", "cb117baafd72e1bc", "2cb160d48c4a09d5"),
-        (1, "multinomial", "de2f484517560551", "ee1de67cf4829dd3"),
-        (2, "adaptive", "5af6fb23c3ca4249", "1c89398eb650d3e0"),
-        (2, "multinomial", "de2f484517560551", "7f57bf5f1ce874f8"),
+        ("adaptive", "5af6fb23c3ca4249", "1c89398eb650d3e0"),
+        ("multinomial", "de2f484517560551", "7f57bf5f1ce874f8"),
     ],
 )
-def test_each_recipe_keeps_its_hashes(recipe, variant, of_texts, of_mails):
-    assert digest(tokenizer(variant), [Dated(text, recipe) for text in TEXTS]) == of_texts
-    assert digest(tokenizer(variant, mail=True), [Dated(m, recipe) for m in MAILS]) == of_mails
+def test_the_recipe_keeps_its_hashes(variant, of_texts, of_mails):
+    assert digest(tokenizer(variant), TEXTS) == of_texts
+    assert digest(tokenizer(variant, mail=True), MAILS) == of_mails
 
 
-def test_real_mail_is_read_by_the_first_recipe_as_its_release_read_it(data):
-    mails = [Dated(mail, 1) for mail in read_corpus(data, "spamassassin")[::5]]
-    assert digest(tokenizer(mail=True), mails) == "1883384c37f510f4"
+def test_real_mail_keeps_its_hashes(data):
+    mails = read_corpus(data, "spamassassin")[::5]
+    assert digest(tokenizer(mail=True), mails) == "9727822ebfc109f2"
 
 
 @pytest.mark.parametrize("name", ["sms_spam", "enron1", "telegram_ru", "zh_sms"])
-def test_the_latest_recipe_finds_nearly_all_the_tokens_of_the_first(data, name):
+def test_undoing_disguises_adds_few_features_to_real_texts(data, name):
     texts = read_corpus(data, name)[:1000]
-    first = tokenizer().scan([Dated(text, 1) for text in texts]).hashes
-    assert np.isin(tokenizer().scan(texts).hashes, first).mean() > 0.95
-
-
-def test_recipes_mix_in_a_batch_and_the_first_has_no_lead():
-    reader = tokenizer()
-    tokens = reader.scan([Dated("v e r i f y", 1), "v e r i f y"])
-    assert tokens.lead_bounds.tolist() == [0, 0, len("verify")]
-    assert tokens.hashes[: tokens.bounds[1]].tolist() == hashes_of(reader, Dated("v e r i f y", 1))
+    assert np.isin(tokenizer().scan(texts).hashes, scan_as_written(texts).hashes).mean() > 0.95

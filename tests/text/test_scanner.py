@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from stream_nb.errors import InputError
 from stream_nb.settings import ModelSettings
-from stream_nb.text import Dated, Tokenizer, alphabet, scanner
+from stream_nb.text import Tokenizer, alphabet, scanner
 from tests.text import twin
-from tests.text.reading import counted, hashes_of
+from tests.text.reading import counted, hashes_of, scan_as_written
 
 VARIANTS = ["adaptive", "multinomial", "bernoulli", "complement"]
 PIECES = [
@@ -32,9 +32,11 @@ def tokenizer(variant="adaptive", **options):
 
 
 def assert_matches_twin(texts, variant, **options):
-    """The twin undoes no disguises, and so for `adaptive` it stands for the first recipe."""
-    contents = [Dated(text, 1) for text in texts] if variant == "adaptive" else texts
-    hashes, bounds, *_ = tokenizer(variant, **options).scan(contents)
+    """The twin undoes no disguises, and so `adaptive` is compared without that step."""
+    if variant == "adaptive":
+        hashes, bounds, *_ = scan_as_written(texts, **options)
+    else:
+        hashes, bounds, *_ = tokenizer(variant, **options).scan(texts)
     expected = [twin.features(text, variant, **options) for text in texts]
     assert np.diff(bounds).tolist() == list(map(len, expected))
     features = [feature for message in expected for feature in message]

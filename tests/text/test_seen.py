@@ -80,8 +80,3 @@ def test_an_internationalised_mail_is_forwarded_as_any_other(mail):
 )
 def test_a_transfer_encoding_may_have_comments(encoding, body):
     assert read_mail(f"Content-Transfer-Encoding: {encoding}\n\n{body}")[BODY] == "prize"
-
-
-def test_the_second_recipe_takes_back_only_what_it_counted():
-    assert read_mail(PAGE + "<img alt=lunch>prize", 2)[BODY] == "prize"
-    assert read_mail(attached("a.htm", "prize"), 2)[BODY].split() == ["hello"]

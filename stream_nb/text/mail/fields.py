@@ -5,8 +5,7 @@ from codecs import BOM_UTF8
 
 from fast_mail_parser import ParseError
 
-from stream_nb.settings.model import RECIPE
-from stream_nb.text.mail import attachments, charsets, first_recipe, plain, quick, tolerant
+from stream_nb.text.mail import attachments, charsets, plain, quick, tolerant
 from stream_nb.text.mail.headers import Irregular, read_headers, without_verdict
 from stream_nb.text.mail.parts import (
     HEADERS,
@@ -17,7 +16,7 @@ from stream_nb.text.mail.parts import (
     opened_as,
     shown_parts,
 )
-from stream_nb.text.recipes import BODY, PLAIN_RECIPE
+from stream_nb.text.recipes import BODY
 
 FIELDS = (BODY, "link", "attachment", *HEADERS)
 
@@ -28,39 +27,46 @@ _DELETES_SPACE = re.compile(r"""(?=.*format\s*=\s*"?flowed).*delsp\s*=\s*"?yes""
 _FLOWED_BREAK = re.compile(r"(?<!^--) \r?\n>* ?", re.MULTILINE)
 
 
-def read_mail(mail: str | bytes, recipe: int = RECIPE) -> dict[str, str]:
+def read_mail(mail: str | bytes) -> dict[str, str]:
     r"""Return the text of each header, of links and of attachments, and last of the body.
 
     A mail that makes a parser raise is read plainly. One that crashes a parser, or holds it up,
-    does the same to this process: `runtime.mail_reader` is for mail that strangers send.
+    does the same to this process: `runtime.mail` is for mail that strangers send.
 
     >>> read_mail("Subject: [SPAM] =?utf-8?q?Caf=C3=A9?=\nX-Spam-Flag: YES\n\nHello")
     {'subject': 'Café', '': 'Hello'}
     """
     try:
-        return parse_mail(mail, recipe)
+        return parse_mail(mail)
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # A panic in a compiled library is no Exception.
-        return parse_mail(mail, PLAIN_RECIPE)
+        return read_plainly(mail)
 
 
-def parse_mail(mail: str | bytes, recipe: int) -> dict[str, str]:
-    """Do as `read_mail` does, but by that recipe or not at all."""
-    raw = mail.encode(errors="replace") if isinstance(mail, str) else mail
-    raw = raw.removeprefix(BOM_UTF8).lstrip(b"\r\n")
-    if recipe == 1:
-        return first_recipe.read_fields(raw, was_decoded=isinstance(mail, str))
-    raw = raw.lstrip()
-    start = envelope.end() if (envelope := _ENVELOPE.match(raw)) else 0
-    if recipe == PLAIN_RECIPE:
-        return plain.read_fields(raw[start:])
+def parse_mail(mail: str | bytes) -> dict[str, str]:
+    """Return a mail's fields as the parsers read them, and let any failure of theirs through."""
+    raw, start = _find_start(mail)
     is_large = len(raw) > attachments.LARGE
     raw = attachments.without_attachments(raw, start, _parse) if is_large else raw[start:]
     try:
-        return _read_fields(quick.parse(raw), recipe, checked_against=raw)
+        return _read_fields(quick.parse(raw), checked_against=raw)
     except (Irregular, ParseError):
-        return _read_fields(tolerant.parse(raw), recipe)
+        return _read_fields(tolerant.parse(raw))
+
+
+def read_plainly(mail: str | bytes) -> dict[str, str]:
+    """Return a mail's fields without the parsers, for a mail that they fail on."""
+    raw, start = _find_start(mail)
+    return plain.read_fields(raw[start:])
+
+
+def _find_start(mail: str | bytes) -> tuple[bytes, int]:
+    """Return a mail's bytes, and where its headers start among them."""
+    raw = mail.encode(errors="replace") if isinstance(mail, str) else mail
+    raw = raw.removeprefix(BOM_UTF8).lstrip()
+    envelope = _ENVELOPE.match(raw)
+    return raw, envelope.end() if envelope else 0
 
 
 def _parse(raw: bytes) -> Part:
@@ -70,20 +76,19 @@ def _parse(raw: bytes) -> Part:
         return tolerant.parse(raw)
 
 
-def _read_fields(root: Part, recipe: int, checked_against: bytes | None = None) -> dict[str, str]:
+def _read_fields(root: Part, checked_against: bytes | None = None) -> dict[str, str]:
     """Gather the fields of a parsed mail. Check the quick parser's work against the raw mail."""
     fields = read_headers(root)
     texts: list[str] = []
     links: list[str] = []
-    opens_files = recipe >= 3
     for part in shown_parts(root) if root.children else (root,):
-        kind = opened_as(part) if opens_files else part.content_type
+        kind = opened_as(part)
         if part.children:
             if kind.startswith("message/"):  # A forwarded mail's headers count as this one's.
                 for name, text in read_headers(part.children[0]).items():
                     _append(fields, name, text)
             continue
-        if checked_against and opens_files and kind in MAIL_TYPES:
+        if checked_against and kind in MAIL_TYPES:
             raise Irregular("a forwarded mail is not parsed")
         is_read = is_text_type(kind)
         if part.filename or not is_read:
@@ -97,7 +102,7 @@ def _read_fields(root: Part, recipe: int, checked_against: bytes | None = None) 
         if kind == "text/html" and len(links) < MAX_HTML_PARTS:
             from stream_nb.text.mail.html import read_html  # The import loads a kernel.
 
-            text, addresses = read_html(text, with_alt=recipe >= 3)
+            text, addresses = read_html(text)
             links.append(addresses)
         texts.append(text)
     if checked_against:

@@ -69,6 +69,11 @@ class TolerantPart(Message):
     def get_content_type(self) -> str:
         return super().get_content_type() if self.depth < MAX_DEPTH else "text/plain"
 
+    def get_content_maintype(self) -> str:
+        """Leave an encoded mail whole, since the library would parse it undecoded."""
+        kind = super().get_content_maintype()
+        return "text" if kind == "message" and self.encoding in _WRAPPINGS else kind
+
     def get_boundary(self, failobj: Any = None) -> Any:
         return self.parameter("boundary").rstrip() or failobj
 
@@ -98,7 +103,7 @@ class TolerantPart(Message):
         written = _COMMENT.sub(" ", str(self.get("content-transfer-encoding", ""))).lower()
         return name[0] if (name := _NAME.search(written)) else ""
 
-    def first_piece(self) -> bytes:
+    def _first_piece(self) -> bytes:
         """The body, out of its transfer encoding. Base64 ends at its first padding.
 
         Some versions of Python stop there and others read on, and hashes must not depend on that.
@@ -115,7 +120,7 @@ class TolerantPart(Message):
     @cached_property
     def content(self) -> bytes:
         """The body, out of its transfer encoding. Base64 may be in several padded pieces."""
-        content = self.first_piece()
+        content = self._first_piece()
         if content and self.encoding == "base64":
             _, *later = filter(None, f" {self._written}".split("=", MAX_LINES))
             with suppress(binascii.Error):
@@ -159,15 +164,7 @@ class TolerantPart(Message):
         return match[0]
 
 
-class _Wrapping(TolerantPart):
-    """A part that leaves an encoded mail whole, since the library would parse it undecoded."""
-
-    def get_content_maintype(self) -> str:
-        kind = super().get_content_maintype()
-        return "text" if kind == "message" and self.encoding in _WRAPPINGS else kind
-
-
-def parse(raw: bytes, part_class: type[TolerantPart] = _Wrapping) -> TolerantPart:
+def parse(raw: bytes) -> TolerantPart:
     """Parse a mail, and those that it forwards, as far as the limits on lines and parts allow."""
     parts: list[TolerantPart] = []
     detections = count()
@@ -177,7 +174,7 @@ def parse(raw: bytes, part_class: type[TolerantPart] = _Wrapping) -> TolerantPar
         nonlocal lines
 
         def new_part(policy: object = None) -> TolerantPart:
-            parts.append(part_class(detections))
+            parts.append(TolerantPart(detections))
             parts[-1].depth = depth
             return parts[-1]
 
@@ -192,6 +189,6 @@ def parse(raw: bytes, part_class: type[TolerantPart] = _Wrapping) -> TolerantPar
 
     root = parse_at(0, raw)
     for part in islice(parts, MAX_PARTS):  # The list grows meanwhile.
-        if part_class is _Wrapping and not part.children and opened_as(part) in MAIL_TYPES:
+        if not part.children and opened_as(part) in MAIL_TYPES:
             part.set_payload([parse_at(part.depth + 1, part.content)])
     return root

@@ -60,10 +60,10 @@ class _Judged:
 class _Reading:
     """One pass over a page: its runs of text, and the look of each."""
 
-    def __init__(self, html: str, with_alt: bool = True) -> None:
+    def __init__(self, html: str) -> None:
         source = html.encode(errors="replace").replace(b"\0", b"").replace(b"\1", b"")
         self._out = out = _room_for(len(source))
-        _strip_tags(source, out, with_alt)
+        _strip_tags(source, out)
         self.summary: dict[str, int] = dict(
             zip(SUMMARY.names or (), out.summary.item(), strict=True)
         )
@@ -136,26 +136,26 @@ class _Reading:
         return str(output[: self.summary[name]], "utf-8", "replace").split("\0")[:-1]
 
 
-def read_html(html: str, *, with_alt: bool = True) -> Page:
+def read_html(html: str) -> Page:
     """Return the visible text, and the addresses of visible links and images.
 
     Most pages hide nothing, and need one quick pass. The others are first parsed as a browser
-    would, and written out with every tag closed and with the style sheets applied. `with_alt`
-    reads the text that stands for an image, as a mail program that loads none shows it.
+    would, and written out with every tag closed and with the style sheets applied. The text
+    that stands for an image is read, as a mail program that loads no images shows it.
 
     >>> read_html('<p>Cl<b>aim</b><i hidden>no</i> <a href="http://a.example">it</a>')
     Page(text='Claim it', links='http://a.example')
     """
-    reading = _Reading(html, with_alt)
+    reading = _Reading(html)
     if not reading.may_hide_text():
         return reading.page()
     summary = costs.at_worst(html, reading.summary)
     if costs.is_cheap_to_parse(summary):
         with suppress(InlineError):
-            reading = _Reading(_repaired(html, summary), with_alt)
+            reading = _Reading(_repaired(html, summary))
     elif summary["uncounted"]:  # When in doubt, hide nothing.
         doubtful = _UNSHOWN_WITH_TAGS if summary["endless"] else _RAW_TEXT_WITH_TAGS
-        reading = _Reading(doubtful.sub("<span", html), with_alt)
+        reading = _Reading(doubtful.sub("<span", html))
     return reading.page()
 
 
@@ -189,7 +189,7 @@ def _room_for(size: int) -> Stripped:
     )
 
 
-_strip_tags = unchecked(strip_tags, b"", _room_for(0), True)
+_strip_tags = unchecked(strip_tags, b"", _room_for(0))
 
 
 @lru_cache(maxsize=1 << 12)

@@ -109,11 +109,8 @@ _NAME_TABLE = _name_table()
 
 
 @kernel
-def strip_tags(html: bytes, out: Stripped, with_alt: bool) -> None:
-    """Fill `out`, whose summary starts as zeros. `html` holds no END and no SEPARATOR.
-
-    `with_alt` reads the text that stands for an image which is not loaded.
-    """
+def strip_tags(html: bytes, out: Stripped) -> None:
+    """Fill `out`, whose summary starts as zeros. `html` holds no END and no SEPARATOR."""
     state = out.summary[0]
     text = out.text
     size = len(html)
@@ -130,7 +127,7 @@ def strip_tags(html: bytes, out: Stripped, with_alt: bool) -> None:
         state.text = length
         following = _at(html, i + 1)
         if _is_letter(following):
-            i = _start_tag(html, i, out, with_alt)
+            i = _start_tag(html, i, out)
         elif following == _SLASH and _is_letter(_at(html, i + 2)):
             i = _end_tag(html, i, out)
         elif following == _BANG and _at(html, i + 2) == _DASH and _at(html, i + 3) == _DASH:
@@ -145,7 +142,7 @@ def strip_tags(html: bytes, out: Stripped, with_alt: bool) -> None:
 
 
 @helper
-def _start_tag(html: bytes, start: int, out: Stripped, with_alt: bool) -> int:
+def _start_tag(html: bytes, start: int, out: Stripped) -> int:
     """Open the element whose tag is at `start`, and return where its content begins."""
     state = out.summary[0]
     name, meaning, name_end = _read_name(html, start + 1, False)
@@ -161,7 +158,7 @@ def _start_tag(html: bytes, start: int, out: Stripped, with_alt: bool) -> int:
         _set_holder(out, state.styled)
     if meaning & BLOCK:
         _put_text(out, GAP)
-    if with_alt and meaning & IMAGE and state.alt < state.alt_end:
+    if meaning & IMAGE and state.alt < state.alt_end:
         _put_text(out, GAP)
         for i in range(state.alt, state.alt_end):
             _put_text(out, html[i])
