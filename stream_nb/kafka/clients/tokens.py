@@ -58,7 +58,7 @@ class TokenSource(ABC):
             return self._token
 
     def renew_soon(self) -> None:
-        """Have the next login get a new token. One may be refused before its time is up."""
+        """Have the next login get a new token, since a broker may refuse one before it expires."""
         self._renew_at = 0.0
 
     def _renew(self) -> None:

@@ -11,13 +11,13 @@ import pytest
 from kafka import KafkaConsumer, KafkaProducer
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
-from kafka.record import memory_records
 from kafka.record.default_records import DefaultRecordBatch
 
 from stream_nb.kafka.clients import kafka_python
 
 OF_CONSUMER = [
     "_subscription.position",
+    "_fetcher.PartitionRecords",
     "_coordinator.poll",
     "_coordinator.is_dynamic_member",
     "_coordinator._offset_fetch_futures",
@@ -42,7 +42,6 @@ OF_CLASSES = [
     (KafkaSSLTransport, "_sock_recv"),
     (DefaultRecordBatch, "_read_msg"),
     (DefaultRecordBatch, "_buffer"),
-    (memory_records, "DefaultRecordBatch"),
 ]
 
 

@@ -1,4 +1,9 @@
-"""The adapter for kafka-python. Its traps can be avoided only by reaching into its parts."""
+"""The adapter for kafka-python.
+
+Where the library's public API would give a wrong result or wait for ever, the adapter reaches into
+one client's parts, and never changes the library for the rest of the process. Each such place has
+a note that starts with "Fault", and says what goes wrong without it.
+"""
 
 from collections.abc import Iterable
 

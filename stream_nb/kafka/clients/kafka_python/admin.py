@@ -17,7 +17,7 @@ from stream_nb.kafka.clients.patient_admin import NO_TOPIC_ID, PatientAdmin
 
 
 class PyAdmin(PatientAdmin):
-    """Single attempts, each with a deadline, since the library's own calls can wait for ever."""
+    """An admin client that gives each attempt a deadline, since the library's have none."""
 
     def __init__(self, link: Link) -> None:
         self._link = link
@@ -132,7 +132,11 @@ class PyAdmin(PatientAdmin):
         return {config.name: str(config.value) for config in result.configs}
 
     def _send(self, subject: str, request: Any, broker: int | None = None) -> Any:
-        """Send a request whose method in the library would drop the broker's error code."""
+        """Send a request about configs.
+
+        Fault: the library's methods for those drop the broker's error code, so that a topic that is
+        missing or forbidden seems to have no configs.
+        """
         network = self._link.network
         return self._ask(subject, lambda: network.run(network.send, request, broker))
 

@@ -19,7 +19,7 @@ from stream_nb.kafka.clients.base import (
     OutOfRange,
 )
 from stream_nb.kafka.clients.failures import ANSWER_SECONDS, Code, close_quietly, failure, ms
-from stream_nb.kafka.clients.kafka_python.batches import accept_any_header
+from stream_nb.kafka.clients.kafka_python.header_names import accept_any_header_name
 from stream_nb.kafka.clients.kafka_python.link import Link, check_topic_name
 
 
@@ -43,9 +43,9 @@ class _PyConsumer(Consumer):
             "request_timeout_ms": 10_000,
             "retry_backoff_ms": 50,
         }
-        accept_any_header()
         self._link = link
         self._consumer = link.open(KafkaConsumer, config | extra)
+        accept_any_header_name(self._consumer)
 
     def poll(self, limit: int, timeout: float) -> list[Fetched]:
         self._link.check()
@@ -61,7 +61,7 @@ class _PyConsumer(Consumer):
         return [self._columns(place, records) for place, records in polled.items()]
 
     def position(self, topic: str, partition: int) -> int:
-        # The public method may wait for a broker.
+        # Fault: the public method may ask a broker, and raises errors that are meant for poll.
         return int(self._consumer._subscription.position(TopicPartition(topic, partition)).offset)
 
     def close(self) -> None:
@@ -127,7 +127,7 @@ class PyGroupConsumer(_PyConsumer, GroupConsumer):
         self._consumer.resume(place)
 
     def rebalance(self) -> None:
-        # The library lets only a dynamic member leave.
+        # Fault: the library has no way for a static member to leave, or to ask for a rebalance.
         self._coordinator.is_dynamic_member = lambda: True
         try:
             with self._link.translating("leaving the group"):
@@ -137,7 +137,8 @@ class PyGroupConsumer(_PyConsumer, GroupConsumer):
 
     def committed(self, partitions: Iterable[int]) -> dict[int, tuple[int, str]] | None:
         wanted = [TopicPartition(self._topic, partition) for partition in partitions]
-        # The library would return the late answer to an earlier call, however old.
+        # Fault: the library would return the late answer to an earlier call, however old. Its
+        # public method also waits for each partition in turn, while the member does not poll.
         self._coordinator._offset_fetch_futures.clear()
         with self._link.translating(f"offsets of {self._topic}"):
             try:
@@ -147,14 +148,14 @@ class PyGroupConsumer(_PyConsumer, GroupConsumer):
         return {place.partition: committed_offset(at) for place, at in offsets.items()}
 
     def _stay_joined(self, timeout_ms: float) -> bool:
-        """The group's step of a poll, which says whether to fetch.
+        """Keep the member in its group, as the first step of a poll. Says whether to fetch.
 
-        The library's own step discards a join that ends between two polls, and starts another.
+        Fault: the library's own step discards a join that ends between two polls, and joins again.
         Here a join runs to its end on the I/O thread, however short the polls are.
         """
         network = self._link.network
         coordinator = self._coordinator
-        if network.fenced:
+        if network.is_name_taken:
             raise NameTaken(self._name)
         if self._joining is None and coordinator.need_rejoin():
             self._generation = None
@@ -171,11 +172,12 @@ class PyGroupConsumer(_PyConsumer, GroupConsumer):
         )
 
     async def _join(self) -> Any:
-        # A leader that does not know the topic's partitions yet would assign none.
+        # Fault: a leader that does not know the topic's partitions yet assigns none.
         with suppress(errors.RetriableError):
             await self._link.network.cluster.request_update()
         await self._coordinator.ensure_active_group_async()
-        # Only a leader watches for new partitions, and one that restarted is not told that it is.
+        # Fault: only the group's leader watches for new partitions, and a leader that has restarted
+        # does not know that it leads. With this, every member watches.
         self._coordinator._assignment_snapshot = self._coordinator._metadata_snapshot
         return self._consumer.group_metadata()
 

@@ -1,4 +1,4 @@
-"""One kafka-python client's configuration, and what its connections would keep to themselves."""
+"""Opening one kafka-python client, and translating its errors."""
 
 import logging
 from collections.abc import Iterator
@@ -8,10 +8,8 @@ from typing import Any
 import msgspec
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
-from kafka.net.manager import KafkaConnectionManager
 from kafka.net.sasl.oauth import AbstractTokenProvider
 from kafka.net.selector import NetworkSelector
-from kafka.protocol.consumer import HeartbeatRequest
 from kafka.util import ensure_valid_topic_name
 
 from stream_nb.errors import SettingsError, StreamNBError
@@ -24,69 +22,11 @@ from stream_nb.kafka.clients.failures import (
     close_quietly,
     failure,
     ms,
-    refusal,
     unreachable,
 )
+from stream_nb.kafka.clients.kafka_python.network import Network, error_code
 from stream_nb.kafka.clients.tokens import TokenSource
 from stream_nb.settings import refuse_unknown
-
-
-class Network(KafkaConnectionManager):
-    """The library's connections, which remember the refusals and fencing that it only logs."""
-
-    def __init__(self, net: NetworkSelector, access: Access, **config: Any) -> None:
-        super().__init__(net, **config)
-        self._access = access
-        # The setting of this name never reaches the place that reads it.
-        self.cluster.config["allow_auto_create_topics"] = False
-        self.refusal: Refused | None = None
-        self.last_problem = "timed out"
-        self.fenced = False
-
-    def bootstrap(self, timeout_ms: int, refresh: bool = True) -> None:
-        # The library's own timeout leaves out the TLS handshake.
-        self.run(self.wait_for, self.bootstrap_async(timeout_ms, refresh), timeout_ms)
-
-    def get_connection(self, node_id: Any, **options: Any) -> Any:
-        if self.refusal and not self.bootstrapped:
-            raise self.refusal
-        return super().get_connection(node_id, **options)
-
-    def send(self, request: Any, *args: Any, **options: Any) -> Any:
-        future = super().send(request, *args, **options)
-        if isinstance(request, HeartbeatRequest):
-            future.add_callback(self._note_heartbeat)
-        return future
-
-    async def _connect(self, node: Any, connection: Any, **options: Any) -> None:
-        connection.init_future.add_errback(self._note_failure)
-        await super()._connect(node, connection, **options)
-
-    async def _build_transport(self, node: Any, **options: Any) -> Any:
-        """Connect, and keep what arrives with a hang-up, such as why a login failed."""
-        if refused := self._access.refusal_for(node.host):
-            raise refused
-        transport = await super()._build_transport(node, **options)
-        receive = transport._sock_recv
-
-        def receive_last_words() -> tuple[bytes, Exception | None]:
-            data, error = receive()
-            return data, None if data else error  # The next read finds the hang-up again.
-
-        transport._sock_recv = receive_last_words
-        return transport
-
-    def _note_failure(self, error: Exception) -> None:
-        self.last_problem = str(error)
-        if isinstance(error, Refused):
-            self.refusal = self.refusal or error
-        elif not self._access.login.awaits_token:
-            if _code(error) == Code.LOGIN_FAILED:
-                self._access.login.note_failure()
-            self.refusal = self.refusal or refusal(_code(error), str(error))
-
-    def _note_heartbeat(self, response: Any) -> None:
-        self.fenced |= response.error_code == Code.FENCED_INSTANCE
 
 
 class _TokenProvider(AbstractTokenProvider):
@@ -157,9 +97,11 @@ class Link:
             raise self.network.refusal
 
     def failure(self, error: BaseException, subject: str) -> StreamNBError:
-        return self.network.refusal or failure(_code(error), f"{subject}: {error}")
+        """Our error for one of the library's. A refused connection explains any other."""
+        return self.network.refusal or failure(error_code(error), f"{subject}: {error}")
 
     def unreachable(self) -> StreamNBError:
+        """The error for a cluster that no connection has reached."""
         return unreachable(self._access.bootstrap, self.network.last_problem)
 
     @contextmanager
@@ -173,6 +115,7 @@ class Link:
             raise self.failure(error, subject) from None
 
     def _connect(self, **config: Any) -> KafkaNetClient:
+        """Make a client's connections. The library calls this as its setting `kafka_client`."""
         net = NetworkSelector(**config)
         self.network = Network(net, self._access, **config)
         self._net_client = KafkaNetClient(net, self.network)
@@ -185,10 +128,6 @@ def check_topic_name(topic: str) -> None:
         ensure_valid_topic_name(topic)
     except ValueError as error:
         raise failure(Code.INVALID_TOPIC, str(error)) from None
-
-
-def _code(error: BaseException) -> int | None:
-    return error.errno if isinstance(error, errors.BrokerResponseError) else None
 
 
 def _typed(properties: dict[str, str]) -> dict[str, Any]:

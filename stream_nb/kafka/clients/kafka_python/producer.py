@@ -24,16 +24,15 @@ from stream_nb.kafka.clients.failures import (
 from stream_nb.kafka.clients.kafka_python.link import Link, check_topic_name
 
 Record = tuple[int, bytes | None, bytes | None, Headers | None]
-"""A timestamp, a key, a value and headers."""
+"""What is written of one record: its timestamp, key, value and headers."""
 MAX_WAITING_BATCHES = 64
 
 
 class PyProducer(StrictProducer):
     """A producer that fills the library's batches itself.
 
-    The library's send() spends most of its time on a future for each record, and rejects some
-    that are valid. Every batch is checked here, because the library reports a commit as done even
-    after it has given up on one.
+    The library's send() spends most of its time on a future for each record. It also has a fault:
+    it refuses a record with neither key nor value, and a header with no value.
     """
 
     def __init__(
@@ -58,7 +57,7 @@ class PyProducer(StrictProducer):
         self._transactions = self._producer._transaction_manager
         self._queue = self._producer._accumulator
         self._sender = self._producer._sender
-        # A batch that was split would never report back.
+        # The library splits a batch that is too large, and tells only the futures of its records.
         self._sender._can_split = lambda *_: False
         self._waiting: deque[ProducerBatch] = deque()
         self._receipts: list[tuple[Receipt, ProducerBatch, int]] = []
@@ -129,8 +128,9 @@ class PyProducer(StrictProducer):
 
     def close(self) -> None:
         def discard() -> None:
+            # Fault: the library's close() flushes first, and stays open if that times out.
             self._sender.force_close()
-            self._producer._closed = True  # Otherwise close() would flush.
+            self._producer._closed = True
             self._producer.close()
             self._sender.join()
 
@@ -142,7 +142,7 @@ class PyProducer(StrictProducer):
             try:
                 yield
             except errors.KafkaError as error:
-                # An earlier failure is the better explanation.
+                # Fault: after a transaction has failed, later errors lack the broker's code.
                 raise self._transactions.last_error or error from None
 
     def _init_transactions(self) -> None:
@@ -154,6 +154,11 @@ class PyProducer(StrictProducer):
             raise no_coordinator(str(error)) from None
 
     def _await(self, request: Any, seconds: float) -> None:
+        """Wait for a step of a transaction.
+
+        Fault: the library's methods that send offsets and commit take no timeout, and wait for ever
+        while the cluster is away.
+        """
         self._sender.wakeup()
         if not request.wait(ms(seconds)):
             raise errors.KafkaTimeoutError(f"no answer within {seconds:g} seconds")
@@ -210,7 +215,10 @@ class PyProducer(StrictProducer):
         return unsent[-1]
 
     def _settle(self, keep: int) -> None:
-        """Send, and check the oldest batches' delivery until only `keep` are waiting."""
+        """Send, and check the oldest batches' delivery until only `keep` are waiting.
+
+        The library's flush() raises nothing for a batch that it has given up on.
+        """
         self._sender.wakeup()
         deadline = time.monotonic() + self._timeout
         while len(self._waiting) > keep:
