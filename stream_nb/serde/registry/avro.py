@@ -22,10 +22,12 @@ from stream_nb.serde.registry.reader import SchemaReader
 GROWTH = 128
 """How many times larger a record may be with its fields' names and its numbers written out."""
 MAX_ROOM = MAX_RECORD_BYTES + (1 << 20)
+"""The most bytes that any record may take as MessagePack."""
 CHUNK_BYTES = 1 << 20
+"""About how much MessagePack is written before msgspec reads it."""
 
 _INTEGER, _UUID = range(2)
-"""The codes of the MessagePack extensions that the kernel writes for these logical types."""
+"""The codes of the MessagePack extensions in which the kernel writes a whole decimal and a UUID."""
 _MAX_INTEGER_BYTES = 1000
 _SCALE = "stream-nb scale"
 """The key that a valid decimal's scale is moved to, out of fastavro's sight."""
@@ -40,8 +42,8 @@ _PRIMITIVES = {
     "string": (kernel.STRING, -1),
     "bytes": (kernel.BYTES, -1),
 }
-"""Each one's kind of node, and its size."""
-_SCHEMA_FAULTS = (
+"""For each primitive type of Avro, its kind of node and its size in bytes."""
+_SCHEMA_ERRORS = (
     SchemaParseException,
     AttributeError,
     KeyError,
@@ -50,7 +52,7 @@ _SCHEMA_FAULTS = (
     ValueError,
 )
 _MISFIT = "the record does not fit its Avro schema: "
-_FAULTS = {
+_PROBLEMS = {
     kernel.CUT_SHORT: Problem(Reason.MALFORMED, _MISFIT + "it ends too soon"),
     kernel.INVALID: Problem(Reason.MALFORMED, _MISFIT + "a length or a choice is out of range"),
     kernel.LEFT_OVER: Problem(Reason.MALFORMED, _MISFIT + "bytes are left over"),
@@ -63,9 +65,10 @@ _FAULTS = {
 
 
 class AvroDeserializer(SchemaReader):
-    """Gives the values that JSON would: a union's own value, an enum's symbol, a decimal's number.
+    """Reads Avro into the values that JSON would give.
 
-    Dates and times stay the numbers that they are stored as.
+    A union gives its value, an enum its symbol, and a decimal its number. Dates and times stay the
+    numbers that they are stored as.
     """
 
     def __init__(self, schema: Schema, referenced: Mapping[str, Schema]) -> None:
@@ -77,7 +80,7 @@ class AvroDeserializer(SchemaReader):
             tables = _Tables(named)
             tables.add(parsed)
             self._nodes = np.array(tables.nodes, kernel.NODE)
-        except _SCHEMA_FAULTS as error:
+        except _SCHEMA_ERRORS as error:
             raise InputError(f"the Avro schema is not valid: {error}", Reason.MALFORMED) from None
         self._members = np.array(tables.members, kernel.MEMBER)
         self._names = np.frombuffer(bytes(tables.names), np.uint8)
@@ -117,7 +120,7 @@ class AvroDeserializer(SchemaReader):
                     piece = out[ends[i] : ends[i + 1]].data
                     documents.append(_read_alone(piece, kind, first + i, problems))
         for index in np.flatnonzero(counts < 0).tolist():
-            problems.setdefault(index, _FAULTS[int(counts[index])])
+            problems.setdefault(index, _PROBLEMS[int(counts[index])])
         return documents
 
 

@@ -22,12 +22,13 @@ NULL, BOOLEAN, LONG, FLOAT, DOUBLE, STRING, BYTES, DECIMAL, EXTENSION = range(9)
 ENUM, UNION, RECORD, ARRAY, MAP = range(9, 14)
 
 NODE = np.dtype([("kind", "i8"), ("first", "i8"), ("count", "i8"), ("size", "i8"), ("scale", "i8")])
-"""`first` and `count` are its members. `size` is that of a fixed, and -1 for other bytes.
+"""One type of a schema. Its members are the `count` rows of the table of members from `first`.
 
+`size` is its number of bytes, or -1 if each value states its own. `scale` is that of a decimal.
 An EXTENSION is bytes that Python interprets, by the code in `first`.
 """
 MEMBER = np.dtype([("node", "i8"), ("name_start", "i8"), ("name_end", "i8")])
-"""Its type, and where its name stands among the names, which are MessagePack already."""
+"""One member of a type: its own type, and the span of its name, as MessagePack, in `names`."""
 LEVEL = np.dtype([("node", "i8"), ("left", "i8"), ("count", "i8"), ("header", "i8")])
 """A record, array or map that is being read: the items left and read, and where its count goes."""
 
@@ -36,7 +37,7 @@ HEADER_BYTES = 5
 _SLACK = 2 * HEADER_BYTES
 """Room for any one value that copies no bytes."""
 
-# MessagePack's tags, of the widest kind of each type.
+# The tags that MessagePack's specification gives to the widest form of each type.
 _NIL, _FALSE, _BIN, _FLOAT, _DOUBLE, _INT = 0xC0, 0xC2, 0xC6, 0xCA, 0xCB, 0xD3
 _EXT, _STR, _ARRAY, _MAP = 0xC9, 0xDB, 0xDD, 0xDF
 EMPTY_MAP = 0x80
@@ -145,7 +146,7 @@ def _scalar(
 
 @helper
 def _block(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    """Read how many items the next block of an array or a map has. None ends it."""
+    """Read how many items the next block of an array or a map has. Zero marks the end."""
     count, at = _long(data, at, end)
     if count < 0 and at >= 0:  # Then its size in bytes follows.
         _, at = _long(data, at, end)

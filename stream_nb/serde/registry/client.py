@@ -1,7 +1,6 @@
 """Fetching schemas from a registry that has Confluent's REST API."""
 
 import asyncio
-import base64
 import re
 import ssl
 from contextlib import suppress
@@ -24,7 +23,7 @@ MAX_SCHEMA_BYTES = 8 << 20
 MAX_REFERENCES = 1000
 
 _CONTEXT = re.compile(r":\.[^:]*:")
-"""How the subjects of any context but the default one start."""
+"""How a subject starts if it is in a context, which is a registry's name for a namespace."""
 _COMPILED = {"format": "serialized"}
 _FAILED = (
     HTTPStatus.BAD_REQUEST,
@@ -46,13 +45,13 @@ class Schema(msgspec.Struct):
 
     text: str = msgspec.field(name="schema")
     type: str | None = msgspec.field(name="schemaType", default=None)
-    """AVRO, PROTOBUF or JSON. A registry may leave out the first."""
+    """AVRO, PROTOBUF or JSON. None means AVRO."""
     references: list[Reference] | None = None
     subject: str | None = None
 
 
 class _Failure(msgspec.Struct):
-    """A registry's own error, as against a proxy's page."""
+    """The body of a registry's own error, which tells it from a proxy's error page."""
 
     error_code: int
 
@@ -66,7 +65,7 @@ class RequestFailed(RegistryUnavailable):
 
 
 class RegistryClient:
-    """Makes single attempts, and keeps what it gets.
+    """Fetches schemas from a registry, and caches them. It makes one attempt for each call.
 
     After a failure, the next attempt goes to the registry's next address.
     """
@@ -79,7 +78,7 @@ class RegistryClient:
                 "a registry's login needs --schema-registry-user, and a password from "
                 "--schema-registry-password-file or STREAM_NB_SCHEMA_REGISTRY_PASSWORD"
             )
-        self._login = f"{user}:{password}" if user else None
+        self._login = (user, password) if user and password else None
         self._urls = [self._take_login(url) for url in (settings.schema_registry or "").split(",")]
         for url in self._urls:
             check_url("--schema-registry", url, keeps_secret=bool(self._login) and not allows_clear)
@@ -132,7 +131,8 @@ class RegistryClient:
         with suppress(ValueError):
             login = urlsplit(url).netloc.rpartition("@")[0]
             if login:
-                self._login = unquote(login)
+                user, _, password = unquote(login).partition(":")
+                self._login = user, password
                 return url.replace(f"{login}@", "", 1)
         return url
 
@@ -154,7 +154,7 @@ class RegistryClient:
                 raise SettingsError(words) from None
             raise self._unavailable(url, str(error) or type(error).__name__) from None
         if status != HTTPStatus.OK:
-            raise self._refusal(url, status, body, what)
+            raise self._error_for(url, status, body, what)
         if len(body) > MAX_SCHEMA_BYTES:
             words = f"{what} is over the limit of {MAX_SCHEMA_BYTES >> 20} MiB"
             raise InputError(words, Reason.TOO_LARGE)
@@ -169,8 +169,6 @@ class RegistryClient:
         httpx times each read alone, so the whole request has its deadline from asyncio.
         """
         headers = {"Accept": "application/json", "Accept-Encoding": "identity"}
-        if self._login:
-            headers["Authorization"] = f"Basic {base64.b64encode(self._login.encode()).decode()}"
         timeout = httpx.Timeout(None, connect=CONNECT_SECONDS)
         body = bytearray()
         async with (
@@ -178,7 +176,7 @@ class RegistryClient:
             httpx.AsyncClient(
                 verify=_tls_context(self._ca), timeout=timeout, follow_redirects=True
             ) as client,
-            client.stream("GET", url, headers=headers) as answer,
+            client.stream("GET", url, headers=headers, auth=self._login) as answer,
         ):
             async for chunk in answer.aiter_raw():
                 body += chunk
@@ -186,8 +184,11 @@ class RegistryClient:
                     break
         return answer.status_code, body
 
-    def _refusal(self, url: str, status: int, body: bytearray, what: str) -> Exception:
-        """Only the registry's word that a schema is unknown may make an error of a record."""
+    def _error_for(self, url: str, status: int, body: bytearray, what: str) -> Exception:
+        """The error for an answer other than HTTP 200.
+
+        A record is blamed only if the registry itself says that its schema is unknown.
+        """
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             return SettingsError(
                 f"the schema registry at {url} refused to give {what}: check "

@@ -27,7 +27,7 @@ _INSTALLED = {
     "google/type": Path(date_pb2.__file__).parent,
     "confluent": Path(__file__).with_name("protos") / "confluent",
 }
-"""Where the files under each prefix are. protoc knows of google/protobuf itself."""
+"""The folder of the installed files for each prefix of an import. protoc has google/protobuf."""
 _IMPLIED_IMPORTS = {
     "confluent/meta.proto": re.compile(r"\(\s*\.?confluent\.\w+_meta\b"),
     "confluent/type/decimal.proto": re.compile(r"\bconfluent\.type\.Decimal\b"),

@@ -1,6 +1,7 @@
-"""Sorting a batch's records by their schema, and handing each share to that schema's reader.
+"""Grouping a batch's records by their schema, and handing each group to that schema's reader.
 
-A framed record is a zero byte, the schema's id in four bytes, and then the payload.
+A record starts with its *frame*: a zero byte, and the schema's id in four bytes. The rest is its
+*payload*.
 """
 
 import time
@@ -22,8 +23,9 @@ from stream_nb.serde.registry.reader import SchemaReader
 
 FRAME_BYTES = 5
 PATIENCE_SECONDS = 5.0
-"""The longest wait for schemas. It is also no longer than the worker's session timeout."""
+"""The longest that a worker waits for schemas at a time, unless its session timeout is shorter."""
 UNKNOWN_SECONDS = 60.0
+"""How long to remember that the registry does not know a record's schema."""
 
 _frame_of: Callable[[Any], bytes] = itemgetter(slice(FRAME_BYTES))
 _payload_of: Callable[[Any], bytes] = itemgetter(slice(FRAME_BYTES, None))
@@ -40,13 +42,13 @@ class RegistryDeserializer(Deserializer):
         self._loader = Loader(registry, min(PATIENCE_SECONDS, session_timeout))
         self._plain = JsonDeserializer()
         self._readers: dict[tuple[str | None, bytes], Deserializer] = {}
-        """By topic and frame, since two contexts of a registry may use the same id."""
+        """The reader for each topic and frame. In two topics, one id may mean two schemas."""
         self._unknown: dict[int, tuple[float, Deserializer]] = {}
-        """By the hash of a record: until when to believe that its schema is unknown."""
+        """For the hash of each record whose schema is unknown: until when, and what rejects it."""
         avro_kernel.warm_up()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy builds its readers afresh, from the schemas that the client has fetched."""
+        """Pickle without the readers. They are built afresh from the client's cached schemas."""
         return type(self), self._arguments
 
     def parse(self, value: bytes) -> Mapping[str, Any]:

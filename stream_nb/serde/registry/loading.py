@@ -11,10 +11,11 @@ from stream_nb.serde.registry.json_schema import JsonSchemaDeserializer
 
 
 class Loader:
-    """Fetches and compiles schemas. It waits `patience` seconds in all, and then gives up once.
+    """Fetches and compiles schemas, each on a thread that ends by itself.
 
-    Giving up lets a worker get back to its group and to its signals. The loading goes on, and the
-    next call takes it up. Each thread ends by itself, since all its steps have deadlines.
+    Once its calls have waited `patience` seconds in all, one raises RegistryUnavailable, so that a
+    worker gets back to its group and its signals. The loading goes on, and the next call takes it
+    up.
     """
 
     def __init__(self, registry: RegistryClient, patience: float) -> None:
@@ -40,7 +41,7 @@ class Loader:
             raise
 
     def _start(self, schema_id: int, topic: str | None) -> Future[Deserializer]:
-        """The thread is a daemon, unlike an executor's, so that it holds up no exit."""
+        """Start to load a schema, on a daemon thread, since an executor's would hold up an exit."""
         future = Future[Deserializer]()
         thread = threading.Thread(
             None, self._run, "schema", (future, schema_id, topic), daemon=True
@@ -73,7 +74,7 @@ class Loader:
         raise InputError(words, Reason.MALFORMED)
 
     def _protobuf_reader(self, text: Schema, schema_id: int, topic: str | None) -> Deserializer:
-        """Registries accept text that protoc does not. Most can then give it compiled."""
+        """Build a reader from a schema's text. If protoc refuses that, ask for it compiled."""
         from stream_nb.serde.registry.protobuf import ProtobufDeserializer
 
         referenced = self._registry.referenced(text)

@@ -16,7 +16,7 @@ from stream_nb.serde.registry.protobuf_size import most_values_a_byte, unpacked_
 from stream_nb.serde.registry.reader import SchemaReader
 
 MAX_NAMED_VALUES = 100_000
-"""The most that the named fields of one record may hold."""
+"""The most values that one record may hold in the fields that the settings name."""
 _MAX_NESTING = 100
 _NO_CHOICE = ("UNSPECIFIED", "UNKNOWN", "UNSET")
 _STRUCT = "google/protobuf/struct.proto"
@@ -33,12 +33,12 @@ class _Type(NamedTuple):
     message_class: Any
     unset: dict[str, Any]
     """The value of each field when it is not set."""
-    weight: int
-    """How many values a message counts as, before its lists and messages."""
+    counts_as: int
+    """How many values such a message counts as in the limits, without what its fields hold."""
 
 
 class ProtobufDeserializer(SchemaReader):
-    """Gives the values that JSON would, under the names that the schema gives its fields.
+    """Reads Protobuf into the values that JSON would give, under the schema's names for fields.
 
     A field that is not set is null. Where proto3 cannot tell, an empty string and an enum's
     `…UNSPECIFIED` count as not set, while zero and false are values.
@@ -88,7 +88,10 @@ class ProtobufDeserializer(SchemaReader):
         raise InputError(f"the record does not fit its Protobuf schema: {detail}", Reason.MALFORMED)
 
     def _descriptor(self, payload: bytes) -> tuple[Any, int]:
-        """The payload starts with a count and that many indices. A lone 0 means the first type."""
+        """Find a payload's type of message, and the position at which the message starts.
+
+        A payload starts with a count and that many indices. A lone 0 means the first type.
+        """
         count, at = _natural(payload, 0)
         if count > _MAX_NESTING:
             raise IndexError
@@ -118,20 +121,23 @@ def _types_within(descriptors: list[Any]) -> dict[Any, _Type]:
         if descriptor in types:
             continue
         unset = {field.name: _unset_value(field) for field in descriptor.fields}
-        weight = sum(map(_weight, unset))
-        types[descriptor] = _Type(GetMessageClass(descriptor), unset, weight)
+        counts_as = sum(map(_values_in_name, unset))
+        types[descriptor] = _Type(GetMessageClass(descriptor), unset, counts_as)
         waiting += descriptor.nested_types
         waiting += [field.message_type for field in descriptor.fields if field.message_type]
     return types
 
 
-def _weight(name: str) -> int:
+def _values_in_name(name: str) -> int:
     """How many values a field's name or a symbol counts as. A schema can make it very long."""
     return 1 + len(name) // limits.VALUE_BYTES
 
 
 def _is_repeated(field: Any) -> bool:
-    """Protobuf 5 has no `is_repeated` and 7 has no `label`, but both give a list this default."""
+    """Whether a field is a list or a map.
+
+    Protobuf 5 has no `is_repeated` and 7 has no `label`, but both give such a field this default.
+    """
     return bool(field.default_value == [])
 
 
@@ -161,9 +167,9 @@ class _Converter:
         self, message: Any, descriptor: Any, keys: frozenset[str] | None = None
     ) -> dict[str, Any]:
         """Convert the fields with these names, or all of them."""
-        message_class, unset, weight = self._types[descriptor]
+        message_class, unset, counts_as = self._types[descriptor]
         if keys is None:
-            self._count(weight)
+            self._count(counts_as)
             converted = unset.copy()
         else:
             converted = {key: unset[key] for key in keys if key in unset}
@@ -189,7 +195,7 @@ class _Converter:
             symbol = field.enum_type.values_by_number.get(value)
             if not symbol:
                 return value
-            self._count(_weight(symbol.name) - 1)
+            self._count(_values_in_name(symbol.name) - 1)
             return symbol.name
         descriptor = field.message_type
         if not descriptor:

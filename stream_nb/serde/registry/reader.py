@@ -12,7 +12,7 @@ from stream_nb.serde.limits import MemoryBudget
 
 
 class SchemaReader(Deserializer):
-    """Reads payloads by one schema. A few bytes of those can stand for very many values."""
+    """Reads payloads by one schema, within limits: a few bytes can stand for very many values."""
 
     @abstractmethod
     def read(
@@ -22,7 +22,10 @@ class SchemaReader(Deserializer):
         problems: Problems,
         budget: MemoryBudget,
     ) -> list[Mapping[str, Any]]:
-        """Read these top-level fields of each payload, or all. One with a problem has none."""
+        """Read the top-level fields in `keys` of each payload, or all if that is None.
+
+        A payload that cannot be read gives no fields, and is entered in `problems`.
+        """
 
     def parse(self, value: bytes) -> Mapping[str, Any]:
         problems = Problems()
@@ -38,7 +41,7 @@ class SchemaReader(Deserializer):
         problems: Problems,
         budget: MemoryBudget | None = None,
     ) -> Columns:
-        """Give a `budget` if other readers have a share of the same batch."""
+        """Read the named fields as columns. Readers of the same batch must share one `budget`."""
         payloads: Any = values  # A tombstone has no frame, so it never comes here.
         keys = frozenset(paths.top_level_keys(names))
         return paths.columns(self.read(payloads, keys, problems, budget or MemoryBudget()), names)
