@@ -3,20 +3,27 @@
 from collections.abc import Sequence
 
 import numpy as np
-import orjson
 
 from stream_nb.jit.compiler import kernel
 from stream_nb.jit.types import Indices
 
 _ODD = np.int64(0x5851F42D4C957F2D)
+_ESCAPES = {code: f"\\u{code:04x}" for code in range(0x20)} | {
+    ord(character): f"\\{letter}"
+    for character, letter in zip('"\\\b\f\n\r\t', '"\\bfnrt', strict=True)
+}
+"""An id is hashed as the UTF-8 of its shortest spelling in JSON, less the quotes."""
 _NEWLINE = ord("\n")
-_QUOTE = ord('"')
 
 
 def id_keys(ids: Sequence[str | int | None]) -> Indices:
     """The key of each id. 7 and "7" have the same one."""
+    spellings = list(map(str, ids))
+    joined = "".join(spellings)
+    if '"' in joined or "\\" in joined or not joined.isprintable():
+        spellings = [spelling.translate(_ESCAPES) for spelling in spellings]
     keys = np.empty(len(ids), np.int64)
-    _hash_lines(orjson.dumps(ids, option=orjson.OPT_INDENT_2), keys)
+    _hash_lines("\n".join([*spellings, ""]).encode(), keys)
     return keys
 
 
@@ -29,18 +36,14 @@ def with_tenants(keys: Indices, tenants: Sequence[str | None] | None) -> Indices
 
 
 @kernel
-def _hash_lines(array: bytes, keys: Indices) -> None:
-    """Hash each item of a JSON array that has one to a line, less its quotes."""
-    start = 4
+def _hash_lines(lines: bytes, keys: Indices) -> None:
+    at = 0
     for i in range(len(keys)):
-        end = start
-        while array[end] != _NEWLINE:
-            end += 1
-        quoted = array[start] == _QUOTE
         state = np.uint64(0x2545F4914F6CDD1D)
-        for at in range(start + quoted, end - (i + 1 < len(keys)) - quoted):
-            state = (state ^ np.uint64(array[at])) * np.uint64(0x9E3779B97F4A7C15)
+        while lines[at] != _NEWLINE:
+            state = (state ^ np.uint64(lines[at])) * np.uint64(0x9E3779B97F4A7C15)
             state ^= state >> np.uint64(32)
+            at += 1
         state *= np.uint64(0xD6E8FEB86659FD93)
         keys[i] = np.int64(state ^ (state >> np.uint64(32)))
-        start = end + 3
+        at += 1

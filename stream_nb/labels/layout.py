@@ -113,8 +113,7 @@ class Layout:
         has_note = notes["kind"] == LABELLED
         kept["fingerprint"] = np.where(self.standing.damaged, 0, self.kept.fingerprints)
         kept["text"] = kept["answer"] = kept["step"] = -1
-        labelled = np.flatnonzero(np.where(has_note, notes["label_at"], entries["label_at"]))
-        kept["label"][labelled] = self._indices_of(picked(self.kept.labels, labelled))
+        kept["label"] = self._indices_of(self.kept.labels)
         kept["on_trust"] = np.where(has_note, notes["flags"], entries["flags"]) & ON_TRUST > 0
         kept["weight"] = np.where(has_note, notes["weight"], entries["weight"])
 

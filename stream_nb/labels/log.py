@@ -13,7 +13,7 @@ import numpy as np
 
 from stream_nb.jit.types import Indices, Structs
 from stream_nb.labels import blocks, index
-from stream_nb.labels.bodies import Frame
+from stream_nb.labels.bodies import Extract
 from stream_nb.labels.segment import FEWEST_SLOTS, Segment
 from stream_nb.state import files
 from stream_nb.state.packet import Bytes, require
@@ -86,13 +86,13 @@ class Log:
             blocks.read(blocks.octets(segment.data), segment.width, within, rows, entries)
         return entries
 
-    def read_bodies(self, places: Indices, entries: Structs) -> Frame:
+    def read_bodies(self, places: Indices, entries: Structs) -> Extract:
         """The labels and bodies of the entries that `read` gave for these places."""
-        frame = Frame.around(entries)
+        extract = Extract.with_room_for(entries)
         sound = np.where(entries["kind"] < blocks.DAMAGED, places, -1)
         for segment, within, rows in self._by_segment(sound):
-            blocks.copy_out(blocks.octets(segment.data), within, rows, frame.starts, frame.data)
-        return frame
+            blocks.copy_out(blocks.octets(segment.data), within, rows, extract.edges, extract.data)
+        return extract
 
     def waiting(self) -> Iterator[tuple[Indices, Indices, Indices]]:
         """The keys, timestamps and places of all WAITING notes, hidden ones too, by segment."""

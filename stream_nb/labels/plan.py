@@ -220,7 +220,7 @@ class Plan:
         afters = has_text.cumsum()[indices]
         texts = np.where(has_text[indices], afters - 1, -1)
         entries = self._draft.entries.take(texts[texts >= 0])
-        extents = (entries[name].astype(np.int64) for name in ("body_at", "body_size"))
+        extents = entries["body_at"], entries["body_size"]
         keys = self._keys[indices]
         labels = picked(self._messages.labels, indices)
         timestamps = believable(self._timestamps[indices])

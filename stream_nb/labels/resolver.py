@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from stream_nb.errors import Problem, Reason
 from stream_nb.jit.types import Indices, Structs
-from stream_nb.labels import blocks, bodies, rules
-from stream_nb.labels.blocks import DOCUMENT, LABELLED, ON_TRUST, RECIPE_BITS, Draft
+from stream_nb.labels import blocks, rules
+from stream_nb.labels.blocks import LABELLED, ON_TRUST, RECIPE_BITS, Draft
 from stream_nb.labels.late_label import LateLabel
-from stream_nb.labels.layout import Arrivals, Layout, picked
+from stream_nb.labels.layout import Arrivals, Layout
 from stream_nb.labels.rules import ASSIGNMENT
 from stream_nb.labels.store import LabelStore
 from stream_nb.messages import Records, Rejection, class_key, text_of
@@ -68,9 +68,7 @@ class LabelResolver:
     def recalled(self) -> list[Any]:
         """The kept messages that steps act on. Steps number them after the batch's own texts."""
         rows = self._recalled_rows()
-        contents = picked(self._kept.bodies, rows)
-        for i in np.flatnonzero(self._standing.messages["kind"][rows] == DOCUMENT).tolist():
-            contents[i] = bodies.document_of(contents[i])
+        contents = self._kept.contents(rows)
         for i in np.flatnonzero(self._were_read_plainly(rows)).tolist():
             contents[i] = with_text(contents[i], UnparsableMail(text_of(contents[i])))
         return contents

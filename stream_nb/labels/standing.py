@@ -1,5 +1,7 @@
 """Reading from the log where some keys stand: a newer entry overrides an older one."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import msgspec
@@ -7,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.errors import DamagedError
-from stream_nb.jit.types import Hashes, Indices, Structs
+from stream_nb.jit.types import Indices, Structs
 from stream_nb.labels import bodies
 from stream_nb.labels.blocks import ALIAS, DAMAGED, RELEASED, WAITING
 from stream_nb.labels.index import ALIASES, MESSAGES, NOTES
@@ -63,36 +65,39 @@ class Standing(NamedTuple):
         return np.asarray((self.messages["kind"] == DAMAGED) | (self.notes["kind"] == DAMAGED))
 
 
-class Recalled(NamedTuple):
+class Recalled:
     """What the entries of a `Standing` hold."""
 
-    labels: list[str]
-    """For each row. An empty one is no label."""
-    bodies: list[Any]
-    fingerprints: Hashes
-    waiting: list[LateLabel]
-    """The oldest first."""
-
-    @staticmethod
-    def read(log: Log, standing: Standing) -> "Recalled":
-        """Read the labels and the bodies."""
+    def __init__(self, log: Log, standing: Standing) -> None:
         _, _, messages, notes, places = standing
-        frame = log.read_bodies(places[:, MESSAGES], messages)
-        sizes = messages["body_size"].astype(np.int64)
-        fingerprints = bodies.fingerprints(frame.data, frame.starts[1::2].copy(), sizes)
+        self._log = log
+        self._kinds = messages["kind"]
+        self._extract = log.read_bodies(places[:, MESSAGES], messages)
+        self.fingerprints = self._extract.fingerprints()
+        noted = np.flatnonzero(notes["kind"] < DAMAGED)
+        noted = noted[places[noted, NOTES].argsort()]
+        of_notes = log.read_bodies(places[noted, NOTES], notes.take(noted))
+        with self._decoding():
+            self.labels = self._extract.labels()
+            """The label of each row's message, or None."""
+            for row, label in zip(noted.tolist(), of_notes.labels(), strict=True):
+                self.labels[row] = label
+            waiting = of_notes.bodies(np.flatnonzero(notes["kind"][noted] == WAITING))
+            self.waiting: list[LateLabel] = list(map(_decode_label, waiting))
+            """The oldest first."""
+
+    def contents(self, rows: Indices) -> list[Any]:
+        """The messages of some rows."""
+        with self._decoding():
+            return bodies.contents_of(self._kinds[rows], self._extract.bodies(rows))
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        """Entries of version 1 have no checksum, so their damage shows only in decoding them."""
         try:
-            labels, texts = frame.items()
-            noted = np.flatnonzero(notes["kind"] < DAMAGED)
-            noted = noted[places[noted, NOTES].argsort()]
-            waiting = []
-            if len(noted):
-                items = log.read_bodies(places[noted, NOTES], notes.take(noted)).items()
-                for row, label, body in zip(noted.tolist(), *items, strict=True):
-                    labels[row] = label
-                    if body and notes["kind"][row] == WAITING:
-                        waiting.append(_decode_label(body))
-        except NONSENSE as error:  # Entries of version 1 have no checksum to catch it sooner.
+            yield
+        except NONSENSE as error:
             raise DamagedError(
-                f"recent messages in {log.folder} are damaged: delete that folder, and start again"
+                f"recent messages in {self._log.folder} are damaged: "
+                "delete that folder, and start again"
             ) from error
-        return Recalled(labels, texts, fingerprints, waiting)

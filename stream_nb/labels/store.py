@@ -112,7 +112,7 @@ class LabelStore:
 
     def recall(self, standing: Standing) -> Recalled:
         """Read the labels and the bodies of what was looked up."""
-        return Recalled.read(self._log, standing)
+        return Recalled(self._log, standing)
 
     def fingerprint(self, key: int) -> int | None:
         """The fingerprint of the message that a label for this key would reach, if there is one."""

@@ -1,5 +1,7 @@
 """The label store: its window, its files, its copies, and labels between partitions."""
 
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -183,8 +185,25 @@ def test_keys_and_checksums_are_a_stored_format():
         5207006192847371406,
     ]
     assert with_tenants(keys[:2], ["ann", None]).tolist() == [-2231177718894435963, keys[1]]
-    block = blocks.pack([bodies.draft_of(["claim your prize"])], ["spam"], written=0)
+    entries, body = bodies.draft_of(["claim your prize"])
+    entries["body_at"] = 2  # Where the releases put it.
+    block = blocks.pack([blocks.Draft(entries, bytes(2) + body)], ["spam"], written=0)
     assert np.frombuffer(block, blocks.ENTRY, 1, 16)["checksum"] == 3397518234
+
+
+@given(
+    st.lists(st.text() | st.text('"\\\0\b\t\n\f\r\x1f\x7f/a') | st.integers(-(2**63), 2**63 - 1))
+)
+def test_a_key_is_the_hash_of_the_ids_spelling_in_json(ids):
+    def key(id):
+        state = 0x2545F4914F6CDD1D
+        for byte in json.dumps(str(id), ensure_ascii=False)[1:-1].encode():
+            state = (state ^ byte) * 0x9E3779B97F4A7C15 % 2**64
+            state ^= state >> 32
+        state = state * 0xD6E8FEB86659FD93 % 2**64
+        return state ^ state >> 32
+
+    assert id_keys(ids).view(np.uint64).tolist() == list(map(key, ids))
 
 
 @given(st.lists(st.integers(0, 60) | st.integers(-(2**63), 2**63 - 1), min_size=13, max_size=30))
@@ -210,7 +229,6 @@ def test_contents_of_every_kind_and_size_come_back(tmp_path, count):
     log.append(blocks.pack([bodies.draft_of(contents)], ["é"], written=0))
     places = blocks.HEADER_WORDS + blocks.WIDTH * np.arange(count)
     entries = log.read(places)
-    labels, read = log.read_bodies(places, entries).items()
-    for i in np.flatnonzero(entries["kind"] == blocks.DOCUMENT):
-        read[i] = bodies.document_of(read[i])
-    assert (set(labels), repr(read)) == ({"é"}, repr(contents))
+    extract = log.read_bodies(places, entries)
+    read = bodies.contents_of(entries["kind"], extract.bodies(np.arange(count)))
+    assert (set(extract.labels()), repr(read)) == ({"é"}, repr(contents))
