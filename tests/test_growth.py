@@ -25,6 +25,7 @@ def unspaced():
 @pytest.mark.parametrize("corpus", [Corpus.generate(1000), unspaced()], ids=lambda own: own.name)
 def test_a_grown_stream_has_new_tokens_in_texts_like_the_corpus(corpus):
     stream = grown(corpus, 8 * len(corpus))
-    assert stream.texts[: len(corpus)] == corpus.texts
+    assert all(map(str.startswith, stream.texts, corpus.texts))
+    assert len(set(stream.texts)) == len(stream)
     assert stream.mean_bytes == pytest.approx(corpus.mean_bytes, rel=0.1)
     assert tokens_of(stream) > 2 * tokens_of(corpus)
