@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from stream_nb.messages import Records
 from stream_nb.models.counting.arrays import VARIANTS
 from stream_nb.models.counting.model import CountingModel
-from stream_nb.runtime import Engine, StreamTask
+from stream_nb.runtime import StreamTask
+from stream_nb.runtime.text_field_check import TextFieldCheck
+from stream_nb.runtime.wiring import open_engine, topic_decoder
 from stream_nb.settings import resolve
 
 variants = st.sampled_from(VARIANTS)
@@ -45,9 +47,10 @@ class Stream:
     def __init__(self, store=None, is_new=False, **stated):
         config = resolve(stated)
         self.model = CountingModel(config.model)
-        self.engine = Engine(self.model, config, is_new=is_new)
-        self.task = StreamTask(self.engine, store)
-        self.decoder = self.engine.decoder
+        self.engine = open_engine(self.model, config)
+        check = TextFieldCheck(config.input, is_new=is_new)
+        self.task = StreamTask(self.engine, store, text_field_check=check)
+        self.decoder = topic_decoder(config)
         self.store = store
         self.offset = 0
         self.answers = []

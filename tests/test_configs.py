@@ -42,7 +42,7 @@ def test_a_config_is_valid_and_has_all_that_run_needs(name):
 def test_the_sample_record_decodes(name, id, content, label):
     path = CONFIGS / f"{name}.toml"
     [sample] = [line[2:] for line in path.read_bytes().splitlines() if line.startswith(b"# {")]
-    messages = Decoder(resolve(read_config(path))).decode(Records([sample], [0]))
+    messages = Decoder(resolve(read_config(path)).reading).decode(Records([sample], [0]))
     assert (messages.ids, messages.texts, messages.labels) == ([id], [content], [label])
 
 

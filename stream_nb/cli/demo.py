@@ -53,7 +53,7 @@ def compile_kernels(config: Config) -> None:
     from stream_nb.serde.registry import avro_kernel
     from stream_nb.text.mail import read_mail
 
-    with Engine(CountingModel(config.model), config) as engine:
+    with Engine(CountingModel(config.model), config.decisions) as engine:
         engine.warm_up()
     read_mail("Content-Type: text/html\n\n")  # It loads the kernel that reads HTML.
     avro_kernel.warm_up()
@@ -69,7 +69,7 @@ def _show(stream: Iterator[bytes], count: int, config: Config) -> None:
     from stream_nb.runtime import Engine, StreamTask
     from stream_nb.sources import generated
 
-    engine = Engine(CountingModel(config.model), config)
+    engine = Engine(CountingModel(config.model), config.decisions)
     engine.warm_up()
     task = StreamTask(engine)
     board = _Board(count)

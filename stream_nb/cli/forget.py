@@ -28,7 +28,7 @@ def forget(tenant: str, config: Config) -> None:
         required(config, "app")
         from stream_nb.kafka.sending import forget_tenant
 
-        forget_tenant(config, name)
+        forget_tenant(config.cluster, str(config.app.app), name)
         log.info("A running worker will forget %r now, or else the next one to start.", name)
         return
     refuse(config, ["app"], "needs --bootstrap")

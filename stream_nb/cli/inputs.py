@@ -20,14 +20,14 @@ def text_model(config: Config) -> "tuple[Packet | None, Config]":
     if not config.model_file.model:
         return None, config
     from stream_nb.models import loading
+    from stream_nb.runtime.wiring import with_saved_settings
     from stream_nb.state import snapshot
 
     state = snapshot.load(config.model_file.model)
     if loading.takes_rows(state):
         path = config.model_file.model
         raise SettingsError(f"{path} takes features, and this command takes text")
-    stored = loading.stored_settings(state), loading.stored_decisions(state)
-    return state, config.with_stored(*stored)
+    return state, with_saved_settings(config, state)
 
 
 def for_sources(config: Config, sources: "Sequence[Source]") -> Config:

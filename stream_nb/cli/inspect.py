@@ -10,7 +10,14 @@ from stream_nb.cli.console import describe_counts, progress
 from stream_nb.cli.options import check_outputs, required, with_settings
 from stream_nb.cli.verdicts import printable
 from stream_nb.errors import InputError, SettingsError
-from stream_nb.settings import AppSettings, ClusterSettings, Config, InputSettings
+from stream_nb.settings import (
+    AppSettings,
+    ClusterSettings,
+    Config,
+    InputSettings,
+    ModelSettings,
+    ReadingConfig,
+)
 
 if TYPE_CHECKING:
     from stream_nb.models.protocol import Model
@@ -99,11 +106,11 @@ def _top_words(
 
     if not isinstance(model, TextModel):
         raise SettingsError("--top-words is for the models that take text")
-    config = config.stating(mail=model.settings.mail)
-    with open_source(path, config) as source:
+    reading = ReadingConfig(config.input, ModelSettings(mail=model.settings.mail))
+    with open_source(path, reading) as source:
         if source.settings.holds_mail and not model.settings.mail:
             raise SettingsError(f"{path} holds mail, but this model takes plain text")
-        decoder = source.decoder(config)
+        decoder = source.decoder(reading)
         batches = progress(source.batches, source.name, source.progress)
         texts = (text for records in batches for text in decoder.decode(records).texts if text)
         if (first := next(texts, None)) is None:

@@ -49,14 +49,14 @@ def send(file: str, config: Config) -> None:
     client = connect(config.cluster)
     topic = str(config.send.topic)
     sent = refused = 0
-    with open_source(file, config) as source, errors_sink(None) as errors:
+    with open_source(file, config.reading) as source, errors_sink(None) as errors:
         log.info("%s", source.description)
         with client.admin() as admin:
             if not admin.describe([topic]):
                 create_topic(admin, topic, 1, {})
                 log.info("Created the topic %s, with one partition.", topic)
             room = room_in(admin, topic)
-        encoder = FileEncoder(config, source.settings, room)
+        encoder = FileEncoder(config.reading, source.settings, room)
         with client.producer(None, timeout=60, batch_bytes=room) as producer:
             for batch in progress(source.batches, f"Sending {file}", source.progress):
                 keys, values, headers, rejections = encoder.encode(batch)

@@ -68,19 +68,20 @@ def predict(
     from stream_nb.local import predicting
     from stream_nb.local.tables import prediction_table
     from stream_nb.models import loading
+    from stream_nb.runtime.wiring import with_saved_settings
     from stream_nb.sources import open_source
     from stream_nb.state import snapshot
 
     state = snapshot.load(model_file)
-    config = config.with_stored(loading.stored_settings(state), loading.stored_decisions(state))
+    config = with_saved_settings(config, state)
     model = loading.restore(state, config.model)
     with ExitStack() as resources:
         if texts:
-            source = predicting.open_texts(texts, config, takes_rows=model.takes_rows)
+            source = predicting.open_texts(texts, config.input, takes_rows=model.takes_rows)
         else:
             if config.model.mail and not config.input.format:
                 config = config.stating(format="email")
-            source = open_source(path or "-", config, features=model.takes_rows)
+            source = open_source(path or "-", config.reading, features=model.takes_rows)
             resources.enter_context(source)
         if source.settings.holds_mail and not config.model.mail:
             raise SettingsError(
@@ -89,12 +90,16 @@ def predict(
         if path:
             log.info("%s", source.description)
         batches = source.batches
+        explains = config.output.explain
         if table:
             ranks = min(top or 1, len(model.classes))
-            deliver = resources.enter_context(prediction_table(table, source, config, ranks))
+            marks_unsure = "unsure_below" in config.stated
+            deliver = resources.enter_context(
+                prediction_table(table, source, ranks, marks_unsure=marks_unsure, explains=explains)
+            )
             batches = progress(batches, source.name, source.progress)
         else:
-            deliver = _printer(config)
+            deliver = _printer(explains=explains)
         predicting.predict(model, config, source, batches, deliver)
     if table:
         log.info("Wrote %s.", table)
@@ -112,12 +117,12 @@ def _refuse_file_names(texts: Sequence[str]) -> None:
             log.warning("Warning: scoring the word %r. For that folder, use --input.", text)
 
 
-def _printer(config: Config) -> "Deliver":
+def _printer(*, explains: bool) -> "Deliver":
     """Prints answers as JSON lines or, if they are explained at a terminal, as bars."""
     from stream_nb.local.sinks import Sink
 
     write = Sink(None, sys.stdout.buffer).write
-    if config.output.explain and sys.stdout.isatty():
+    if explains and sys.stdout.isatty():
         from stream_nb.cli import verdicts
 
         return lambda _, outcome: verdicts.show(outcome.answers)

@@ -94,7 +94,7 @@ def _on_kafka(config: Config, seed: "Packet | None", stop: Stop, http: "HttpApp 
     from stream_nb.kafka.worker import work
     from stream_nb.runtime import Monitor
 
-    with http.learner.by_kafka(config) if http else nullcontext():
+    with http.learner.by_kafka(config.cluster, str(config.app.app)) if http else nullcontext():
         work(config, seed, http.stats if http else Monitor(), stop)
 
 
@@ -111,7 +111,7 @@ def _on_files(config: Config, seed: "Packet | None", stop: Stop, http: "HttpApp 
     from stream_nb.sources import open_source
 
     config = with_stored_settings(config)  # They may name columns to read.
-    opening = (open_source(path, config) for path in [str(stream.input)])
+    opening = (open_source(path, config.reading) for path in [str(stream.input)])
     for source in stop.until(opening):  # Opening a pipe waits for its first line.
         if source.settings.text_field and not config.input.text_field:
             # A stream's messages have a fixed form. Its first lines are too few to change that.

@@ -51,7 +51,9 @@ def train(files: Sequence[str], seed: int, config: Config) -> None:
     takes_rows = config.model.variant in get_args(TabularVariant)
     with ExitStack() as opened:
         sources = [
-            opened.enter_context(open_source(path, config, features=takes_rows, labelled=True))
+            opened.enter_context(
+                open_source(path, config.reading, features=takes_rows, labelled=True)
+            )
             for path in files
         ]
         config = for_sources(config, sources)

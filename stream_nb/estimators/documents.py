@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from stream_nb.errors import InputError
@@ -11,7 +10,7 @@ from stream_nb.estimators import inputs
 from stream_nb.messages import Content, Document
 from stream_nb.models.tabular import rows
 from stream_nb.serde.decoder import Decoder
-from stream_nb.settings import ModelSettings, resolve
+from stream_nb.settings import InputSettings, ModelSettings, ReadingConfig
 from stream_nb.state.packet import Packet, validating
 
 Message = str | bytes | Mapping[Any, Any]
@@ -35,7 +34,8 @@ class MessageReader:
         self._tenant_field = settings.tenant_field
         self._decoder: Decoder | None = None
         if text_fields or settings.feature_field or settings.tenant_field:
-            self._decoder = Decoder(replace(resolve({"text_field": text_fields}), model=settings))
+            named = InputSettings.pick({"text_field": text_fields})
+            self._decoder = Decoder(ReadingConfig(named, settings))
         self._of_table: MessageReader | None = None
         """For a model that a command trained on a table: reads the dicts that have its columns."""
         if not text_fields and (columns := settings.columns.get("text")):

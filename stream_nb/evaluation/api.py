@@ -112,7 +112,7 @@ def _run(experiment: Experiment, data: tuple[Any, ...]) -> Evaluation:
     if not first or not isinstance(first[0], Mapping):
         return experiment.run_on_pairs(chain(first, items))
     rows = map(_plain_row, chain(first, items))
-    config = experiment.config
+    config = experiment.config.reading
     source = open_rows("table", rows, config, features=experiment.takes_rows, labelled=True)
     return experiment.run_on_sources([source])
 

@@ -19,6 +19,7 @@ from stream_nb.evaluation.teaching import LabelSchedule
 from stream_nb.evaluation.trial import Trial
 from stream_nb.messages import class_key, lookalikes
 from stream_nb.models import loading
+from stream_nb.runtime.wiring import with_saved_settings
 from stream_nb.settings import Config
 from stream_nb.sources import Source, open_source, with_mail
 from stream_nb.state.packet import Packet
@@ -40,9 +41,7 @@ class Experiment:
     ) -> None:
         settings = config.experiment
         if saved:
-            config = config.with_stored(
-                loading.stored_settings(saved), loading.stored_decisions(saved)
-            )
+            config = with_saved_settings(config, saved)
             if settings.corrupts_labels or (settings.label_delay and settings.complaints is None):
                 raise SettingsError(
                     "--model is taught no labels, so none can be late, rare or wrong"
@@ -57,7 +56,7 @@ class Experiment:
         """Open files as this experiment's models need them."""
         return [
             resources.enter_context(
-                open_source(path, self.config, features=self.takes_rows, labelled=True)
+                open_source(path, self.config.reading, features=self.takes_rows, labelled=True)
             )
             for path in paths
         ]
@@ -69,9 +68,11 @@ class Experiment:
         self.config = with_mail(self.config, sources)
         candidates = line_up(self.config, self._saved, self._classifiers)
         row_models = [c.make_model() for c in candidates if c.takes_rows and c.classifier is None]
-        reader = SourceReader(self.config, row_models if self.takes_rows else [], on_rejection)
+        reader = SourceReader(
+            self.config.reading, row_models if self.takes_rows else [], on_rejection
+        )
         title = ", ".join(Path(source.name).name for source in sources)
-        with closing(self._read(reader.parts(sources))) as dataset:
+        with closing(self._read(reader.parts(sources, self.config.experiment.seed))) as dataset:
             return self._run(dataset, title, reader.rejected, reader.first_rejection)
 
     def run_on_pairs(self, pairs: Iterable[Any]) -> Evaluation:

@@ -1,7 +1,6 @@
 """The three kinds of model that an experiment can teach, behind one call."""
 
 from collections.abc import Callable, Hashable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -9,11 +8,10 @@ import numpy as np
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.evaluation.dataset import NO_LABEL, Lesson
 from stream_nb.jit.types import Floats, Indices
-from stream_nb.labels import LabelStore
 from stream_nb.messages import Messages, Records, text_of
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.protocol import Model, Row
-from stream_nb.runtime import Engine, StreamTask
+from stream_nb.runtime import StreamTask
 
 Convert = Callable[[list[Any]], list[Any]]
 """Turns a lesson's inputs into what a model takes."""
@@ -57,16 +55,13 @@ class RowLearner:
 
 
 class StreamLearner:
-    """A text model, as `run` drives it. Late labels and `autolearn` need a `folder` to keep texts.
+    """A text model, as `run` drives it. Late labels and `autolearn` need a task with a store.
 
     A message whose label the model refuses gets no answer, and is listed in `refusals`.
     """
 
-    def __init__(
-        self, engine: Engine, labels: Sequence[Hashable], convert: Convert, folder: Path | None
-    ) -> None:
-        store = LabelStore(folder, 0, engine.config.state) if folder else None
-        self._task = StreamTask(engine, store)
+    def __init__(self, task: StreamTask, labels: Sequence[Hashable], convert: Convert) -> None:
+        self._task = task
         self.refusals: list[str] = []
         self._labels = [*map(str, labels), None]
         self._convert = convert

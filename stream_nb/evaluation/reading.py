@@ -13,7 +13,7 @@ from stream_nb.models.classes import ClassRules
 from stream_nb.models.protocol import Model
 from stream_nb.models.tabular.rows import is_missing
 from stream_nb.serde.values import clean_label
-from stream_nb.settings import Config
+from stream_nb.settings import ReadingConfig
 from stream_nb.sources import Source, interleave
 
 _PAIRS_AT_ONCE = 10_000
@@ -43,7 +43,10 @@ class SourceReader:
     """
 
     def __init__(
-        self, config: Config, row_models: Sequence[Model[Any]], on_rejection: OnRejection | None
+        self,
+        config: ReadingConfig,
+        row_models: Sequence[Model[Any]],
+        on_rejection: OnRejection | None,
     ) -> None:
         self._config = config
         self._row_models = row_models
@@ -52,8 +55,9 @@ class SourceReader:
         self.rejected = 0
         self.first_rejection = ""
 
-    def parts(self, sources: Sequence[Source]) -> Iterator[Part]:
-        for mix in interleave(sources, self._config.experiment.seed):
+    def parts(self, sources: Sequence[Source], seed: int) -> Iterator[Part]:
+        """Read the sources to their ends. `seed` decides how they are mixed."""
+        for mix in interleave(sources, seed):
             decoded = [self._decode(source, records) for source, records in mix.parts]
             late = []
             if any(messages.late for messages in decoded):

@@ -22,10 +22,11 @@ from stream_nb.evaluation.learners import (
 from stream_nb.evaluation.metrics import OUTCOME, Outcomes
 from stream_nb.evaluation.teaching import LabelSchedule
 from stream_nb.jit.types import Indices
+from stream_nb.labels import LabelStore
 from stream_nb.models.adapters import TextModel
 from stream_nb.models.decision import Decider
 from stream_nb.models.protocol import Model
-from stream_nb.runtime import Engine
+from stream_nb.runtime import Engine, StreamTask
 
 
 class Trial:
@@ -91,13 +92,13 @@ class Trial:
             )
         if not isinstance(self.model, TextModel):
             return RowLearner(self.model, self.labels)
-        folder = None
+        store = None
         if self.schedule.has_late_labels or self._autolearns:
             folder = Path(resources.enter_context(TemporaryDirectory(prefix="stream-nb-")))
-        engine = Engine(
-            self.model.counters, candidate.config, writes_json=False, logs_notices=False
-        )
-        learner = StreamLearner(resources.enter_context(engine), self.labels, self.convert, folder)
+            store = LabelStore(folder, 0, candidate.config.state)
+        engine = Engine(self.model.counters, candidate.config.decisions, writes_json=False)
+        task = StreamTask(resources.enter_context(engine), store)
+        learner = StreamLearner(task, self.labels, self.convert)
         self.refusals = learner.refusals
         return learner
 

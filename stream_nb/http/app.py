@@ -60,10 +60,16 @@ class HttpApp:
     def __init__(self, config: Config, listener: Listener) -> None:
         self.listener = listener
         self.stats = StreamStats(config.state)
-        self._intake = Intake(config, self.stats)
+        self._intake = Intake(config.reading, self.stats)
         self.learner = Learner(self._intake, self.stats)
         self._predictor = Predictor(self._intake, self.stats)
-        self._dashboard = Dashboard(self.stats, self._intake, self._predictor, self.learner)
+        self._dashboard = Dashboard(
+            self.stats,
+            self._intake,
+            self._predictor,
+            self.learner,
+            keeps_text=config.state.window_days > 0,
+        )
         self._guard = Guard(listener, config.http.http_max_bytes)
         self._routes = self._api_routes() | self._page_routes()
 

@@ -28,8 +28,15 @@ class Dashboard:
     """Answers the dashboard's calls. Each may take a while, so none belongs on the event loop."""
 
     def __init__(
-        self, stats: StreamStats, intake: Intake, predictor: Predictor, learner: Learner
+        self,
+        stats: StreamStats,
+        intake: Intake,
+        predictor: Predictor,
+        learner: Learner,
+        *,
+        keeps_text: bool,
     ) -> None:
+        self._keeps_text = keeps_text
         self._stats = stats
         self._intake = intake
         self._predictor = predictor
@@ -40,18 +47,18 @@ class Dashboard:
         stats = self._stats
         readings = stats.readings()
         names = self._intake.field_names
-        config = self._intake.config
+        model = self._intake.config.model
         status = readings._asdict() | {
             "time": time.time(),
             "by_class": [of_class._asdict() for of_class in readings.by_class],
             "class_names": [of_class.name for of_class in readings.by_class],
-            "fixed_classes": config.model.classes,
+            "fixed_classes": model.classes,
             "history": list(stats.history),
             "alerts": [alert._asdict() for alert in list(stats.drift.alerts)],
             "unsure": [row.as_json() for row in stats.unsure.rows(held)],
             "unsure_kept": len(stats.unsure),
-            "keeps_text": config.state.window_days > 0,
-            "mail": config.model.mail,
+            "keeps_text": self._keeps_text,
+            "mail": model.mail,
             "fields": names._asdict() | {"text": names.texts[0]},
             "can_teach": can_teach,
         }

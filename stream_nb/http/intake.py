@@ -3,7 +3,6 @@
 import secrets
 import threading
 import time
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,7 +13,7 @@ from stream_nb.messages import Messages, Records
 from stream_nb.runtime import Engine, Monitor
 from stream_nb.serde.decoder import Decoder
 from stream_nb.serde.json import JsonDeserializer
-from stream_nb.settings import Config
+from stream_nb.settings import ReadingConfig
 
 MAX_MESSAGES = 1000
 
@@ -67,7 +66,7 @@ class Intake:
     A message without an id is named by a number that never repeats, or it would relabel another.
     """
 
-    def __init__(self, config: Config, monitor: Monitor) -> None:
+    def __init__(self, config: ReadingConfig, monitor: Monitor) -> None:
         self.config = config
         self._monitor = monitor
         self._decoder = _decoder_for(config)
@@ -107,11 +106,11 @@ class Intake:
         """A stored model names its own feature and tenant fields, so follow the live one."""
         with self._lock:
             engine = self._monitor.engine
-            if engine and engine.config.model is not self.config.model:
-                self.config = replace(self.config, model=engine.config.model)
+            if engine and (live := engine.model.settings) is not self.config.model:
+                self.config = ReadingConfig(self.config.input, live, self.config.output)
                 self._decoder = _decoder_for(self.config)
             return self._decoder
 
 
-def _decoder_for(config: Config) -> Decoder:
+def _decoder_for(config: ReadingConfig) -> Decoder:
     return Decoder(config, deserializer=JsonDeserializer(), replies_to_each=True)

@@ -22,12 +22,12 @@ from stream_nb.local.app import LocalApp
 from stream_nb.messages import Messages, Records
 from stream_nb.models.counting.arrays import LEARN
 from stream_nb.runtime import Monitor, Outcome
-from stream_nb.settings import Config
+from stream_nb.settings import ClusterSettings
 
 log = logging.getLogger(__name__)
 
 
-class Lessons(NamedTuple):
+class LearnBatch(NamedTuple):
     """A batch that came to /learn."""
 
     records: Records
@@ -37,7 +37,7 @@ class Lessons(NamedTuple):
 
 
 Receipts = list[dict[str, Any]]
-Teach = Callable[[Lessons], Receipts]
+Teach = Callable[[LearnBatch], Receipts]
 """Makes messages last, and says what became of each. It rejects those that it cannot use."""
 
 
@@ -66,11 +66,10 @@ class Learner:
         return self.through(partial(teach_locally, app, LEARN))
 
     @contextmanager
-    def by_kafka(self, config: Config) -> Iterator[None]:
+    def by_kafka(self, cluster: ClusterSettings, app: str) -> Iterator[None]:
         """Hand labels to a Kafka app, so that exactly one of its workers learns each."""
-        assert config.app.app
         with (
-            closing(LabelSender(connect(config.cluster), config.app.app)) as sender,
+            closing(LabelSender(connect(cluster), app)) as sender,
             self.through(partial(self._relay, sender)),
         ):
             yield
@@ -92,7 +91,9 @@ class Learner:
             if row:
                 messages.only_for = dict.fromkeys(messages.late, row.fingerprint)
             try:
-                receipts = self._teach(Lessons(records, messages, row.partition if row else None))
+                receipts = self._teach(
+                    LearnBatch(records, messages, row.partition if row else None)
+                )
             except (StreamNBError, OSError) as error:
                 log.error("Labels could not be kept: %s", error)
                 raise Refusal(503, f"labels cannot be kept: {error}") from None
@@ -104,16 +105,16 @@ class Learner:
             replies[index] = Failure(problem.words)
         return replies
 
-    def _relay(self, sender: LabelSender, lessons: Lessons) -> Receipts:
-        records, messages, partition = lessons
+    def _relay(self, sender: LabelSender, batch: LearnBatch) -> Receipts:
+        records, messages, partition = batch
         sender.send_messages(messages, partition)
         self._monitor.rejected(records.rejections(messages.errors))
         return [{"status": "queued"}] * len(messages.ids)
 
 
-def teach_locally(app: LocalApp, action: int, lessons: Lessons) -> Receipts:
+def teach_locally(app: LocalApp, action: int, batch: LearnBatch) -> Receipts:
     """Teach a model on local disk. With PREDICT in `action`, a text's receipt has its answer."""
-    records, messages, _ = lessons
+    records, messages, _ = batch
     # Error records go to stderr, so they get no more of a message than a late label's id.
     values = [b""] * len(messages.ids)
     for index in messages.late:

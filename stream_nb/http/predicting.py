@@ -37,7 +37,7 @@ class Predictor:
                 engine.lock.release()
         else:
             outcome = await asyncio.to_thread(self._score, engine, requests)
-            self._is_quick = not engine.config.output.explain
+            self._is_quick = not engine.explains
         self._stats.predicted(outcome)
         return _replies(outcome)
 

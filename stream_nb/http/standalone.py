@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Self
 
 from stream_nb.errors import StateError, StreamNBError
-from stream_nb.http.learning import Lessons, Receipts, teach_locally
+from stream_nb.http.learning import LearnBatch, Receipts, teach_locally
 from stream_nb.local.app import LocalApp
 from stream_nb.local.checkpoints import holds_state
-from stream_nb.models import loading
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.counting.model import CountingModel
-from stream_nb.runtime import Engine, Monitor
+from stream_nb.runtime import Monitor
+from stream_nb.runtime.wiring import open_engine, with_saved_settings
 from stream_nb.settings import Config
 from stream_nb.state import snapshot
 from stream_nb.state.files import write_atomically
@@ -64,12 +64,12 @@ class ServedModel:
             self._retrying.join()
         self._resources.close()
 
-    def teach(self, lessons: Lessons) -> Receipts:
+    def teach(self, batch: LearnBatch) -> Receipts:
         """Predict and learn, and return once that is on disk."""
         with self._opening:  # The app says that it is ready a moment before it is ours.
             if not self._app:
                 raise StateError(self._problem)
-        return teach_locally(self._app, PREDICT | LEARN, lessons)
+        return teach_locally(self._app, PREDICT | LEARN, batch)
 
     def _refuse_another_seed(self) -> None:
         folder = self._folder
@@ -104,11 +104,9 @@ class ServedModel:
         log.warning(
             "%s. Until then, predictions come from %s, and /learn refuses.", self._problem, source
         )
-        config = self._config.with_stored(
-            loading.stored_settings(state), loading.stored_decisions(state)
-        )
+        config = with_saved_settings(self._config, state)
         model = CountingModel.from_state(state, config.model)
-        self._monitor.engine = self._resources.enter_context(Engine(model, config))
+        self._monitor.engine = self._resources.enter_context(open_engine(model, config))
         # A read-only folder may be meant so, but a full disk never is.
         self._monitor.ready = error.errno not in (errno.ENOSPC, errno.EDQUOT)
 

@@ -5,6 +5,6 @@ Imports point down this list.
 - `worker` answers and learns. `operations` and `sending` reach an app from outside.
 - `recovery` rebuilds the model and the label stores from snapshots and topics.
 - `topology` knows an app's topics, its manifest and each partition's checkpoint.
-- `relay`, `lessons`, `transaction` and `wire` shape what is written.
+- `relay`, `learn_record`, `transaction` and `wire` shape what is written.
 - `clients` makes two Kafka libraries behave alike.
 """

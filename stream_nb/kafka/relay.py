@@ -26,7 +26,7 @@ ASK = b"ask"
 CLAIM = b"claim"
 GRANT = b"grant"
 LEARN = b"learn"
-"""A `lessons.Lesson`, from HTTP or `stream-nb label`."""
+"""A `learn_record.LearnRecord`, from HTTP or `stream-nb label`."""
 FORGET = b"forget"
 """The name of a tenant whose layer is to start afresh."""
 KINDS = frozenset({ASK, CLAIM, GRANT, LEARN, FORGET})

@@ -20,13 +20,13 @@ from stream_nb.kafka.clients import (
     Refused,
     connect,
 )
-from stream_nb.kafka.lessons import Lesson
+from stream_nb.kafka.learn_record import LearnRecord
 from stream_nb.kafka.topology.app import App
 from stream_nb.kafka.wire import size_beside_value
 from stream_nb.messages import Messages, Records, Rejection, text_of
 from stream_nb.serde import paths
 from stream_nb.serde.decoder import Decoder
-from stream_nb.settings import Config, InputSettings
+from stream_nb.settings import ClusterSettings, InputSettings, ReadingConfig
 
 _FRAMING = 1000  # What a batch adds to its one record, with room to spare.
 _SEND_SECONDS = 10
@@ -57,7 +57,7 @@ class FileEncoder:
     is too, with its label in a header. A table's rows and other lines of text become JSON.
     """
 
-    def __init__(self, config: Config, detected: InputSettings, room: int) -> None:
+    def __init__(self, config: ReadingConfig, detected: InputSettings, room: int) -> None:
         stated = config.input
         self._decoder = Decoder(replace(config, input=detected), replies_to_each=True)
         self._room = room
@@ -162,9 +162,9 @@ class LabelSender:
         tenants = messages.tenants or [None] * len(messages.ids)
         rows = zip(messages.ids, messages.texts, messages.labels, tenants, strict=True)
         for i, row in enumerate(rows):
-            lesson = Lesson.of(*row)
-            lesson.only_for = messages.only_for.get(i, msgspec.UNSET)
-            value = msgspec.json.encode(lesson)
+            record = LearnRecord.of(*row)
+            record.only_for = messages.only_for.get(i, msgspec.UNSET)
+            value = msgspec.json.encode(record)
             if len(value) > MAX_VALUE_BYTES - _FRAMING:
                 messages.reject(i, _too_large(MAX_VALUE_BYTES))
             if i not in messages.errors:
@@ -201,10 +201,10 @@ class LabelSender:
         return self._resources.enter_context(producer), app.topic("relay"), partitions
 
 
-def forget_tenant(config: Config, tenant: str) -> None:
+def forget_tenant(cluster: ClusterSettings, name: str, tenant: str) -> None:
     """Have an app start a tenant's layer afresh. A running worker does it, or the next to start."""
-    client = connect(config.cluster)
-    with App.open(client, str(config.app.app)) as app:
+    client = connect(cluster)
+    with App.open(client, name) as app:
         if not app.existing_manifest().model.tenant_field:
             raise SettingsError(f"the app {app.name} has no tenants: it has no --tenant-field")
     with closing(LabelSender(client, app.name)) as sender:

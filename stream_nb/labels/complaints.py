@@ -5,7 +5,6 @@ import logging
 import numpy as np
 
 from stream_nb.labels.verdicts import FirstLabels
-from stream_nb.settings import Config
 
 log = logging.getLogger(__name__)
 
@@ -16,8 +15,8 @@ _NEARLY_ALL = 0.9
 class ComplaintsNotice:
     """Says so, once, when nearly all of a run of first labels came late and disputed a verdict."""
 
-    def __init__(self, config: Config) -> None:
-        self._is_done = config.state.autolearn
+    def __init__(self, *, autolearns: bool) -> None:
+        self._is_done = autolearns
         self._labels = 0
         self._complaints = 0
 

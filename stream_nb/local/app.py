@@ -18,6 +18,9 @@ from stream_nb.messages import Messages, Records
 from stream_nb.models.counting.arrays import LEARN
 from stream_nb.runtime import Batch, Engine, Monitor, Outcome, StreamTask
 from stream_nb.runtime.folder import StateFolder
+from stream_nb.runtime.text_field_check import TextFieldCheck
+from stream_nb.runtime.wiring import open_engine
+from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import Config
 from stream_nb.state.packet import Packet
 from stream_nb.watchdog import busy
@@ -74,8 +77,13 @@ class LocalApp:
         self._ticker.start()
 
     @property
+    def config(self) -> Config:
+        """The stream's settings: those that the user stated, and else those that are stored."""
+        return self._state.config
+
+    @property
     def engine(self) -> Engine:
-        """The task's engine, whose `config` has the stored settings too."""
+        """The engine of the app's task."""
         return self.task.engine
 
     @property
@@ -141,12 +149,16 @@ class LocalApp:
     def _start(self, config: Config, seed: Packet | None = None) -> None:
         """Go on from the last commit."""
         self._state = self._checkpoints.restore(config, seed)
-        is_new = not self.progress.store_end
         self._open_engine.close()
-        engine = Engine(self._state.model, self._state.config, is_new=is_new)
-        self._open_engine.enter_context(engine)
-        quarantine = self._folder.quarantine
-        self.task = StreamTask(engine, self._open_store(), self.monitor, quarantine=quarantine)
+        engine = self._open_engine.enter_context(open_engine(self._state.model, self.config))
+        self.task = StreamTask(
+            engine,
+            self._open_store(),
+            self.monitor,
+            decoder=Decoder(self.config.reading),
+            quarantine=self._folder.quarantine,
+            text_field_check=TextFieldCheck(self.config.input, is_new=not self.progress.store_end),
+        )
         self._checkpoints.resume(self._state)
         self.progress.running = True
         self.progress.replayable = False
@@ -156,7 +168,7 @@ class LocalApp:
         self.monitor.ready = True
 
     def _open_store(self) -> LabelStore | None:
-        settings = self._state.config.state
+        settings = self.config.state
         folder = self._folder.subfolder("recent")
         if not settings.window_days:
             shutil.rmtree(folder)
@@ -186,7 +198,7 @@ class LocalApp:
             return
         try:
             self._folder.wait()
-            self._start(self._state.config)
+            self._start(self.config)
         except (OSError, StreamNBError) as error:
             self._failure = error
             self._retry_at = started + (time.monotonic() - started) * (1 + _REST_AFTER_A_RETRY)

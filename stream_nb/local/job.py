@@ -4,43 +4,52 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any, Self
 
+from stream_nb.errors import SettingsError
 from stream_nb.labels import LabelStore, LateLabel
 from stream_nb.local.sinks import Sink
 from stream_nb.messages import Messages, Records
 from stream_nb.models.adapters import TextModel
 from stream_nb.models.protocol import Model
-from stream_nb.runtime import Batch, BatchPipeline, Engine, Outcome, StreamTask
+from stream_nb.runtime import Batch, BatchPipeline, Outcome, StreamTask
+from stream_nb.runtime.notices import UnknownClassNotice
 from stream_nb.runtime.rows import RowTask
+from stream_nb.runtime.wiring import open_engine
 from stream_nb.settings import Config
 
 Deliver = Callable[[Records, Outcome], None]
 
 
+def task_for(
+    model: Model[Any], config: Config, store: LabelStore | None = None
+) -> StreamTask | RowTask:
+    """Make the task that suits a model. A `Job` closes it."""
+    if isinstance(model, TextModel):
+        return StreamTask(open_engine(model.counters, config), store)
+    if config.output.explain:
+        raise SettingsError("--explain is for the models that take text")
+    UnknownClassNotice(config.decisions, config.model.classes).check(model.classes)
+    return RowTask(model, config.decisions)
+
+
 class Job:
-    """Feeds batches to the model's task, and writes their error records. Nothing is resumed.
+    """Feeds batches to a model's task, and writes their error records. Nothing is resumed.
 
     `deliver` gets each batch's outcome, in order, but maybe on another thread.
     """
 
     def __init__(
         self,
-        model: Model[Any],
-        config: Config,
+        task: StreamTask | RowTask,
         action: int,
         errors: Sink,
         *,
-        store: LabelStore | None = None,
         deliver: Deliver = lambda records, outcome: None,
     ) -> None:
         self._action = action
         self._errors = errors
         self._deliver = deliver
         self._pipeline = BatchPipeline()
-        self._task: StreamTask | RowTask
-        if isinstance(model, TextModel):
-            self._task = StreamTask(Engine(model.counters, config), store)
-        else:
-            self._task = RowTask(model, config)
+        self._task = task
 
     def put(self, records: Records, messages: Messages, *, wait: bool = False) -> None:
         """Start on a batch. `wait` for its end if the next may be long coming."""

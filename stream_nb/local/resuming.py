@@ -24,11 +24,11 @@ def answer(
     name = portable(path.resolve()) if replayable else ""
     done = app.progress.inputs.get(name, Read())
     parts = _in_parts(batches, done.records, app)
-    if replayable and app.engine.config.state.state:
+    if replayable and app.config.state.state:
         unread = _unread(_counted(parts), done, source, stopped)
     else:  # No later run will ask how far this one got.
         unread = ((records, Read()) for records in parts)
-    decoder = source.decoder(app.engine.config)
+    decoder = source.decoder(app.config.reading)
     with BatchPipeline() as pipeline:
         for records, read in unread:
             app.task.decoder = decoder

@@ -11,14 +11,14 @@ import numpy as np
 
 from stream_nb.labels import LabelStore, LateLabel
 from stream_nb.labels.keys import id_keys, with_tenants
-from stream_nb.local.job import Job
+from stream_nb.local.job import Job, task_for
 from stream_nb.local.sinks import errors_sink, portable
 from stream_nb.messages import Messages, Problems, Records
 from stream_nb.models import loading
 from stream_nb.models.counting.arrays import LEARN
 from stream_nb.models.protocol import Model
 from stream_nb.serde.decoder import Decoder
-from stream_nb.settings import Config
+from stream_nb.settings import Config, StateSettings
 from stream_nb.sources import Mix, Source, interleave
 from stream_nb.sources.shuffling import Shuffler
 
@@ -32,14 +32,14 @@ _LateId = tuple[str, str | int, str | None]
 def train(sources: Sequence[Source], config: Config, seed: int, show: ShowProgress) -> Model[Any]:
     """Learn the sources as a stream would. Each has its own ids, as a partition has."""
     model = loading.create(config.model)
-    decoders = {s.name: s.decoder(config, takes_rows=model.takes_rows) for s in sources}
+    decoders = {s.name: s.decoder(config.reading, takes_rows=model.takes_rows) for s in sources}
     shufflers = [Shuffler(source, decoders[source.name], seed) for source in sources]
     sources = [shuffler.source() for shuffler in shufflers]
     late_ids: list[_LateId] = []
     with (
         errors_sink(config.stream.errors) as errors,
-        _label_store(sources, config) as store,
-        Job(model, config, LEARN, errors, store=store) as job,
+        _label_store(sources, config.state) as store,
+        Job(task_for(model, config, store), LEARN, errors) as job,
     ):
         for mix in show(interleave(sources, seed), sources[0].progress):
             records, messages = _decoded(mix, decoders)
@@ -60,11 +60,11 @@ def train(sources: Sequence[Source], config: Config, seed: int, show: ShowProgre
 
 
 @contextmanager
-def _label_store(sources: Sequence[Source], config: Config) -> Iterator[LabelStore | None]:
+def _label_store(sources: Sequence[Source], settings: StateSettings) -> Iterator[LabelStore | None]:
     """Keeping messages takes time, so there is no store if no record can name another."""
     if any(source.settings.format == "json" or source.settings.id_field for source in sources):
         with TemporaryDirectory(prefix="stream-nb-") as folder:
-            yield LabelStore(Path(folder), 0, config.state)
+            yield LabelStore(Path(folder), 0, settings)
     else:
         yield None
 

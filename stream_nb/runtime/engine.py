@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -13,7 +12,6 @@ import numpy as np
 from stream_nb.errors import Problem, Reason
 from stream_nb.jit.types import Indices
 from stream_nb.labels import LabelStore, LateLabel, Plan
-from stream_nb.labels.complaints import ComplaintsNotice
 from stream_nb.labels.layout import picked
 from stream_nb.labels.verdicts import verdict_hash
 from stream_nb.messages import Content, Messages, Records
@@ -25,12 +23,11 @@ from stream_nb.models.explain import Explanation, explain
 from stream_nb.runtime import answers
 from stream_nb.runtime.batch import Batch, Outcome
 from stream_nb.runtime.explaining import Explainer
-from stream_nb.runtime.notices import RejectionNotice, UnknownClassNotice
+from stream_nb.runtime.notices import Notices
 from stream_nb.runtime.scanning import Scanned, contents_of
-from stream_nb.runtime.text_field_check import TextFieldCheck
 from stream_nb.runtime.tokenizing import Tokenizing
 from stream_nb.serde.decoder import Decoder
-from stream_nb.settings import Config, ModelSettings, StateSettings, resolve
+from stream_nb.settings import DecisionSettings, ModelSettings, ReadingConfig, StateSettings
 from stream_nb.text import Tokens
 
 _NO_STORE = Problem(Reason.OTHER, "a late label needs a stream that keeps its recent messages")
@@ -39,46 +36,31 @@ _NO_STORE = Problem(Reason.OTHER, "a late label needs a stream that keeps its re
 class Engine:
     """Runs batches of messages through a model, and writes their answers.
 
-    It is safe to share between threads: each call sees the model between two batches. `is_new`
-    marks a stream that has had no message yet, whose text field is still in doubt. Without
-    `writes_json`, an outcome has verdicts and scores, but no `answers`. Without `logs_notices`,
-    it logs no warning or hint about the stream. It owns threads and processes, so close it.
+    It is safe to share between threads: each call sees the model between two batches. With
+    `explains`, each answer names the words that weighed most. Without `writes_json`, an outcome
+    has verdicts and scores, but no `answers`. Without `notices`, it logs no warning or hint about
+    the stream. It owns threads and processes, so close it.
     """
 
     def __init__(
         self,
         model: CountingModel,
-        config: Config,
+        decisions: DecisionSettings,
         *,
-        is_new: bool = False,
+        explains: bool = False,
         writes_json: bool = True,
-        logs_notices: bool = True,
+        notices: Notices | None = None,
     ) -> None:
         self.model = model
-        self.config = replace(config, model=model.settings)
+        self.explains = explains
         self.lock = threading.RLock()
-        is_sure = config.input.text_field == ("text",)
-        self.text_field_check = TextFieldCheck(passed=is_sure or not is_new)
         self._writes_json = writes_json
         self._tokenizing = Tokenizing(model.settings)
-        self._decider = Decider(config.decisions)
+        self._decider = Decider(decisions)
         self._explainer = Explainer(self._decider, self._tokenizing.tokenizer)
-        self._rejection_notice = RejectionNotice(config)
-        self._complaints_notice = ComplaintsNotice(config)
-        self._class_notice = UnknownClassNotice(self.config)
-        self._logs_notices = logs_notices
-        if logs_notices:
-            self._class_notice.check(model.classes)
-
-    @cached_property
-    def decoder(self) -> Decoder:
-        """The decoder of the stream's own input."""
-        return Decoder(self.config)
-
-    @cached_property
-    def feedback_decoder(self) -> Decoder:
-        """The decoder of a feedback topic."""
-        return Decoder(self.config, feedback=True)
+        self._notices = notices
+        if notices:
+            notices.unknown_classes.check(model.classes)
 
     @property
     def batch_limit(self) -> int:
@@ -129,8 +111,8 @@ class Engine:
 
     def warm_up(self, folder: Path | None = None) -> None:
         """Compile now, if need be, rather than while a consumer group waits."""
-        config = resolve({"threshold": {"1": 2}, "explain": True})
-        with Engine(CountingModel(ModelSettings()), config) as scratch:
+        decisions = DecisionSettings(threshold={"1": 2.0})
+        with Engine(CountingModel(ModelSettings()), decisions, explains=True) as scratch:
             scratch._rehearse(folder)
         self._tokenizing.parsed([""])
 
@@ -153,7 +135,7 @@ class Engine:
         """Use every kernel once, on a model that is then thrown away."""
         self.model.track_changes()
         records = Records([b'{"text": "a", "label": 0}', b'{"text": "b", "label": 1}'], [0, 1])
-        messages = self.decoder.decode(records)
+        messages = Decoder(ReadingConfig()).decode(records)
         with TemporaryDirectory(dir=folder) as path:
             store = LabelStore(Path(path), 0, StateSettings())
             for _ in range(2):
@@ -191,7 +173,7 @@ class Engine:
         contents = contents_of(own)
         tokens = Tokens.joined([share.tokens for share in own + recalled])
         batch.offers.put(None)  # Kernels do the most from here on, so others may run Python.
-        if self.config.output.explain and batch.action & PREDICT:
+        if self.explains and batch.action & PREDICT:
             scored, batch.columns["explanation"] = self._explainer.run(
                 self.model, plan, contents, tokens
             )
@@ -211,10 +193,10 @@ class Engine:
         outcome.first_labels = plan.first_labels(verdict_hashes, self.model.classes)
         outcome.learned = int(np.count_nonzero(plan.steps["action"] & LEARN))
         outcome.rejections = batch.records.rejections(batch.messages.errors) + plan.rejections
-        if self._logs_notices:
-            self._rejection_notice.count(len(batch.messages.ids), outcome.rejections)
-            self._class_notice.check(self.model.classes)
-            self._complaints_notice.count(outcome.first_labels)
+        if notices := self._notices:
+            notices.rejections.count(len(batch.messages.ids), outcome.rejections)
+            notices.unknown_classes.check(self.model.classes)
+            notices.complaints.count(outcome.first_labels)
         return outcome
 
     def _answer(

@@ -3,10 +3,12 @@
 import logging
 import math
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
 
+from stream_nb.labels.complaints import ComplaintsNotice
 from stream_nb.messages import Rejection, class_key
-from stream_nb.settings import Config, flag
+from stream_nb.settings import DecisionSettings, flag
 
 log = logging.getLogger(__name__)
 
@@ -15,12 +17,13 @@ REPEAT_EVERY = 60.0
 
 
 class RejectionNotice:
-    """Warns, now and then, while most records are being rejected."""
+    """Warns, now and then, while most records are being rejected.
 
-    def __init__(self, config: Config) -> None:
-        self._where = config.stream.errors
-        if config.cluster.bootstrap and config.app.app:
-            self._where = f"the topic {config.app.app}-errors"
+    `where` names the file or topic that takes the error records. None stands for stderr.
+    """
+
+    def __init__(self, where: str | None) -> None:
+        self._where = where
         self._warned_at = -math.inf
         self._counting_since = time.monotonic()
         self._records = 0
@@ -57,19 +60,24 @@ class RejectionNotice:
 
 
 class UnknownClassNotice:
-    """Warns, once, of each setting that names a class which the model does not have."""
+    """Warns, once, of each setting that names a class which the model does not have.
 
-    def __init__(self, config: Config) -> None:
-        loss = config.decisions.loss
+    `expected` are the classes that the user has listed, and `routed` those that have a topic.
+    """
+
+    def __init__(
+        self, decisions: DecisionSettings, expected: Sequence[str], routed: Iterable[str] = ()
+    ) -> None:
+        loss = decisions.loss
         named = {
-            "threshold": [*config.decisions.threshold],
+            "threshold": [*decisions.threshold],
             "loss": [*loss, *(said for costs in loss.values() for said in costs)],
-            "route": [name for name in config.app.route if class_key(name) != "unsure"],
+            "route": [name for name in routed if class_key(name) != "unsure"],
         }
         self._unchecked = [
             (setting, name) for setting, names in named.items() for name in dict.fromkeys(names)
         ]
-        self._expected = config.model.classes
+        self._expected = expected
 
     def check(self, classes: Sequence[Hashable]) -> None:
         """Call it as the model grows. It waits for two classes, since no verdict comes sooner."""
@@ -84,3 +92,11 @@ class UnknownClassNotice:
                     flag(setting),
                 )
         self._unchecked = []
+
+
+class Notices(NamedTuple):
+    """All the warnings and hints that an engine logs about its stream."""
+
+    rejections: RejectionNotice
+    unknown_classes: UnknownClassNotice
+    complaints: ComplaintsNotice

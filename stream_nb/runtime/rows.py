@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from stream_nb.errors import InputError, Problem, Reason, SettingsError
+from stream_nb.errors import InputError, Problem, Reason
 from stream_nb.messages import ClassNames, Messages, Records
 from stream_nb.models.counting.arrays import PREDICT
 from stream_nb.models.counting.steps import Scores
@@ -12,8 +12,7 @@ from stream_nb.models.decision import Decider
 from stream_nb.models.protocol import Model, Row
 from stream_nb.runtime import answers
 from stream_nb.runtime.batch import Outcome
-from stream_nb.runtime.notices import UnknownClassNotice
-from stream_nb.settings import Config
+from stream_nb.settings import DecisionSettings
 
 _NAMES_SHOWN = 12
 
@@ -21,13 +20,10 @@ _NAMES_SHOWN = 12
 class RowTask:
     """Runs batches of rows through a model: to PREDICT them, or to LEARN them."""
 
-    def __init__(self, model: Model[Row], config: Config) -> None:
-        if config.output.explain:
-            raise SettingsError("--explain is for the models that take text")
+    def __init__(self, model: Model[Row], decisions: DecisionSettings) -> None:
         self._model = model
-        self._decider = Decider(config.decisions)
+        self._decider = Decider(decisions)
         self._class_names = ClassNames(model.classes)
-        UnknownClassNotice(config).check(model.classes)
 
     def handle(self, records: Records, messages: Messages, action: int) -> Outcome:
         """A row that the model refuses becomes an error record, and spoils no other."""

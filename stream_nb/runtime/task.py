@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from stream_nb.labels import LabelStore, LateLabel
@@ -12,7 +13,9 @@ from stream_nb.runtime.batch import Batch, Outcome
 from stream_nb.runtime.engine import Engine
 from stream_nb.runtime.monitor import Monitor
 from stream_nb.runtime.quarantine import Quarantine
+from stream_nb.runtime.text_field_check import TextFieldCheck
 from stream_nb.serde.decoder import Decoder
+from stream_nb.settings import ReadingConfig
 from stream_nb.watchdog import busy
 
 
@@ -37,7 +40,8 @@ class StreamTask:
     2. Take a `checkpoint`, and store it atomically with the answers and the input's position.
     3. Call `committed`.
 
-    Several tasks may share an engine. A task without a store rejects late labels.
+    Several tasks may share an engine and a `text_field_check`. A task without a store rejects
+    late labels.
     """
 
     def __init__(
@@ -48,14 +52,22 @@ class StreamTask:
         *,
         decoder: Decoder | None = None,
         quarantine: Quarantine | None = None,
+        text_field_check: TextFieldCheck | None = None,
     ) -> None:
         self.engine = engine
         self.store = store
         self.monitor = monitor or Monitor()
-        self.decoder = decoder or engine.decoder
+        if decoder:
+            self.decoder = decoder
         self._quarantine = quarantine
+        self._text_field_check = text_field_check
         self._changes: list[Change] = []
         self._rejections: list[Rejection] = []
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        """The decoder of the task's own input. Unless one is set, it reads the standard fields."""
+        return Decoder(ReadingConfig(model=self.engine.model.settings))
 
     def prepare(
         self, records: Records, action: int = PREDICT | LEARN, decoder: Decoder | None = None
@@ -66,10 +78,12 @@ class StreamTask:
         """
         with busy(f"reading {_place_of(records)}"):
             if self._quarantine:
-                self._quarantine.screen(records, decoder or self.decoder, self.engine.config.model)
+                self._quarantine.screen(
+                    records, decoder or self.decoder, self.engine.model.settings
+                )
             messages = (decoder or self.decoder).decode(records)
-        if decoder is None:
-            self.engine.text_field_check.check(records, messages, self.decoder)
+        if self._text_field_check and decoder is None:
+            self._text_field_check.check(records, messages, self.decoder)
         return self.prepare_decoded(records, messages, action)
 
     def prepare_decoded(self, records: Records, messages: Messages, action: int) -> Batch:

@@ -7,16 +7,21 @@ from typing import Any
 from stream_nb.errors import SettingsError
 from stream_nb.messages import Messages, Records
 from stream_nb.serde.decoder import Decoder
+from stream_nb.settings import InputSettings
 
 RECORDS = 100
 _DEPTH = 4
 
 
 class TextFieldCheck:
-    """Watches a stream until its first text, so that a wrong --text-field rejects no backlog."""
+    """Watches a stream until its first text, so that a wrong --text-field rejects no backlog.
 
-    def __init__(self, *, passed: bool) -> None:
-        self._passed = passed
+    `is_new` marks a stream that has had no message yet. Any other has passed already, as has one
+    whose user has said that the field is `text`.
+    """
+
+    def __init__(self, settings: InputSettings, *, is_new: bool) -> None:
+        self._passed = settings.text_field == ("text",) or not is_new
         self._suspects: list[list[str]] = []
 
     def check(self, records: Records, messages: Messages, decoder: Decoder) -> None:

@@ -13,7 +13,7 @@ from stream_nb.serde.learned import LearnedFields
 from stream_nb.serde.limits import MAX_PART_BYTES, BatchTooLarge
 from stream_nb.serde.paths import ABSENT
 from stream_nb.serde.values import clean_id, clean_tenant
-from stream_nb.settings import Config
+from stream_nb.settings import ReadingConfig
 from stream_nb.settings.config import ROLES
 
 ROW_FIELD = "features"
@@ -26,12 +26,12 @@ class Decoder:
     `takes_rows` is for a tabular model. `feedback` is for records that get no answer, as on a
     feedback topic: they are never raw, and their id is first looked for in their value.
     `replies_to_each` is for requests: a change event with no message is then an error, rather
-    than passed over.
+    than passed over. A `deserializer` takes the place of the one that the format calls for.
     """
 
     def __init__(
         self,
-        config: Config,
+        config: ReadingConfig,
         takes_rows: bool = False,
         *,
         feedback: bool = False,
@@ -47,7 +47,7 @@ class Decoder:
         self._tenant_field = config.model.tenant_field
         self._copied = () if feedback else config.output.copy_field
         self.deserializer = deserializer or deserializer_for(
-            config.stating(format="json") if feedback else config
+            "json" if feedback else config.input.format
         )
         self.id_field = config.input.id_field or "id"
         self.label_field = config.input.label_field or "label"

@@ -6,23 +6,28 @@ from stream_nb.errors import SettingsError
 from stream_nb.serde.deserializer import Deserializer
 from stream_nb.serde.json import JsonDeserializer
 from stream_nb.serde.raw import RawDeserializer
-from stream_nb.settings import Config
+from stream_nb.settings import Format, RegistrySettings
 
 
-def deserializer_for(config: Config) -> Deserializer:
-    """Make the deserializer that the settings call for. The slow ones are imported only then."""
-    if config.input.format == "text":
+def deserializer_for(record_format: Format | None) -> Deserializer:
+    """Make a format's deserializer. That of mail is slow to import, so it is imported only here."""
+    if record_format == "text":
         return RawDeserializer()
-    if config.input.format == "email":
+    if record_format == "email":
         from stream_nb.serde.mail import MailDeserializer
 
         return MailDeserializer()
-    if config.registry.schema_registry:
-        if not all(map(find_spec, ("fastavro", "grpc_tools", "httpx"))):
-            raise SettingsError("--schema-registry needs an extra: install stream-nb[registry]")
-        from stream_nb.serde.registry.client import RegistryClient
-        from stream_nb.serde.registry.deserializer import RegistryDeserializer
-
-        registry = RegistryClient(config.registry, allows_clear=config.cluster.tls is False)
-        return RegistryDeserializer(registry, config.app.session_timeout)
     return JsonDeserializer()
+
+
+def registry_deserializer(
+    settings: RegistrySettings, session_timeout: float, *, allows_clear: bool
+) -> Deserializer:
+    """Make the deserializer of records whose schemas are in a registry. It needs an extra."""
+    if not all(map(find_spec, ("fastavro", "grpc_tools", "httpx"))):
+        raise SettingsError("--schema-registry needs an extra: install stream-nb[registry]")
+    from stream_nb.serde.registry.client import RegistryClient
+    from stream_nb.serde.registry.deserializer import RegistryDeserializer
+
+    registry = RegistryClient(settings, allows_clear=allows_clear)
+    return RegistryDeserializer(registry, session_timeout)

@@ -7,7 +7,7 @@ from stream_nb.messages import Problems
 from stream_nb.serde import columns
 from stream_nb.serde.deserializer import Columns
 from stream_nb.serde.paths import ABSENT
-from stream_nb.settings import Config
+from stream_nb.settings import ReadingConfig
 
 
 class LearnedFields:
@@ -17,7 +17,7 @@ class LearnedFields:
     input had a field of that name too. A role whose field the user has named is left alone.
     """
 
-    def __init__(self, config: Config, roles: tuple[str, ...]) -> None:
+    def __init__(self, config: ReadingConfig, roles: tuple[str, ...]) -> None:
         learned = config.model.columns
         self._seen = {name for names in learned.values() for name in names}
         self.by_role = {

@@ -4,7 +4,7 @@ from stream_nb.settings.app import AppSettings, SendSettings
 from stream_nb.settings.base import Settings, flag, refuse_unknown
 from stream_nb.settings.cluster import ClusterSettings
 from stream_nb.settings.command import LogSettings, ModelFileSettings, StreamSettings
-from stream_nb.settings.config import Config, read_config, resolve
+from stream_nb.settings.config import Config, ReadingConfig, read_config, resolve
 from stream_nb.settings.experiment import ExperimentSettings
 from stream_nb.settings.http import HttpSettings
 from stream_nb.settings.model import (
@@ -30,6 +30,7 @@ __all__ = [
     "ModelFileSettings",
     "ModelSettings",
     "OutputSettings",
+    "ReadingConfig",
     "RegistrySettings",
     "SendSettings",
     "Settings",

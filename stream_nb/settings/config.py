@@ -3,7 +3,7 @@
 import functools
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_type_hints
 
@@ -28,8 +28,19 @@ ROLES = ("text", "label", "id")
 
 
 @dataclass(frozen=True)
+class ReadingConfig:
+    """The three groups of settings that say which fields of a record are read, and as what."""
+
+    input: InputSettings = field(default_factory=InputSettings)
+    model: ModelSettings = field(default_factory=ModelSettings)
+    output: OutputSettings = field(default_factory=OutputSettings)
+
+
+@dataclass(frozen=True)
 class Config:
     """The typed settings of a run. `resolve` makes one.
+
+    Only code that wires parts together holds it. A part is given the groups that it reads.
 
     >>> config = resolve({"alpha": "0.5"})
     >>> stored = ModelSettings(alpha=2, half_life=100)
@@ -56,6 +67,11 @@ class Config:
     """The names of the settings that the user stated. They beat stored ones."""
     file: Path | None = None
     """The TOML file that some of them came from."""
+
+    @property
+    def reading(self) -> ReadingConfig:
+        """The groups that sources and decoders read."""
+        return ReadingConfig(self.input, self.model, self.output)
 
     def with_stored(self, model: ModelSettings, decisions: DecisionSettings | None = None) -> Self:
         """Take from a stored model, or an app, each of its settings that the user did not state."""

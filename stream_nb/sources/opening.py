@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from stream_nb.errors import InputError
-from stream_nb.settings import Config
+from stream_nb.settings import ReadingConfig
 from stream_nb.sources import delimited, folders, lines, mail, objects, typed
 from stream_nb.sources.source import Request, Source
 from stream_nb.sources.streams import Stream, is_ready, open_archive, open_file, open_stream
@@ -29,7 +29,7 @@ _STREAM_READERS: dict[str, Callable[[Request, Stream], Source]] = {
 
 
 def open_source(
-    path: str, config: Config, *, features: bool = False, labelled: bool = False
+    path: str, config: ReadingConfig, *, features: bool = False, labelled: bool = False
 ) -> Source:
     """Open a file, a folder, or `-` for standard input.
 

@@ -10,7 +10,7 @@ from msgspec import structs
 from stream_nb.errors import Problem, Reason
 from stream_nb.messages import MAX_RECORD_BYTES, Records
 from stream_nb.serde.decoder import Decoder
-from stream_nb.settings import Config, Format, InputSettings
+from stream_nb.settings import Config, Format, InputSettings, ReadingConfig
 from stream_nb.settings.config import ROLES
 
 BATCH_RECORDS = 10_000
@@ -29,7 +29,7 @@ class Request:
     """What a caller wants of an input. `open_source` describes the fields."""
 
     name: str
-    config: Config
+    config: ReadingConfig
     features: bool
     labelled: bool
 
@@ -98,11 +98,12 @@ class Source:
             batches=(replace(batch, labels=[label] * len(batch.values)) for batch in self.batches),
         )
 
-    def decoder(self, config: Config, *, takes_rows: bool = False) -> Decoder:
+    def decoder(self, config: ReadingConfig, *, takes_rows: bool = False) -> Decoder:
         """The decoder of this source's records."""
+        model = config.model
         if self.is_table:  # Its columns have been chosen already.
-            config = config.with_columns({})
-        return Decoder(replace(config, input=self.settings), takes_rows)
+            model = structs.replace(model, columns={})
+        return Decoder(ReadingConfig(self.settings, model, config.output), takes_rows)
 
     def __enter__(self) -> Self:
         return self

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any
 
 from stream_nb.errors import InputError
-from stream_nb.settings import Config
+from stream_nb.settings import ReadingConfig
 from stream_nb.sources.cells import cell_text
 from stream_nb.sources.columns import listed
 from stream_nb.sources.headers import Start, find_start
@@ -95,7 +95,7 @@ def open_parquet(request: Request, file: io.BufferedReader) -> Source:
 def open_rows(
     name: str,
     rows: Iterable[Mapping[Any, Any]],
-    config: Config,
+    config: ReadingConfig,
     *,
     features: bool = False,
     labelled: bool = False,

@@ -132,7 +132,7 @@ def test_a_request_may_have_the_standard_fields_or_the_learned_ones():
         {"id": "a", "label": None},
         {"title": "hi"},
     ]
-    _, messages = Intake(config, Monitor()).decode([lines(records).splitlines()])
+    _, messages = Intake(config.reading, Monitor()).decode([lines(records).splitlines()])
     assert messages.texts == ["hi", "hi\nyou", "hi", None, None]
     assert (messages.ids[:3], messages.labels[:3]) == ([*"abc"], ["login", "billing", None])
     assert (messages.late, list(messages.errors)) == ([3], [4])

@@ -17,6 +17,7 @@ from stream_nb.kafka.topology.app import App as StoredApp
 from stream_nb.kafka.topology.foreign import ForeignRecords
 from stream_nb.kafka.worker.joining import join
 from stream_nb.models.counting.model import CountingModel
+from stream_nb.runtime.wiring import with_saved_settings
 from stream_nb.settings import ClusterSettings, resolve
 from stream_nb.state.packet import Packet
 from tests.kafka.harness import PATIENCE, App, Record
@@ -41,7 +42,9 @@ def stored(app, name=None):
 
 
 def join_as_a_worker(app, own, seed=None):
-    return join(own, resolve({"input": app.input, "output": app.output}), seed)
+    config = resolve({"input": app.input, "output": app.output})
+    topology, _ = join(own, with_saved_settings(config, seed) if seed else config, seed)
+    return topology
 
 
 def topics_of(app, name):

@@ -46,7 +46,7 @@ def pieces(pick, _folder):
 def relayed(pick, folder):
     config = resolve()
     store = LabelStore(folder, 0, config.state)
-    task = StreamTask(Engine(CountingModel(config.model), config), store)
+    task = StreamTask(Engine(CountingModel(config.model), config.decisions), store)
     task.handle(Records([b'{"id": 0, "text": "win"}', b'{"id": 1, "label": 1}'], [0, 1]))
     key, timestamp = store.questions()[0].tolist()
     label = msgspec.structs.astuple(LateLabel(key, "ham", timestamp, 0, 0, b"", ""))
@@ -81,6 +81,6 @@ def test_a_record_of_any_depth_is_sent_or_is_an_error(field, stated):
     depths = depths_around_the_limit()
     config = resolve({"format": "json", **stated})
     records = Records([nested(field, depth) for depth in depths], depths)
-    outgoing = FileEncoder(config, config.input, 1 << 20).encode(records)
+    outgoing = FileEncoder(config.reading, config.input, 1 << 20).encode(records)
     assert len(outgoing.values) + len(outgoing.rejections) == len(depths)
     assert outgoing.values or (stated and field == "id")

@@ -30,7 +30,7 @@ def as_records(*documents):
 
 def learn(app, *documents):
     records = as_records(*documents)
-    return app.learn(records, app.engine.decoder.decode(records))
+    return app.learn(records, app.task.decoder.decode(records))
 
 
 def verdict(*flags):

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 from stream_nb.errors import RegistryUnavailable
 from stream_nb.messages import Records
-from stream_nb.serde.decoder import Decoder
+from stream_nb.runtime.wiring import topic_decoder
 from stream_nb.settings import resolve
 
 
 def decoder(url, feedback=False, **settings):
-    return Decoder(resolve({"schema_registry": url, **settings}), feedback=feedback)
+    return topic_decoder(resolve({"schema_registry": url, **settings}), feedback=feedback)
 
 
 def batch(*values, topic=None):

@@ -69,7 +69,9 @@ class Failing(Deserializer):
 @pytest.mark.parametrize("fault", [RegistryUnavailable, SettingsError, ImportError])
 def test_a_fault_of_the_stream_rejects_no_record(fault):
     with pytest.raises(fault):
-        Decoder(resolve({}), deserializer=Failing(fault)).decode(Records([b"a", b"b"], [0, 1]))
+        Decoder(resolve({}).reading, deserializer=Failing(fault)).decode(
+            Records([b"a", b"b"], [0, 1])
+        )
 
 
 def test_a_batch_that_is_read_in_parts_means_the_same(monkeypatch):
@@ -80,7 +82,7 @@ def test_a_batch_that_is_read_in_parts_means_the_same(monkeypatch):
 
 @pytest.mark.parametrize("format", ["json", "text", "email"])
 def test_a_decoder_can_be_sent_to_another_process(format):
-    decoder = Decoder(resolve({"format": format}))
+    decoder = Decoder(resolve({"format": format}).reading)
     records = Records([b'{"text": "a"}'], [0])
     assert pickle.loads(pickle.dumps(decoder)).decode(records) == decoder.decode(records)
 

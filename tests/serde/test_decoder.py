@@ -14,7 +14,7 @@ PARTS = {"parts": [{"text": "a"}, {"image": "x"}, {"text": None}, {"text": "b"}]
 def decode(*documents, feedback=False, keys=None, headers=None, **stated):
     values = [orjson.dumps(d) if isinstance(d, dict) else d for d in documents]
     records = Records(values, range(len(values)), keys=keys, headers=headers)
-    return Decoder(resolve(stated), feedback=feedback).decode(records)
+    return Decoder(resolve(stated).reading, feedback=feedback).decode(records)
 
 
 def reasons(messages):

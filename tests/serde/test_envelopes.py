@@ -53,7 +53,7 @@ def test_a_row_is_taught_by_an_update_and_stays_learned_when_deleted(tmp_path):
 
 
 def test_a_request_gets_a_reply_even_for_a_delete():
-    decoder = Decoder(resolve(DEBEZIUM), replies_to_each=True)
+    decoder = Decoder(resolve(DEBEZIUM).reading, replies_to_each=True)
     messages = decoder.decode(Records([orjson.dumps(change("d"))], [0]))
     assert reasons(messages) == {0: Reason.NO_TEXT}
 

@@ -60,13 +60,13 @@ JSON_FIELDS = {
 
 
 def json_records(pick, folder):
-    decoder = Decoder(resolve(JSON_FIELDS), feedback=pick.random() < 0.2)
+    decoder = Decoder(resolve(JSON_FIELDS).reading, feedback=pick.random() < 0.2)
     check(decoder, [json_record(pick) for _ in range(pick.randint(1, 6))])
 
 
 def raw_records(pick, folder):
     stated = {"id_field": "subject", "feature_field": "content-type", "copy_field": "subject"}
-    decoder = Decoder(resolve({"format": pick.choice(["text", "email"]), **stated}))
+    decoder = Decoder(resolve({"format": pick.choice(["text", "email"]), **stated}).reading)
     values = [any_text(pick).encode(errors="surrogatepass") for _ in range(pick.randint(1, 4))]
     check(decoder, [mutated_bytes(pick, v) if pick.random() < 0.3 else v for v in values])
 

@@ -11,7 +11,7 @@ from stream_nb.kafka.recovery.label_cache import LabelCache, discard
 from stream_nb.kafka.recovery.model_store import ModelStore
 from stream_nb.kafka.topology.app import Topology
 from stream_nb.runtime.folder import StateFolder
-from stream_nb.settings import Config
+from stream_nb.settings import AppSettings, StateSettings
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,8 @@ class PartitionRecovery:
     """One takeover, of the partitions that `generation` assigns to this worker."""
 
     topology: Topology
-    config: Config
+    app_settings: AppSettings
+    state_settings: StateSettings
     model_store: ModelStore
     folder: StateFolder
     member: GroupConsumer
@@ -45,7 +46,7 @@ class PartitionRecovery:
         starts = {topic: topology.offsets(topic, "start") for topic in topics}
         self._abort_dead_owners()
         self._catch_up_model()
-        if self.config.state.window_days:
+        if self.state_settings.window_days:
             self._catch_up_label_stores(caches)
         for folder in self.folder.subfolder("recent").iterdir():
             if int(folder.name) not in caches.keys() & self.generation.partitions:
@@ -77,7 +78,7 @@ class PartitionRecovery:
         self._replay_while(lambda p: self.consumer.position(store.topic, p) < stable[p])
         alive = {member.name for member in app.admin.members(app.name)}
         for owner in {store.checkpoints[p].owner for p in blocked} - alive - {""}:
-            app.client.producer(owner, timeout=self.config.app.session_timeout).close()
+            app.client.producer(owner, timeout=self.app_settings.session_timeout).close()
 
     def _replay_while(self, is_behind: Callable[[int], bool]) -> None:
         while any(map(is_behind, self.generation.partitions)):
@@ -108,7 +109,7 @@ class PartitionRecovery:
     def _last_entries(self) -> dict[int, int | None]:
         """The entry that each committed offset names. None is an offset that a person has set."""
         partitions = self.generation.partitions
-        deadline = time.monotonic() + 4 * self.config.app.session_timeout
+        deadline = time.monotonic() + 4 * self.app_settings.session_timeout
         while (committed := self.member.committed(partitions)) is None:
             self._keep_alive()
             if time.monotonic() > deadline:
@@ -155,7 +156,7 @@ class PartitionRecovery:
         for p in self.generation.partitions:
             if p not in caches:
                 folder = self.folder.subfolder("recent") / str(p)
-                caches[p] = LabelCache(self.topology, p, folder, self.config.state)
+                caches[p] = LabelCache(self.topology, p, folder, self.state_settings)
             self.folder.wait()  # A snapshot that is being written may still use the cache's files.
             position = self.model_store.checkpoints[p].label_store
             caches[p].catch_up(position, range(starts[p], ends[p]), self._keep_alive)
@@ -174,7 +175,7 @@ class PartitionRecovery:
                 return start if offset is None else offset
             lost = f"offsets {offset} to {start - 1} were deleted before they were read"
             gap = lost if offset < start else f"it has shrunk from {offset} to {end}"
-            if not self.config.app.skip_gaps:
+            if not self.app_settings.skip_gaps:
                 raise StateError(f"partition {partition} of {topic}: {gap}. --skip-gaps goes on")
             log.warning("Skipping a gap in partition %d of %s: %s.", partition, topic, gap)
             return min(max(offset, start), end)

@@ -17,15 +17,17 @@ from stream_nb.kafka.topology.provisioning import create_topic, provision
 from stream_nb.kafka.worker.replacing import check_replaceable, check_same_input, replace
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.counting.stored import differences
-from stream_nb.models.loading import stored_decisions, stored_settings
 from stream_nb.settings import Config
 from stream_nb.state.packet import Packet
 
 log = logging.getLogger(__name__)
 
 
-def join(app: App, config: Config, seed: Packet | None) -> Topology:
-    """Join the app, or create it with `seed` as its model. Settings are checked first."""
+def join(app: App, config: Config, seed: Packet | None) -> tuple[Topology, Config]:
+    """Join the app, or create it with `seed` as its model. Settings are checked first.
+
+    The settings that it returns have the app's stored ones, where the user stated none.
+    """
     input = config.stream.input
     output = config.stream.output
     assert input
@@ -33,7 +35,7 @@ def join(app: App, config: Config, seed: Packet | None) -> Topology:
     manifest = app.manifest()
     if manifest:
         _check_seed(app, manifest, seed)
-        _check_settings(app, manifest, config)
+        joined = _joined_settings(app, manifest, config)
     elif config.app.replace:
         raise SettingsError(
             f"--replace is for an app that has run beside the other, and {app.name} is new. "
@@ -55,21 +57,20 @@ def join(app: App, config: Config, seed: Packet | None) -> Topology:
             follows = predecessor.name
         manifest = _create(app, config, seed, feedback, starts, follows)
         _check_seed(app, manifest, seed)
-        _check_settings(app, manifest, config)
+        joined = _joined_settings(app, manifest, config)
     for name in written - topics.keys():
         create_topic(app.admin, name, partitions, {})
 
-    stated = config.with_stored(manifest.model, manifest.decisions)
     if replaced := config.app.replace or (manifest.replaces is None and manifest.follows):
         manifest = replace(app, manifest, app.named(replaced), config.app.session_timeout)
     app.check_not_replaced(manifest)
-    model = msgspec.structs.replace(manifest.model, classes=stated.model.classes)
+    model = msgspec.structs.replace(manifest.model, classes=joined.model.classes)
     manifest = app.amend(
-        manifest, model=model, decisions=stated.decisions, feedback=feedback, output=output
+        manifest, model=model, decisions=joined.decisions, feedback=feedback, output=output
     )
     # The input stays as it was first seen, so that a partition added since counts as a change.
     topics |= app.admin.describe([*written, *map(app.topic, ROLES)])
-    return Topology(app, manifest, output, topics)
+    return Topology(app, manifest, output, topics), joined
 
 
 def _check_seed(app: App, manifest: Manifest, seed: Packet | None) -> None:
@@ -104,9 +105,10 @@ def _digest(state: Packet) -> str:
     return CountingModel.from_state(state).digest()
 
 
-def _check_settings(app: App, manifest: Manifest, config: Config) -> None:
-    """Refuse to join an app that is not the one the settings describe."""
-    by_name = differences(manifest.model, config.with_stored(manifest.model).model)
+def _joined_settings(app: App, manifest: Manifest, config: Config) -> Config:
+    """Lay the app's stored settings under the stated ones. Refuse an app that they contradict."""
+    joined = config.with_stored(manifest.model, manifest.decisions)
+    by_name = differences(manifest.model, joined.model)
     by_name.pop("classes", None)  # They only refuse labels, so they may change.
     conflicts = list(by_name.values())
     if config.stream.input != manifest.input:
@@ -117,6 +119,7 @@ def _check_settings(app: App, manifest: Manifest, config: Config) -> None:
             "Match them, or start a new --app with a new --state"
         )
     app.check_topics(manifest, manifest.topic_ids)
+    return joined
 
 
 def _feedback_topic(config: Config, inherited: Manifest | None) -> str | None:
@@ -195,8 +198,6 @@ def _create(
     follows: str | None,
 ) -> Manifest:
     """Make the topics, publish the seed, and offer a manifest. Another worker's may win."""
-    if seed:
-        config = config.with_stored(stored_settings(seed), stored_decisions(seed))
     model = CountingModel.from_state(seed, config.model) if seed else CountingModel(config.model)
     earlier = existing_topics(app)
     check_unused(app, earlier)

@@ -19,6 +19,7 @@ from stream_nb.models.counting import changes
 from stream_nb.models.counting.arrays import LEARN
 from stream_nb.runtime import Batch, BatchPipeline, Engine, Monitor, StreamTask
 from stream_nb.runtime.quarantine import Quarantine
+from stream_nb.runtime.text_field_check import TextFieldCheck
 from stream_nb.serde.decoder import Decoder
 from stream_nb.text import RECIPE
 
@@ -34,7 +35,11 @@ class TaskContext:
     engine: Engine
     pipeline: BatchPipeline
     router: OutputRouter
-    lesson_decoder: Decoder
+    input_decoder: Decoder
+    feedback_decoder: Decoder | None
+    """None if the app has no feedback topic."""
+    learn_record_decoder: Decoder
+    text_field_check: TextFieldCheck
     monitor: Monitor
     quarantine: Quarantine
 
@@ -58,7 +63,12 @@ class Partition:
         self.checkpoint = context.model_store.checkpoints[number]
         store = cache.store if cache else None
         self.task = StreamTask(
-            context.engine, store, context.monitor, quarantine=context.quarantine
+            context.engine,
+            store,
+            context.monitor,
+            decoder=context.input_decoder,
+            quarantine=context.quarantine,
+            text_field_check=context.text_field_check,
         )
         self._context = context
         self._cache = cache
@@ -160,7 +170,8 @@ class Partition:
 
     def _take_feedback(self, fetched: Fetched) -> None:
         try:
-            self._learn(fetched, self._context.engine.feedback_decoder)
+            assert self._context.feedback_decoder
+            self._learn(fetched, self._context.feedback_decoder)
         except RegistryUnavailable as error:
             raise Postponed(fetched.offsets[0], error) from None
 
@@ -171,7 +182,7 @@ class Partition:
     def _take_relayed(self, relayed: relay.Relayed, transaction: Transaction) -> None:
         for run in relayed.commands:
             if run.keys[0] == relay.LEARN:
-                self._learn(run, self._context.lesson_decoder)
+                self._learn(run, self._context.learn_record_decoder)
                 continue
             with self._context.engine.lock:
                 for tenant in filter(None, run.values):

@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from stream_nb.kafka.clients import Fenced, Fetched, Generation, Membership, Unavailable
-from stream_nb.kafka.lessons import lesson_decoder
+from stream_nb.kafka.learn_record import learn_record_decoder
 from stream_nb.kafka.recovery.label_cache import LabelCache
 from stream_nb.kafka.recovery.model_store import ModelStore
 from stream_nb.kafka.recovery.partition_recovery import Interrupted, PartitionRecovery
@@ -26,9 +26,11 @@ from stream_nb.kafka.worker.output_router import OutputRouter
 from stream_nb.kafka.worker.partition import Partition, Postponed, TaskContext
 from stream_nb.kafka.worker.poll_sizer import BatchBudget, PollSizer
 from stream_nb.kafka.worker.turn import Turn
-from stream_nb.runtime import BatchPipeline, Engine, Monitor
+from stream_nb.runtime import BatchPipeline, Monitor
 from stream_nb.runtime.folder import StateFolder
-from stream_nb.settings import Config
+from stream_nb.runtime.text_field_check import TextFieldCheck
+from stream_nb.runtime.wiring import open_engine, topic_decoder
+from stream_nb.settings import AppSettings, Config
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +43,12 @@ _REGISTRY_WARNING_SECONDS = 30
 _LARGE_BYTES = 300_000  # A turn this large has more behind it: learn that while this one commits.
 
 
-def transaction_timeout(config: Config) -> float:
+def transaction_timeout(settings: AppSettings) -> float:
     """By default this outlasts a quota's window, for which a broker may stall any batch.
 
     A takeover need not wait that long, since it aborts the transaction of a dead worker.
     """
-    return 3 * config.app.session_timeout
+    return 3 * settings.session_timeout
 
 
 class _InFlight(NamedTuple):
@@ -63,6 +65,7 @@ class Session:
 
     The `member` reads the input, as one of the app's group. The `consumer` reads the other
     partitions' journal, and the relay and feedback partitions that go with this worker's input.
+    `config` is the one that `join` returned, which has the app's stored settings.
     """
 
     def __init__(
@@ -77,7 +80,8 @@ class Session:
     ) -> None:
         manifest = topology.manifest
         self._topology = topology
-        self._config = config.with_stored(manifest.model, manifest.decisions)
+        self._app_settings = config.app
+        self._state_settings = config.state
         self._folder = folder
         self._monitor = monitor
         self._budget = budget
@@ -86,7 +90,7 @@ class Session:
 
         self._model_store = ModelStore(topology.app, manifest, folder.snapshots.newest_first())
         is_new = not any(checkpoint.messages for checkpoint in self._model_store.checkpoints)
-        self._engine = Engine(self._model_store.model, self._config, is_new=is_new)
+        self._engine = open_engine(self._model_store.model, config)
         self._model_store.lock = self._engine.lock
         self._model_store.model.track_changes()
         self._context = TaskContext(
@@ -96,7 +100,10 @@ class Session:
             self._engine,
             BatchPipeline(),
             OutputRouter(topology, config.app),
-            lesson_decoder(self._config),
+            topic_decoder(config),
+            topic_decoder(config, feedback=True) if topology.feedback else None,
+            learn_record_decoder(config.model),
+            TextFieldCheck(config.input, is_new=is_new),
             monitor,
             folder.quarantine,
         )
@@ -125,7 +132,7 @@ class Session:
             self._producer = resources.enter_context(
                 app.client.producer(
                     name,
-                    timeout=transaction_timeout(self._config),
+                    timeout=transaction_timeout(self._app_settings),
                     batch_bytes=self._context.router.batch_bytes,
                 )
             )
@@ -135,7 +142,7 @@ class Session:
             self._model_store.catch_up(self._consumer, journal_ends)
             self._engine.warm_up(self._folder.path)
             self._monitor.engine = self._engine
-            timeout = self._config.app.session_timeout
+            timeout = self._app_settings.session_timeout
             terms = Membership(app.name, name, self._topology.input, timeout, 4 * timeout)
             self._member = resources.enter_context(app.client.group_consumer(terms))
             try:
@@ -152,7 +159,7 @@ class Session:
 
         If both started again at once, they would fence each other for ever.
         """
-        deadline = time.monotonic() + self._config.app.session_timeout
+        deadline = time.monotonic() + self._app_settings.session_timeout
         while self._member.generation() and time.monotonic() < deadline and not self._stop.is_set():
             self._member.poll(1, _IDLE_WAIT)
             self._stop.wait(_LIVELY_WAIT)
@@ -296,7 +303,7 @@ class Session:
         """Take a snapshot if one is due, update the gauges, and see whether the work is done."""
         if self._snapshots.is_due():
             self._snapshot()
-        may_be_done = is_idle and self._config.app.until_end
+        may_be_done = is_idle and self._app_settings.until_end
         self._lag_monitor.refresh(at_once=may_be_done)
         self._monitor.lag = self._lag_monitor.lag(self._partitions)
         self._monitor.waiting = sum(p.checkpoint.waiting for p in self._partitions.values())
@@ -322,7 +329,8 @@ class Session:
             return
         recovery = PartitionRecovery(
             self._topology,
-            self._config,
+            self._app_settings,
+            self._state_settings,
             self._model_store,
             self._folder,
             self._member,

@@ -26,9 +26,12 @@ _LOGIN_SECONDS = 30  # How long a login that has worked may be refused, while it
 
 
 def work(config: Config, seed: Packet | None, monitor: Monitor, stop: threading.Event) -> None:
-    """Run a worker until `stop` is set. `seed` is the model that the app begins with."""
+    """Run a worker until `stop` is set.
+
+    `seed` is the model that the app begins with, and `config` must have its saved settings.
+    """
     client = connect(config.cluster)
-    budget = BatchBudget(transaction_timeout(config))
+    budget = BatchBudget(transaction_timeout(config.app))
     has_reached_cluster = False
     refused_since: float | None = None
     topology: Topology | None = None
@@ -47,9 +50,9 @@ def work(config: Config, seed: Packet | None, monitor: Monitor, stop: threading.
                         raise _not_ours(folder, app)  # Before an app is created without its model.
                     if topology:
                         app.check_no_handover(topology.manifest)
-                    topology = join(app, config, seed)
+                    topology, joined = join(app, config, seed)
                     name = _worker_name(folder, topology)
-                    Session(name, topology, config, folder, monitor, budget, stop).run()
+                    Session(name, topology, joined, folder, monitor, budget, stop).run()
             except NameTaken:
                 raise StateError(
                     f"another worker has this one's name, so {folder.path} is probably a copy of "

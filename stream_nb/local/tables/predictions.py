@@ -14,22 +14,23 @@ from stream_nb.local.job import Deliver
 from stream_nb.local.tables.writer import table_writer
 from stream_nb.messages import Records, text_of
 from stream_nb.runtime import Outcome
-from stream_nb.settings import Config
 from stream_nb.sources import Source
 from stream_nb.sources.rows import Rows
 from stream_nb.text import ParsedMail
 
 
 @contextmanager
-def prediction_table(path: Path, source: Source, config: Config, top: int) -> Iterator[Deliver]:
+def prediction_table(
+    path: Path, source: Source, top: int, *, marks_unsure: bool, explains: bool
+) -> Iterator[Deliver]:
     """Yield a function that adds a row for each record, with the `top` likeliest classes.
 
     A record that could not be used keeps its row, with no verdict.
     """
     added = ["predicted", "probability"]
     added += [f"{name}_{rank}" for rank in range(2, top + 1) for name in added]
-    added += ["unsure"] if "unsure_below" in config.stated else []
-    added += ["explanation"] if config.output.explain else []
+    added += ["unsure"] if marks_unsure else []
+    added += ["explanation"] if explains else []
 
     def deliver(records: Records, outcome: Outcome) -> None:
         verdicts = dict(zip(outcome.answered.tolist(), _verdicts(outcome, top, added), strict=True))

@@ -1,7 +1,6 @@
 """What HTTP and `stream-nb label` teach an app, as it travels on the relay."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Self
 
 import msgspec
@@ -10,10 +9,10 @@ from stream_nb.errors import InputError, Reason
 from stream_nb.messages import Content, Document, Messages, Records, Scalar, text_of
 from stream_nb.serde.decoder import Decoder
 from stream_nb.serde.deserializer import Deserializer
-from stream_nb.settings import Config, InputSettings
+from stream_nb.settings import InputSettings, ModelSettings, ReadingConfig
 
 
-class Lesson(msgspec.Struct, kw_only=True):
+class LearnRecord(msgspec.Struct, kw_only=True):
     """The value of a LEARN record, as JSON: a labelled message, or without a text, a late label.
 
     Its names are fixed, since its sender need not know those of the app's input.
@@ -31,23 +30,23 @@ class Lesson(msgspec.Struct, kw_only=True):
     def of(
         cls, id: str | int, content: Content | None, label: str | None, tenant: str | None
     ) -> Self:
-        """The lesson for one row of `Messages`."""
-        lesson = cls(id=id, label=label, tenant=tenant or msgspec.UNSET)
+        """The record for one row of `Messages`."""
+        record = cls(id=id, label=label, tenant=tenant or msgspec.UNSET)
         if content is not None:
             text = text_of(content)
-            lesson.text = text if isinstance(text, str) else text.decode(errors="replace")
+            record.text = text if isinstance(text, str) else text.decode(errors="replace")
         if isinstance(content, Document) and content.fields:
-            lesson.fields = {}
+            record.fields = {}
             for name, value in content.fields:
-                lesson.fields.setdefault(name, []).append(value)
-        return lesson
+                record.fields.setdefault(name, []).append(value)
+        return record
 
 
-class _LessonDeserializer(Deserializer):
-    """Gives a lesson's fields and tenant the app's names, and the rest names that cannot clash."""
+class _LearnRecordDeserializer(Deserializer):
+    """Gives a record's fields and tenant the app's names, and the rest names that cannot clash."""
 
     NAMES = InputSettings(
-        id_field="lesson id", text_field=("lesson text",), label_field="lesson label"
+        id_field="relayed id", text_field=("relayed text",), label_field="relayed label"
     )
 
     def __init__(self, tenant_field: str | None) -> None:
@@ -55,32 +54,32 @@ class _LessonDeserializer(Deserializer):
 
     def parse(self, value: bytes) -> Mapping[str, Any]:
         try:
-            lesson = msgspec.to_builtins(_decode_lesson(value))
+            record = msgspec.to_builtins(_decode_record(value))
         except msgspec.DecodeError as error:
-            raise InputError(f"the record is no lesson: {error}", Reason.MALFORMED) from None
-        document: dict[str, Any] = lesson.pop("fields", {})
-        if self._tenant_field and "tenant" in lesson:
-            document[self._tenant_field] = lesson["tenant"]
-        return document | {f"lesson {name}": value for name, value in lesson.items()}
+            raise InputError(f"the record is no relayed label: {error}", Reason.MALFORMED) from None
+        document: dict[str, Any] = record.pop("fields", {})
+        if self._tenant_field and "tenant" in record:
+            document[self._tenant_field] = record["tenant"]
+        return document | {f"relayed {name}": value for name, value in record.items()}
 
 
-class _LessonDecoder(Decoder):
+class _LearnRecordDecoder(Decoder):
     """Also reads what no other kind of record can say."""
 
     def decode(self, records: Records) -> Messages:
         messages = super().decode(records)
         for i in messages.late:
-            fingerprint = _decode_lesson(records.values[i] or b"").only_for
+            fingerprint = _decode_record(records.values[i] or b"").only_for
             if fingerprint is not msgspec.UNSET:
                 messages.only_for[i] = fingerprint
         return messages
 
 
-def lesson_decoder(config: Config) -> Decoder:
-    """The decoder of LEARN records, for an app with these settings."""
-    deserializer = _LessonDeserializer(config.model.tenant_field)
-    config = replace(config, input=deserializer.NAMES)
-    return _LessonDecoder(config, feedback=True, deserializer=deserializer)
+def learn_record_decoder(model: ModelSettings) -> Decoder:
+    """The decoder of LEARN records, for an app whose model has these settings."""
+    deserializer = _LearnRecordDeserializer(model.tenant_field)
+    config = ReadingConfig(deserializer.NAMES, model)
+    return _LearnRecordDecoder(config, feedback=True, deserializer=deserializer)
 
 
-_decode_lesson = msgspec.json.Decoder(Lesson).decode
+_decode_record = msgspec.json.Decoder(LearnRecord).decode
