@@ -5,7 +5,7 @@ import pytest
 from stream_nb.labels import LabelStore, plan
 from stream_nb.models.counting.arrays import PLAIN
 from stream_nb.runtime import Engine, StreamTask
-from stream_nb.settings import StateSettings
+from stream_nb.settings import DecisionSettings, StateSettings
 from stream_nb.text import Tokenizer, tokenizer
 from stream_nb.text.recipes import field_recipe
 from tests.streams import Stream, late
@@ -24,7 +24,7 @@ def upgraded(request, tmp_path, monkeypatch):
             {"id": "cut", "text": "winner now", "label": "spam"},
             {"id": "same", "text": "now now", "label": "spam"},
         )
-    stream.engine = Engine(stream.model, stream.engine.config)
+    stream.engine = Engine(stream.model, DecisionSettings())
     stream.task = StreamTask(stream.engine, stream.store)
     stream.feed({"id": "new", "text": "hi winner", "label": "ham"})
     assert counts(stream, "spam") == {"win": 1, "now": 3}
