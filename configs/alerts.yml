@@ -1,4 +1,4 @@
-# Alert rules for Prometheus. docs/monitoring.md explains them, and how to scrape with a read token.
+# Alert rules for Prometheus. docs/http.md explains them, and how to scrape with a read token.
 # They take each `job` to be one app, and each of its instances to be a worker.
 #
 #     promtool check rules configs/alerts.yml

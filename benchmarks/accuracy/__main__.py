@@ -1,4 +1,4 @@
-"""The command that prints the tables of docs/accuracy.md."""
+"""The command that prints the tables of benchmarks/accuracy/README.md."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

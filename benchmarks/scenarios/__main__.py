@@ -1,4 +1,4 @@
-"""The command that prints the curves of docs/traffic.md."""
+"""The command that prints the curves of benchmarks/scenarios/README.md."""
 
 import math
 from collections import defaultdict

@@ -161,7 +161,7 @@ def test_only_like_models_merge():
         trained("multinomial").merge(stream_nb.MultinomialNB())
 
 
-@pytest.mark.parametrize("name", ["python.md", "evaluation.md"])
+@pytest.mark.parametrize("name", ["python.md", "models.md"])
 def test_the_manuals_examples_run(name, tmp_path, monkeypatch):
     page = Path(__file__).resolve().parents[2] / "docs" / name
     monkeypatch.chdir(tmp_path)

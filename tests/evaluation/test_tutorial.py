@@ -8,12 +8,13 @@ from statistics import fmean
 
 from tests.commands import inspect, invoke
 
-TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
+EXPERIMENTS = Path(__file__).parents[2] / "docs/experiments.md"
+TICKETS = Path(__file__).parents[2] / "docs/tickets.md"
 
 
-def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
+def test_the_experiments_print_what_the_page_shows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    failed, attempted = doctest.testfile(str(TUTORIAL), module_relative=False, encoding="utf-8")
+    failed, attempted = doctest.testfile(str(EXPERIMENTS), module_relative=False, encoding="utf-8")
     assert attempted
     assert not failed
     assert "at message 2" in (tmp_path / "drift.html").read_text("utf-8")
@@ -28,7 +29,7 @@ def test_five_commands_route_the_banks_questions(data, tmp_path, monkeypatch):
             csv.writer(file).writerows(
                 [("text", "category"), *sorted(part, key=lambda row: row[1])]
             )
-    routing = TUTORIAL.read_text("utf-8").partition("## Experiment in Python")[0]
+    routing = TICKETS.read_text("utf-8").partition("## Route a topic")[0]
     train, look, evaluate, predict, merge = map(
         str.split, re.findall("    stream-nb (.*)", routing)
     )

@@ -165,9 +165,7 @@ def test_the_docs_and_the_alert_rules_name_the_metrics_that_exist(server):
     text = server.http.get("/metrics").text
     exported = {*re.findall(r"^# TYPE stream_nb_(\w+)", text, re.M)}
     exported = {name for name in exported if not name.endswith("_created")}
-    page = (
-        (ROOT / "docs/monitoring.md").read_text().partition("## Metrics")[2].partition("\n## ")[0]
-    )
+    page = (ROOT / "docs/http.md").read_text().partition("## Metrics")[2].partition("\n## ")[0]
     first_cells = "".join(re.findall(r"^\| (`.*?) \|", page, re.M))
     assert {*re.findall(r"`(\w+)", first_cells)} == exported
     watched = {*re.findall(r"stream_nb_(\w+)", (ROOT / "configs/alerts.yml").read_text())}
@@ -196,4 +194,4 @@ def test_each_alert_rule_passes_its_unit_test(promtool):
     promtool("test", "rules", unit_tests)
     names = re.findall(r"- alert: (\w+)", rules.read_text())
     assert names == re.findall(r"- alertname: (\w+)", unit_tests.read_text())
-    assert all(f"`{name}`" in (ROOT / "docs/monitoring.md").read_text() for name in names)
+    assert all(f"`{name}`" in (ROOT / "docs/http.md").read_text() for name in names)

@@ -126,8 +126,7 @@ def test_the_recipe_for_trying_a_setting_beside_the_live_app(app, secured):
 
     send(500, 800)
     app.run("live")
-    [script] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.S)
-    command = [sys.executable, "-c", script, app.bootstrap, app.output, trial_output]
+    command = [sys.executable, ROOT / "docs/compare.py", app.bootstrap, app.output, trial_output]
     compared = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, check=True)
     counts = [int(line.split()[0]) for line in compared.stdout.splitlines()]
     assert sum(counts) == len(app.read(trial_output)) > 0
