@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from stream_nb.errors import InputError
 from stream_nb.evaluation.reading import Part
 from stream_nb.jit.types import Indices
+from stream_nb.labels.files import FileRecord, match_in_files
 from stream_nb.messages import MAX_CLASSES, class_key
 from stream_nb.sources.shuffling import LabelOrder
 
@@ -205,35 +206,29 @@ class Dataset:
         return np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))
 
     def _match_late_labels(self, late_ids: set[str]) -> None:
-        """Find the message of each late label: the newest with its id, in its own file if any.
+        """Give each message the last of its late labels as its true class.
 
-        This only says what is true. What a label does to a model is the label store's business.
+        A label that came before its message counts as the message's own, if it has none.
         """
-        newest: dict[tuple[str | None, str | None, str], int] = {}
-        waiting: dict[tuple[str | None, str], int] = {}
+        named = dict(self._named_records(late_ids))
+        numbers = list(named)
+        self.truth[[number for number, record in named.items() if record.is_late]] = NO_LABEL
+        matches = match_in_files(list(named.values()))
+        self._matched_labels = len(matches)
+        unlabelled = self._written == NO_LABEL
+        for label_place, message_place in matches.items():
+            label = numbers[label_place]
+            message = numbers[message_place]
+            if message < label:
+                self._message_of[label] = message
+                self.truth[message] = self._written[label]
+            elif unlabelled[message]:
+                self._written[message] = self.truth[message] = self._written[label]
+
+    def _named_records(self, late_ids: set[str]) -> Iterator[tuple[int, FileRecord]]:
+        """The late labels, and the messages that have one of their ids, each with its number."""
         for first, part in self._parts():
             late = set(part.late)
             for i, id in enumerate(map(str, part.ids)):
-                record = first + i
-                tenant = part.tenants[i]
-                if i in late:
-                    self.truth[record] = NO_LABEL
-                    anywhere = newest.get((None, tenant, id))
-                    message = newest.get((part.sources[i], tenant, id), anywhere)
-                    if message is None:
-                        waiting[tenant, id] = self._written[record]
-                    else:
-                        self._message_of[record] = message
-                        self.truth[message] = self._written[record]
-                        self._matched_labels += 1
-                elif id in late_ids and part.xs[i] is not None:
-                    for scope in dict.fromkeys([None, tenant]):
-                        newest[None, scope, id] = newest[part.sources[i], scope, id] = record
-                        if (scope, id) in waiting:
-                            self._take_waiting(record, waiting.pop((scope, id)))
-
-    def _take_waiting(self, record: int, label: int) -> None:
-        """A label that came before its message counts as the message's own, if it has none."""
-        self._matched_labels += 1
-        if self._written[record] == NO_LABEL:
-            self._written[record] = self.truth[record] = label
+                if i in late or (id in late_ids and part.xs[i] is not None):
+                    yield first + i, FileRecord(part.sources[i], part.tenants[i], id, i in late)

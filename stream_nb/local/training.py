@@ -7,10 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
-from stream_nb.labels import LabelStore, LateLabel
-from stream_nb.labels.keys import id_keys, with_tenants
+from stream_nb.labels import LabelStore
+from stream_nb.labels.files import SharedStore
 from stream_nb.local.job import Job, task_for
 from stream_nb.local.sinks import errors_sink, portable
 from stream_nb.messages import Messages, Problems, Records
@@ -25,8 +23,6 @@ from stream_nb.sources.shuffling import Shuffler
 log = logging.getLogger(__name__)
 
 ShowProgress = Callable[[Iterable[Mix], Callable[[], float | None]], Iterable[Mix]]
-_LateId = tuple[str, str | int, str | None]
-"""A late label's file, the id that it names, and any tenant."""
 
 
 def train(sources: Sequence[Source], config: Config, seed: int, show: ShowProgress) -> Model[Any]:
@@ -35,24 +31,23 @@ def train(sources: Sequence[Source], config: Config, seed: int, show: ShowProgre
     decoders = {s.name: s.decoder(config.reading, takes_rows=model.takes_rows) for s in sources}
     shufflers = [Shuffler(source, decoders[source.name], seed) for source in sources]
     sources = [shuffler.source() for shuffler in shufflers]
-    late_ids: list[_LateId] = []
     with (
         errors_sink(config.stream.errors) as errors,
         _label_store(sources, config.state) as store,
         Job(task_for(model, config, store), LEARN, errors) as job,
     ):
+        shared = SharedStore(store) if store and len(sources) > 1 else None
         for mix in show(interleave(sources, seed), sources[0].progress):
             records, messages = _decoded(mix, decoders)
-            if len(sources) > 1 and store:
+            if shared:
                 files = mix.arrange([[s.name] * len(part.offsets) for s, part in mix.parts])
-                tenants = messages.tenants or [None] * len(files)
-                late_ids += [(files[i], messages.ids[i], tenants[i]) for i in messages.late]
-                messages.ids = list(map(_scoped, files, messages.ids))
+                shared.scope(messages, files)
             job.put(records, messages)
-        if store and late_ids:
+        if shared:
             job.drain()
             for source in reversed(sources):
-                job.grant(_labels_for(source.name, late_ids, store))
+                if labels := shared.take_labels_for(source.name):
+                    job.grant(labels)
     for source, shuffler in zip(sources, shufflers, strict=True):
         if shuffler.has_shuffled:
             log.info("%s is sorted by class, so it was learned in a random order.", source.name)
@@ -97,21 +92,3 @@ def _decoded(mix: Mix, decoders: dict[str, Decoder]) -> tuple[Records, Messages]
     values = mix.arrange([records.values for _, records in mix.parts])
     offsets = mix.arrange([records.offsets for _, records in mix.parts])
     return Records(values, offsets), messages
-
-
-def _scoped(file: str, message_id: str | int) -> str:
-    return f"{file!a}{message_id}"  # Quoted and escaped, since a file's name is any bytes.
-
-
-def _labels_for(file: str, late: list[_LateId], store: LabelStore) -> list[LateLabel]:
-    """Take the labels that have no message in their own file, but have one in this one."""
-    files, ids, tenants = zip(*late, strict=True)
-    waiting_keys = with_tenants(id_keys(list(map(_scoped, files, ids))), tenants)
-    keys = with_tenants(id_keys([_scoped(file, message_id) for message_id in ids]), tenants)
-    has_message = np.isin(keys, store.claims(np.column_stack([keys, keys]))[:, 0])
-    moves = dict(zip(waiting_keys[has_message].tolist(), keys[has_message].tolist(), strict=True))
-    labels = store.release(moves)
-    for label in labels:
-        label.key = moves[label.key]
-        label.timestamp = 0  # An undated label stands by its arrival, which is the latest.
-    return labels

@@ -86,6 +86,19 @@ def test_a_late_label_scores_as_a_delay_and_finds_its_tenant(generate, tmp_path)
     assert result.warnings == []
 
 
+def test_of_two_labels_that_wait_for_a_tenants_message_the_later_is_true(tmp_path):
+    records = [
+        {"id": 1, "label": "ham"},
+        {"id": 1, "user": "ann", "label": "spam"},
+        {"id": 2, "user": "ann", "text": "lunch", "label": "ham"},
+        {"id": 3, "user": "ann", "text": "prize", "label": "spam"},
+        {"id": 1, "user": "ann", "text": "prize"},
+    ]
+    result = evaluate(write_lines(tmp_path / "late.jsonl", records), tenant_field="user")
+    truth = result.runs[0].outcomes["truth"]
+    assert [result.names[number] for number in truth] == ["ham", "spam", "spam"]
+
+
 def test_complaints_come_at_their_rates_and_name_any_other_class():
     truth = "abcd" * 2000
     pairs = [(f"{'a' if i % 8 > 4 else label} {label}", label) for i, label in enumerate(truth)]
