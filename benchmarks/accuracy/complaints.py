@@ -67,7 +67,7 @@ def run_peer(corpus: Corpus, seeds: int) -> dict[str, float]:
 
 
 def peer_under_complaints(errors: Mapping[str, float]) -> float:
-    """Its users either teach it nothing or the complaints, so the better of those counts."""
+    """The peer's error %, taught either nothing or the complaints, whichever is better."""
     return min(errors["nothing"], errors["complaints"])
 
 

@@ -14,7 +14,7 @@ Disguise = Callable[[str], str]
 
 PLAIN, FALSE_ALARMS, AFTER_HAM = "Plain", "False alarms on plain ham", "After 300 characters of ham"
 CORPORA = ("sms_spam", "youtube_spam", "enron1")
-"""The disguises are made for English."""
+"""The corpora that are disguised. The disguises are made for English."""
 
 
 def _after(filler: str) -> Disguise:

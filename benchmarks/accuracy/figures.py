@@ -83,7 +83,7 @@ def _truth(corpus: Corpus) -> Indices:
 
 
 def _figures(proba: Floats, truth: Indices) -> Figures:
-    """As `stream-nb evaluate` defines them."""
+    """The metrics of some scores, as `stream-nb evaluate` defines them."""
     chances = proba[np.arange(len(truth)), truth]
     firsts = np.unique(truth, return_index=True)[1]
     figures = {

@@ -63,7 +63,7 @@ def layered(corpus: Corpus, tenants: int, seed: int) -> float:
 
 
 def unlayered(corpus: Corpus, tenants: int, seed: int) -> float:
-    """The error % on the same stream, of a model that is not told the tenants."""
+    """The error % on a stream with tenants, of a model that is not told the tenants."""
     return error_pct(corpus.texts, tenant_stream(corpus, tenants, seed)[1])
 
 

@@ -15,7 +15,7 @@ from stream_nb.settings.base import declared
 from stream_nb.state.packet import Packet
 
 _SHARED = ("classes", "feature_field", "tenant_field")
-"""These decide how the records are read, which happens once for all models."""
+"""The settings that all models share, since they decide how the records are read."""
 
 
 @dataclass(frozen=True)

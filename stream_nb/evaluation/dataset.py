@@ -21,7 +21,7 @@ _KEPT_IN_MEMORY = 128 << 20
 
 
 class Step(NamedTuple):
-    """One row of a `Lesson`."""
+    """One row of a `StepBatch`."""
 
     record: int
     x: Any
@@ -30,7 +30,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lesson:
+class StepBatch:
     """Steps for a model to take in order, as parallel columns.
 
     A step is a message, which is answered and then learned if it has a label, or a late label for
@@ -40,12 +40,12 @@ class Lesson:
     records: Indices
     xs: list[Any]
     taught: Indices
-    """A class, or NO_LABEL. A late NO_LABEL unlearns its message."""
+    """The class that each step teaches, or NO_LABEL. A late NO_LABEL unlearns its message."""
     is_late: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, records: Any, xs: list[Any], taught: Any, is_late: Any = False) -> "Lesson":
-        """Make a lesson from lists. `taught` and `is_late` may be one value for all steps."""
+    def of(cls, records: Any, xs: list[Any], taught: Any, is_late: Any = False) -> "StepBatch":
+        """Make a batch from lists. `taught` and `is_late` may be one value for all steps."""
         return cls(
             np.asarray(records, np.int64),
             xs,
@@ -54,23 +54,23 @@ class Lesson:
         )
 
     @classmethod
-    def from_steps(cls, steps: list[Step]) -> "Lesson":
+    def from_steps(cls, steps: list[Step]) -> "StepBatch":
         records, xs, taught, is_late = zip(*steps, strict=True)
         return cls.of(records, list(xs), taught, is_late)
 
     def __len__(self) -> int:
         return len(self.xs)
 
-    def __add__(self, other: "Lesson") -> "Lesson":
-        return Lesson(
+    def __add__(self, other: "StepBatch") -> "StepBatch":
+        return StepBatch(
             np.append(self.records, other.records),
             self.xs + other.xs,
             np.append(self.taught, other.taught),
             np.append(self.is_late, other.is_late),
         )
 
-    def __getitem__(self, part: slice) -> "Lesson":
-        return Lesson(self.records[part], self.xs[part], self.taught[part], self.is_late[part])
+    def __getitem__(self, part: slice) -> "StepBatch":
+        return StepBatch(self.records[part], self.xs[part], self.taught[part], self.is_late[part])
 
 
 class Origin(NamedTuple):
@@ -139,7 +139,7 @@ class Dataset:
         """The number of the class that a label names, whatever its type and case."""
         return self._numbers.get(class_key(label))
 
-    def as_recorded(self) -> Iterator[Lesson]:
+    def as_recorded(self) -> Iterator[StepBatch]:
         """The messages that are ever labelled, and the late labels, each where it stands."""
         awaited: dict[int, Any] = dict.fromkeys(self._message_of.values())
         for first, part in self._parts():
@@ -152,18 +152,20 @@ class Dataset:
                     taught = self._written[record]
                     steps.append(Step(message, awaited.get(message, x), taught, x is None))
             if steps:
-                yield Lesson.from_steps(steps)
+                yield StepBatch.from_steps(steps)
 
-    def messages(self, records: Indices) -> Iterator[Lesson]:
+    def messages(self, records: Indices) -> Iterator[StepBatch]:
         """Some messages, each with its true class. Out of their order, all are held in memory."""
         if (np.diff(records) < 0).any():
             xs = [x for _, part in self._parts() for x in part.xs]
-            yield Lesson.of(records, [*map(xs.__getitem__, records.tolist())], self.truth[records])
+            yield StepBatch.of(
+                records, [*map(xs.__getitem__, records.tolist())], self.truth[records]
+            )
             return
         for first, part in self._parts():
             chosen = records[slice(*records.searchsorted((first, first + len(part.xs))))]
             xs = [*map(part.xs.__getitem__, (chosen - first).tolist())]
-            yield Lesson.of(chosen, xs, self.truth[chosen])
+            yield StepBatch.of(chosen, xs, self.truth[chosen])
 
     def origins(self, records: Iterable[int]) -> dict[int, Origin]:
         """Look up a few messages, by their records."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from stream_nb.errors import InputError, SettingsError
-from stream_nb.evaluation.dataset import NO_LABEL, Lesson
+from stream_nb.evaluation.dataset import NO_LABEL, StepBatch
 from stream_nb.jit.types import Floats, Indices
 from stream_nb.messages import Messages, Records, text_of
 from stream_nb.models.counting.arrays import LEARN, PREDICT
@@ -14,21 +14,21 @@ from stream_nb.models.protocol import Model, Row
 from stream_nb.runtime import StreamTask
 
 Convert = Callable[[list[Any]], list[Any]]
-"""Turns a lesson's inputs into what a model takes."""
+"""Turns a batch's inputs into what a model takes."""
 
 
 class Answers(NamedTuple):
     """The probabilities of some messages that were all answered with the same classes known."""
 
     steps: Indices
-    """Their places in the lesson."""
+    """The places of the answered messages in their batch."""
     classes: Sequence[Hashable]
     proba: Floats
 
 
 class Learner(Protocol):
-    def take(self, lesson: Lesson) -> list[Answers]:
-        """Take a lesson's steps in order, and return the answers to its messages."""
+    def take(self, batch: StepBatch) -> list[Answers]:
+        """Take a batch's steps in order, and return the answers to its messages."""
 
 
 class RowLearner:
@@ -41,15 +41,15 @@ class RowLearner:
         self._model = model
         self._labels = [*labels, None]  # The last is for NO_LABEL.
 
-    def take(self, lesson: Lesson) -> list[Answers]:
-        labels = [*map(self._labels.__getitem__, lesson.taught.tolist())]
+    def take(self, batch: StepBatch) -> list[Answers]:
+        labels = [*map(self._labels.__getitem__, batch.taught.tolist())]
         known = len(self._model.classes)
-        proba = self._model.run_batch(lesson.xs, labels, PREDICT | LEARN)
+        proba = self._model.run_batch(batch.xs, labels, PREDICT | LEARN)
         classes = self._model.classes
         ends = [labels.index(label) + 1 for label in classes[known:]]
         answers = []
-        for count, steps in enumerate(np.split(np.arange(len(lesson)), ends), known):
-            messages = steps[~lesson.is_late[steps]]
+        for count, steps in enumerate(np.split(np.arange(len(batch)), ends), known):
+            messages = steps[~batch.is_late[steps]]
             answers.append(Answers(messages, classes[:count], proba[messages, :count]))
         return answers
 
@@ -66,15 +66,15 @@ class StreamLearner:
         self._labels = [*map(str, labels), None]
         self._convert = convert
 
-    def take(self, lesson: Lesson) -> list[Answers]:
-        late = np.flatnonzero(lesson.is_late).tolist()
-        texts = list(self._convert(lesson.xs))
+    def take(self, batch: StepBatch) -> list[Answers]:
+        late = np.flatnonzero(batch.is_late).tolist()
+        texts = list(self._convert(batch.xs))
         for step in late:
             texts[step] = None
-        labels = [*map(self._labels.__getitem__, lesson.taught.tolist())]
-        ids = lesson.records.tolist()
+        labels = [*map(self._labels.__getitem__, batch.taught.tolist())]
+        ids = batch.records.tolist()
         messages = Messages(ids, texts, labels, late=late)
-        records = Records([b""] * len(lesson), ids)
+        records = Records([b""] * len(batch), ids)
         outcome = self._task.process(self._task.prepare_decoded(records, messages, PREDICT | LEARN))
         self.refusals += [rejection.error for rejection in self._task.checkpoint().rejections]
         self._task.committed()
@@ -107,12 +107,12 @@ class RiverLearner:
             self._classifier = BagOfWords() | self._classifier
         self._taught: list[int] = []
 
-    def take(self, lesson: Lesson) -> list[Answers]:
+    def take(self, batch: StepBatch) -> list[Answers]:
         rows: dict[int, dict[int, list[float]]] = {}  # By how many classes were known, and step.
         for step, (x, taught) in enumerate(
-            zip(map(_readable, lesson.xs), lesson.taught.tolist(), strict=True)
+            zip(map(_readable, batch.xs), batch.taught.tolist(), strict=True)
         ):
-            if not lesson.is_late[step]:
+            if not batch.is_late[step]:
                 rows.setdefault(len(self._taught), {})[step] = self._predict(x)
             if taught != NO_LABEL:
                 self._classifier.learn_one(x, self._labels[taught])

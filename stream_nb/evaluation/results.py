@@ -31,7 +31,7 @@ class Run:
 
     @property
     def outcomes(self) -> metrics.Outcomes:
-        """Those of the first seed."""
+        """The outcomes of the trial with the first seed."""
         return self.by_seed[0]
 
 

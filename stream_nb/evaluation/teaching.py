@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from stream_nb.evaluation.dataset import NO_LABEL, Dataset, Lesson, Step
+from stream_nb.evaluation.dataset import NO_LABEL, Dataset, Step, StepBatch
 from stream_nb.jit.types import Floats, Indices
 from stream_nb.settings import ExperimentSettings
 
-_LESSON_MESSAGES = 4096
+_BATCH_STEPS = 4096
 _ANSWERS_BETWEEN_COMPLAINTS = 50
 _USUAL_ARCHIVE = 1000
 
-Give = Callable[[Lesson], Indices]
-"""Has a model take a lesson, and returns its verdict on each of the lesson's messages."""
+Give = Callable[[StepBatch], Indices]
+"""Has a model take a batch, and returns its verdict on each of the batch's messages."""
 
 
 class LabelSchedule:
@@ -61,23 +61,21 @@ class LabelSchedule:
         With `silence_agrees`, a verdict that draws no complaint is taught as a label.
         """
         if self._is_as_recorded:
-            for lesson in _cut(self._dataset.as_recorded(), _LESSON_MESSAGES):
-                give(lesson)
+            for batch in _cut(self._dataset.as_recorded(), _BATCH_STEPS):
+                give(batch)
             return
         if self.archive:
-            for lesson in _cut(
-                self._dataset.messages(self._order[: self.archive]), _LESSON_MESSAGES
-            ):
-                give(lesson)
+            for batch in _cut(self._dataset.messages(self._order[: self.archive]), _BATCH_STEPS):
+                give(batch)
         messages = self._dataset.messages(self.scored)
         if self._settings.complaints is not None:
             self._teach_by_complaints(messages, give, silence_agrees)
             return
-        lessons = self._with_labels(_cut(messages, _LESSON_MESSAGES))
-        for lesson in self._delayed(lessons) if self._settings.label_delay else lessons:
-            give(lesson)
+        batches = self._with_labels(_cut(messages, _BATCH_STEPS))
+        for batch in self._delayed(batches) if self._settings.label_delay else batches:
+            give(batch)
 
-    def _with_labels(self, lessons: Iterable[Lesson]) -> Iterator[Lesson]:
+    def _with_labels(self, batches: Iterable[StepBatch]) -> Iterator[StepBatch]:
         """Put the labels that the experiment teaches in the place of the true ones."""
         taught = self._dataset.truth[self.scored]
         if self.is_held_out:
@@ -85,9 +83,9 @@ class LabelSchedule:
         elif self._settings.corrupts_labels:
             taught = self._corrupted(taught)
         done = 0
-        for lesson in lessons:
-            yield Lesson.of(lesson.records, lesson.xs, taught[done : done + len(lesson)])
-            done += len(lesson)
+        for batch in batches:
+            yield StepBatch.of(batch.records, batch.xs, taught[done : done + len(batch)])
+            done += len(batch)
 
     def _corrupted(self, truth: Indices) -> Indices:
         """A wrong label is any other class of those seen so far."""
@@ -99,12 +97,12 @@ class LabelSchedule:
         labels = np.where(flip < self._settings.label_noise, other, truth)
         return np.where(keep < self._settings.labelled_share, labels, NO_LABEL)
 
-    def _delayed(self, lessons: Iterable[Lesson]) -> Iterator[Lesson]:
+    def _delayed(self, batches: Iterable[StepBatch]) -> Iterator[StepBatch]:
         """Send each message without its label, and the label `label_delay` messages later."""
         waiting: deque[Step] = deque()
-        for lesson in lessons:
+        for batch in batches:
             steps = []
-            columns = (lesson.records.tolist(), lesson.xs, lesson.taught.tolist())
+            columns = (batch.records.tolist(), batch.xs, batch.taught.tolist())
             for record, x, taught in zip(*columns, strict=True):
                 steps.append(Step(record, x, NO_LABEL, is_late=False))
                 waiting.append(Step(record, x, taught, is_late=True))
@@ -112,24 +110,24 @@ class LabelSchedule:
                     due = waiting.popleft()
                     if due.taught != NO_LABEL:
                         steps.append(due)
-            yield Lesson.from_steps(steps)
+            yield StepBatch.from_steps(steps)
 
     def _teach_by_complaints(
-        self, messages: Iterable[Lesson], give: Give, silence_agrees: bool
+        self, messages: Iterable[StepBatch], give: Give, silence_agrees: bool
     ) -> None:
         """Ask for a few verdicts at a time, and then teach the complaints that they draw."""
         random = np.random.default_rng([self._seed, 2])
         waiting: deque[Step] = deque()
-        for lesson in _cut(messages, _ANSWERS_BETWEEN_COMPLAINTS):
-            verdicts = give(Lesson.of(lesson.records, lesson.xs, NO_LABEL))
-            taught = self._complaints(lesson.taught, verdicts, random)
+        for batch in _cut(messages, _ANSWERS_BETWEEN_COMPLAINTS):
+            verdicts = give(StepBatch.of(batch.records, batch.xs, NO_LABEL))
+            taught = self._complaints(batch.taught, verdicts, random)
             if silence_agrees:
                 taught = np.where(taught == NO_LABEL, verdicts, taught)
-            columns = (lesson.records.tolist(), lesson.xs, taught.tolist())
+            columns = (batch.records.tolist(), batch.xs, taught.tolist())
             waiting += (Step(*step, is_late=True) for step in zip(*columns, strict=True))
             due = [waiting.popleft() for _ in range(len(waiting) - self._settings.label_delay)]
             if labels := [step for step in due if step.taught != NO_LABEL]:
-                give(Lesson.from_steps(labels))
+                give(StepBatch.from_steps(labels))
 
     def _complaints(
         self, truth: Indices, verdicts: Indices, random: np.random.Generator
@@ -147,11 +145,11 @@ def _another(number: Indices, among: Indices | int, pick: Floats) -> Indices:
     return (number + 1 + (pick * (among - 1)).astype(np.int64)) % among
 
 
-def _cut(lessons: Iterable[Lesson], size: int) -> Iterator[Lesson]:
-    """The same steps, in lessons of `size` steps but for the last."""
-    rest = Lesson.of([], [], NO_LABEL)
-    for lesson in lessons:
-        rest = rest + lesson
+def _cut(batches: Iterable[StepBatch], size: int) -> Iterator[StepBatch]:
+    """Regroup the steps into batches of `size`. The last may be shorter."""
+    rest = StepBatch.of([], [], NO_LABEL)
+    for batch in batches:
+        rest = rest + batch
         whole = len(rest) - len(rest) % size
         yield from (rest[start : start + size] for start in range(0, whole, size))
         rest = rest[whole:]

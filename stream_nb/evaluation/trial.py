@@ -11,7 +11,7 @@ import numpy as np
 
 from stream_nb.estimators.documents import MessageReader
 from stream_nb.evaluation.candidates import Candidate
-from stream_nb.evaluation.dataset import NO_LABEL, Dataset, Lesson
+from stream_nb.evaluation.dataset import NO_LABEL, Dataset, StepBatch
 from stream_nb.evaluation.learners import (
     Answers,
     Learner,
@@ -64,14 +64,14 @@ class Trial:
         with ExitStack() as resources:
             learner = self._learner(resources)
 
-            def give(lesson: Lesson) -> Indices:
+            def give(batch: StepBatch) -> Indices:
                 first = len(parts)
-                is_stop = np.isin(lesson.records, [*stops]) & ~lesson.is_late
+                is_stop = np.isin(batch.records, [*stops]) & ~batch.is_late
                 pauses = np.flatnonzero(is_stop).tolist()
-                for start, end in pairwise(sorted({0, *pauses, len(lesson)})):
+                for start, end in pairwise(sorted({0, *pauses, len(batch)})):
                     if start in pauses:
-                        on_stop(int(lesson.records[start]))
-                    parts.append(self._outcomes(lesson[start:end], learner))
+                        on_stop(int(batch.records[start]))
+                    parts.append(self._outcomes(batch[start:end], learner))
                 return np.concatenate([part["verdict"] for part in parts[first:]], dtype=np.int64)
 
             is_ours = isinstance(learner, StreamLearner)  # Its engine does the autolearning.
@@ -102,19 +102,19 @@ class Trial:
         self.refusals = learner.refusals
         return learner
 
-    def _outcomes(self, lesson: Lesson, learner: Learner) -> Outcomes:
-        """Give a lesson, and record how each of its messages was answered, if it was at all."""
-        outcomes = np.zeros(len(lesson), OUTCOME)
-        outcomes["record"] = lesson.records
-        outcomes["truth"] = self._dataset.truth[lesson.records]
+    def _outcomes(self, batch: StepBatch, learner: Learner) -> Outcomes:
+        """Give a batch, and record how each of its messages was answered, if it was at all."""
+        outcomes = np.zeros(len(batch), OUTCOME)
+        outcomes["record"] = batch.records
+        outcomes["truth"] = self._dataset.truth[batch.records]
         outcomes["likeliest"] = NO_LABEL
         outcomes["verdict"] = NO_LABEL
         outcomes["unsure"] = True
         outcomes["p_positive"] = 0.5
-        for answers in learner.take(lesson):
+        for answers in learner.take(batch):
             if answers.proba.size:
                 outcomes[answers.steps] = self._judged(outcomes[answers.steps], answers)
-        return outcomes[~lesson.is_late]
+        return outcomes[~batch.is_late]
 
     def _judged(self, outcomes: Outcomes, answers: Answers) -> Outcomes:
         """Fill in the outcomes of some messages from their probabilities."""

@@ -51,7 +51,7 @@ class Route(NamedTuple):
     access: Access
     handler: Callable[[Request], Awaitable[Response]]
     description: str | None = None
-    """For the OpenAPI document. The pages, and the routes that only they use, have none."""
+    """What the OpenAPI document says of it. The pages and their own routes have none."""
 
 
 class HttpApp:

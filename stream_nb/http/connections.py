@@ -9,7 +9,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResp
 PATIENCE = 10.0
 """The seconds that a client has to send a request, or to read a reply and send the next."""
 SLOWEST_BODY = 8192
-"""Bytes a second. A body that keeps up this pace may take longer than `PATIENCE`."""
+"""The pace, in bytes a second, at which a body may take longer than `PATIENCE`."""
 
 
 class TimedConnection(HttpToolsProtocol):

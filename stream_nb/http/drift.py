@@ -22,8 +22,10 @@ _BLOCKS_KEPT = 360
 _LEAST_EARLIER_BLOCKS = 4
 _LEAST_RISE = 0.05
 _STANDARD_ERRORS = {2: 8.0, 4: 7.0, 8: 6.0, 16: 5.5, 32: 5.0, 64: 5.0}
-"""By the number of blocks that a rise has lasted. Real messages come in bursts, so a short rise
-has to be a steep one."""
+"""How many standard errors make a rise an alert, by the number of blocks that it has lasted.
+
+Real messages come in bursts, so a short rise has to be a steep one.
+"""
 
 
 class Alert(NamedTuple):

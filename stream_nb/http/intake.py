@@ -31,7 +31,7 @@ class Failure(NamedTuple):
 
 
 Replies = list[bytes | Failure]
-"""One for each message, in order."""
+"""A reply for each message, in order."""
 
 
 class FieldNames(NamedTuple):

@@ -38,7 +38,7 @@ class LearnBatch(NamedTuple):
 
 Receipts = list[dict[str, Any]]
 Teach = Callable[[LearnBatch], Receipts]
-"""Makes messages last, and says what became of each. It rejects those that it cannot use."""
+"""Stores a batch's messages, and says what became of each. It rejects those that it cannot use."""
 
 
 class Learner:
@@ -75,7 +75,7 @@ class Learner:
             yield
 
     async def learn_on_a_thread(self, requests: list[Values]) -> Replies:
-        """Do as `learn` does, and leave the event loop free meanwhile."""
+        """Keep the messages of several requests, and leave the event loop free meanwhile."""
         return await asyncio.to_thread(self.learn, requests)
 
     def learn(self, requests: list[Values], row: Row | None = None) -> Replies:

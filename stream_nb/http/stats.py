@@ -35,7 +35,7 @@ class Point:
     error: float | None
     unsure: float | None
     complaints: float | None
-    """Per verdict."""
+    """The number of complaints for each verdict given."""
     mix: list[tuple[str, float | None]]
     """The commonest verdicts, and the share of each."""
 
@@ -47,7 +47,7 @@ class _Second:
     tally: Tally = field(default_factory=Tally)
     mistakes: list[NDArray[np.bool_]] = field(default_factory=list)
     unlabelled_verdicts: list[NDArray[np.object_]] = field(default_factory=list)
-    """Those of labelled messages are left out, since an archive has a mix of its own."""
+    """The verdicts that drift is judged by. A labelled archive has a mix of its own."""
 
 
 class StreamStats(Monitor):

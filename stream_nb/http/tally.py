@@ -18,7 +18,7 @@ class Tally:
     """What was said over some span of time, and what the first labels made of it."""
 
     verdicts: Counter[str | None] = field(default_factory=Counter)
-    """By class. None counts the answers that gave no verdict."""
+    """The number of verdicts for each class. None counts the answers that gave no verdict."""
     complaints: Counter[str] = field(default_factory=Counter)
     """First labels that disputed their message's verdict, by the class of that verdict."""
     unsure: int = 0

@@ -43,7 +43,7 @@ class LocalApp:
     """
 
     task: StreamTask
-    """It is replaced when the app starts again."""
+    """The stream's task. A new one takes its place when the app starts again."""
 
     def __init__(
         self,

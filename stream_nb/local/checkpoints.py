@@ -27,7 +27,7 @@ class StreamState(NamedTuple):
 
     model: CountingModel
     config: Config
-    """With the stored settings of the model and its decisions, where the user stated none."""
+    """The settings that the user stated, and else those that are stored with the model."""
     progress: Progress
 
 

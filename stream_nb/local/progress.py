@@ -16,9 +16,9 @@ class Read(NamedTuple):
 
     records: int = 0
     earlier: int = 0
-    """A hash of all those records but the last,"""
+    """A hash of all the records that were read but the last."""
     last: int = 0
-    """and of that one, which may have been only half written."""
+    """A hash of the last record that was read, which may have been only half written."""
 
 
 class Progress(msgspec.Struct):
@@ -31,7 +31,7 @@ class Progress(msgspec.Struct):
     """The position of the label store."""
     inputs: dict[str, Read] = msgspec.field(default_factory=dict)
     outputs: dict[str, int] = msgspec.field(default_factory=dict)
-    """The size of each."""
+    """The size of each output file, in bytes."""
     running: bool = False
     """False once the stream has stopped in good order."""
     replayable: bool = False

@@ -36,7 +36,7 @@ class Sink:
         # It has no buffer, in which a write that failed could stay and come out later.
         self._file: BinaryIO = self._path.open("ab", buffering=0) if self._path else pipe
         self.name = portable(self._path.resolve()) if self._path and self._path.is_file() else ""
-        """Empty for a pipe."""
+        """The file's absolute path. It is empty for a pipe."""
         is_stderr = pipe is getattr(sys.stderr, "buffer", None)
         self._pipe_name = "standard error" if is_stderr else "standard output"
 

@@ -20,7 +20,7 @@ _PLACEHOLDERS = (
     PLACEHOLDER.encode(),
     base64.b64encode(PLACEHOLDER.encode()).decode(),
 )
-"""As it stands in a column of text, of arrays and of bytes, and in one of bytes in JSON."""
+"""Debezium's placeholder in a column of text, of arrays, of bytes, and of bytes in JSON."""
 _UPDATE = "u"
 _WITHOUT_ROW = ("d", "t", "m")  # A delete, a truncation, and a message in the database's log.
 

@@ -10,7 +10,7 @@ TOO_MANY_VALUES = Problem(
     Reason.TOO_LARGE, f"the record unpacks to more than the limit of {MAX_VALUES:,} values"
 )
 MAX_PART_BYTES = 3 << 20
-"""A larger batch is read in parts, since even JSON can unpack to 50 times its size."""
+"""The most bytes of records that are read at once, since JSON can unpack to 50 times its size."""
 _MAX_UNPACKED_BYTES = 140 << 20  # Any one record within the limits takes less.
 
 

@@ -14,7 +14,7 @@ _REMEDIES = {
         "and any intermediate one that the server does not send"
     ),
 }
-"""By a pattern of OpenSSL's words for the fault."""
+"""The advice for each fault of a certificate, by a pattern of OpenSSL's words for it."""
 
 
 def certificate_remedy(fault: str, flag: str) -> str:

@@ -66,7 +66,7 @@ class Config:
     stated: frozenset[str]
     """The names of the settings that the user stated. They beat stored ones."""
     file: Path | None = None
-    """The TOML file that some of them came from."""
+    """The TOML file of settings, if the user gave one."""
 
     @property
     def reading(self) -> ReadingConfig:

@@ -35,7 +35,7 @@ def save(path, rows):
 def test_figures_are_scikit_learns_on_answers_given_one_by_one(
     generate, monkeypatch, variant, delay
 ):
-    monkeypatch.setattr(teaching, "_LESSON_MESSAGES", 17)
+    monkeypatch.setattr(teaching, "_BATCH_STEPS", 17)
     pairs = generate()
     truth = [label for _, label in pairs]
     answers = one_by_one(pairs, delay, variant=variant)
@@ -101,7 +101,7 @@ def test_the_baseline_scores_as_in_rivers_own_loop(generate):
 def test_chance_follows_the_seed_and_not_the_batches(generate, monkeypatch, condition):
     pairs = generate()
     first, other = (evaluate(pairs, seed=seed, **condition)["log_loss"] for seed in (1, 2))
-    monkeypatch.setattr(teaching, "_LESSON_MESSAGES", 7)
+    monkeypatch.setattr(teaching, "_BATCH_STEPS", 7)
     assert evaluate(pairs, seed=1, **condition)["log_loss"] == first != other
 
 

@@ -38,7 +38,7 @@ class Mistake:
     said: str
     confidence: float
     weights: Weights
-    """For `said`, and against `truth`."""
+    """The evidence for `said`, and against `truth`."""
 
 
 @dataclass(frozen=True)
@@ -107,8 +107,8 @@ def _samples(dataset: Dataset, classes: Sequence[int]) -> dict[int, list[Any]]:
         records = np.flatnonzero(dataset.truth == number)
         chosen.append(records[:: 1 + len(records) * len(classes) // _MESSAGES_TO_EXPLAIN])
     samples: dict[int, list[Any]] = {number: [] for number in classes}
-    for lesson in dataset.messages(np.sort(np.concatenate(chosen))):
-        for number, x in zip(lesson.taught.tolist(), lesson.xs, strict=True):
+    for batch in dataset.messages(np.sort(np.concatenate(chosen))):
+        for number, x in zip(batch.taught.tolist(), batch.xs, strict=True):
             samples[number].append(x)
     return {number: xs for number, xs in samples.items() if xs}
 

@@ -11,7 +11,10 @@ from functools import partial
 from typing import NamedTuple
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,10})(?:([.,])([0-9]{1,20}))?([eE][-+][0-9]{1,2})?")
-"""Excel shows a longer whole number with an exponent, and rounds one of over 15 digits."""
+"""A number that a cell can hold as it is written.
+
+Excel shows a whole number of over 11 digits with an exponent, and rounds one of over 15.
+"""
 _DIGITS = re.compile(r"[-+]?\d++")
 _MOST_DIGITS = 17
 _TIME = r"(?:[ T](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?)?"

@@ -35,7 +35,7 @@ class OutputTable(NamedTuple):
     batches: Callable[[], Iterator[Batch]]
     """Goes through all of the rows, each time that it is called."""
     dialect: Dialect | None
-    """The input's, if that was a CSV, whose cells are all strings."""
+    """The input's dialect, if it was a CSV file, whose cells are all strings."""
     kept_as_text: Collection[str]
     """The columns whose strings are never taken for numbers or dates."""
 
