@@ -49,6 +49,7 @@ def with_settings(
                 config = resolve(_gather(settings, config_file, flags), file=config_file)
                 start_logging(config.log)
                 _check_variables()
+                _check_stop_words(config.model.stop_words)
                 command(config=config, **arguments)
 
         decorated: Command = click.option(
@@ -153,6 +154,16 @@ def _from_flags(setting: Setting, values: Any) -> Any:
     if len(set(values)) > 1:
         raise click.UsageError(f"{flag(setting.name)} takes one value, and was given several.")
     return values[0]
+
+
+def _check_stop_words(words: Sequence[str]) -> None:
+    """Warn a user who expects scikit-learn's list. It is no error: any word can be stopped."""
+    if [word.casefold() for word in words] == ["english"]:
+        log.warning(
+            "Warning: --stop-words passes over only the word %r. No language's list is built in, "
+            "so give the words themselves, as in --stop-words the --stop-words a.",
+            words[0],
+        )
 
 
 def _check_variables() -> None:

@@ -25,6 +25,15 @@ def test_a_flag_beats_a_variable_which_beats_the_file(config):
     assert (found["alpha"], found["prior_alpha"], found["max_tokens"]) == (4, 3, 2000)
 
 
+@pytest.mark.parametrize(
+    ("words", "warns"), [(["english"], True), (["English"], True), (["english", "french"], False)]
+)
+def test_a_languages_name_as_the_only_stop_word_draws_a_warning(config, words, warns):
+    logged = invoke(*TRAIN, *(f"--stop-words={word}" for word in words)).stderr
+    assert ("No language's list is built in" in logged) == warns
+    assert inspect("m")["settings"]["stop_words"] == words
+
+
 def test_lists_and_tables_come_from_all_three(config):
     invoke(
         *TRAIN,
