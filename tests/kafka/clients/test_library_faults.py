@@ -3,19 +3,23 @@
 When one of these tests fails, the library has been mended, and the adapter's patch can go.
 """
 
+import gc
 import inspect
 import socket
+import warnings
 from contextlib import closing
 from unittest.mock import patch
 
 import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 from kafka.admin import ConfigResource
+from kafka.net.inet import create_connection
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
 from kafka.net.transport import KafkaTCPTransport
 
 from stream_nb.kafka.clients.kafka_python.network import keep_last_words
+from stream_nb.kafka.clients.kafka_python.sockets import EventLoop
 from tests.kafka.clients.helpers import column, take, until
 
 
@@ -84,6 +88,21 @@ def test_the_setting_against_creating_topics_is_not_passed_on():
     with closing(NetworkSelector()) as net:
         manager = KafkaConnectionManager(net, allow_auto_create_topics=False)
         assert manager.cluster.config["allow_auto_create_topics"] is True
+
+
+def test_a_socket_that_fails_to_connect_is_left_open():
+    def sockets_left_open(connect):
+        gc.collect()
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            with socket.socket() as deaf, closing(EventLoop()) as loop:
+                deaf.bind(("127.0.0.1", 0))
+                with pytest.raises(errors.KafkaConnectionError, match="ECONNREFUSED"):
+                    loop.run(connect, loop, *deaf.getsockname())
+            gc.collect()
+        return [warning.category for warning in caught].count(ResourceWarning)
+
+    assert sockets_left_open(create_connection) == 1
+    assert sockets_left_open(EventLoop.connect) == 0
 
 
 def test_bytes_that_arrive_with_a_hang_up_come_as_an_error():

@@ -40,6 +40,7 @@ OF_CLASSES = [
     (KafkaConnectionManager, "_build_transport"),
     (KafkaTCPTransport, "_sock_recv"),
     (KafkaSSLTransport, "_sock_recv"),
+    (KafkaTCPTransport(None, None), "_sock"),
     (DefaultRecordBatch, "_read_msg"),
     (DefaultRecordBatch, "_buffer"),
 ]

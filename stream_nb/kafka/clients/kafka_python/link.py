@@ -9,7 +9,6 @@ import msgspec
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
 from kafka.net.sasl.oauth import AbstractTokenProvider
-from kafka.net.selector import NetworkSelector
 from kafka.util import ensure_valid_topic_name
 
 from stream_nb.errors import SettingsError, StreamNBError
@@ -25,6 +24,7 @@ from stream_nb.kafka.clients.failures import (
     unreachable,
 )
 from stream_nb.kafka.clients.kafka_python.network import Network, error_code
+from stream_nb.kafka.clients.kafka_python.sockets import EventLoop
 from stream_nb.kafka.clients.tokens import TokenSource
 from stream_nb.settings import refuse_unknown
 
@@ -116,7 +116,7 @@ class Link:
 
     def _connect(self, **config: Any) -> KafkaNetClient:
         """Make a client's connections. The library calls this as its setting `kafka_client`."""
-        net = NetworkSelector(**config)
+        net = EventLoop(**config)
         self.network = Network(net, self._access, **config)
         self._net_client = KafkaNetClient(net, self.network)
         return self._net_client

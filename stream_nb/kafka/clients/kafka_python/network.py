@@ -4,19 +4,21 @@ from typing import Any
 
 from kafka import errors
 from kafka.net.manager import KafkaConnectionManager
-from kafka.net.selector import NetworkSelector
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 from kafka.protocol.consumer import HeartbeatRequest
 
 from stream_nb.kafka.clients.access import Access
 from stream_nb.kafka.clients.base import Refused
 from stream_nb.kafka.clients.failures import Code, refusal
+from stream_nb.kafka.clients.kafka_python.sockets import EventLoop
 
 
 class Network(KafkaConnectionManager):
     """The library's connection manager, which also remembers why a connection failed."""
 
-    def __init__(self, net: NetworkSelector, access: Access, **config: Any) -> None:
+    def __init__(self, net: EventLoop, access: Access, **config: Any) -> None:
         super().__init__(net, **config)
+        self._loop = net
         self._access = access
         # Fault: the setting of this name is not passed on, so asking for a topic would create it.
         self.cluster.config["allow_auto_create_topics"] = False
@@ -49,11 +51,27 @@ class Network(KafkaConnectionManager):
         connection.init_future.add_errback(self._note_failure)
         await super()._connect(node, connection, **options)
 
-    async def _build_transport(self, node: Any, **options: Any) -> Any:
-        """Open a socket. Fault: the library would log in to any host that a broker names."""
+    async def _build_transport(self, node: Any, timeout_at: float | None = None) -> Any:
+        """Open a socket, and see that it gets closed, which the library does not (see sockets.py).
+
+        Fault: the library would also log in to any host that a broker names.
+        """
         if refused := self._access.refusal_for(node.host):
             raise refused
-        transport = await super()._build_transport(node, **options)
+        options = {name: self.config[name] for name in ("socket_options", "proxy_url")}
+        connected = await self._loop.connect(node.host, node.port, timeout_at=timeout_at, **options)
+        if self.ssl_enabled:
+            tls = {name: value for name, value in self.config.items() if name.startswith("ssl_")}
+            with connected:  # TLS takes its file descriptor over, unless a setting is wrong.
+                transport = KafkaSSLTransport(self._loop, connected, node.host, **tls)
+        else:
+            transport = KafkaTCPTransport(self._loop, connected, node.host)
+        self._loop.close_at_end(transport._sock)
+        try:
+            await transport.handshake()
+        except OSError as error:
+            transport.abort()
+            raise errors.KafkaConnectionError(f"Handshake failed: {error}") from None
         keep_last_words(transport)
         return transport
 
