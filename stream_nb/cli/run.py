@@ -114,6 +114,7 @@ def _on_files(config: Config, seed: "Packet | None", stop: Stop, http: "HttpApp 
     opening = (open_source(path, config.reading) for path in [str(stream.input)])
     for source in stop.until(opening):  # Opening a pipe waits for its first line.
         if source.settings.text_field and not config.input.text_field:
+            source.resources.close()
             # A stream's messages have a fixed form. Its first lines are too few to change that.
             raise SettingsError(
                 f"{source.name} has no field text. If its {source.settings.text_field[0]!r} is "

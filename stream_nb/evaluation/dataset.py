@@ -99,13 +99,17 @@ class Dataset:
         written = [np.zeros(0, np.int64)]
         late_ids: set[str] = set()
         self.first_x: Any = None
-        for part in parts:
-            pickle.dump(part, self._spool)
-            self._part_count += 1
-            written.append(self._number_labels(part))
-            late_ids.update(str(part.ids[i]) for i in part.late)
-            if not self.first_x:
-                self.first_x = next(filter(None, part.xs), None)
+        try:
+            for part in parts:
+                pickle.dump(part, self._spool)
+                self._part_count += 1
+                written.append(self._number_labels(part))
+                late_ids.update(str(part.ids[i]) for i in part.late)
+                if not self.first_x:
+                    self.first_x = next(filter(None, part.xs), None)
+        except BaseException:
+            self.close()
+            raise
         self._written = np.concatenate(written)
         self.truth = self._written.copy()
         """The true class of each record that is a labelled message, and else NO_LABEL."""

@@ -53,6 +53,7 @@ class Registry:
     def __enter__(self):
         [self.port] = free_ports(1)
         self.url = f"http://127.0.0.1:{self.port}{API}"
+        self.client = SchemaRegistryClient({"url": self.url})
         self._folder = Path(tempfile.mkdtemp(prefix="stream-nb-registry-"))
         options = ["-Dquarkus.http.host=127.0.0.1", f"-Dquarkus.http.port={self.port}"]
         options += ["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
@@ -63,10 +64,10 @@ class Registry:
         except BaseException:
             self.__exit__()
             raise
-        self.client = SchemaRegistryClient({"url": self.url})
         return self
 
     def __exit__(self, *_):
+        self.client.close()
         with self._process:
             self._process.kill()
         shutil.rmtree(self._folder)
