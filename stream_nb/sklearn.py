@@ -32,10 +32,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     variant, alpha, prior_alpha, priors, ngrams, stop_words, mail, max_tokens, half_life
         The model, as for `stream_nb.TextClassifier`.
     text_fields, feature_fields, tenant_field
-        What the columns of a data frame mean, likewise.
+        What the columns of a data frame mean, as for `stream_nb.TextClassifier`.
     loss, threshold
-        How `predict` chooses a label, likewise. Where every label misses its threshold, it gives
-        the likeliest.
+        How `predict` chooses a label, as for `stream_nb.TextClassifier`. Where every label misses
+        its threshold, it gives the likeliest.
 
     Attributes
     ----------
@@ -73,9 +73,20 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         loss: Loss | None = None,
         threshold: ByLabel | None = None,
     ) -> None:
-        for name, value in dict(locals()).items():
-            if name != "self":
-                setattr(self, name, value)
+        self.variant = variant
+        self.alpha = alpha
+        self.prior_alpha = prior_alpha
+        self.priors = priors
+        self.ngrams = ngrams
+        self.stop_words = stop_words
+        self.mail = mail
+        self.text_fields = text_fields
+        self.feature_fields = feature_fields
+        self.tenant_field = tenant_field
+        self.max_tokens = max_tokens
+        self.half_life = half_life
+        self.loss = loss
+        self.threshold = threshold
 
     def fit(self, X: Batch[Message], y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the messages `X` and their labels `y` with a new model.
@@ -115,7 +126,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         y: ArrayLike,
         classes: ArrayLike | None = None,
     ) -> Self:
-        """`y` is the labels as they were given, which may have the name of their column."""
+        """Learn checked messages. `y` has the labels as given, perhaps with their column's name."""
         is_fitted = hasattr(self, "model_")
         names = ClassNames(self.classes_.tolist() if is_fitted else ())
         announced = None if classes is None else _one_spelling(names, column_or_1d(classes))

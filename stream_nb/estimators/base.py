@@ -31,6 +31,13 @@ ModelType = TypeVar("ModelType", bound=Model[Any])
 
 _SETTING_OF = {"feature_fields": "feature_field", "text_fields": "text_field"}
 """The keywords whose settings have another name: a flag is repeated, so its name is singular."""
+_ATTRIBUTE_OF = {"classes": "_allowed_classes"}
+"""The keyword whose attribute has another name: the property `classes` is what was learned."""
+_NOT_PICKLED = frozenset(
+    {"_model", "_lock", "_decider", "_reader", "_unmatched", "_keyword_names", "_label_fields"}
+    | {*_ATTRIBUTE_OF.values()}
+)
+"""The attributes that an estimator makes anew when it is unpickled."""
 
 
 class Verdict(NamedTuple):
@@ -49,15 +56,22 @@ class Verdict(NamedTuple):
 
 
 class Estimator(base.Classifier, Generic[Input, ModelType]):
-    """The base of every stream-nb classifier. A subclass declares its keywords and makes its model.
+    """The base of every stream-nb classifier. A subclass passes its keywords up, and makes a model.
 
-    Each keyword is an attribute too, and assigning to one applies it to what has been learned.
+    A *keyword* is a parameter of a classifier's constructor. Each is an attribute too, and
+    assigning to one applies it to what has been learned.
     Kernels release the GIL and check no bounds, so every call that reaches one holds the lock.
     """
 
     variant: str
     _model: Callable[[], ModelType]
-    _keywords: tuple[str, ...] = ()
+    _keyword_names: tuple[str, ...] = ()
+
+    def __init__(self, **keywords: Any) -> None:
+        self._lock = locks.new_lock()
+        self._keyword_names = tuple(keywords)
+        self._store_keywords(keywords)
+        self._build(None)
 
     @abstractmethod
     def _make_model(self, settings: ModelSettings, state: Packet | None) -> ModelType:
@@ -77,7 +91,7 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
 
     @property
     def model(self) -> ModelType:
-        """The model inside. Its calls take no lock."""
+        """The model that holds the counters. Its calls take no lock."""
         return self._model()
 
     @property
@@ -121,7 +135,7 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         label = inputs.label(y)
         with self._lock:
             self._label_fields.watch(x, label)
-            self._model().learn_one(self._label_fields.strip(x), label, inputs.weight(w))
+            self._model().learn_one(self._label_fields.strip(x), label, inputs.sample_weight(w))
 
     def predict_proba_one(self, x: Input, **kwargs: Any) -> dict[Any, float]:  # type: ignore[override]
         """Return the probability of each class for the input `x`: an empty dict before any."""
@@ -227,9 +241,9 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         # A subclass may take fewer keywords than it has, so they are set again afterwards.
         taken = inspect.signature(cls).parameters
         estimator = cls(**{name: values[name] for name in taken if name in values})
-        values |= {name: _unless_empty(value) for name, value in (keywords or {}).items()}
-        vars(estimator).update({n: values[n] for n in estimator._keywords if n in values})
-        estimator._start(state)
+        values |= keywords or {}
+        estimator._store_keywords(values)
+        estimator._build(state)
         return estimator
 
     def clone(
@@ -246,7 +260,7 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         """
         clone = super().clone(new_params)
         if include_attributes:
-            clone._start(self._state_with_any_labels())
+            clone._build(self._state_with_any_labels())
         return clone
 
     def _state_with_any_labels(self) -> Packet:
@@ -257,30 +271,35 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
                 state.meta["keywords"]["label_fields"] = sorted(map(inputs.plain, found), key=str)
         return state
 
-    def _configure(self, arguments: Mapping[str, Any]) -> None:
-        """Take the `locals()` of `__init__` as the keywords, and make an empty model."""
-        keywords = {name: _unless_empty(v) for name, v in arguments.items() if name != "self"}
-        vars(self).update(keywords, _keywords=tuple(keywords))
-        self._lock = locks.new_lock()
-        self._start(None)
+    def _keywords(self) -> dict[str, Any]:
+        """The value of each keyword."""
+        return {name: getattr(self, _ATTRIBUTE_OF.get(name, name)) for name in self._keyword_names}
 
-    def _start(self, state: Packet | None) -> None:
-        """Make the model and the decider that the keywords describe."""
+    def _store_keywords(self, values: Mapping[str, Any]) -> None:
+        """Set the keywords that `values` has. They take effect with the next `_build`."""
+        for name in self._keyword_names:
+            if name in values:
+                super().__setattr__(_ATTRIBUTE_OF.get(name, name), _unless_empty(values[name]))
+
+    def _stated(self) -> dict[str, Any]:
+        """The keywords that have a value, under their settings' names."""
+        return as_settings(self._keywords())
+
+    def _build(self, state: Packet | None) -> None:
+        """Make the model and the decider that the keywords describe, with what `state` holds."""
         stated = self._stated()
         stored = loading.stored_settings(state).as_dict() if state else {}
-        for keyword in self._keywords:
+        for keyword in self._keyword_names:
             stored.pop(_SETTING_OF.get(keyword, keyword), None)
         decider = Decider(DecisionSettings.pick(stated))
         settings = ModelSettings.pick({**stored, "variant": self.variant, **stated})
-        with (
-            self._lock
-        ):  # Loading kernels takes a lock of numba's, which a fork must not find held.
+        # Loading kernels takes a lock of numba's, which a fork must not find held.
+        with self._lock:
             model = self._make_model(settings, state)
         label_fields = self._make_label_fields(settings)
-        with validating():
-            label_fields.resume(
-                state.meta.get("keywords", {}).get("label_fields", ()) if state else ()
-            )
+        if state:
+            with validating():
+                label_fields.resume(state.meta.get("keywords", {}).get("label_fields", ()))
         # river measures memory by following references, which from a model lead to all compiled
         # code. It stops at a function, and `__sizeof__` then gives it the model's true size.
         self._model = lambda: model
@@ -288,24 +307,22 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         self._decider = decider
         self._unmatched = set(named_classes(decider.settings))
 
-    def _stated(self) -> dict[str, Any]:
-        """The keywords that have a value, under their settings' names."""
-        return as_settings({name: vars(self)[name] for name in self._keywords})
-
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in self._keywords:
+        """Apply a keyword's new value to the model. If it is refused, the old value stays."""
+        if name not in self._keyword_names:
             super().__setattr__(name, value)
             return
         with self._lock:
-            before = vars(self)[name]
-            vars(self)[name] = _unless_empty(value)
+            before = self._keywords()
+            self._store_keywords({name: value})
             try:
-                self._start(self._state_with_any_labels() if self.model.classes else None)
+                self._build(self._state_with_any_labels() if self.model.classes else None)
             except Exception:
-                vars(self)[name] = before
+                self._store_keywords(before)
                 raise
 
     def _of_class(self, label: Hashable, by_class: list[float]) -> float:
+        """The figure of a label's class, among one for each class. It is 0 for an unknown label."""
         classes = self.model.classes
         return dict(zip(classes, by_class, strict=True)).get(ClassNames(classes).find(label), 0.0)
 
@@ -345,32 +362,29 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         return *pickles.maker_of(type(self)), self.__getstate__()
 
     def __getstate__(self) -> pickles.Pickled:
-        remade = (
-            "_model",
-            "_lock",
-            "_decider",
-            "_reader",
-            "_unmatched",
-            "_keywords",
-            "_label_fields",
-        )
+        """The keywords, any attributes that a subclass or a caller has added, and the model."""
         with self._lock:
-            attributes = {name: value for name, value in vars(self).items() if name not in remade}
+            attributes = {name: v for name, v in self.__dict__.items() if name not in _NOT_PICKLED}
+            attributes |= self._keywords()
             return pickles.to_pickled(attributes, self._state_with_any_labels())
 
     def __setstate__(self, pickled: pickles.Pickled) -> None:
-        """A keyword that is newer than the pickle gets its default."""
+        """Fill a blank estimator. A keyword that is newer than the pickle gets its default."""
         attributes, state = pickles.from_pickled(pickled)
-        ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("stream_nb."))
-        defaults = {name: p.default for name, p in inspect.signature(ours).parameters.items()}
-        vars(self).update(defaults | attributes, _keywords=tuple(defaults), _lock=locks.new_lock())
-        self._start(state)
+        defaults = _default_keywords(type(self))
+        super().__setstate__(
+            {name: attributes[name] for name in attributes if name not in defaults}
+        )
+        self._lock = locks.new_lock()
+        self._keyword_names = tuple(defaults)
+        self._store_keywords(defaults | attributes)
+        self._build(state)
 
     # What river's tools ask of an estimator.
 
     def __repr__(self) -> str:
-        """river would show the property `classes` in the place of the keyword."""
-        keyword = vars(self)["classes"]
+        """Show the keywords. river's own form would show the learned classes as `classes`."""
+        keyword = self._keywords()["classes"]
         return re.sub(r"(?m)^  classes=.*$", lambda _: f"  classes={keyword!r}", super().__repr__())
 
     def __sizeof__(self) -> int:
@@ -378,14 +392,14 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
             return super().__sizeof__() + self.model.nbytes
 
     def _get_params(self) -> dict[str, Any]:
-        """The keyword `classes` is not the property of that name."""
+        """The constructor's arguments. river's own would give the learned classes as `classes`."""
         params = super()._get_params()
-        return params | {name: vars(self)[name] for name in self._keywords if name in params}
+        return params | {name: value for name, value in self._keywords().items() if name in params}
 
     @property
     def _mutable_attributes(self) -> set[str]:
         scoring = {"alpha", "prior_alpha", "priors", *DecisionSettings.__struct_fields__}
-        return scoring.intersection(self._keywords)
+        return scoring.intersection(self._keyword_names)
 
     @property
     def _multiclass(self) -> bool:
@@ -415,8 +429,14 @@ def named_classes(decisions: DecisionSettings) -> list[str]:
     return [*decisions.threshold, *decisions.loss, *said]
 
 
+def _default_keywords(kind: type) -> dict[str, Any]:
+    """The keywords of the stream-nb classifier that a class is or extends, with their defaults."""
+    ours = next(parent for parent in kind.__mro__ if parent.__module__.startswith("stream_nb."))
+    return {name: keyword.default for name, keyword in inspect.signature(ours).parameters.items()}
+
+
 def _unless_empty(value: Any) -> Any:
-    """A keyword's default is None where a setting's is empty, and river cannot clone `()`."""
+    """None in place of an empty tuple or dict: it is their default, and river cannot clone `()`."""
     return None if isinstance(value, tuple | dict) and not value else value
 
 

@@ -25,7 +25,7 @@ from stream_nb.state import snapshot
 from stream_nb.state.packet import Packet
 
 _FEWEST_SORTED = 10
-"""Fewer labels may be sorted by chance."""
+"""The smallest batch that is warned of for being sorted. A smaller one may be so by chance."""
 
 
 class TextClassifier(Estimator[Message, TextModel]):
@@ -129,7 +129,24 @@ class TextClassifier(Estimator[Message, TextModel]):
         threshold: ByLabel | None = None,
         unsure_below: float = 0.9,
     ) -> None:
-        self._configure(locals())
+        super().__init__(
+            variant=variant,
+            alpha=alpha,
+            prior_alpha=prior_alpha,
+            priors=priors,
+            classes=classes,
+            ngrams=ngrams,
+            stop_words=stop_words,
+            mail=mail,
+            text_fields=text_fields,
+            feature_fields=feature_fields,
+            tenant_field=tenant_field,
+            max_tokens=max_tokens,
+            half_life=half_life,
+            loss=loss,
+            threshold=threshold,
+            unsure_below=unsure_below,
+        )
 
     def learn_one(self, x: Message, y: Hashable, w: float = 1.0) -> float:  # type: ignore[override]
         """Learn one message.
@@ -150,9 +167,9 @@ class TextClassifier(Estimator[Message, TextModel]):
         label = inputs.label(y)
         with self._lock:
             if type(x) is str:
-                return self._model().learn_one(x, label, inputs.weight(w))
+                return self._model().learn_one(x, label, inputs.sample_weight(w))
             self._label_fields.watch(x, label)
-            return self._model().learn_one(self._read(x), label, inputs.weight(w))
+            return self._model().learn_one(self._read(x), label, inputs.sample_weight(w))
 
     def unlearn_one(
         self, x: Message, y: Hashable, weight: float | None = None, w: float = 1.0
@@ -172,7 +189,7 @@ class TextClassifier(Estimator[Message, TextModel]):
             raise InputError("adaptive needs the weight that learn_one returned for this message")
         with self._lock:
             weight = 1.0 if weight is None else weight
-            self.model.unlearn_one(self._read(x), inputs.label(y), weight, inputs.weight(w))
+            self.model.unlearn_one(self._read(x), inputs.label(y), weight, inputs.sample_weight(w))
 
     def explain_one(self, x: Message) -> Explanation:
         """Say why the message `x` gets its label.

@@ -34,12 +34,24 @@ class CountEstimator(Estimator[Row, CountsModel]):
         threshold: ByLabel | None = None,
         unsure_below: float = 0.9,
     ) -> None:
-        self._configure(locals())
+        super().__init__(
+            alpha=alpha,
+            prior_alpha=prior_alpha,
+            priors=priors,
+            classes=classes,
+            max_tokens=max_tokens,
+            half_life=half_life,
+            loss=loss,
+            threshold=threshold,
+            unsure_below=unsure_below,
+        )
 
     def unlearn_one(self, x: Row, y: Hashable, w: float = 1.0) -> None:
         """Take back the `learn_one` that was given the counts `x`, the label `y` and `w`."""
         with self._lock:
-            self.model.unlearn_one(self._label_fields.strip(x), inputs.label(y), inputs.weight(w))
+            self.model.unlearn_one(
+                self._label_fields.strip(x), inputs.label(y), inputs.sample_weight(w)
+            )
 
     def p_feature_given_class(self, f: Hashable, c: Hashable) -> float:
         """Return the smoothed probability of the feature `f` in the class `c`.
@@ -153,4 +165,16 @@ class BernoulliNB(CountEstimator):
         threshold: ByLabel | None = None,
         unsure_below: float = 0.9,
     ) -> None:
-        self._configure(locals())
+        Estimator.__init__(
+            self,
+            alpha=alpha,
+            true_threshold=true_threshold,
+            prior_alpha=prior_alpha,
+            priors=priors,
+            classes=classes,
+            max_tokens=max_tokens,
+            half_life=half_life,
+            loss=loss,
+            threshold=threshold,
+            unsure_below=unsure_below,
+        )

@@ -14,9 +14,9 @@ from stream_nb.errors import InputError
 from stream_nb.models.protocol import Row
 from stream_nb.models.tabular.rows import is_missing
 
-MAX_WEIGHT = 1_000_000
+MAX_SAMPLE_WEIGHT = 1_000_000
 _MOST_REPEATS = 1000
-"""A larger number in a dict is no count of a word, but a value such as an id."""
+"""The highest count of a word in a bag of words. A larger number is a value such as an id."""
 
 
 class Frame(Protocol):
@@ -59,11 +59,11 @@ def label(y: Any) -> Hashable:
     return y  # type: ignore[no-any-return]
 
 
-def weight(w: Any) -> float:
-    """A sample weight, checked."""
-    if (type(w) is float or isinstance(w, Real)) and 0 <= float(w) <= MAX_WEIGHT:
+def sample_weight(w: Any) -> float:
+    """How many times an input counts, checked."""
+    if (type(w) is float or isinstance(w, Real)) and 0 <= float(w) <= MAX_SAMPLE_WEIGHT:
         return float(w)
-    raise InputError(f"w must be a number from 0 to {MAX_WEIGHT:,}, not {w!r}")
+    raise InputError(f"w must be a number from 0 to {MAX_SAMPLE_WEIGHT:,}, not {w!r}")
 
 
 def labels(ys: Iterable[Any]) -> list[Hashable]:

@@ -16,9 +16,9 @@ from stream_nb.models.tabular.rows import all_numbers, is_missing
 from stream_nb.serde.values import MAX_LABEL_BYTES
 
 PROOF = 10
-"""So many rows that a field could have got wrong, and did not, are no coincidence."""
+"""How many rows a field must have given away, against the odds, to be taken for the label."""
 _MOST_FIELDS = 1000
-"""Later names are not watched: a bag of words has no end of them."""
+"""How many fields are watched. There is a limit, since a bag of words has no end of names."""
 
 
 @dataclass
@@ -26,18 +26,18 @@ class _Suspect:
     """A field that has agreed with every label so far."""
 
     is_likely: bool
-    """If so, it is left out as soon as it equals the label. It may also be a code for the label,
-    with a value of its own for each class, as 0 and 1 are for ham and spam."""
+    """Whether the field is read as text, or has the label's name. Such a field may also be a code
+    for the label, with a value of its own for each class, as 0 and 1 are for ham and spam."""
     may_be_finer: bool = False
-    """Whether it may have several values for a class, as if the label were `field == "spam"`."""
+    """Whether the field may have several values for a class, as if the label were a test of it."""
     is_proven: bool = False
     is_equal: bool = True
     meanings: dict[str, str] = field(default_factory=dict)
     """The class of each value."""
     rows: Counter[str] = field(default_factory=Counter)
-    """By class."""
+    """In how many rows of each class the field was seen."""
     rows_as_text: int = 0
-    """In how many rows it was the main text, which is no label however well it goes with one."""
+    """In how many rows the field was the main text, which is never taken for the label."""
 
     def agrees(self, value: Any, label: Hashable) -> bool:
         """Note one more row, and say whether the field may still be the label."""
@@ -101,7 +101,7 @@ class LabelFields:
                 self._suspects[name] = _Suspect(is_likely=True, is_proven=True)
 
     def note_name_of(self, labels: object) -> None:
-        """A series that was taken from a data frame has the name of its column."""
+        """Suspect the field that `labels` is named after, as a data frame's column is."""
         name = getattr(labels, "name", None)
         if isinstance(name, str | int):
             self._names.add(name)
@@ -113,7 +113,7 @@ class LabelFields:
             self._announce()
 
     def watch_all(self, xs: Sequence[Any], labels: Sequence[Hashable]) -> None:
-        """Do as `watch` does, for each input that has a label."""
+        """Compare the inputs of a batch with their labels, where they have one."""
         if _has_rows(xs):
             for x, label in zip(xs, labels, strict=True):
                 if label is not None:
@@ -130,7 +130,7 @@ class LabelFields:
         return {name: value for name, value in x.items() if name not in left_out} or x
 
     def strip_all(self, xs: list[Any]) -> list[Any]:
-        """Do as `strip` does, for each input."""
+        """Return the inputs of a batch without the label's fields."""
         may_change = (self.found or self._are_text) and _has_rows(xs)
         return list(map(self.strip, xs)) if may_change else xs
 

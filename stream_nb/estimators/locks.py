@@ -8,7 +8,7 @@ import os
 import threading
 import weakref
 
-_PATIENCE = 0.5
+_PATIENCE_SECONDS = 0.5
 """The seconds that a fork waits for one lock while it holds others."""
 
 _locks: "weakref.WeakSet[threading.RLock]" = weakref.WeakSet()
@@ -25,12 +25,15 @@ def new_lock() -> "threading.RLock":
 
 
 def _take_all() -> None:
-    """A thread that holds one lock may be waiting for another, so after a long wait, start over."""
+    """Take every lock before a fork.
+
+    A thread that holds one lock may be waiting for another, so after a long wait this starts over.
+    """
     while True:
         _registry_lock.acquire()
         _held_for_fork.append(_registry_lock)
         for lock in list(_locks):
-            if not lock.acquire(timeout=_PATIENCE):
+            if not lock.acquire(timeout=_PATIENCE_SECONDS):
                 break
             _held_for_fork.append(lock)
         else:

@@ -1,7 +1,7 @@
 """What an estimator's pickle holds. Pickles are a stored format: tests/golden has each release's.
 
-Today's name only `stream_nb.unpickle`, and hold a model file's bytes. Those of the first two
-releases name the estimator's module and that of `Packet`, and hold a packet with no version.
+A pickle names only `stream_nb.unpickle`, and holds a model file's bytes. One from the first two
+releases names the estimator's module and that of `Packet`, and holds a packet with no version.
 """
 
 from collections.abc import Callable, Mapping

@@ -39,7 +39,14 @@ class NumberEstimator(TabularEstimator):
         threshold: ByLabel | None = None,
         unsure_below: float = 0.9,
     ) -> None:
-        self._configure(locals())
+        super().__init__(
+            prior_alpha=prior_alpha,
+            priors=priors,
+            classes=classes,
+            loss=loss,
+            threshold=threshold,
+            unsure_below=unsure_below,
+        )
 
 
 class GaussianNB(NumberEstimator):
@@ -105,7 +112,15 @@ class CategoryEstimator(TabularEstimator):
         threshold: ByLabel | None = None,
         unsure_below: float = 0.9,
     ) -> None:
-        self._configure(locals())
+        super().__init__(
+            alpha=alpha,
+            prior_alpha=prior_alpha,
+            priors=priors,
+            classes=classes,
+            loss=loss,
+            threshold=threshold,
+            unsure_below=unsure_below,
+        )
 
     def p_feature_given_class(self, f: Hashable, v: Hashable, c: Hashable) -> float:
         """Return the smoothed probability that the feature `f` has the value `v` in class `c`."""

@@ -87,3 +87,41 @@ def test_a_classifier_documents_its_keywords_and_methods(public):
         assert [n for n in inspect.signature(public).parameters if n not in public.__doc__] == []
         members = [getattr(public, name) for name in dir(public) if name[0] != "_"]
         assert [member for member in members if callable(member) and not member.__doc__] == []
+
+
+CHANGED = {
+    "variant": "bernoulli",
+    "alpha": 0.5,
+    "true_threshold": 2.0,
+    "prior_alpha": 3.0,
+    "priors": {"ham": 0.25},
+    "classes": ["ham", "spam"],
+    "ngrams": 3,
+    "stop_words": ["the"],
+    "mail": True,
+    "text_fields": ["body"],
+    "feature_fields": ["sender"],
+    "tenant_field": "customer",
+    "max_tokens": 5000,
+    "half_life": 7000,
+    "loss": {"ham": {"spam": 4.0}},
+    "threshold": {"spam": 6.0},
+    "unsure_below": 0.75,
+}
+
+
+@pytest.mark.parametrize("kind", [kind for kind in PUBLIC if hasattr(kind, "learn_one")])
+def test_every_keyword_reaches_a_clone_and_a_pickle(kind):
+    for name in inspect.signature(kind).parameters:
+        model = kind(**{name: CHANGED[name]})
+        expected = kind()._get_params() | {name: CHANGED[name]}
+        for same in (model, model.clone(), pickle.loads(pickle.dumps(model))):
+            assert same._get_params() == expected
+            assert same.classes == []
+
+
+def test_the_keyword_classes_can_be_assigned():
+    model = trained(TextClassifier("multinomial"))
+    model.classes = ["ham", "spam", "eggs"]
+    assert model.settings.classes == ("ham", "spam", "eggs")
+    assert model.classes == ["spam", "ham"]

@@ -80,3 +80,8 @@ def test_there_is_always_a_label():
 def test_bad_labels_are_refused(labels):
     with pytest.raises(ValueError, match=r"label|samples"):
         TextClassifier().fit(["x", "y"], labels)
+
+
+def test_each_keyword_is_kept_as_it_was_given():
+    keywords = {name: object() for name in inspect.signature(TextClassifier).parameters}
+    assert TextClassifier(**keywords).get_params() == keywords
