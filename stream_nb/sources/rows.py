@@ -184,8 +184,8 @@ class _Converter:
 
     def _refuse_totals(self, texts: Sequence[str], labels: list[Any], problems: Problems) -> None:
         """A row of totals or of units has no text, and must not become a class."""
+        self._classes.update(compress(labels, texts))
         if not all(texts):
-            self._classes.update(compress(labels, texts))
             for i, text in enumerate(texts):
                 if not text and labels[i] and labels[i] not in self._classes:
                     problems.setdefault(i, _NO_MESSAGE)

@@ -278,3 +278,10 @@ def test_a_date_is_never_taken_for_the_text(read, date):
 def test_the_index_of_a_data_frame_hides_no_header(read):
     rows = [(n, *pair) for n, pair in enumerate(PAIRS)]
     assert "text from 'Nachricht'" in read(saved([("", "Nachricht", "Klasse"), *rows])).description
+
+
+def test_an_empty_text_is_a_message_however_far_above_its_class_had_a_text(read):
+    filler = [("see you", "ham")] * 12_000
+    rows = [*filler, ("reset it", "phish"), *filler, ("", "phish")]
+    found = read(saved([("text", "label"), *rows]))
+    assert (found.pairs[-1], found.problems) == (("", "phish"), {})
