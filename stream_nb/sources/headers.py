@@ -23,6 +23,8 @@ class Start(NamedTuple):
     headed: bool
     familiar: bool = False
     """Whether the header has a name that is usual, or that the user or the model gave."""
+    known_names: int = 0
+    """How many such names the header has."""
 
 
 def are_placeholders(header: Sequence[str]) -> bool:
@@ -44,14 +46,15 @@ def find_start(
 
     `learned` are the names of the model's own columns.
     """
+    if not sample:
+        return Start(0, headed=False)
     rows = [tuple(cell.strip() for cell in row) for row in sample]
     counts = Counter(pair for row in set(rows) for pair in enumerate(row) if pair[1])
     recurring = {pair for pair, count in counts.items() if count > 1}
-    known = (*settings.text_field, settings.label_field, settings.id_field, *learned)
-    given = {plain(name) for name in known if name and not name.isdecimal()}
-    index = _familiar_header(rows, recurring, given)
-    if index is not None:
-        return Start(index, headed=True, familiar=True)
+    names = (*settings.text_field, settings.label_field, settings.id_field, *learned)
+    given = {plain(name) for name in names if name and not name.isdecimal()}
+    if start := _known_header(rows, recurring, given):
+        return start
     usual_fill = Counter(map(_filled, rows)).most_common(1)[0][0]
     index = next(
         i
@@ -78,10 +81,10 @@ def _filled(row: Sequence[str]) -> int:
     return sum(map(bool, row))
 
 
-def _familiar_header(
+def _known_header(
     rows: Sequence[Sequence[str]], recurring: set[tuple[int, str]], given: set[str]
-) -> int | None:
-    """The row with the most familiar names, among those above the first that is plainly data."""
+) -> Start | None:
+    """The row with the most known names, among those above the first that is plainly data."""
     names = given.union(*USUAL_NAMES.values())
     best_score = (1, 0)
     best = None
@@ -89,17 +92,17 @@ def _familiar_header(
         cells = [plain(cell) for cell in row]
         repeats = {cells[i] for i, _ in recurring.intersection(enumerate(row))}
         if best is None and not repeats and are_placeholders(row):
-            return index
+            return Start(index, headed=True, familiar=True)
         # These two are labels at least as often as they are names.
-        familiar = names.intersection(cells) - {"spam", "y"} - repeats
-        if repeats and not (familiar and repeats <= names):
+        known = names.intersection(cells) - {"spam", "y"} - repeats
+        if repeats and not (known and repeats <= names):
             break
         short = all(_NAME.fullmatch(cell) for cell in row if cell)
-        score = (len(familiar), _filled(row))
-        is_header = short or len(familiar) > 1 or familiar & {"text", "label", *given}
+        score = (len(known), _filled(row))
+        is_header = short or len(known) > 1 or known & {"text", "label", *given}
         if is_header and score > best_score:
             best_score = score
-            best = index
+            best = Start(index, headed=True, familiar=True, known_names=len(known))
     return best
 
 

@@ -20,8 +20,6 @@ _FILE_READERS: dict[str | None, Callable[[Request, io.BufferedReader], Source]] 
 _STREAM_READERS: dict[str, Callable[[Request, Stream], Source]] = {
     "jsonl": objects.open_lines,
     "json": objects.open_document,
-    "csv": delimited.open_delimited,
-    "tsv": delimited.open_delimited,
     "text": lines.open_text,
     "email": mail.open_mail,
     "mbox": mail.open_mbox,
@@ -58,8 +56,11 @@ def _read(request: Request, file: io.BufferedReader) -> Source:
     stream = open_stream(request.name, file, archive, wait=request.labelled)
     if not (file_format := mail.detect(stream, stated)):
         stream = stream.in_utf8(request.settings.encoding or _assumed_encoding(request, stream))
-        file_format = _text_format(request, stream)
-    source = _STREAM_READERS[file_format](request, stream)
+        file_format = "text" if stated == "text" else _json_format(request, stream)
+    if file_format:
+        source = _STREAM_READERS[file_format](request, stream)
+    else:
+        source = delimited.open_delimited(request, stream) or lines.open_text(request, stream)
     if not request.labelled or source.settings.format == "json":
         return source
     if request.name == "-":
@@ -74,15 +75,6 @@ def _assumed_encoding(request: Request, stream: Stream) -> str | None:
         return "utf-8" if request.is_live(stream.progress) else None
     is_wide = b"\0" in stream.head[:4]  # UTF-16 or UTF-32
     return "utf-8" if not is_wide and _json_format(request, stream) == "jsonl" else None
-
-
-def _text_format(request: Request, stream: Stream) -> str:
-    stated = request.settings.format
-    if stated in ("text", "csv", "tsv"):
-        return stated
-    if json_format := _json_format(request, stream):
-        return json_format
-    return "csv" if delimited.is_table(request, stream) else "text"
 
 
 def _json_format(request: Request, stream: Stream) -> str | None:
