@@ -26,7 +26,7 @@ USUAL_NAMES = {
     },
     "id": {"id", "messageid", "msgid"},
 }  # fmt: skip
-"""What people call each role's column, as `plain` spells it."""
+"""What people call each role's column, as `normalized` spells it."""
 _LONGEST_USUAL_LABEL = 64
 _MOST_UNUSED_TO_REMEMBER = 200
 
@@ -42,7 +42,7 @@ class Roles:
     label: str | None
     id: str | None
     possible_labels: Sequence[str] = ()
-    """Where no label was chosen because several columns could be it."""
+    """The columns that could be the label, if there were several and so none was chosen."""
 
     def describe(self) -> str:
         """The choice, in words for the user."""
@@ -60,7 +60,7 @@ class Roles:
         )
 
 
-def plain(name: str) -> str:
+def normalized(name: str) -> str:
     """A name without its case, blanks and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold()) or name
 
@@ -74,18 +74,20 @@ def listed(names: Iterable[str], most: int = 12) -> str:
 
 def spelled(names: Collection[str], wanted: str) -> list[str]:
     """The wanted name or, failing that, those that differ from it only in case or punctuation."""
-    return [wanted] if wanted in names else [n for n in names if plain(n) == plain(wanted)]
+    return (
+        [wanted] if wanted in names else [n for n in names if normalized(n) == normalized(wanted)]
+    )
 
 
 def named(names: Collection[str], role: str) -> list[str]:
     """The columns that are called after a role or, failing that, by another usual name for it."""
-    return spelled(names, role) or [name for name in names if plain(name) in USUAL_NAMES[role]]
+    return spelled(names, role) or [name for name in names if normalized(name) in USUAL_NAMES[role]]
 
 
 def named_labels(columns: Columns) -> list[str]:
     """The columns that are called as labels are. Among measurements, `y` may be one of those."""
     names = named(columns, "label")
-    return [name for name in names if plain(name) != "y" or _is_categorical(columns[name])]
+    return [name for name in names if normalized(name) != "y" or _is_categorical(columns[name])]
 
 
 def stated(request: Request, setting: str, wanted: str, names: Collection[str]) -> str:
@@ -123,11 +125,11 @@ def choose(request: Request, columns: Columns, *, has_names: bool) -> Roles:
     def as_learned(role: str) -> list[str]:
         return [name for name in learned(request, role, columns) if name not in (*text, label, id_)]
 
-    text = text or ([] if request.features else as_learned("text"))
+    text = text or ([] if request.takes_rows else as_learned("text"))
     label = label or next(iter(as_learned("label")), None)
     id_ = id_ or next(iter(as_learned("id") or named(free(), "id")), None)
     labels = [label] if label else named_labels(free())
-    if not text and not request.features:
+    if not text and not request.takes_rows:
         undated = {name: cells for name, cells in free(*labels).items() if not _are_dates(cells)}
         texts = spelled(free(*labels), "text") or named(undated, "text")
         if len(texts) != 1:
@@ -138,7 +140,7 @@ def choose(request: Request, columns: Columns, *, has_names: bool) -> Roles:
             text = [the_one(request, "text_field", texts, columns)]
         elif lack := lacking(request, "text", ()):
             log.warning("Warning: %s. Its rows are taken as late labels.", lack)
-    elif not request.features:
+    elif not request.takes_rows:
         check_learned_text(request, text, columns)
     if not labels and (request.labelled or not has_names):
         labels = [name for name, cells in free().items() if _is_categorical(cells)]
@@ -149,7 +151,10 @@ def choose(request: Request, columns: Columns, *, has_names: bool) -> Roles:
 
 
 def check_learned_text(request: Request, texts: Sequence[str], columns: Columns) -> None:
-    """One column may stand in for another. For several, only `text` or a table's only one may."""
+    """Warn if `texts` are not the model's own text columns, or refuse them.
+
+    One column may stand in for another. For several, only `text` or a table's only column may.
+    """
     several = len(request.config.model.columns.get("text", ())) > 1
     is_whole = len(columns) == 1 or spelled(texts, "text")
     may_differ = (

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".psv"})
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
-"""The rarer a separator is in prose and in numbers, the earlier it comes. That settles a tie."""
+"""The separators and their names. In a tie the earlier wins, as the rarer in prose and numbers."""
 
 
 class _Cut(NamedTuple):
@@ -43,7 +43,7 @@ class _Cut(NamedTuple):
     @property
     def known_header(self) -> list[str]:
         """The header, if it has a known name."""
-        return self.rows[self.start.row] if self.start.familiar else []
+        return self.rows[self.start.row] if self.start.is_known else []
 
     @property
     def evenness(self) -> float:
@@ -62,7 +62,7 @@ class _Cut(NamedTuple):
 
     @property
     def rank(self) -> tuple[bool, float, bool]:
-        """The highest cut is taken, so a clear header outweighs whatever the other rows hold."""
+        """How good the cut is. A clear header outweighs whatever the other rows hold."""
         return self.has_clear_header, self.evenness, self.stray_line == NO_LINE
 
 
@@ -94,10 +94,10 @@ def open_delimited(request: Request, stream: Stream) -> Source | None:
 
 
 def _is_table(request: Request, stream: Stream, cut: _Cut) -> bool:
-    """Prose has commas too, so it takes a flag, a header or a column of labels to make a table."""
+    """Whether a file is a table. Prose has commas too, so it takes a flag, a header or labels."""
     settings = request.settings
     is_stated = settings.format in ("csv", "tsv") or settings.text_field or settings.label_field
-    if is_stated or stream.suffix in SUFFIXES or request.labelled or request.features:
+    if is_stated or stream.suffix in SUFFIXES or request.labelled or request.takes_rows:
         return True
     header = cut.known_header if cut.start.row == 0 or len(cut.known_header) > 1 else []
     if cut.separator == "\t" or spelled(header, "text") or learned(request, "text", header):

@@ -76,7 +76,7 @@ def _classes(root: Path) -> tuple[list[Path], list[Path]]:
 
 
 def _is_mailbox(path: Path, siblings: int) -> bool:
-    """A name that is a word marks a mailbox of even one mail: single mails have numbers."""
+    """Whether a file is a mailbox. One named by a word may hold one mail: mails have numbers."""
     if siblings > _MOST_MAILBOXES or not path.is_file():
         return unpacked_name(path.name).suffix.lower() in mail.MBOX_SUFFIXES
     return _peek(path) == "many" or (path.name.isalpha() and _peek(path) == "mbox")

@@ -41,7 +41,7 @@ _WORDS = {
 
 
 def messages(count: int, seed: int = 0) -> Iterator[dict[str, str]]:
-    """A fifth is spam, and the spammers change their campaign twice on the way."""
+    """Generate labelled messages. A fifth are spam, whose campaign changes twice on the way."""
     pick = random.Random(seed)
     for i in range(count):
         is_spam = pick.random() < 0.2

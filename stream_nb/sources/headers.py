@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from stream_nb.settings import InputSettings
 from stream_nb.sources.cells import is_numeral
-from stream_nb.sources.columns import USUAL_NAMES, plain
+from stream_nb.sources.columns import USUAL_NAMES, normalized
 
 _MOST_ROWS_ABOVE = 30
 _ENOUGH_OF_ONE_LABEL = 20
@@ -21,15 +21,15 @@ class Start(NamedTuple):
     row: int
     """The index of the header or, without one, of the first row of data."""
     headed: bool
-    familiar: bool = False
-    """Whether the header has a name that is usual, or that the user or the model gave."""
+    is_known: bool = False
+    """Whether the header has known names, or made-up ones such as V1 and V2."""
     known_names: int = 0
-    """How many such names the header has."""
+    """How many of the header's names are usual, or were given by the user or the model."""
 
 
 def are_placeholders(header: Sequence[str]) -> bool:
     """Whether names only count the columns, as programs make them up: V1, V2 or col_0, col_1."""
-    names = [_PLACEHOLDER.fullmatch(plain(cell)) for cell in header if cell.strip()]
+    names = [_PLACEHOLDER.fullmatch(normalized(cell)) for cell in header if cell.strip()]
     return len(names) > 1 and all(names)
 
 
@@ -42,9 +42,10 @@ def look_like_labels(cells: Sequence[str]) -> bool:
 def find_start(
     sample: Sequence[Sequence[str]], settings: InputSettings, learned: Sequence[str] = ()
 ) -> Start:
-    """Pass over any titles. A header's cells do not recur in their columns, as labels do.
+    """Find the header or the first row of data, below any titles.
 
-    `learned` are the names of the model's own columns.
+    A header's cells do not recur in their columns, as labels do. `learned` are the names
+    of the model's own columns.
     """
     if not sample:
         return Start(0, headed=False)
@@ -52,7 +53,7 @@ def find_start(
     counts = Counter(pair for row in set(rows) for pair in enumerate(row) if pair[1])
     recurring = {pair for pair, count in counts.items() if count > 1}
     names = (*settings.text_field, settings.label_field, settings.id_field, *learned)
-    given = {plain(name) for name in names if name and not name.isdecimal()}
+    given = {normalized(name) for name in names if name and not name.isdecimal()}
     if start := _known_header(rows, recurring, given):
         return start
     usual_fill = Counter(map(_filled, rows)).most_common(1)[0][0]
@@ -89,10 +90,10 @@ def _known_header(
     best_score = (1, 0)
     best = None
     for index, row in enumerate(rows[:_MOST_ROWS_ABOVE]):
-        cells = [plain(cell) for cell in row]
+        cells = [normalized(cell) for cell in row]
         repeats = {cells[i] for i, _ in recurring.intersection(enumerate(row))}
         if best is None and not repeats and are_placeholders(row):
-            return Start(index, headed=True, familiar=True)
+            return Start(index, headed=True, is_known=True)
         # These two are labels at least as often as they are names.
         known = names.intersection(cells) - {"spam", "y"} - repeats
         if repeats and not (known and repeats <= names):
@@ -102,7 +103,7 @@ def _known_header(
         is_header = short or len(known) > 1 or known & {"text", "label", *given}
         if is_header and score > best_score:
             best_score = score
-            best = Start(index, headed=True, familiar=True, known_names=len(known))
+            best = Start(index, headed=True, is_known=True, known_names=len(known))
     return best
 
 

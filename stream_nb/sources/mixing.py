@@ -1,6 +1,6 @@
 """Mix sources message by message, so that one file for each class teaches as well as any.
 
-Each message gets a place between 0 and 1: how far into its source it lies. Sorting by place
+Each message gets a position between 0 and 1: how far into its source it lies. Sorting by position
 spreads every source evenly over the whole, whatever its size.
 """
 
@@ -47,16 +47,16 @@ def interleave(sources: Sequence[Source], seed: int = 0) -> Iterator[Mix]:
     feeds = [_stretches(source, random) for source in sources]
     held = {i: stretch for i, feed in enumerate(feeds) if (stretch := next(feed, None))}
     while held:
-        horizon = min(places[-1] for _, places in held.values())
+        horizon = min(positions[-1] for _, positions in held.values())
         parts = []
         taken = []
-        for i, (records, places) in list(held.items()):
-            count = int(np.searchsorted(places, horizon, side="right"))
+        for i, (records, positions) in list(held.items()):
+            count = int(np.searchsorted(positions, horizon, side="right"))
             if count:
                 parts.append((sources[i], records.sliced(0, count)))
-                taken.append(places[:count])
-            if count < len(places):
-                held[i] = records.sliced(count, len(places)), places[count:]
+                taken.append(positions[:count])
+            if count < len(positions):
+                held[i] = records.sliced(count, len(positions)), positions[count:]
             elif stretch := next(feeds[i], None):
                 held[i] = stretch
             else:
@@ -85,9 +85,9 @@ def joined(batches: Sequence[Records], order: Sequence[int] | None = None) -> Re
 
 
 def _stretches(source: Source, random: np.random.Generator) -> Iterator[_Stretch]:
-    """The records read at each step of a source's progress, with their places."""
+    """The records read at each step of a source's progress, with their positions."""
 
-    def placed(end: float) -> _Stretch:
+    def positioned(end: float) -> _Stretch:
         steps = (np.arange(count) + random.random(count)) / count
         return joined(batches), begin + (end - begin) * steps
 
@@ -100,7 +100,7 @@ def _stretches(source: Source, random: np.random.Generator) -> Iterator[_Stretch
         if batches and (progress != reached or count > _STRETCH_RECORDS or size > _STRETCH_BYTES):
             # A long pipe tells no size: guess that half of the rest has come.
             end = (begin + 1) / 2 if reached is None else max(begin, reached)
-            yield placed(end)
+            yield positioned(end)
             batches = []
             begin = end
             count = size = 0
@@ -110,4 +110,4 @@ def _stretches(source: Source, random: np.random.Generator) -> Iterator[_Stretch
         count += len(batch.values)
         size += sum(map(len, filter(None, batch.values)))
     if batches:
-        yield placed(1.0)
+        yield positioned(1.0)

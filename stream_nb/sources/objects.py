@@ -122,15 +122,16 @@ def _fields(request: Request, sample: Iterable[dict[str, Any]]) -> columns.Colum
 
 
 def _roles(request: Request, stream: Stream, fields: columns.Columns) -> columns.Roles:
-    """Fields keep their own names unless the sample lacks those and has one other usual name.
+    """Choose the fields of the text, the label and the id.
 
+    Each keeps its standard name unless the sample lacks that and has one other usual name.
     The model's own fields need no guess, since the decoder looks for them in each record.
     """
     stated = request.settings
     unused = request.config.model.columns.get("unused", ())
     free = {name: cells for name, cells in fields.items() if name not in unused}
     text = stated.text_field or ("text",)
-    if request.features:
+    if request.takes_rows:
         text = ()
     elif not stated.text_field:
         found = _learned(request, "text", fields)

@@ -78,7 +78,7 @@ def _assumed_encoding(request: Request, stream: Stream) -> str | None:
 
 
 def _json_format(request: Request, stream: Stream) -> str | None:
-    """`--format json` is about records too, so a file that is named as a table stays one."""
+    """`json`, `jsonl` or None. A file that is named as a table stays one under `--format json`."""
     stated = request.settings.format
     if stated in ("jsonl", "csv", "tsv"):
         return "jsonl" if stated == "jsonl" else None

@@ -17,7 +17,7 @@ from stream_nb.serde.decoder import ROW_FIELD
 from stream_nb.serde.paths import ABSENT
 from stream_nb.sources.cells import MISSING_LABELS, CellReader, cell_text, field_reader
 from stream_nb.sources.source import KEPT_OF_TOO_LONG, TOO_LONG, Progress, Source
-from stream_nb.sources.tables import Block, Table, is_empty
+from stream_nb.sources.tables import RowBlock, Table, is_empty
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class Rows(Sequence[bytes]):
     """Each row's cells, with the types that the file gives them."""
     fields: dict[str, Sequence[Any]]
     unusable: list[bytes | None]
-    """A row as it was read, if it makes no message."""
+    """For each row that makes no message, its bytes as they were read. None for the others."""
 
     def originals(self) -> list[dict[str, Any]]:
         """Each row with all of its columns, for a command that writes them out again."""
@@ -64,7 +64,7 @@ class Rows(Sequence[bytes]):
         return iter([unusable or message for unusable, message in pairs])
 
 
-def table_source(table: Table, kind: str, blocks: Iterable[Block], progress: Progress) -> Source:
+def table_source(table: Table, kind: str, blocks: Iterable[RowBlock], progress: Progress) -> Source:
     """The messages in a table's `blocks`, which begin at the top of its file."""
     converter = _Converter(table)
     keys = {role: key for role, key in converter.keys.items() if key != role}
@@ -106,8 +106,8 @@ class _Converter:
             read = field_reader(table.filled_cells(place)) if is_feature else str
             self._readers[field] = (place, read)
 
-    def records(self, block: Block) -> Records | None:
-        """None if the block has only titles, the header and empty rows."""
+    def records(self, block: RowBlock) -> Records | None:
+        """A block's records, or None if it has only titles, the header and empty rows."""
         table = self._table
         numbers, rows, typed, is_too_long = block
         odd = self._odd(rows)
@@ -170,7 +170,7 @@ class _Converter:
         fields: dict[str, list[Any]] = {}
         if roles.id:
             fields[self.keys["id"]] = [cell or ABSENT for cell in cells[roles.id]]
-        if table.request.features:
+        if table.request.takes_rows:
             fields[ROW_FIELD] = [self._features(cells, i, problems) for i in range(len(rows))]
         elif len(parts := [cells[name] for name in roles.text]) > 1:
             fields[self.keys["text"]] = list(map("\n".join, zip(*parts, strict=True)))
@@ -183,7 +183,7 @@ class _Converter:
         return fields
 
     def _refuse_totals(self, texts: Sequence[str], labels: list[Any], problems: Problems) -> None:
-        """A row of totals or of units has no text, and must not become a class."""
+        """Report each row of totals or of units. It has no text, and must not become a class."""
         self._classes.update(compress(labels, texts))
         if not all(texts):
             for i, text in enumerate(texts):

@@ -19,7 +19,7 @@ from stream_nb.sources.source import Source, batched
 
 _HEAD_RECORDS = 20_000
 _HEAD_BATCHES = 16
-_LAST_PLACE = 2**63 - 1
+_LAST_SORT_KEY = 2**63 - 1
 
 
 class LabelOrder:
@@ -39,7 +39,7 @@ class LabelOrder:
             self._last = classes[-1:] or self._last
 
     def is_sorted(self) -> bool:
-        """Bursts of one class, as in real traffic, do not count. Nor do a handful of labels."""
+        """Whether the labels are sorted by class. Bursts, or a handful of labels, do not count."""
         total = self.counts.total()
         by_chance = total - sum(n * n for n in self.counts.values()) / max(total, 1)
         is_grouped = self.changes < len(self.counts) < total
@@ -112,12 +112,12 @@ class Shuffler:
         name = self._source.name
         try:
             with closing(sqlite3.connect("")) as database:  # It has no name, and is deleted.
-                database.execute("CREATE TABLE records (place, number, value, reason, words)")
+                database.execute("CREATE TABLE records (sort_key, number, value, reason, words)")
                 for records, messages in batches:
                     rows = self._rows(records, messages)
                     database.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?)", rows)
                 self.has_shuffled = self._order.is_sorted()
-                order = "place, rowid" if self.has_shuffled else "rowid"
+                order = "sort_key, rowid" if self.has_shuffled else "rowid"
                 query = f"SELECT number, value, reason, words FROM records ORDER BY {order}"
                 total = database.total_changes
                 self._progress = 0.0
@@ -134,13 +134,13 @@ class Shuffler:
             ) from None
 
     def _rows(self, records: Records, messages: Messages) -> Iterator[tuple[object, ...]]:
-        rows = zip(self._places(messages), records.offsets, records.values, strict=True)
+        rows = zip(self._sort_keys(messages), records.offsets, records.values, strict=True)
         return (row + records.problems.get(i, (None, None)) for i, row in enumerate(rows))
 
-    def _places(self, messages: Messages) -> Iterator[int]:
-        """A random number for each record, which is the same for records with the same id.
+    def _sort_keys(self, messages: Messages) -> Iterator[int]:
+        """A random key for each record, which is the same for records with the same id.
 
-        A message without an id is called `file:line`. Its place must not depend on how its file
+        A message without an id is called `file:line`. Its key must not depend on how its file
         was named or saved, so the late labels that call it so go last.
         """
         unnamed = self._source.name.encode(errors="replace").decode() + ":"
@@ -149,6 +149,6 @@ class Shuffler:
             if not message_id.startswith(unnamed):
                 yield xxh3_64_intdigest(message_id.encode(), self._seed) >> 1
             elif i in late:
-                yield _LAST_PLACE
+                yield _LAST_SORT_KEY
             else:
                 yield xxh3_64_intdigest(b"#%d" % next(self._numbers), self._seed) >> 1

@@ -26,12 +26,14 @@ Progress = Callable[[], float | None]
 
 @dataclass(frozen=True)
 class Request:
-    """What a caller wants of an input. `open_source` describes the fields."""
+    """What a caller wants of an input."""
 
     name: str
     config: ReadingConfig
-    features: bool
+    takes_rows: bool
+    """Whether the model is tabular, so that a table's other columns are its features."""
     labelled: bool
+    """Whether the messages must have labels, as they must for training."""
 
     @property
     def settings(self) -> InputSettings:
@@ -65,7 +67,7 @@ class Dialect(NamedTuple):
     separator: str = ","
     has_bom: bool = False
     decimal_mark: str | None = "."
-    """None if the file does not show which it is."""
+    """The point or comma in its numbers, or None if the file does not show which it is."""
 
 
 @dataclass
@@ -87,7 +89,7 @@ class Source:
     """Where the text, the label and the id come from, as `ModelSettings.columns` has it."""
     is_table: bool = False
     dialect: Dialect | None = None
-    """Only a table that is written as text has one."""
+    """How the input is written, if it is a CSV file or the like."""
     resources: ExitStack = field(default_factory=ExitStack)
 
     def labelled_as(self, label: str) -> Self:

@@ -13,7 +13,7 @@ from itertools import chain
 from stream_nb.messages import MAX_RECORD_BYTES
 from stream_nb.sources.source import KEPT_OF_TOO_LONG
 from stream_nb.sources.streams import Stream
-from stream_nb.sources.tables import Block, Table
+from stream_nb.sources.tables import RowBlock, Table
 
 log = logging.getLogger(__name__)
 
@@ -50,13 +50,13 @@ class Splitter:
         """How far a closing quote was sought in vain. Not seeking there again keeps time linear."""
         self._has_warned = False
 
-    def blocks(self, most_lines: int) -> Iterator[Block]:
+    def blocks(self, most_lines: int) -> Iterator[RowBlock]:
         """The rows. A block ends wherever more has to be read, so a pipe's are not held back."""
         while self._lines or self._read():
             if count := min(most_lines, len(self._lines), self._too_long_line - self._first_line):
                 yield self._take_rows(count)
             else:
-                yield Block([self._first_line], [[self._lines.pop(0)]], is_too_long=True)
+                yield RowBlock([self._first_line], [[self._lines.pop(0)]], is_too_long=True)
                 self._first_line += 1
                 self._too_long_line = NO_LINE
 
@@ -69,7 +69,7 @@ class Splitter:
         self._lines += data.decode(errors="surrogateescape").split("\n")[:-1]
         return bool(data)
 
-    def _take_rows(self, count: int) -> Block:
+    def _take_rows(self, count: int) -> RowBlock:
         """Take the rows that begin in the next `count` lines."""
         numbers = []
         rows = []
@@ -86,7 +86,7 @@ class Splitter:
                 index += 1
         del self._lines[:index]
         self._first_line += index
-        return Block(numbers, rows)
+        return RowBlock(numbers, rows)
 
     def _quoted_row(self, index: int) -> tuple[list[str], int] | None:
         """The cells of the row that begins at a line, and its count of lines. None if it strays."""

@@ -39,7 +39,7 @@ class Stream:
 
     name: str
     suffix: str
-    """In lower case, and without that of the compression."""
+    """The suffix of the file's name, in lower case, and without that of any compression."""
     head: bytes
     """The first block, by which the content is recognised."""
     rest: Iterator[bytes]
@@ -200,7 +200,7 @@ def unpacked_name(name: str) -> PurePath:
 
 
 def _blocks(name: str, read: Callable[[int], bytes]) -> Iterator[bytes]:
-    """Long lines get larger blocks, since a batch of few records is a costly one."""
+    """Read a file in blocks. Long lines get larger ones, since a batch of few records is costly."""
     with reading(name):
         if head := read(HEAD_BYTES):
             yield head
@@ -225,7 +225,7 @@ def _size(file: io.BufferedReader) -> int | None:
 
 
 def _widen_pipe(file: io.BufferedReader) -> None:
-    """A read takes at most what the pipe holds, and Linux's 64 KiB make a costly batch."""
+    """Let a pipe hold a whole block. A read gets no more, and Linux's 64 KiB are a costly batch."""
     with suppress(AttributeError, OSError):
         fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, _BLOCK_BYTES)
 

@@ -22,18 +22,18 @@ Sample = dict[int, list[str]]
 """A table's first rows that are not empty, by their numbers."""
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """Consecutive rows of a file, as a format's reader hands them over."""
 
     numbers: Sequence[int]
     rows: list[list[str]]
     typed: Sequence[Sequence[Any]] | None = None
-    """The same rows with their numbers, dates and lists, if the format has those."""
+    """The rows with their numbers, dates and lists, if the format has those."""
     is_too_long: bool = False
-    """Whether it is only the start of one row, which is over the limit."""
+    """Whether the block holds only the start of one row, which is over the limit for a record."""
 
 
-def sample_of(blocks: Iterable[Block]) -> Sample:
+def sample_of(blocks: Iterable[RowBlock]) -> Sample:
     """Read as many blocks as a sample takes."""
     rows = (pair for block in blocks for pair in zip(block.numbers, block.rows, strict=True))
     return dict(islice(((n, row) for n, row in rows if not is_empty(row)), SAMPLE_ROWS))
@@ -68,7 +68,7 @@ class Table:
         self.sampled_labels = sampled[roles.label] if roles.label else []
         self.used = [*filter(None, [*roles.text, roles.label, roles.id]), *self._extra_columns()]
         self._others = [name for name in self.places if name not in self.used]
-        features = self._others if request.features else []
+        features = self._others if request.takes_rows else []
         self.used += features
         self.row_readers = {name: row_reader(name, sampled[name]) for name in features}
         self.needed = max(self.places[name] for name in self.used) + 1
@@ -80,7 +80,7 @@ class Table:
         """What a model remembers of the table. A guessed number says nothing of another table."""
         if not self.header:
             return self.request.config.model.columns
-        return self.roles.remembered([] if self.request.features else self._others)
+        return self.roles.remembered([] if self.request.takes_rows else self._others)
 
     def find(self, field: str) -> str | None:
         """The column that a field's name means, if there is one."""
@@ -129,7 +129,7 @@ class Table:
         return "; ".join(parts if self.first_number > 1 or not self.header else parts[1:])
 
     def _extra_columns(self) -> list[str]:
-        """Those of the request's extra fields. Only a table to learn from must have them."""
+        """The columns of the request's extra fields. Only a table to learn from must have them."""
         request = self.request
         settings = {
             request.config.model.tenant_field: "tenant_field",

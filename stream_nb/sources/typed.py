@@ -16,7 +16,7 @@ from stream_nb.sources.headers import Start, find_start
 from stream_nb.sources.rows import table_source
 from stream_nb.sources.source import BATCH_BYTES, Progress, Request, Source
 from stream_nb.sources.streams import reading
-from stream_nb.sources.tables import SAMPLE_ROWS, Block, Table, sample_of
+from stream_nb.sources.tables import SAMPLE_ROWS, RowBlock, Table, sample_of
 from stream_nb.sources.unpacking import CELL_BYTES, CountedFile, Meter
 from stream_nb.sources.workbooks import check_workbook
 
@@ -31,7 +31,7 @@ _Row = tuple[int, Sequence[Any]]
 
 
 def detect(file: io.BufferedReader, archive: zipfile.ZipFile | None) -> str | None:
-    """`xlsx`, `parquet` or None."""
+    """The format of a file whose cells have types: `xlsx`, `parquet`, or None for any other."""
     if archive:
         return "xlsx" if "xl/workbook.xml" in archive.namelist() else None
     magic = file.peek(5)[:5]  # A byte of Parquet's metadata follows, which no text has.
@@ -48,7 +48,7 @@ def import_parquet() -> Any:
 
 
 def open_workbook(request: Request, file: io.BufferedReader) -> Source:
-    """Read the first sheet that has a familiar header, or else the longest."""
+    """Read the first sheet that has a header with a known name, or else the longest."""
     import openpyxl
 
     name = request.name
@@ -69,7 +69,7 @@ def open_workbook(request: Request, file: io.BufferedReader) -> Source:
     def promise(sheet: Any) -> tuple[int, int]:
         rows = list(samples[sheet].values())
         start = find_start(rows, request.settings, request.learned_names)
-        return (min(2, len(rows[start.row])), 0) if start.familiar else (0, len(rows))
+        return (min(2, len(rows[start.row])), 0) if start.is_known else (0, len(rows))
 
     chosen = max(sheets, key=promise)
     kind = f"sheet {chosen.title!r}"
@@ -122,7 +122,7 @@ def _open_named(
     return table_source(table, kind, blocks, reader.progress(total))
 
 
-def _with_single_labels(table: Table, blocks: Iterable[Block]) -> Iterator[Block]:
+def _with_single_labels(table: Table, blocks: Iterable[RowBlock]) -> Iterator[RowBlock]:
     """Keep a list or a record from becoming a class of that spelling.
 
     It is refused if labels were asked for. Otherwise, as in `predict`, its row is unlabelled.
@@ -166,10 +166,10 @@ class _Reader:
         self._number = 0
         self._characters = 0
 
-    def __iter__(self) -> Iterator[Block]:
+    def __iter__(self) -> Iterator[RowBlock]:
         return iter(self._next_block, None)
 
-    def first_blocks(self, most: int = EXCEL_ROWS) -> Iterator[Block]:
+    def first_blocks(self, most: int = EXCEL_ROWS) -> Iterator[RowBlock]:
         """The blocks of about the first `most` rows, for a sample. Long rows end them early."""
         for block in self:
             yield block
@@ -179,7 +179,7 @@ class _Reader:
     def progress(self, total: int | None) -> Progress:
         return lambda: min(1.0, self._number / total) if total else None
 
-    def _next_block(self) -> Block | None:
+    def _next_block(self) -> RowBlock | None:
         numbers = []
         typed = []
         rows = []
@@ -195,7 +195,7 @@ class _Reader:
         if not numbers:
             return None
         self._number = numbers[-1]
-        return Block(numbers, rows, typed)
+        return RowBlock(numbers, rows, typed)
 
 
 def _sheet_rows(name: str, sheet: Any, meter: Meter, width: int = 0) -> Iterator[_Row]:

@@ -34,7 +34,7 @@ def check_workbook(name: str, archive: zipfile.ZipFile, packed_bytes: int) -> No
 
 
 def _refuse_entities(name: str, archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> None:
-    """An entity is a text that is copied wherever it is named. No spreadsheet writes one."""
+    """Refuse XML with entities: texts that are copied wherever named. No spreadsheet has any."""
 
     def on_entity(*_: object) -> None:
         _refuse(name, "declares XML entities, which could unpack to far over its limit")
