@@ -10,7 +10,7 @@ from stream_nb.jit.types import Indices
 from stream_nb.labels import FirstLabels, Plan
 from stream_nb.messages import Messages, Records, Rejection
 from stream_nb.models.counting.steps import Scores
-from stream_nb.runtime.scanning import Offers, Scanning
+from stream_nb.runtime.shares import Offers, Scanning
 
 
 @dataclass(slots=True)

@@ -24,7 +24,7 @@ from stream_nb.runtime import answers
 from stream_nb.runtime.batch import Batch, Outcome
 from stream_nb.runtime.explaining import Explainer
 from stream_nb.runtime.notices import Notices
-from stream_nb.runtime.scanning import Scanned, contents_of
+from stream_nb.runtime.shares import Scanned, contents_of
 from stream_nb.runtime.tokenizing import Tokenizing
 from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import DecisionSettings, ModelSettings, ReadingConfig, StateSettings

@@ -9,7 +9,7 @@ from typing import Any
 from stream_nb.messages import text_of
 from stream_nb.processes import spare_cores
 from stream_nb.runtime.mail import MailReader
-from stream_nb.runtime.scanning import Scanned, Scanning
+from stream_nb.runtime.shares import Scanned, Scanning
 from stream_nb.settings import ModelSettings
 from stream_nb.text import Tokenizer
 

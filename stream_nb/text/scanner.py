@@ -10,11 +10,11 @@ import numpy as np
 from stream_nb.errors import InputError
 from stream_nb.jit.compiler import unchecked
 from stream_nb.jit.types import Hashes, Indices
-from stream_nb.text import scanning
+from stream_nb.text import scanner_kernel
 from stream_nb.text.alphabet import shared_alphabet
 from stream_nb.text.features import Buffers
 from stream_nb.text.recipes import FieldRecipe, as_array
-from stream_nb.text.scanning import (
+from stream_nb.text.scanner_kernel import (
     BOUNDS,
     COUNTED,
     FIRST_FIELD,
@@ -80,7 +80,7 @@ class Scanner:
         self._message, self._field, self._lead = _lay_out(FieldBatch.of_texts([" " * LEAD_LENGTH]))
         self._tokens = self._as_tokens(self._buffers.hashes, self._message, self._lead)
         arguments = self._message, self._field, 0, 1, *self._constants, self._buffers, self._lead
-        self._kernel = unchecked(scanning.scan, b"", *arguments)
+        self._kernel = unchecked(scanner_kernel.scan, b"", *arguments)
 
     def scan(self, batch: FieldBatch) -> Tokens:
         """Hash a batch, into arrays of its own. Raise TypeError if a text is no string."""
@@ -149,10 +149,12 @@ class Scanner:
             )
             if lack == NOTHING:
                 return
-            if lack == scanning.CHARACTERS:
+            if lack == scanner_kernel.CHARACTERS:
                 self._alphabet.learn(np.frombuffer(utf32, np.uint32))
             else:
-                self._grow(lack, amount, messages[BOUNDS, first] if lack == scanning.HASHES else 0)
+                self._grow(
+                    lack, amount, messages[BOUNDS, first] if lack == scanner_kernel.HASHES else 0
+                )
 
     def _grow(self, index: int, size: int, keep: int) -> None:
         """Replace one of the buffers by a larger one that has its first `keep` items."""
@@ -161,7 +163,7 @@ class Scanner:
         buffers[index] = np.empty(max(size, 2 * len(old)), old.dtype)
         buffers[index][:keep] = old[:keep]
         grown = Buffers(*buffers)
-        if index == scanning.HASHES and len(grown.spans):
+        if index == scanner_kernel.HASHES and len(grown.spans):
             grown = grown._replace(spans=np.empty(len(grown.hashes), np.int64))
             grown.spans[:keep] = self._buffers.spans[:keep]
         self._use(grown)

@@ -8,7 +8,7 @@ import pytest
 
 from stream_nb.messages import Records
 from stream_nb.runtime import BatchPipeline
-from stream_nb.runtime.scanning import Scanning
+from stream_nb.runtime.shares import Scanning
 from tests.streams import Stream, wordy
 
 

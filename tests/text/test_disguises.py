@@ -6,7 +6,7 @@ from benchmarks.accuracy import disguises
 from benchmarks.corpus import Corpus
 from stream_nb.settings import ModelSettings
 from stream_nb.text import Tokenizer
-from stream_nb.text.scanning import LONGEST_SCORED
+from stream_nb.text.scanner_kernel import LONGEST_SCORED
 from stream_nb.text.tokens import LEAD_LENGTH
 from tests.text.reading import counted, hashes_of, lead_of, scan_as_written
 
