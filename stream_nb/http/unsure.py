@@ -47,7 +47,7 @@ class Row:
     id: str | int
     content: Content
     fingerprint: int
-    """Of the whole message, of which `content` may be only the start."""
+    """The fingerprint of the whole message, of which `content` may be only the start."""
     shown: str
     verdict: str | None
     likely: list[tuple[str, float]]

@@ -33,7 +33,7 @@ class _LinkedOnly(JITCodeLibrary):
 
 
 class HelperCompiler(Compiler):
-    """numba's compiler, with that kind of module."""
+    """numba's compiler, made to build a module that is only ever linked into a kernel."""
 
     def __init__(self, typing_context: Any, target_context: Any, _library: Any, *rest: Any) -> None:
         library = _LinkedOnly(target_context.codegen(), "helper")

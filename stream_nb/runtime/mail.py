@@ -15,8 +15,9 @@ SECONDS = 0.4
 SECONDS_A_BYTE = 0.1e-6
 BYTES = 150 << 20
 BYTES_A_BYTE = 20
-"""The caps on one call. The slowest of 6,000 real mails takes 3 ms, or 62 ms if it is the
-first whose charset has to be guessed."""
+"""A call to the sandbox may take SECONDS and BYTES, and so much more for each byte of mail. The
+slowest of 6,000 real mails takes 3 ms, or 62 ms if it is the first whose charset has to be
+guessed."""
 _PATIENCE = 10
 """A mail that has been read before gets so many times as long, to be read the same way again."""
 

@@ -84,7 +84,7 @@ class Alphabet:
                 self._fill(neighbours)
 
     def _fill_ideographs(self, points: range) -> None:
-        """Do as `_fill` does, without a look at each: there are tens of thousands, all alike."""
+        """Fill in the rows of ideographs at once: there are tens of thousands, all alike."""
         rows = self.rows[points.start : points.stop]
         rows["base"] = points
         rows["value"] = np.fromiter(map(_point_value, points), np.uint64)

@@ -79,9 +79,9 @@ class Spelling(NamedTuple):
 
     letters: Letters
     words: Indices
-    """For each of `hashes`, where the text first has it,"""
+    """For each of `hashes`, where the text first has it."""
     prefixes: Indices
-    """and the name of its field, such as `subject:`, which is empty for the body."""
+    """For each of `hashes`, the name of its field, such as `subject:`. It is empty for the body."""
     fields: Indices
     """For each of `fields`, its name and value."""
 

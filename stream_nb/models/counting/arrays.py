@@ -25,7 +25,7 @@ WORDS, FOLDED_PIECES, CASED_PIECES, SHAPES, FIELDS, TENANT = range(6)
 """The groups of features. Each has totals of its own, and is scored apart from the others."""
 GROUPS = 6
 PASSAGE = GROUPS
-"""After the groups' spans comes that of a part of the words: see passages.py."""
+"""The span of a part of the words, which follows the groups' spans: see passages.py."""
 
 WORD_STAGE, PIECE_STAGE, FIELD_STAGE, TENANT_STAGE = range(4)
 """The stages of `adaptive`. Each refines the scores of the one before it, with more groups."""
@@ -142,7 +142,7 @@ def _with_earlier(fields: list[Any], name: str) -> list[Any]:
 
 
 BLEND = np.dtype([*_with_earlier(_OF_BLEND, "earlier"), ("latest", "f8")])
-"""`latest` is a hash of the label that `earlier` comes before, or 0."""
+"""The blend's state. `latest` is a hash of the label that `earlier` comes before, or 0."""
 CLASS_BLEND = np.dtype(_with_earlier(_OF_CLASS_BLEND, "class_earlier"))
 
 TOUCH = np.dtype([("row", "i4"), ("column", "i4"), ("before", "f8", 2)])
@@ -167,20 +167,22 @@ SPAN = np.dtype(
 )
 
 PASSAGE_VIEWS = VIEWS
-"""The lines of `Counters.work` start with the views. Then come those of the passage,"""
+"""The first line of `Counters.work` that has a view of the passage. The message's views come before
+it."""
 SUMS = PASSAGE_VIEWS + GROUP_VIEWS
-"""the lines of views.py's sums,"""
+"""The first line of `Counters.work` that has the sums of views.py."""
 SUM_LINES = 9
 BLENDED = SUMS + SUM_LINES
-"""each stage's blend of its views,"""
+"""The first line of `Counters.work` that has a stage's blend of its views."""
 LOGITS = BLENDED + STAGES
-"""each stage's logits, which also mind how far the blend is trusted,"""
+"""The first line of `Counters.work` that has a stage's logits, which also mind how far the blend is
+trusted."""
 PROBABILITIES = LOGITS + STAGES + 1
-"""each stage's probabilities,"""
+"""The first line of `Counters.work` that has a stage's probabilities."""
 FALLBACK = PROBABILITIES + STAGES + 1
-"""the logits that stand in for a blend that is not trusted,"""
+"""The line of `Counters.work` whose logits stand in for a blend that is not trusted."""
 SPARE = FALLBACK + 1
-"""and a line for any passing use."""
+"""The line of `Counters.work` that is free for any passing use."""
 WORK_LINES = SPARE + 1
 
 

@@ -39,9 +39,10 @@ from stream_nb.models.counting.tuning import (
 )
 
 FIRST_GROUP = np.array([WORDS, FOLDED_PIECES, FIELDS, TENANT, GROUPS])
-"""Stage s brings in the groups from FIRST_GROUP[s] up to FIRST_GROUP[s + 1],"""
+"""Stage s brings in the groups from FIRST_GROUP[s] up to FIRST_GROUP[s + 1]."""
 FIRST_VIEW = np.array([0, 3, 13, 17, VIEWS])
-"""and blends these views. After the first stage, the first view is the previous stage's blend."""
+"""Stage s blends the views from FIRST_VIEW[s] up to FIRST_VIEW[s + 1]. After the first stage, the
+first of them is the previous stage's blend."""
 GROUP_VIEW = np.array([0, 4, 7, 10, 14, 18])
 """The first of each group's views."""
 LIKENESS_VIEW, LEANING_VIEW = 21, 22

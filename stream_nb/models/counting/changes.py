@@ -32,11 +32,11 @@ class ClassChanges(msgspec.Struct, array_like=True):
 
     classes: list[Label]
     learned: list[Difference]
-    """Added to each class's count of real labels,"""
+    """Added to each class's count of real labels."""
     messages: list[Annotated[float, msgspec.Meta(ge=-MAX_COUNT, le=MAX_COUNT)]]
-    """to its fading count of messages,"""
+    """Added to each class's fading count of messages."""
     autolearned: list[Difference]
-    """and to its count of verdicts learned on trust."""
+    """Added to each class's count of verdicts learned on trust."""
     clock: Annotated[int, msgspec.Meta(ge=0, le=MAX_COUNT)]
     blend: Blend
     """The writer's blend, which replaces the reader's. If it is empty, the reader's stays."""

@@ -16,9 +16,9 @@ class Plan(NamedTuple):
     """Where a table's columns go in a new table."""
 
     columns: list[int]
-    """For each old column, the new one that its counters are added to,"""
+    """For each old column, the new one that its counters are added to."""
     blend_columns: list[int]
-    """and the one that takes its part of the blend, or -1."""
+    """For each old column, the new one that takes its part of the blend, or -1."""
     subclasses: list[Subclass]
     """The new columns that follow the classes."""
 

@@ -16,15 +16,15 @@ UNIT = GRAIN << 18
 WITHOUT_FIELDS = 1
 """The message's feature fields were not counted."""
 REPORTED = 2
-"""Its label disputed the shared model, and its signatures were counted."""
+"""The label disputed the shared model, and the message's signatures were counted."""
 WITH_PIECES = 4
-"""Its pieces were counted."""
+"""The message's pieces were counted."""
 WITH_TENANT = 8
-"""Its words and fields were counted in its tenant's layer."""
+"""The message's words and fields were counted in its tenant's layer."""
 DISSENTS = 16
-"""Its label disputed the shared model, and it has a tenant."""
+"""The label disputed the shared model, and the message has a tenant."""
 PRIVATE = 32
-"""None of its features was counted in the shared model."""
+"""None of the message's features was counted in the shared model."""
 
 COPY = PRIVATE
 """The whole lesson of a near-copy. It alone is private without dissenting."""

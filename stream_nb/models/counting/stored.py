@@ -19,7 +19,7 @@ from stream_nb.settings.model import RECIPE
 from stream_nb.state.packet import Packet, in_range, require, validating
 
 _FEATURE_SETTINGS = ("variant", "ngrams", "stop_words", "mail")
-"""Under other values of these, the same text has other features."""
+"""The settings that decide which features a text has."""
 _BY_CLASS = ("learned", "autolearned", "messages")
 
 

@@ -26,7 +26,8 @@ BLANK_BALLOT = np.array([0.9, 0.45, 0.45, 0.45, 0.8, 1.2])
 RARITY = np.array([0.55, 1.2, 1.2, 1.2, 2.0, 0.6])
 """Shrinks the purity of a token that has few counts."""
 VARIETY_CAUTION = 1.8
-"""With many classes, a rare token looks pure more easily, so RARITY grows."""
+"""Scales how RARITY grows with the number of classes, since a rare token then looks pure more
+easily."""
 EXTRA_LENGTH = np.array([3.0, 3.0, 3.0, 3.0, 0.0, 0.0])
 """Added to the number of known tokens, so that a very short text is not too sure."""
 MARGINAL = 200
@@ -50,9 +51,9 @@ FIRST_GAINS = np.array(
 )
 """The gain that each view starts from."""
 GAIN_RATES = np.array([0.1, 0.65, 0.3, 0.8])
-"""By stage, how fast its views' gains learn,"""
+"""How fast the gains of its views learn, for each stage."""
 CARRIED_RATES = np.array([0.25, 0.1, 0.03])
-"""and by later stage, how fast the gain of the blend so far does."""
+"""How fast the gain of the blend so far learns, for each stage after the first."""
 BIAS_RATE = 0.22
 SLOPE_RATE = 0.25
 VARIETY_HASTE = 1.2
@@ -65,7 +66,8 @@ RETURNS = 2
 YOUNG_GAINS = np.array([0.3, 0.25, 0.25, 0.25, 0.6, 0.6])
 """By group, the gain of its plain view while the blend has too few labels to be trusted."""
 ONE_SIDED_GAINS = np.array([1.0, 0.0, 0.0, 0.0, 1.0, 1.0])
-"""The same while the labels are one-sided. Then the pieces that were counted are no fair sample."""
+"""By group, the gain of its plain view while the labels are one-sided. The pieces that were counted
+are then no fair sample."""
 
 # Doubting labels
 
@@ -74,9 +76,11 @@ NOISE_MEMORY = 32
 USUAL_NOISE = 0.035
 """Noise up to this is no cause for doubt. It is a little over what one sure mistake gives."""
 COUNT_DOUBT = 0.3
-"""What the rest of the noise weighs against a label's probability, in counting its message."""
+"""What the noise above USUAL_NOISE weighs against a label's probability, in counting its
+message."""
 BLEND_DOUBT = 4.5
-"""The same, in correcting the blend, which unlearning can seldom mend."""
+"""What the noise above USUAL_NOISE weighs against a label's probability, in correcting the blend.
+It is high, since unlearning can seldom mend the blend."""
 WEIGHT_NOISE = 0.04
 """The share of labels that a message's weight takes to be false, even without noise."""
 BLEND_NOISE = 0.002
@@ -89,20 +93,22 @@ CORROBORATION = 0.3
 COPY_PROBABILITY = 0.9
 """A labelled message is a copy only if every stage gives its label this probability."""
 COPY_RULE = (30.0, np.inf, 0.25)
-"""The count from which a feature is common in a class. Then how many of a copy's features may be
-rarer than that, and what share of them."""
+"""When a labelled message is a copy: the count from which a feature is common in a class, how many
+of a copy's features may be rarer than that, and what share of them."""
 COPY_RULE_ON_TRUST = (1.5, 6.0, 0.1)
-"""The same for a verdict. Few copies are counted, so that a few complaints can outweigh them. But
-long mails of one list must not pass for copies, or their class would learn only their oddities."""
+"""When a verdict is a copy, in the form of COPY_RULE. Few copies are counted, so that a few
+complaints can outweigh them. But long mails of one list must not pass for copies, or their class
+would learn only their oddities."""
 NEW_WEIGHT = 0.15
-"""What a feature that was never seen counts for in that share, as a template's slots have many."""
+"""What an unseen feature counts for among a copy's rare ones. A template's slots have many."""
 
 # Learning on trust
 
 TRUSTED = 0.65
 """A verdict that is less probable than this is not learned on trust."""
 TRUSTED_CONFIDENCE = 0.7
-"""Nor is one whose text is so unfamiliar that its answer keeps less confidence than this."""
+"""A verdict is not learned on trust if its text is so unfamiliar that its answer keeps less
+confidence than this."""
 TRUST_SHARE = 0.25
 """What a verdict adds to the plain counters, beside the 1 of a real label."""
 TRUST_WEIGHT = 0.5
@@ -113,13 +119,13 @@ TRUST_WEIGHT = 0.5
 FAMILIAR = 0.7
 """Under this familiarity, an answer loses confidence in proportion."""
 LEAST_CONFIDENCE = 0.1
-"""An answer keeps this much, so that its classes keep their order."""
+"""The share of its confidence that any answer keeps, so that its classes keep their order."""
 SHARE_MEMORY = 256
 """About so many of the latest labels tell the usual share of known features."""
 LONGEST_STRETCH = 48
+"""A stretch of a text is as long as a usual message, but has at most so many features."""
 STRETCH_DISCOUNT = 0.7
-"""The best stretch of a text, as long as a usual message or so many features, counts for this
-much of a whole text."""
+"""The share of a whole text's familiarity that its best stretch counts for."""
 
 # Passages
 
@@ -128,8 +134,10 @@ LEAST_PADDING = 40
 PASSAGE_RARITY = 2.0
 """Shrinks the lean of a token that has few counts, in the search for a passage."""
 LEAST_MARGIN = 1.25
+"""The least margin that a passage's log odds must pass, however many labels there are."""
 YOUNG_MARGIN = 30.0
-"""A passage's log odds must pass the first, plus the second over the root of the labels so far."""
+"""While labels are few, a passage's least margin is raised by this over the root of their
+number."""
 PASSAGE_ALARMS = 0.0015
 """The margin is fitted so that about this share of the other classes' messages passes it."""
 PASSAGE_STEEPNESS = 3.0
@@ -138,9 +146,11 @@ PASSAGE_STEEPNESS = 3.0
 # Tenants
 
 SURE_OF_OTHERS = 0.88
-"""One tenant's word alone does not count against a shared verdict of this probability,"""
+"""One tenant's word alone does not count against a shared verdict of this probability, unless the
+class that it names is young."""
 YOUNG_CLASS = 200
-"""once the class that it names has so many labels."""
+"""A class is young until it has so many labels. Until then, no report for it is passed over as lone
+or as repeated."""
 FREE_DISSENT = 11.0
 """So many of a tenant's labels of one class may dispute the shared model and still teach it."""
 SHARED_DISSENT = 0.01

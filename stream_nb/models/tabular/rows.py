@@ -49,7 +49,7 @@ def numbers(row: Row) -> tuple[Row, list[Any]]:
 
 
 def counts(row: Row) -> tuple[Row, list[Any]]:
-    """As `numbers`, for a row in which none may be negative."""
+    """Return a row and its values, which must be numbers and not negative."""
     try:
         values = [*row.values()]
     except (AttributeError, TypeError):

@@ -18,7 +18,7 @@ MAX_PROPERTIES = 2000
 _PROPERTY = re.compile(r"[{;][^{};:]*+:")
 _SIBLING_SELECTOR = re.compile(r":(?i:nth-|\w+-of-type|\w*\\)")
 _INNER_SELECTOR = re.compile(r":(?i:is|not|where|has)\([^()\s]*+\s")
-"""Such as `:is(a b)`, which looks at the ancestors of each ancestor."""
+"""A selector such as `:is(a b)`, which looks at the ancestors of each ancestor."""
 _HOLDS_SELECTORS = re.compile(
     r"(?i:(?<![a-z])(?:is|not|where|has|any|matches|child|host|slotted)|\\[\w\s-]{0,40})\Z"
 )

@@ -6,7 +6,7 @@ Colour = tuple[float, float, float, float]
 """Red, green, blue and opacity, each from 0 to 1."""
 
 SCREEN_WIDTH = 800
-"""In pixels, as every length here is."""
+"""The width of the reader's screen. All lengths are in pixels."""
 USUAL_SIZE = 16.0
 _TINY_SIZE = 1.5
 FAINT = 0.07

@@ -35,7 +35,8 @@ _LIBRARY_ATTRIBUTE = re.compile("-(?i:css-inline)")
 """With these attributes, a page could tell the library to pass over its styles."""
 _UNSHOWN_WITH_TAGS = re.compile(rf"<(?i:{'|'.join(UNSHOWN_NAMES)})\b(?![^<]*+</)")
 _RAW_TEXT_WITH_TAGS = re.compile(rf"(?!<(?i:template)){_UNSHOWN_WITH_TAGS.pattern}")
-"""The same but for templates, which no browser shows once they are closed."""
+"""The start of an unshown element that holds tags, unless it is a template. No browser shows a
+template once it is closed."""
 _UNKNOWN_CANVAS = Look(colour=None, background=None)
 
 
@@ -54,7 +55,8 @@ class _Judged:
     look: Look
     hides: bool
     may_hide: bool
-    """Whether it would, if its element were not within those that paint its background."""
+    """Whether it would hide text, if its element were not within those that paint its
+    background."""
 
 
 class _Reading:

@@ -55,7 +55,7 @@ class Style(NamedTuple):
     is_removed: bool
     is_invisible: bool | None
     size: tuple[float, float]
-    """In pixels, plus as a share of the outer size."""
+    """The font's size, as pixels plus a share of the outer element's size."""
     indent: float | None
     shift: float
     is_fixed: bool
