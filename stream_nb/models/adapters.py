@@ -89,11 +89,11 @@ class TextModel(CountingAdapter):
     def learn_one(self, x: Content, label: Hashable, w: float = 1.0) -> float:
         return self.counters.learn_one(self.tokenizer.scan_message(x), label, ALL_ONES, w)
 
-    def unlearn_one(self, x: Content, label: Hashable, weight: float, w: float = 1.0) -> None:
-        """Take back the `learn_one` that had this `w`, and returned `weight`."""
+    def unlearn_one(self, x: Content, label: Hashable, receipt: float, w: float = 1.0) -> None:
+        """Take back the `learn_one` that had this `w`, and returned `receipt`."""
         label = ClassNames(self.classes).find(label)
         message = self.tokenizer.scan_message(x)
-        self.counters.unlearn_one(message, label, weight, ALL_ONES, w)
+        self.counters.unlearn_one(message, label, receipt, ALL_ONES, w)
 
     def familiarity(self, x: Content) -> float:
         """From 0 to 1, how much of a text is known, against what is usual."""

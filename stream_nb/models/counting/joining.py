@@ -52,14 +52,14 @@ def plan(table: Table, classes: Sequence[Hashable], labels: Sequence[Hashable]) 
     return Plan(columns, blend_columns, list(subclasses))
 
 
-def column_that_learned(table: Table, column: int, message: Tokens, weight: float) -> int:
-    """Return the column of a class that counted a message, for which `learn_one` gave `weight`.
+def column_that_learned(table: Table, column: int, message: Tokens, receipt: float) -> int:
+    """Return the column of a class that counted a message, for which `learn_one` gave `receipt`.
 
     It is the class's own, unless a subclass has more of the message: then that learned it, before
     the two were joined.
     """
     columns = table.columns_of(column)
-    if len(columns) == 1 or int(weight * lesson.UNIT) & lesson.PRIVATE:
+    if len(columns) == 1 or int(receipt * lesson.UNIT) & lesson.PRIVATE:
         return column
     rows = np.isin(table.keys, counted_hashes(message).view(np.int64))
     held = np.count_nonzero(table.counts[rows, PLAIN][:, columns], axis=0)

@@ -1,8 +1,11 @@
 """A lesson: how one message was counted, packed into the one number that unlearning needs.
 
 From the top, its bits hold the weight (7), the discount (6), the weight in the tenant's layer (6)
-and flags (6), with the three amounts in 64ths. Divided by `UNIT`, a lesson reads as the weight
-and a small fraction, and fits a float32. The weights that earlier releases kept are lessons too.
+and flags (6), with the three amounts in 64ths.
+
+Outside the model, a lesson travels as a *receipt*: learning returns it, the label store keeps it,
+and unlearning takes it. A receipt is the lesson divided by `UNIT`. It fits a float32, and reads as
+the weight and a small fraction, so the bare weights that earlier releases kept are receipts too.
 """
 
 import math
@@ -28,6 +31,11 @@ PRIVATE = 32
 
 COPY = PRIVATE
 """The whole lesson of a near-copy. It alone is private without dissenting."""
+
+
+def is_receipt(number: float) -> bool:
+    """Whether learning could have returned this number."""
+    return 0 <= number <= 1 and not number * UNIT % 1
 
 
 @helper

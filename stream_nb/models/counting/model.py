@@ -136,7 +136,7 @@ class CountingModel:
         decider: Decider | None = None,
         evidence: Evidence = NO_EVIDENCE,
     ) -> list[Scores]:
-        """Take the steps in order, and set the weight of each that learns.
+        """Take the steps in order, and set the receipt of each that learns.
 
         `labels` starts with None, and may spell a class in several ways. For AUTOLEARN, the
         model's classes are added to it. `decider` gives the verdicts that are learned on trust or
@@ -202,7 +202,7 @@ class CountingModel:
     def learn_one(
         self, message: Tokens, label: Hashable, values: Floats = ALL_ONES, w: float = 1.0
     ) -> float:
-        """Learn a message as if it came `w` times. Returns the weight that `unlearn_one` needs."""
+        """Learn a message as if it came `w` times. Returns the receipt that `unlearn_one` needs."""
         if not (copies := 1.0 if w == 1 else _copies(w)):
             return 0.0
         if label not in self._columns or self.settings.classes:
@@ -211,27 +211,27 @@ class CountingModel:
         if label not in self._columns:
             self._add_class(label)
         self._one(message, values, LEARN, self._columns[label], 0.0, copies)
-        weight: float = self._step.item(0)[-1]
-        return weight
+        receipt: float = self._step.item(0)[-1]
+        return receipt
 
     def unlearn_one(
         self,
         message: Tokens,
         label: Hashable,
-        weight: float,
+        receipt: float,
         values: Floats = ALL_ONES,
         w: float = 1.0,
     ) -> None:
-        """Take back the `learn_one` that had this `w`, and returned `weight`."""
+        """Take back the `learn_one` that had this `w`, and returned `receipt`."""
         if not (copies := _copies(w)):
             return
         label = self._names.find(label)
         if not self.class_counts.get(label):
             raise InputError(f"no message has been learned as {label!r}")
-        if not 0 <= weight <= 1 or weight * lesson.UNIT % 1:
-            raise InputError(f"learn_one did not return the weight {weight!r}")
-        column = joining.column_that_learned(self.table, self._columns[label], message, weight)
-        self._one(message, values, UNLEARN, column, weight, copies)
+        if not lesson.is_receipt(receipt):
+            raise InputError(f"learn_one did not return the weight {receipt!r}")
+        column = joining.column_that_learned(self.table, self._columns[label], message, receipt)
+        self._one(message, values, UNLEARN, column, receipt, copies)
 
     def forget_tenant(self, name: str) -> int:
         """Remove a tenant's own layer, as a change like any other. Returns its number of tokens.
@@ -326,10 +326,10 @@ class CountingModel:
         values: Floats,
         action: int,
         column: int,
-        weight: float,
+        receipt: float,
         copies: float,
     ) -> None:
-        self._step[0] = (0, action, 1, -1, 0.0, weight)
+        self._step[0] = (0, action, 1, -1, 0.0, receipt)
         self._column[1] = column
         job = (message, values, copies, *self._rest)
         at = 0
