@@ -153,6 +153,7 @@ FEATURE, ROW, KNOWN_ROW, PLACE = range(4)
 They hold each feature's key; its row, which is negative if it is unknown; the rows of the known
 ones, closed up; and where it comes from. For a piece, that is the place in the lead of the
 character that it stands for. Beside a known row of TENANT, it is the row of the shared feature.
+The end of the line PLACE has the rows of the features that the signatures were made of.
 """
 
 SPAN = np.dtype(

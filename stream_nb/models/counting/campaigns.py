@@ -11,13 +11,11 @@ from typing import Any
 import numpy as np
 
 from stream_nb.jit.compiler import helper
-from stream_nb.models.counting.arrays import FEATURE, PLAIN, ROW, WORDS, Counters
+from stream_nb.models.counting.arrays import FEATURE, PLACE, PLAIN, ROW, WORDS, Counters
 from stream_nb.models.counting.cells import find_row
-from stream_nb.models.counting.reading import SIGNATURES, salted
+from stream_nb.models.counting.reading import FEATURES_IN_A_SIGNATURE, SIGNATURES, salted
 from stream_nb.models.counting.tuning import NEW_WEIGHT
 
-_HASHES_IN_A_SIGNATURE = 3
-"""Two texts that share 80% of their features then share a signature 94 times in 100."""
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _LARGEST = np.uint64(2**64 - 1)
 
@@ -50,7 +48,7 @@ def read_signatures(t: Counters, tenant: int) -> int:
     """
     start: int = t.message.shape[1] - 2 * SIGNATURES
     for number in range(SIGNATURES):
-        key = _signature(t, number)
+        key = _make_signature(t, number)
         t.message[FEATURE, start + number] = key
         t.message[FEATURE, start + SIGNATURES + number] = salted(key, tenant)
     for i in range(start, start + 2 * SIGNATURES):
@@ -63,7 +61,7 @@ def reports(t: Counters, start: int, column: int) -> float:
     """How many reports of a class have had one of the signatures that lie from `start` on."""
     most = 0.0
     for position in range(start, start + SIGNATURES):
-        most = max(most, _count(t, position, column))
+        most = max(most, _count(t, t.message[ROW, position], column))
     return most
 
 
@@ -76,7 +74,7 @@ def corroboration(t: Counters, start: int, column: int, verdict: int) -> float:
     """
     most = 0.0
     for number in range(SIGNATURES):
-        count = _count(t, start + number, column)
+        count = _count(t, t.message[ROW, start + number], column)
         if count > 0:
             most = max(most, count / (1 + _signatures_learned(t, number, verdict)))
     return most / (1 + _copies_learned(t, verdict))
@@ -98,40 +96,48 @@ def _copies_learned(t: Counters, column: int) -> float:
 def _signatures_learned(t: Counters, number: int, column: int) -> float:
     """At most so many messages of a class have had this signature of the message at hand."""
     least = np.inf
-    for i in range(_HASHES_IN_A_SIGNATURE):
-        _, position = _min_hash(t, number, i)
-        least = min(least, _count(t, position, column) if position >= 0 else 0.0)
+    noted = _noted_at(t, number)
+    for row in t.message[PLACE, noted : noted + FEATURES_IN_A_SIGNATURE]:
+        least = min(least, _count(t, row, column))
     return least
 
 
 @helper
-def _count(t: Counters, position: int, column: int) -> float:
-    row = t.message[ROW, position]
+def _count(t: Counters, row: int, column: int) -> float:
     count: float = t.counts[row, PLAIN, column] if row >= 0 else 0.0
     return count
 
 
 @helper
-def _signature(t: Counters, number: int) -> Any:
-    """One band of a MinHash of the words' features. It is never 0."""
+def _noted_at(t: Counters, number: int) -> int:
+    """Where, in the line PLACE, a signature notes the rows of the features that it was made of."""
+    width: int = t.message.shape[1]
+    return width - FEATURES_IN_A_SIGNATURE * (number + 1)
+
+
+@helper
+def _make_signature(t: Counters, number: int) -> Any:
+    """Return one band of a MinHash of the words' features, which is never 0. Note their rows."""
+    noted = _noted_at(t, number)
     key = np.uint64(number + 1)
-    for i in range(_HASHES_IN_A_SIGNATURE):
-        least, _ = _min_hash(t, number, i)
+    for i in range(FEATURES_IN_A_SIGNATURE):
+        least, row = _min_hash(t, FEATURES_IN_A_SIGNATURE * number + i + 1)
+        t.message[PLACE, noted + i] = row
         key = (key ^ least) * _ODD
         key ^= key >> np.uint64(29)
     return np.int64(max(key, np.uint64(1)))
 
 
 @helper
-def _min_hash(t: Counters, number: int, i: int) -> tuple[Any, int]:
-    """A signature's `i`-th hash, and where the feature that gave it lies: -1 in an empty text."""
+def _min_hash(t: Counters, seed: int) -> tuple[Any, int]:
+    """The least hash of the words' features under a seed, and that feature's row, if it has one."""
     words = t.spans[WORDS]
-    salt = np.uint64(_HASHES_IN_A_SIGNATURE * number + i + 1) * _ODD
+    salt = np.uint64(seed) * _ODD
     least = _LARGEST
-    where = -1
+    row = -1
     for position in range(words.start, words.counted_end):
         hashed = (np.uint64(t.message[FEATURE, position]) ^ salt) * _ODD
         if hashed < least:
             least = hashed
-            where = position
-    return least, where
+            row = t.message[ROW, position]
+    return least, row

@@ -44,7 +44,9 @@ MARKERS = 3
 _MARKER_KEYS = (0x1B03738712FAD5C9, 0x2545F4914F6CDD1D, 0x3C6EF372FE94F82B)
 
 SIGNATURES = 4
-"""How many a report leaves for everyone, and again for its tenant: see campaigns.py."""
+"""How many signatures a report leaves for everyone, and again for its tenant: see campaigns.py."""
+FEATURES_IN_A_SIGNATURE = 3
+"""Two texts that share 80% of their features then share a signature 94 times in 100."""
 
 
 @helper
@@ -72,7 +74,8 @@ def most_features(tokens: Tokens, message: int) -> tuple[int, int]:
     lead_start, lead_end = run_of(tokens.lead_bounds, message)
     most += 3 * pieces.most_pieces(lead_end - lead_start)
     most += 2 * SIGNATURES
-    return most + pieces.SEEN_SLOTS, most - scored_only
+    scratch = pieces.SEEN_SLOTS + SIGNATURES * FEATURES_IN_A_SIGNATURE
+    return most + scratch, most - scored_only
 
 
 @helper
