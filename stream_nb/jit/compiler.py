@@ -32,7 +32,7 @@ _INLINED = {
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It may use helpers of the files in its folder."""
+    """Compile a function that Python calls. It may use the helpers of its folder, and of `jit`."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     try:
         dispatcher._cache = _Cache(function)
@@ -117,7 +117,7 @@ def _fingerprint(folder: Path) -> str:
 
     A constant that kernels import from any other file needs the comment "# Compiled in".
     """
-    shared = (Path(__file__), Path(__file__).with_name("intrinsics.py"))
+    shared = Path(__file__).parent.glob("*.py")
     sources = (path.read_bytes() for path in sorted({*folder.glob("*.py"), *shared}))
     marks = (b"@kernel", b"@helper", b"@summing", b"np.dtype(", b"intrinsic(", b"# Compiled in")
     compiled = [source for source in sources if any(mark in source for mark in marks)]

@@ -1,6 +1,7 @@
 """Operations that kernels need and numba lacks."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numba
@@ -9,6 +10,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 STRIDE = 32
+JSON_MARKS = b'"\\,[]{}\0'
+"""The bytes that bear on where a JSON value ends, and NUL, which JSON never has."""
 
 
 def _prefetch(_context: Any, array_type: Any, index_type: Any) -> Any:
@@ -57,10 +60,11 @@ def _move(_context: Any, target_type: Any, source_type: Any) -> Any:
     return numba.void(target_type, source_type), generate
 
 
-def _copy_line(_context: Any, target_type: Any, _to: Any, source_type: Any, _at: Any) -> Any:
-    """`copy_line(target, to, source, at)` copies STRIDE bytes, whatever they are, as one vector.
+def _copy_stride(_context: Any, target_type: Any, _to: Any, source_type: Any, _at: Any) -> Any:
+    """`copy_stride(target, to, source, at)` copies STRIDE bytes, whatever they are, as one vector.
 
-    It returns how many of them come before a newline. Both arrays need that much room.
+    It returns how many of them come before the first of JSON_MARKS. Both arrays need
+    that much room.
     """
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
@@ -75,14 +79,17 @@ def _copy_line(_context: Any, target_type: Any, _to: Any, source_type: Any, _at:
             addresses.append(cgutils.pointer_add(builder, array.data, index, vector.as_pointer()))
         copied = builder.load(addresses[1], align=1)
         builder.store(copied, addresses[0], align=1)
-        newlines = builder.icmp_unsigned("==", copied, vector([ord("\n")] * STRIDE))
-        before = builder.cttz(builder.bitcast(newlines, ir.IntType(STRIDE)), cgutils.false_bit)
+        matches = (
+            builder.icmp_unsigned("==", copied, vector([mark] * STRIDE)) for mark in JSON_MARKS
+        )
+        marks = builder.bitcast(reduce(builder.or_, matches), ir.IntType(STRIDE))
+        before = builder.cttz(marks, cgutils.false_bit)
         return builder.zext(before, cgutils.intp_t)
 
     return numba.intp(target_type, numba.intp, source_type, numba.intp), generate
 
 
-copy_line: Callable[[Any, int, Any, int], int] = intrinsic(_copy_line)
+copy_stride: Callable[[Any, int, Any, int], int] = intrinsic(_copy_stride)
 move: Callable[[Any, Any], None] = intrinsic(_move)
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 on_stack: Callable[[int, int], Any] = intrinsic(prefer_literal=True)(_on_stack)

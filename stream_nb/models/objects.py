@@ -3,17 +3,13 @@
 import numpy as np
 import orjson
 from numpy import uint64
-from numpy.typing import NDArray
 
 from stream_nb.jit.compiler import helper, kernel
-from stream_nb.jit.intrinsics import STRIDE, copy_line
+from stream_nb.jit.json_arrays import PADDING, Octets, copy_item
 from stream_nb.jit.types import Floats, Indices
 from stream_nb.text.spelling import END_OF_NAME
 
-Octets = NDArray[np.uint8]
-
-_OPEN, _CLOSE, _QUOTE, _COLON, _COMMA, _NEWLINE = b'{}":,\n'
-_INDENT = len(b"\n  ")
+_OPEN, _CLOSE, _COLON, _COMMA, _NEWLINE = b"{}:,\n"
 
 
 def objects(keys: str, numbers: Floats, sizes: Indices) -> list[bytes]:
@@ -24,41 +20,37 @@ def objects(keys: str, numbers: Floats, sizes: Indices) -> list[bytes]:
     >>> objects('a\x7f"\x7f', np.array([1.5, -2.0]), np.array([2, 0]))
     [b'{"a":1.5,"\\"":-2.0}', b'{}']
     """
-    key_lines = orjson.dumps(keys)[1:].replace(END_OF_NAME.encode(), b"\n")
-    number_lines = orjson.dumps(numbers, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY)
-    lines = np.frombuffer(b"".join([key_lines, number_lines, bytes(STRIDE)]), np.uint8)
-    out = np.empty(len(lines) + 3 * (len(numbers) + len(sizes)), np.uint8)
-    size = _pair_up(lines, len(key_lines) + 1 + _INDENT, sizes, out)
+    written = orjson.dumps(keys)
+    key_array = b"[%b]" % written.replace(END_OF_NAME.encode(), b'","')
+    if len(key_array) != len(written) + 2 * len(numbers) + 2:
+        raise RuntimeError("orjson has escaped the character that ends each key")
+    number_array = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)
+    arrays = np.frombuffer(b"".join([key_array, number_array, PADDING]), np.uint8)
+    out = np.empty(len(arrays) + 3 * len(sizes), np.uint8)
+    size = _pair_up(arrays, len(key_array), sizes, out)
     return out[:size].tobytes().split(b"\n")[:-1]
 
 
 @kernel
-def _pair_up(lines: Octets, number_at: int, sizes: Indices, out: Octets) -> int:
-    """Write each object on a line, and return where the last ends. The keys begin `lines`."""
-    key_at = at = 0
+def _pair_up(arrays: Octets, numbers_start: int, sizes: Indices, out: Octets) -> int:
+    """Write each object on a line, and return where the last ends.
+
+    `arrays` has the JSON array of the keys, and from `numbers_start` that of the numbers.
+    """
+    key_at = 1
+    number_at = numbers_start + 1
+    at = 0
     for size in sizes:
         at = _put(out, at, _OPEN)
-        for _ in range(size):
-            at = _put(out, at, _QUOTE)
-            length = _copy(out, at, lines, key_at)
-            key_at += length + 1
-            at = _put(out, _put(out, at + length, _QUOTE), _COLON)
-            length = _copy(out, at, lines, number_at)
-            number_at += length + _INDENT
-            at = _put(out, at + length - (out[at + length - 1] == _COMMA), _COMMA)
-        at = _put(out, _put(out, at - (size > 0), _CLOSE), _NEWLINE)
+        for pair in range(size):
+            if pair:
+                at = _put(out, at, _COMMA)
+            at, key_at = copy_item(out, at, arrays, key_at)
+            at = _put(out, at, _COLON)
+            at, number_at = copy_item(out, at, arrays, number_at)
+        at = _put(out, at, _CLOSE)
+        at = _put(out, at, _NEWLINE)
     return at
-
-
-@helper
-def _copy(out: Octets, to: int, lines: Octets, at: int) -> int:
-    """Copy a line without its end, and return its length."""
-    length = 0
-    copied = STRIDE
-    while copied == STRIDE:
-        copied = copy_line(out, to + length, lines, at + length)
-        length += copied
-    return length
 
 
 @helper

@@ -1,7 +1,7 @@
 """Predictions as JSON lines.
 
-orjson formats a whole column in one call, one value to a line, and a kernel deals the values
-into a template. No Python object is made for a probability.
+orjson writes each column as one JSON array, and a kernel deals its items into a template. No
+Python object is made for a probability.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
@@ -13,16 +13,12 @@ import orjson
 from numpy.typing import NDArray
 
 from stream_nb.jit.compiler import kernel
-from stream_nb.jit.intrinsics import STRIDE, copy_line
+from stream_nb.jit.intrinsics import STRIDE, copy_stride
+from stream_nb.jit.json_arrays import PADDING, Octets, copy_item
 from stream_nb.jit.types import Floats, Indices
 
-_ONE_TO_A_LINE = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY
 _SCORES_AT_ONCE = 200_000
 _HOLE = b"\0"  # JSON never has this byte.
-_COMMA = ord(",")
-_INDENT = len(b"\n  ")
-
-Octets = NDArray[np.uint8]
 
 
 class Verdicts(NamedTuple):
@@ -53,21 +49,21 @@ def encode(verdicts: Verdicts, partition: int, columns: Mapping[str, Any]) -> by
     by_class = b"{%b}" % b",".join(orjson.dumps(str(name)) + b":" + _HOLE for name in classes)
     fields = []
     sources = []
-    lists: list[bytes] = []
+    arrays: list[bytes] = []
     for name, values in ordered.items():
         if name == "offset":
             fields.append(b'"partition":%d' % partition)
         holes = by_class if name == "proba" else _HOLE
         fields.append(b'"%b":%b' % (name.encode(), holes))
-        sources += [len(lists)] * holes.count(_HOLE)
+        sources += [len(arrays)] * holes.count(_HOLE)
         if isinstance(values, range):
             values = np.arange(values.start, values.stop, values.step)
-        lists.append(orjson.dumps(values, option=_ONE_TO_A_LINE))
+        arrays.append(orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY))
     pieces = (b"{%b}\n" % b",".join(fields)).split(_HOLE)
-    data = np.frombuffer(b"".join([*pieces, *lists, bytes(STRIDE)]), np.uint8)
-    edges = np.array([0, *accumulate(map(len, pieces + lists))])
+    data = np.frombuffer(b"".join([*pieces, *arrays, PADDING]), np.uint8)
+    edges = np.array([0, *accumulate(map(len, pieces + arrays))])
     out = np.empty(len(proba) * edges[len(pieces)] + len(data), np.uint8)
-    cursors = edges[len(pieces) :] + len(b"[\n  ")
+    cursors = edges[len(pieces) :] + len(b"[")
     return out[: _deal(data, edges, np.array(sources), cursors, len(proba), out)].tobytes()
 
 
@@ -77,22 +73,17 @@ def _deal(
 ) -> int:
     """Fill a template in once for each row, and return the size of what was written.
 
-    Its pieces lie between `edges`, and after piece h comes the next line of list sources[h].
+    Its pieces lie between `edges`, and after piece h comes the next item of the JSON array
+    sources[h], which starts at its cursor.
     Bytes go a STRIDE at a time, and what is copied in excess is overwritten.
     """
     size = 0
     for _ in range(rows):
         for hole in range(len(sources) + 1):
             for at in range(edges[hole], edges[hole + 1], STRIDE):
-                copy_line(out, size + at - edges[hole], data, at)
+                copy_stride(out, size + at - edges[hole], data, at)
             size += edges[hole + 1] - edges[hole]
             if hole < len(sources):
-                at = cursors[sources[hole]]
-                length = STRIDE
-                while length == STRIDE:
-                    length = copy_line(out, size, data, at)
-                    size += length
-                    at += length
-                size -= data[at - 1] == _COMMA
-                cursors[sources[hole]] = at + _INDENT
+                array = sources[hole]
+                size, cursors[array] = copy_item(out, size, data, cursors[array])
     return size
