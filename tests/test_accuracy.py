@@ -60,9 +60,12 @@ def test_no_peer_makes_fewer_errors(results, name):
 
 
 @pytest.mark.parametrize("name", reports.CORPORA)
-def test_padded_reports_raise_few_false_alarms(corpora, name):
-    before, after = reports.false_alarms(corpora[name], "adaptive", seed=0)
-    assert after <= before + 1
+def test_false_and_padded_reports_raise_few_false_alarms_and_can_be_taken_back(corpora, name):
+    alarms = reports.false_alarms(corpora[name], "adaptive", seed=0)
+    before = alarms.pop(reports.BEFORE)
+    assert alarms.pop(reports.TAKEN_BACK) <= before + 0.3
+    assert len(alarms) == 3
+    assert max(alarms.values()) <= before + 1
 
 
 def test_thirty_reports_teach_a_mail_filter_another_kind_of_spam(corpora):

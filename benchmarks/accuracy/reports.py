@@ -1,15 +1,19 @@
-"""What true reports of spam do to a trained filter. False ones are among the scenarios."""
+"""How far a few users' reports move a trained filter: false ones, padded ones and true ones."""
 
 import random
 from collections.abc import Sequence
-from itertools import product
 from statistics import mean
 
 from benchmarks.corpus import Corpus
-from benchmarks.markdown import Row, table
+from benchmarks.markdown import table
 from stream_nb import TextClassifier
 from stream_nb.settings import TextVariant
 
+BEFORE = "Before any report"
+TEN_FALSE = "10 hams reported as spam"
+FIFTY_FALSE = "50 hams reported as spam"
+TAKEN_BACK = "The 50 reports taken back"
+PADDED = "25 spams reported, each after 1,000 characters of ham"
 CORPORA = ("sms_spam", "enron1", "enron2")
 VARIANTS: tuple[TextVariant, ...] = ("adaptive", "multinomial")
 
@@ -29,20 +33,29 @@ def called_spam(model: TextClassifier, messages: Sequence[str] | Sequence[dict[s
     return 100 * list(model.predict_many(messages)).count("spam") / len(messages)
 
 
-def false_alarms(corpus: Corpus, variant: TextVariant, seed: int) -> tuple[float, float]:
-    """The percentage of unseen ham that is called spam, before and after 25 padded reports.
-
-    Each report is of a spam that begins with 1,000 characters of ham.
-    """
+def false_alarms(corpus: Corpus, variant: TextVariant, seed: int) -> dict[str, float]:
+    """The percentage of unseen ham that is called spam, after each kind of report."""
     taught, ham, spam = split(corpus, seed)
+    reported, unseen = ham[:50], ham[50:]
     model = TextClassifier(variant)
     model.learn_many(taught.texts, taught.labels)
-    before = called_spam(model, ham)
+    padded_model = model.clone(include_attributes=True)
+    alarms = {BEFORE: called_spam(model, unseen)}
+
+    weights = [model.learn_one(text, "spam") for text in reported[:10]]
+    alarms[TEN_FALSE] = called_spam(model, unseen)
+    weights += [model.learn_one(text, "spam") for text in reported[10:]]
+    alarms[FIFTY_FALSE] = called_spam(model, unseen)
+    for text, weight in zip(reported, weights, strict=True):
+        model.unlearn_one(text, "spam", weight)
+    alarms[TAKEN_BACK] = called_spam(model, unseen)
+
     chance = random.Random(seed)
     taught_ham = [text for text, label in taught if label != "spam"]
     for text in spam[:25]:
-        model.learn_one(f"{' '.join(chance.sample(taught_ham, 60))[:1000]} {text}", "spam")
-    return before, called_spam(model, ham)
+        padded_model.learn_one(f"{' '.join(chance.sample(taught_ham, 60))[:1000]} {text}", "spam")
+    alarms[PADDED] = called_spam(padded_model, unseen)
+    return alarms
 
 
 def campaign_caught(usual: Corpus, campaign: Corpus, variant: TextVariant, seed: int) -> float:
@@ -64,15 +77,17 @@ def campaign_caught(usual: Corpus, campaign: Corpus, variant: TextVariant, seed:
 def report(corpora: Sequence[Corpus], seeds: int) -> None:
     """Print the tables, for those of the corpora that they were defined on."""
     named = {corpus.name: corpus for corpus in corpora if corpus.name in CORPORA}
-    rows: list[Row] = []
-    for (name, corpus), variant in product(named.items(), VARIANTS):
-        before, after = zip(
-            *(false_alarms(corpus, variant, seed) for seed in range(seeds)), strict=True
-        )
-        rows.append([name, variant, mean(before), mean(after)])
-    if rows:
-        header = ["Corpus", "Model", "Before", "After 25 padded reports"]
-        table("Unseen ham called spam, %", header, rows)
+    runs = {
+        f"{name}, {variant}": [false_alarms(corpus, variant, seed) for seed in range(seeds)]
+        for name, corpus in named.items()
+        for variant in VARIANTS
+    }
+    rows = (
+        [case, *(mean(run[case] for run in of_column) for of_column in runs.values())]
+        for case in (BEFORE, TEN_FALSE, FIFTY_FALSE, TAKEN_BACK, PADDED)
+    )
+    if runs:
+        table("Unseen ham called spam, %", ["After", *runs], rows)
     if {"enron1", "sms_spam"} <= named.keys():
         pair = named["enron1"], named["sms_spam"]
         caught = (

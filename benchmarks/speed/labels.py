@@ -13,7 +13,7 @@ from benchmarks.speed.scale import batches, process
 from stream_nb.models.counting import changes
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.runtime import Engine
-from stream_nb.settings import ModelSettings, resolve
+from stream_nb.settings import DecisionSettings, ModelSettings
 from stream_nb.state.packet import pack, unpack
 
 
@@ -63,7 +63,7 @@ def _fold_rows(bench: Bench) -> Iterator[Row]:
 
 def _learn(stream: Corpus, size: int, journal: list[bytes]) -> float:
     """Fill the journal, and return the seconds that the engine took, apart from that."""
-    engine = Engine(CountingModel(ModelSettings()), resolve())
+    engine = Engine(CountingModel(ModelSettings()), DecisionSettings())
     took = 0.0
     engine.model.track_changes()
     journal.clear()

@@ -110,7 +110,7 @@ def _matrix_row(bench: Bench, corpus: Corpus, variant: Any, classes: int) -> Row
     texts = bench.stream(corpus, 5000, megabytes=2).texts
     stream = Corpus(corpus.name, texts, [f"c{crc32(text.encode()) % classes}" for text in texts])
     config = resolve({"variant": variant})
-    engine = Engine(CountingModel(config.model), config)
+    engine = Engine(CountingModel(config.model), config.decisions)
     size = min(_BATCH, len(stream))
     for records in batches(list(stream.records()), size):
         process(engine, records)
