@@ -45,13 +45,18 @@ def table(name):
     if name.endswith(".parquet"):
         return pq.read_table(name).to_pylist()
     if name.endswith(".xlsx"):
-        header, *rows = openpyxl.load_workbook(name).active.values
+        header, *rows = sheet_of(name).values
         return [dict(zip(header, row, strict=True)) for row in rows]
     text = Path(name).read_bytes().decode()
     if name.endswith(".jsonl"):
         return [*map(json.loads, text.splitlines())]
     separator = "\t" if name.endswith("tsv") else ";" if ";predicted" in text else ","
     return [*csv.DictReader(io.StringIO(text), delimiter=separator)]
+
+
+def sheet_of(name):
+    with Path(name).open("rb") as file:  # Given a name, openpyxl 3.1.0 leaves the file open.
+        return openpyxl.load_workbook(file).active
 
 
 def predicted(content, output="out.csv", *options, name="in"):
@@ -102,7 +107,7 @@ def test_text_stays_text_in_a_spreadsheet():
     written = [row["'=name"] for row in predicted(content)]
     assert written == [f"'{text}" for text in FORMULAS] + texts[-3:]
     assert [row["=name"] for row in predicted(content, "o.xlsx")] == [*texts[:-1], "a\ufffdb"]
-    assert {cell.data_type for cell in openpyxl.load_workbook("o.xlsx").active["B"]} == {"s"}
+    assert {cell.data_type for cell in sheet_of("o.xlsx")["B"]} == {"s"}
 
 
 def test_typed_columns_keep_their_types():
@@ -249,4 +254,4 @@ def test_the_numbers_and_dates_of_a_csv_get_their_types_in_a_workbook(separator,
     rows = predicted(content.encode(), "o.xlsx")
     expected = [datetime.datetime(*v) if isinstance(v, tuple) else v for v in values]
     assert [(row["text"], row["x"]) for row in rows] == [("12", value) for value in expected]
-    assert "f" not in {cell.data_type for cell in openpyxl.load_workbook("o.xlsx").active["B"]}
+    assert "f" not in {cell.data_type for cell in sheet_of("o.xlsx")["B"]}
