@@ -65,6 +65,12 @@ class Table:
         sampled = {name: self.filled_cells(place) for name, place in self.places.items()}
         has_names = bool(self.header and not are_placeholders(self.header))
         self.roles = roles = columns.choose(request, sampled, has_names=has_names)
+        if request.labelled and body and roles.text and not any(map(sampled.get, roles.text)):
+            log.warning(
+                "Warning: %s has no text under %s in its first rows. --text-field names another.",
+                request.name,
+                listed(roles.text),
+            )
         self.sampled_labels = sampled[roles.label] if roles.label else []
         self.used = [*filter(None, [*roles.text, roles.label, roles.id]), *self._extra_columns()]
         self._others = [name for name in self.places if name not in self.used]

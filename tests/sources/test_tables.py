@@ -285,3 +285,9 @@ def test_an_empty_text_is_a_message_however_far_above_its_class_had_a_text(read)
     rows = [*filler, ("reset it", "phish"), *filler, ("", "phish")]
     found = read(saved([("text", "label"), *rows]))
     assert (found.pairs[-1], found.problems) == (("", "phish"), {})
+
+
+@pytest.mark.parametrize(("text", "warnings"), [("", 1), ("win it", 0)])
+def test_a_text_column_with_nothing_to_learn_is_named(read, caplog, text, warnings):
+    read(f"text,note,label\n,see you,ham\n{text},a prize,spam\n")
+    assert caplog.text.count("has no text under 'text'") == warnings
