@@ -21,7 +21,9 @@ from stream_nb.jit.types import Indices, Structs
 TEXT = 0
 RAW_MAIL = 1
 DOCUMENT = 5
-"""The kinds of kept message."""
+"""The kinds of kept message whose body is the message itself."""
+LOCATED = 7
+"""The kind of kept message whose body is a LOCATION in its input."""
 
 LABELLED = 2
 """A note with the label that the id's message has now."""
@@ -53,6 +55,9 @@ ENTRY = np.dtype(
         ("checksum", "<u4"),  # Of all the above, the label and the body.
     ]
 )
+LOCATION = np.dtype([("offset", "<i8"), ("fingerprint", "<u8")])
+"""The offset of a message's record, and the fingerprint that its body would have had."""
+_LOCATION_BYTES = LOCATION.itemsize
 ON_TRUST = 0x80
 """The flag of a label that was autolearned."""
 RECIPE_BITS = 0x7F
@@ -261,6 +266,8 @@ def read(data: Octets, width: int, places: Indices, rows: Indices, entries: Stru
         if width == _FIRST_WIDTH:
             entry.weight = entry.flags / 64
             entry.flags = 1
+        if entry.kind == LOCATED and entry.body_size != _LOCATION_BYTES:
+            entry.kind = DAMAGED
 
 
 @kernel

@@ -4,10 +4,22 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_nb.jit.compiler import kernel
 from stream_nb.jit.types import Hashes, Indices, Structs
-from stream_nb.labels.blocks import DAMAGED, DOCUMENT, ENTRY, RAW_MAIL, TEXT, Draft, Octets, hash_of
+from stream_nb.labels.blocks import (
+    DAMAGED,
+    DOCUMENT,
+    ENTRY,
+    LOCATED,
+    LOCATION,
+    RAW_MAIL,
+    TEXT,
+    Draft,
+    Octets,
+    hash_of,
+)
 from stream_nb.messages import Content, Document, Scalar
 
 _decode_document = msgspec.msgpack.Decoder(
@@ -44,18 +56,34 @@ def contents_of(kinds: Indices, bodies: list[bytes]) -> list[Content]:
     return [_DECODERS[kind](body) for kind, body in zip(kinds.tolist(), bodies, strict=True)]
 
 
-def fingerprints(data: Any, starts: Indices, sizes: Indices) -> Hashes:
-    """A hash of each of some bodies, which tells whether a message has been sent before."""
-    hashes = np.empty(len(starts), np.uint64)
-    octets = np.frombuffer(memoryview(data).toreadonly(), np.uint8)
-    _hash_all(octets, starts.astype(np.int64), sizes.astype(np.int64), hashes)
-    return hashes
+def located(draft: Draft, offsets: Indices) -> Draft:
+    """Entries that only say where the messages of a draft are: at these offsets of their input."""
+    locations = np.empty(len(offsets), LOCATION)
+    locations["offset"] = offsets
+    locations["fingerprint"] = fingerprints(draft)
+    entries = np.zeros(len(offsets), ENTRY)
+    entries["kind"] = LOCATED
+    entries["body_at"] = LOCATION.itemsize * np.arange(len(offsets))
+    entries["body_size"] = LOCATION.itemsize
+    return Draft(entries, locations.tobytes())
+
+
+def fingerprints(draft: Draft) -> Hashes:
+    """A hash of each entry's message, which tells whether two messages are the same."""
+    entries = draft.entries
+    return _fingerprints(draft.bodies, entries["body_at"], entries["body_size"], entries["kind"])
 
 
 def fingerprint_of(content: Content) -> int:
     """The fingerprint that a message has once it is kept."""
-    entries, data = draft_of([content])
-    return int(fingerprints(data, entries["body_at"], entries["body_size"])[0])
+    return int(fingerprints(draft_of([content]))[0])
+
+
+def _fingerprints(data: Any, starts: Indices, sizes: Indices, kinds: Indices) -> Hashes:
+    hashes = np.empty(len(starts), np.uint64)
+    octets = np.frombuffer(memoryview(data).toreadonly(), np.uint8)
+    _hash_all(octets, starts.astype(np.int64), sizes.astype(np.int64), kinds == LOCATED, hashes)
+    return hashes
 
 
 class Extract(NamedTuple):
@@ -86,9 +114,15 @@ class Extract(NamedTuple):
         """The bodies of some rows."""
         return self._cut(2 * rows + 1)
 
-    def fingerprints(self) -> Hashes:
-        """The fingerprint of each row's body."""
-        return fingerprints(self.data, self.edges[1::2], np.diff(self.edges)[1::2])
+    def locations(self, rows: Indices) -> Structs:
+        """The bodies of some rows whose kind is LOCATED."""
+        places = self.edges[2 * rows + 1, None] + np.arange(LOCATION.itemsize)
+        locations: Structs = self.data[places.ravel()].view(LOCATION)
+        return locations
+
+    def fingerprints(self, kinds: Indices) -> Hashes:
+        """The fingerprint of each row's message, given the kind of each."""
+        return _fingerprints(self.data, self.edges[1::2], np.diff(self.edges)[1::2], kinds)
 
     def _cut(self, parts: Indices) -> list[bytes]:
         data = self.data.tobytes() if len(parts) else b""
@@ -97,6 +131,9 @@ class Extract(NamedTuple):
 
 
 @kernel
-def _hash_all(data: Octets, starts: Indices, sizes: Indices, hashes: Hashes) -> None:
+def _hash_all(
+    data: Octets, starts: Indices, sizes: Indices, is_located: NDArray[np.bool_], hashes: Hashes
+) -> None:
     for i in range(len(starts)):
-        hashes[i] = hash_of(data[starts[i] : starts[i] + sizes[i]])
+        body = data[starts[i] : starts[i] + sizes[i]]
+        hashes[i] = body.view(np.uint64)[1] if is_located[i] else hash_of(body)

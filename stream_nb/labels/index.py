@@ -17,6 +17,7 @@ from stream_nb.labels.blocks import (
     ASKED,
     DOCUMENT,
     HEADER_WORDS,
+    LOCATED,
     RAW_MAIL,
     TEXT,
     WAITING,
@@ -45,7 +46,7 @@ def _tag(key: int) -> int:
 @helper
 def _group(data: Indices, place: int) -> int:
     kind = kind_at(data, place)
-    if kind in (TEXT, RAW_MAIL, DOCUMENT):
+    if kind in (TEXT, RAW_MAIL, DOCUMENT, LOCATED):
         return MESSAGES
     return ALIASES if kind == ALIAS else QUESTIONS if kind == ASKED else NOTES
 

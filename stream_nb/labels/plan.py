@@ -40,7 +40,7 @@ class Plan:
     and all late labels, go to a `LabelResolver`, whose steps are slotted in between.
 
     Making a plan does not touch the store. Then call `reject_refused` and `consult`, or `grant`;
-    have the model take the `steps`; and `record` what they did.
+    `recall` the kept messages; have the model take the `steps`; and `record` what they did.
     """
 
     def __init__(
@@ -61,8 +61,6 @@ class Plan:
         self.steps, self.labels = make_steps(labels, action)
         self.text_steps: Indices = np.arange(len(self.steps))
         """Which of the steps is each text's own."""
-        self.recalled: list[Any] = []
-        """The kept messages that a label calls for. Steps number them after `texts`."""
         self.waiting: list[int] = []
         """Which of the records are late labels that have not met their message."""
         self.labelled: Indices = _NO_KEYS
@@ -77,6 +75,8 @@ class Plan:
             self._id_keys = id_keys(messages.ids)
             self._keys = with_tenants(self._id_keys, messages.tenants)
             self._draft = bodies.draft_of(self.texts)
+            if self.texts and store.input_log and store.input_log.will_hold(records):
+                self._draft = bodies.located(self._draft, _as_array(records.offsets)[self.answered])
             self._timestamps = np.full(len(self._keys), UNDATED)
             if records.timestamps is not None:
                 self._timestamps = np.fromiter(records.timestamps, np.int64, len(self._keys))
@@ -132,8 +132,19 @@ class Plan:
         learned: NDArray[np.bool_] = was_offered & (self.steps["label"][self.text_steps] > 0)
         return learned
 
+    def recall(self) -> list[Any]:
+        """The kept messages that labels call for. Steps number them after `texts`.
+
+        It may wait for the input, and gives None for a message that is no longer there.
+        """
+        return self._resolver.recall(self.texts) if self._resolver else []
+
+    def gone(self, recalled: list[Any]) -> list[int]:
+        """The keys of the messages that `recall` could not get."""
+        return self._resolver.gone(recalled) if self._resolver and not all(recalled) else []
+
     def misread(self, read_plainly: list[int]) -> list[int]:
-        """The keys of the `recalled` that were now read plainly, but were not at first."""
+        """The keys of the recalled mails that were now read plainly, but were not at first."""
         return self._resolver.misread(read_plainly) if self._resolver and read_plainly else []
 
     def record(self, verdicts: Indices, read_plainly: list[int]) -> None:
@@ -220,7 +231,6 @@ class Plan:
         afters = has_text.cumsum()[indices]
         texts = np.where(has_text[indices], afters - 1, -1)
         entries = self._draft.entries.take(texts[texts >= 0])
-        extents = entries["body_at"], entries["body_size"]
         keys = self._keys[indices]
         labels = picked(self._messages.labels, indices)
         timestamps = believable(self._timestamps[indices])
@@ -237,7 +247,7 @@ class Plan:
             afters=afters,
             labels=labels,
             timestamps=timestamps,
-            fingerprints=bodies.fingerprints(self._draft.bodies, *extents),
+            fingerprints=bodies.fingerprints(Draft(entries, self._draft.bodies)),
             late_label=late_label,
         )
 
@@ -247,7 +257,6 @@ class Plan:
         resolver.resolve(admission)
         self.steps = resolver.steps
         self.text_steps = resolver.text_steps
-        self.recalled = resolver.recalled()
         self.labelled = resolver.labelled_keys()
         self.rejections = resolver.rejections
         self._resolver = resolver
@@ -261,3 +270,10 @@ class Plan:
         draft = Draft.of_notes(ALIAS, self._id_keys[rows])
         draft.entries["timestamp"] = self._keys[rows]
         return [draft]
+
+
+def _as_array(offsets: Sequence[int]) -> Indices:
+    """NumPy would go through a range one number at a time."""
+    if isinstance(offsets, range):
+        return np.arange(offsets.start, offsets.stop, offsets.step)
+    return np.array(offsets, np.int64)

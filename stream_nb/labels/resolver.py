@@ -65,16 +65,30 @@ class LabelResolver:
         size = rules.relabel(*arrays, same, self._patience, self._texts, added, afters)
         self._slot_in(added[:size], afters[:size])
 
-    def recalled(self) -> list[Any]:
-        """The kept messages that steps act on. Steps number them after the batch's own texts."""
+    def recall(self, texts: list[Any]) -> list[Any]:
+        """The kept messages that steps act on. Steps number them after the batch's own `texts`.
+
+        One that has been sent again is taken from those. One that its input has lost is None.
+        """
         rows = self._recalled_rows()
-        contents = self._kept.contents(rows)
+        sent_again = self._messages["answer"][rows]
+        contents = self._kept.contents(rows[sent_again < 0], self._store.input_log)
+        if len(contents) < len(rows):
+            kept = iter(contents)
+            contents = [next(kept) if text < 0 else texts[text] for text in sent_again.tolist()]
         for i in np.flatnonzero(self._were_read_plainly(rows)).tolist():
-            contents[i] = with_text(contents[i], UnparsableMail(text_of(contents[i])))
+            if contents[i] is not None:
+                contents[i] = with_text(contents[i], UnparsableMail(text_of(contents[i])))
         return contents
 
+    def gone(self, recalled: list[Any]) -> list[int]:
+        """The keys of the messages that `recall` could not get."""
+        rows = self._recalled_rows()[[content is None for content in recalled]]
+        keys: list[int] = self._standing.keys[rows].tolist()
+        return keys
+
     def misread(self, read_plainly: list[int]) -> list[int]:
-        """The keys of the `recalled` that were now read plainly, but were not at first."""
+        """The keys of the recalled mails that were now read plainly, but were not at first."""
         rows = self._recalled_rows()[read_plainly]
         keys: list[int] = self._standing.keys[rows[~self._were_read_plainly(rows)]].tolist()
         return keys
@@ -128,7 +142,7 @@ class LabelResolver:
         admitted = np.ones(len(assignments), bool)
         for i in np.flatnonzero(doubtful & (records["text"] < 0)).tolist():
             if is_damaged[records["message"][i]]:
-                problem = self._store.damage
+                problem = self._store.problem_of(self._standing.keys.item(records["message"][i]))
             elif refusal := admission(self._labels[records["label"][i]]):
                 problem = Problem(Reason.CLASS_REFUSED, refusal)
             else:

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from stream_nb.errors import DamagedError
 from stream_nb.jit.types import Indices, Structs
 from stream_nb.labels import bodies
-from stream_nb.labels.blocks import ALIAS, DAMAGED, RELEASED, WAITING
+from stream_nb.labels.blocks import ALIAS, DAMAGED, LOCATED, RELEASED, WAITING
 from stream_nb.labels.index import ALIASES, MESSAGES, NOTES
+from stream_nb.labels.input_log import InputLog, read_again
 from stream_nb.labels.late_label import LateLabel
 from stream_nb.labels.log import Log
 from stream_nb.state.packet import NONSENSE
@@ -72,8 +73,9 @@ class Recalled:
         _, _, messages, notes, places = standing
         self._log = log
         self._kinds = messages["kind"]
-        self._extract = log.read_bodies(places[:, MESSAGES], messages)
-        self.fingerprints = self._extract.fingerprints()
+        self._places = places[:, MESSAGES]
+        self._extract = log.read_bodies(self._places, messages)
+        self.fingerprints = self._extract.fingerprints(self._kinds)
         noted = np.flatnonzero(notes["kind"] < DAMAGED)
         noted = noted[places[noted, NOTES].argsort()]
         of_notes = log.read_bodies(places[noted, NOTES], notes.take(noted))
@@ -86,10 +88,19 @@ class Recalled:
             self.waiting: list[LateLabel] = list(map(_decode_label, waiting))
             """The oldest first."""
 
-    def contents(self, rows: Indices) -> list[Any]:
-        """The messages of some rows."""
-        with self._decoding():
-            return bodies.contents_of(self._kinds[rows], self._extract.bodies(rows))
+    def contents(self, rows: Indices, input_log: InputLog | None) -> list[Any]:
+        """The messages of some rows. One that its input no longer holds is None."""
+        contents = np.full(len(rows), None)
+        is_located = self._kinds[rows] == LOCATED
+        if len(kept := rows[~is_located]):
+            with self._decoding():
+                decoded = bodies.contents_of(self._kinds[kept], self._extract.bodies(kept))
+            contents[~is_located] = np.fromiter(decoded, object)
+        if input_log and len(located := rows[is_located]):
+            locations = self._extract.locations(located)
+            fetched = read_again(input_log, locations, 8 * self._places[located])
+            contents[is_located] = np.fromiter(fetched, object)
+        return list(contents)
 
     @contextmanager
     def _decoding(self) -> Iterator[None]:

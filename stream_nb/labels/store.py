@@ -16,6 +16,7 @@ from stream_nb.jit.types import Indices
 from stream_nb.labels import blocks, bodies
 from stream_nb.labels.blocks import ASKED, RELEASED, WAITING, Draft
 from stream_nb.labels.index import ALIASES, MESSAGES, QUESTIONS
+from stream_nb.labels.input_log import InputLog
 from stream_nb.labels.late_label import LateLabel
 from stream_nb.labels.log import Log
 from stream_nb.labels.standing import Recalled, Standing
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 MAX_WAITING = 1_000_000
 UNMATCHED = "the label expired: no message with its id came within the window"
+GONE = Problem(Reason.LABEL_EXPIRED, "the label expired: its message is no longer in the input")
 
 
 def now_ms() -> int:
@@ -50,11 +52,13 @@ class LabelStore:
         self.window = int(settings.window_days * 86_400_000)
         """In milliseconds."""
         self.autolearns = settings.autolearn
+        self.input_log: InputLog | None = None
+        """If it is set, the store keeps only where a message is, as far as that will do."""
         self._all_room = int(settings.window_gb * 1e9)
         self._log = Log(folder, end, self.window, self._all_room // shares)
         self._unsent: list[bytes] = []
         self._claims: list[Indices] = []
-        self._passed_over: list[int] = []
+        self._passed_over: dict[int, Problem] = {}
         self._erasable = 0
         self._has_been_full = False
         self._waits: dict[int, _Wait] = {}
@@ -87,6 +91,10 @@ class LabelStore:
         words = f"the label's message is damaged in {self._log.folder}, or can no longer be read"
         return Problem(Reason.OTHER, words)
 
+    def problem_of(self, key: int) -> Problem:
+        """Why a label cannot be applied to the message with this key, which reads as damaged."""
+        return self._passed_over.get(key, self.damage)
+
     # Reading and writing
 
     def find(self, keys: Indices) -> Indices:
@@ -97,14 +105,14 @@ class LabelStore:
         """Look up distinct keys, in ascending order."""
         standing = Standing.look_up(self._log, keys)
         if self._passed_over:
-            standing.messages["kind"][np.isin(standing.keys, self._passed_over)] = blocks.DAMAGED
+            standing.messages["kind"][np.isin(standing.keys, [*self._passed_over])] = blocks.DAMAGED
         return standing
 
     @contextmanager
-    def passing_over(self, keys: list[int]) -> Iterator[None]:
-        """Take the messages with these keys as damaged, for the length of the block."""
+    def passing_over(self, keys: list[int], problem: Problem) -> Iterator[None]:
+        """Refuse labels for the messages with these keys, for the length of the block."""
         before = self._passed_over
-        self._passed_over = before + keys
+        self._passed_over = before | dict.fromkeys(keys, problem)
         try:
             yield
         finally:

@@ -13,8 +13,10 @@ from stream_nb.errors import Problem, Reason
 from stream_nb.jit.types import Indices
 from stream_nb.labels import LabelStore, LateLabel, Plan
 from stream_nb.labels.layout import picked
+from stream_nb.labels.store import GONE
 from stream_nb.labels.verdicts import verdict_hash
 from stream_nb.messages import Content, Messages, Records
+from stream_nb.models.classes import ClassAdmission
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.counting.steps import Scores
@@ -36,10 +38,10 @@ _NO_STORE = Problem(Reason.OTHER, "a late label needs a stream that keeps its re
 class Engine:
     """Runs batches of messages through a model, and writes their answers.
 
-    It is safe to share between threads: each call sees the model between two batches. With
-    `explains`, each answer names the words that weighed most. Without `writes_json`, an outcome
-    has verdicts and scores, but no `answers`. Without `notices`, it logs no warning or hint about
-    the stream. It owns threads and processes, so close it.
+    Any thread may predict, and sees the model between two batches. Only one at a time may teach.
+    With `explains`, each answer names the words that weighed most. Without `writes_json`, an
+    outcome has verdicts and scores, but no `answers`. Without `notices`, it logs no warning or hint
+    about the stream. It owns threads and processes, so close it.
     """
 
     def __init__(
@@ -88,19 +90,17 @@ class Engine:
 
     def process(self, batch: Batch) -> Outcome:
         """Answer and learn a prepared batch."""
-        batch.scanning.finish()  # A slow mail need not hold the lock.
-        with self.lock:
-            admission = self.model.admission()
-            if batch.action & LEARN and batch.plan.reject_refused(admission):
-                batch = self._prepare_again(batch)
-            return self._resolve_and_carry_out(batch, lambda plan: plan.consult(admission))
+        batch.scanning.finish()
+        admission = self._admission()
+        if batch.action & LEARN and batch.plan.reject_refused(admission):
+            batch = self._prepare_again(batch)
+        return self._resolve_and_carry_out(batch, lambda plan: plan.consult(admission))
 
     def grant(self, labels: Sequence[LateLabel], store: LabelStore) -> Outcome:
         """Apply labels that came to other partitions."""
         batch = self.prepare(Records([], []), Messages([], [], []), LEARN, store)
-        with self.lock:
-            admission = self.model.admission()
-            return self._resolve_and_carry_out(batch, lambda plan: plan.grant(labels, admission))
+        admission = self._admission()
+        return self._resolve_and_carry_out(batch, lambda plan: plan.grant(labels, admission))
 
     def explain(self, text: Content) -> Explanation:
         """Say why a text gets its verdict. It gets none until two classes are known."""
@@ -145,6 +145,10 @@ class Engine:
         self.model.apply(self.model.take_changes()[0])
         CountingModel.from_state(self.model.state())
 
+    def _admission(self) -> ClassAdmission:
+        with self.lock:
+            return self.model.admission()
+
     def _prepare_again(self, batch: Batch) -> Batch:
         again = self.prepare(batch.records, batch.messages, batch.action, batch.plan.store)
         return replace(again, offers=batch.offers)
@@ -152,20 +156,29 @@ class Engine:
     def _resolve_and_carry_out(self, batch: Batch, resolve: Callable[[Plan], None]) -> Outcome:
         """`resolve` adds the late labels to a plan, which then calls for their kept messages.
 
-        A mail that can no longer be read as it was counted is passed over, as a damaged one is.
+        Getting those may be slow, so the lock is taken only afterwards. If one cannot be read as
+        it was counted, the batch is planned again without it.
         """
+
+        def without(keys: list[int], problem: Problem) -> Outcome:
+            assert plan.store
+            with plan.store.passing_over(keys, problem):
+                return self._resolve_and_carry_out(self._prepare_again(batch), resolve)
+
         plan = batch.plan
         resolve(plan)
-        if not plan.recalled:
-            return self._carry_out(batch, [])
-        scanning = self._tokenizing.start(plan.recalled, shares=2, again=True)
-        batch.offers.put(scanning)
-        recalled = scanning.finish()
-        if lost := plan.misread(self._tokenizing.read_plainly(contents_of(recalled))):
+        recalled = []
+        if contents := plan.recall():
             assert plan.store
-            with plan.store.passing_over(lost):
-                return self._resolve_and_carry_out(self._prepare_again(batch), resolve)
-        return self._carry_out(batch, recalled)
+            if gone := plan.gone(contents):
+                return without(gone, GONE)
+            scanning = self._tokenizing.start(contents, shares=2, again=True)
+            batch.offers.put(scanning)
+            recalled = scanning.finish()
+            if misread := plan.misread(self._tokenizing.read_plainly(contents_of(recalled))):
+                return without(misread, plan.store.damage)
+        with self.lock:
+            return self._carry_out(batch, recalled)
 
     def _carry_out(self, batch: Batch, recalled: list[Scanned]) -> Outcome:
         plan = batch.plan

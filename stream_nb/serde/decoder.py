@@ -95,6 +95,21 @@ class Decoder:
             messages.reject(index, problem)
         return messages
 
+    def decode_again(self, records: Records) -> list[Any]:
+        """Return what the model reads of records that were messages once, or None for any other.
+
+        It needs only their values: ids, labels and headers are not looked at.
+        """
+        self.deserializer.topic = records.topic
+        return parts.contained(self._decode_contents, records).texts
+
+    def _decode_contents(self, records: Records) -> Messages:
+        problems = Problems()
+        fields = self._learned.fill(self._read(records, problems), problems)
+        self._sort_out_changes(fields)
+        contents, _ = self._contents(fields, problems)
+        return Messages([0] * len(contents), contents, [None] * len(contents))
+
     def contents(self, documents: Sequence[Mapping[str, Any]]) -> list[Any]:
         """Return what the model reads of dicts that are parsed already. A bad one raises."""
         problems = Problems()

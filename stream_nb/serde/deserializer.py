@@ -36,6 +36,12 @@ class Deserializer(ABC):
     """Whether a record's whole value is its text. Such a record is never a late label."""
     topic: str | None = None
     """The topic of the records that are being read. The decoder sets it for each batch."""
+    registry_address: str | None = None
+    """Where its schemas come from, if it has any."""
+
+    def fetched_schemas(self) -> dict[str, str]:
+        """The registry's answers so far, by request. With them, no registry is needed again."""
+        return {}
 
     @abstractmethod
     def parse(self, value: bytes) -> Mapping[str, Any]:

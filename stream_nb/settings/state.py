@@ -17,6 +17,9 @@ class StateSettings(Settings, frozen=True):
         Amount, about("How long a message can be labelled by id. 0 keeps no text.", "DAYS")
     ] = 7.0
     window_gb: Annotated[Positive, about("The most room that kept messages take.", "GB")] = 10.0
+    keep_text: Annotated[
+        bool, about("On Kafka, keep texts for late labels even if the input topic holds them.")
+    ] = False
     autolearn: Annotated[
         bool, about("Learn each verdict that nobody disputes. Any real label replaces it.")
     ] = False

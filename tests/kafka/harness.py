@@ -1,5 +1,6 @@
 """One app on a test cluster: its topics, its workers as processes, and what they committed."""
 
+import os
 import random
 import re
 import signal
@@ -39,6 +40,9 @@ ROOT = Path(__file__).parents[2]
 PATIENCE = 120
 """Seconds. Only a test that fails waits this long."""
 FIELD_OPTIONS = ("--tenant-field", "user", "--feature-field", "sender")
+KEEPS_TEXT = {"retention.bytes": 10**12}
+"""The config of an input that cannot be relied on, so that its app has to keep each text."""
+INPUT_CONFIG = KEEPS_TEXT if os.environ.get("STREAM_NB_TEST_KEEP_TEXT") else {}
 CLASSES = ("ham", "spam", "phish")
 
 
@@ -195,7 +199,7 @@ class Worker:
 class App:
     """Use it in a `with`, which ends its workers. `options` go to every worker's `run`."""
 
-    def __init__(self, cluster, client, name, folder, partitions=1, options=()):
+    def __init__(self, cluster, client, name, folder, partitions=1, options=(), input_config=None):
         self.name, self.client, self.folder, self.options = name, client, folder, options
         self.bootstrap, self.input, self.output = cluster.bootstrap, f"{name}-in", f"{name}-out"
         self.workers = []
@@ -208,7 +212,7 @@ class App:
         )
         self._read, self._ends = defaultdict(list), {}
         self._write_avro, self._as_json = None, {}
-        self.create(self.input, partitions)
+        self.create(self.input, partitions, input_config or INPUT_CONFIG)
 
     def __enter__(self):
         return self

@@ -13,7 +13,7 @@ import orjson
 
 from stream_nb.state.packet import unpack
 
-MESSAGE_KINDS = (0, 1, 5)
+MESSAGE_KINDS = (0, 1, 5, 7)
 LABELLED = 2
 ON_TRUST = 0x80
 HEADER = struct.Struct("<IIq")

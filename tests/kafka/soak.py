@@ -105,13 +105,15 @@ class Storm:
 @click.option("--faults", default=100, show_default=True)
 @click.option("--seed", default=0, show_default=True, help="Fixes the stream and the faults.")
 @click.option("--all-features", is_flag=True, help="Avro, tenants, feature fields and autolearn.")
-def soak(client, messages, faults, seed, all_features):
+@click.option("--keep-text", is_flag=True, help="The window keeps texts, not where they are.")
+def soak(client, messages, faults, seed, all_features, keep_text):
     """Fails unless every message has one answer and all workers count the final labels."""
     started, chance = time.monotonic(), random.Random(seed)
     records = stream(messages, PARTITIONS, seed, late=0.1)
     schedule = chance.choices([*ODDS], [*ODDS.values()], k=faults)
     os.environ["PYTHONPATH"] = str(ROOT / "tests/injected")
     options = ("--session-timeout", SESSION_SECONDS, "--snapshot-every", 3)
+    options += ("--keep-text",) * keep_text
     with (
         TemporaryDirectory(prefix="stream-nb-soak-") as folder,
         Brokers(heap="768m") as cluster,

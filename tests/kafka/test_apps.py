@@ -75,7 +75,7 @@ def test_a_new_app_makes_its_topics_and_keeps_its_settings(broker, client, name,
         assert worker.snapshot().meta["settings"]["variant"] == "bernoulli"
         for role in ("config", "snapshots", "journal", "recent"):
             values = b"".join(record.value for record in app.read(f"{name}-{role}"))
-            assert (b"private" in values) == (role == "recent")
+            assert b"private" not in values
 
 
 @pytest.mark.slow

@@ -140,7 +140,7 @@ def test_a_busy_partition_has_the_room_that_others_leave_and_no_more(
         for id in range(first, first + count):
             app.send([{"id": id, "text": "word " * 20_000}])
 
-    with App(broker, client, name, tmp_path, 12, ["--window-gb", 0.01]) as app:
+    with App(broker, client, name, tmp_path, 12, ["--window-gb", 0.01, "--keep-text"]) as app:
         send(0, 50)
         app.run()
         app.send([Record({"id": 0, "label": "spam"}, None, 7)])

@@ -16,7 +16,7 @@ from fastavro.utils import generate_one
 
 from stream_nb.errors import InputError, Reason
 from stream_nb.serde.registry.avro import AvroDeserializer
-from stream_nb.serde.registry.client import Schema
+from stream_nb.serde.registry.schemas import Schema
 from tests.fuzzing import mutated_bytes
 from tests.registry.reading import decode, decoder, frame
 from tests.registry.scripted import avro

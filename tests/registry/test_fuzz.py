@@ -12,8 +12,8 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message_factory import GetMessageClass
 
 from stream_nb.serde.decoder import Decoder
-from stream_nb.serde.registry.client import Schema
 from stream_nb.serde.registry.deserializer import RegistryDeserializer
+from stream_nb.serde.registry.schemas import Schema
 from stream_nb.settings import resolve
 from tests.caps import capped_share
 from tests.fuzzing import mutated_bytes, mutated_json
@@ -36,6 +36,8 @@ SCALARS = {
 
 class OneSchema:
     """Stands for a registry that has the same schema under every id."""
+
+    address = "http://localhost"
 
     def __init__(self, schema):
         self._schema = schema

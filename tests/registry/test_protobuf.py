@@ -13,8 +13,8 @@ from confluent_kafka.schema_registry import SchemaReference
 
 from stream_nb.errors import InputError, Reason
 from stream_nb.messages import Document
-from stream_nb.serde.registry.client import Schema
 from stream_nb.serde.registry.protobuf import ProtobufDeserializer
+from stream_nb.serde.registry.schemas import Schema
 from tests.fuzzing import mutated_bytes
 from tests.registry.reading import batch, decode, decoder, frame, retried
 from tests.registry.scripted import protobuf

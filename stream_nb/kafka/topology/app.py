@@ -111,10 +111,17 @@ class App:
         """Store those of the fields that differ from the manifest's, and return the result."""
         changed = {name: new for name, new in fields.items() if new != getattr(manifest, name)}
         if changed:
-            with self.client.producer(None, timeout=_WRITE_SECONDS) as producer:
-                self.send_amendment(producer, **changed)
-                producer.flush()
+            self._write_amendment(**changed)
         return msgspec.structs.replace(manifest, **changed)
+
+    def add_schema(self, address: str, request: str, schema: str) -> None:
+        """Store what a registry has answered to a request, beside what others have stored."""
+        self._write_amendment(schemas={address: {request: schema}})
+
+    def _write_amendment(self, **fields: object) -> None:
+        with self.client.producer(None, timeout=_WRITE_SECONDS) as producer:
+            self.send_amendment(producer, **fields)
+            producer.flush()
 
     def send_amendment(self, producer: Producer, **fields: object) -> None:
         """Queue new values for some of the manifest's fields."""

@@ -3,6 +3,16 @@
 import msgspec
 
 from stream_nb.kafka.clients import Topic
+from stream_nb.settings import Format
+
+
+class Decoding(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The settings that turn a record's value into a message, beyond those of the model."""
+
+    format: Format | None = None
+    text_field: tuple[str, ...] = ()
+    registry: str | None = None
+    """The address of the schema registry, if there is one."""
 
 
 class PartitionCheckpoint(msgspec.Struct):
@@ -27,6 +37,8 @@ class PartitionCheckpoint(msgspec.Struct):
     """The position at which its label store ends."""
     kept_bytes: int = 0
     """The size of its label store, by which the partitions share the window's room."""
+    decodings: list[tuple[int, Decoding]] = []
+    """How the messages in its label store were decoded, from each of some positions on."""
     waiting: int = 0
     """How many labels wait there for their messages."""
     announced: int = 0
@@ -38,6 +50,11 @@ class PartitionCheckpoint(msgspec.Struct):
     """The offset after this entry. It is filled in once the entry has been written or read."""
     journal_bytes: int = 0
     """The size of all its entries up to there."""
+
+    @property
+    def has_schemas(self) -> bool:
+        """Whether some of its kept messages may have been read by a registry's schemas."""
+        return any(decoding.registry for _, decoding in self.decodings)
 
     def has_announced_all(self, others: int) -> bool:
         """Whether all the other partitions have been told of every label that waits here."""

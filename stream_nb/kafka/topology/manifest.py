@@ -1,6 +1,7 @@
 """The manifest: what all the workers of an app share, as kept on `<app>-config`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,7 +15,7 @@ from stream_nb.state.packet import NONSENSE
 from stream_nb.text import RECIPE
 
 AMENDMENT = b"amend"
-"""The key of a later record, whose JSON object replaces some of the manifest's fields."""
+"""The key of a later record, whose JSON object replaces fields of the manifest, or adds schemas."""
 _OPENING = re.compile(rb'\{"id":\d+,"model":')
 
 
@@ -50,6 +51,8 @@ class Manifest(msgspec.Struct, frozen=True):
     """The name of the app that this one takes over from. It may be set before `replaces` is."""
     replaced_by: str | None = None
     """The name of the app that has taken over from this one."""
+    schemas: dict[str, dict[str, str]] = {}
+    """By a registry's address and a request to it, the schemas that kept messages are read by."""
     version: int = migrations.FORMAT_VERSION
 
     @property
@@ -71,8 +74,12 @@ def read_manifest(app: str, first: bytes, amendments: Iterable[bytes]) -> Manife
             raise _too_new(app)
         migrations.upgrade_manifest(fields)
         check_recipe(app, fields["model"]["recipe"])
-        for amendment in amendments:
-            fields |= _decode_object(amendment)
+        schemas = defaultdict[str, dict[str, str]](dict)
+        for amendment in map(_decode_object, amendments):
+            for address, added in amendment.pop("schemas", {}).items():
+                schemas[address] |= added
+            fields |= amendment
+        fields["schemas"] = dict(schemas)
         return msgspec.convert(fields, Manifest)
     except (*NONSENSE, msgspec.DecodeError):
         raise not_an_app(app) from None

@@ -10,6 +10,7 @@ from stream_nb.kafka.clients import Fetched
 from stream_nb.kafka.recovery.label_cache import LabelCache
 from stream_nb.kafka.recovery.model_store import ModelStore
 from stream_nb.kafka.recovery.partition_recovery import ENTRY_NOTE
+from stream_nb.kafka.rereading.input_log import PartitionLog, Rereading
 from stream_nb.kafka.topology.app import Topology
 from stream_nb.kafka.topology.checkpoint import JournalHeader, PartitionCheckpoint
 from stream_nb.kafka.transaction import Transaction
@@ -42,6 +43,7 @@ class TaskContext:
     text_field_check: TextFieldCheck
     monitor: Monitor
     quarantine: Quarantine
+    rereading: Rereading
 
 
 class Postponed(Exception):
@@ -75,6 +77,8 @@ class Partition:
         self._exchange = None
         if cache:
             self._exchange = LabelExchange(context.topology, number, cache.store, self.checkpoint)
+            log = PartitionLog(context.rereading, number, self.checkpoint, cache.store)
+            cache.store.input_log = log
         answered = context.topology.manifest.answered_before
         self._first_to_answer = answered[number] if number < len(answered) else 0
 

@@ -18,6 +18,10 @@ from stream_nb.kafka.recovery.label_cache import LabelCache
 from stream_nb.kafka.recovery.model_store import ModelStore
 from stream_nb.kafka.recovery.partition_recovery import Interrupted, PartitionRecovery
 from stream_nb.kafka.recovery.snapshot_manager import SnapshotManager
+from stream_nb.kafka.rereading.decoding import Decoders
+from stream_nb.kafka.rereading.fetching import Fetcher
+from stream_nb.kafka.rereading.input_log import Rereading
+from stream_nb.kafka.rereading.retention import Retention
 from stream_nb.kafka.topology.app import Topology
 from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint
 from stream_nb.kafka.transaction import Transaction
@@ -93,6 +97,13 @@ class Session:
         self._engine = open_engine(self._model_store.model, config)
         self._model_store.lock = self._engine.lock
         self._model_store.model.track_changes()
+        input_decoder = topic_decoder(config)
+        self._rereading = Rereading(
+            topology.input,
+            Retention(topology.app.admin, topology.input, config.state),
+            Fetcher(topology, transaction_timeout(config.app)),
+            Decoders(topology.app, config.reading, input_decoder),
+        )
         self._context = TaskContext(
             name,
             topology,
@@ -100,12 +111,13 @@ class Session:
             self._engine,
             BatchPipeline(),
             OutputRouter(topology, config.app),
-            topic_decoder(config),
+            input_decoder,
             topic_decoder(config, feedback=True) if topology.feedback else None,
             learn_record_decoder(config.model),
             TextFieldCheck(config.input, is_new=is_new),
             monitor,
             folder.quarantine,
+            self._rereading,
         )
         self._snapshots = SnapshotManager(topology, self._model_store, folder, stop)
         self._lag_monitor = LagMonitor(topology, self._model_store)
@@ -126,6 +138,7 @@ class Session:
         name = self._context.worker
         with ExitStack() as resources:
             resources.callback(self._folder.wait)
+            resources.callback(self._rereading.fetcher.close)
             resources.enter_context(self._engine)
             resources.enter_context(self._context.pipeline)
             # The producer comes first: it aborts the transaction that a crash may have left open.
@@ -305,6 +318,7 @@ class Session:
             self._snapshot()
         may_be_done = is_idle and self._app_settings.until_end
         self._lag_monitor.refresh(at_once=may_be_done)
+        self._rereading.retention.refresh()
         self._monitor.lag = self._lag_monitor.lag(self._partitions)
         self._monitor.waiting = sum(p.checkpoint.waiting for p in self._partitions.values())
         if may_be_done and self._lag_monitor.all_done(self._consumer, self._partitions):
@@ -340,6 +354,9 @@ class Session:
         )
         with suppress(Interrupted):
             recovery.run(self._caches)
+            self._rereading.retention.refresh()
+            if any(checkpoint.has_schemas for checkpoint in self._model_store.checkpoints):
+                self._rereading.decoders.load_schemas()
             self._partitions = {
                 p: Partition(p, self._context, self._caches.get(p)) for p in generation.partitions
             }

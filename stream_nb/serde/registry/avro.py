@@ -16,8 +16,8 @@ from stream_nb.errors import InputError, Problem, Reason
 from stream_nb.messages import MAX_RECORD_BYTES, Problems
 from stream_nb.serde.limits import MAX_VALUES, TOO_MANY_VALUES, MemoryBudget
 from stream_nb.serde.registry import avro_kernel as kernel
-from stream_nb.serde.registry.client import Schema
 from stream_nb.serde.registry.reader import SchemaReader
+from stream_nb.serde.registry.schemas import Schema
 
 GROWTH = 128
 """How many times larger a record may be with its fields' names and its numbers written out."""

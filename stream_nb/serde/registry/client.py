@@ -1,17 +1,17 @@
 """Fetching schemas from a registry that has Confluent's REST API."""
 
 import asyncio
-import re
 import ssl
 from contextlib import suppress
 from functools import lru_cache
 from http import HTTPStatus
-from urllib.parse import quote, unquote, urlencode, urlsplit
+from urllib.parse import unquote, urlsplit
 
 import httpx
 import msgspec
 
 from stream_nb.errors import InputError, Reason, RegistryUnavailable, SettingsError
+from stream_nb.serde.registry.schemas import RequestFailed, Schema, SchemaSource, UnknownSchema
 from stream_nb.settings.addresses import check_url
 from stream_nb.settings.certificates import certificate_remedy
 from stream_nb.settings.registry import RegistrySettings
@@ -20,34 +20,11 @@ CONNECT_SECONDS = 3.0
 REQUEST_SECONDS = 10.0
 """The deadline of a whole request, however its answer trickles in."""
 MAX_SCHEMA_BYTES = 8 << 20
-MAX_REFERENCES = 1000
-
-_CONTEXT = re.compile(r":\.[^:]*:")
-"""How a subject starts if it is in a context, which is a registry's name for a namespace."""
-_COMPILED = {"format": "serialized"}
 _FAILED = (
     HTTPStatus.BAD_REQUEST,
     HTTPStatus.UNPROCESSABLE_ENTITY,
     HTTPStatus.INTERNAL_SERVER_ERROR,
 )
-
-
-class Reference(msgspec.Struct, frozen=True):
-    """One schema's use of another, which it knows by `name`."""
-
-    name: str
-    subject: str
-    version: int
-
-
-class Schema(msgspec.Struct):
-    """A schema as the registry returns it."""
-
-    text: str = msgspec.field(name="schema")
-    type: str | None = msgspec.field(name="schemaType", default=None)
-    """AVRO, PROTOBUF or JSON. None means AVRO."""
-    references: list[Reference] | None = None
-    subject: str | None = None
 
 
 class _Failure(msgspec.Struct):
@@ -56,15 +33,7 @@ class _Failure(msgspec.Struct):
     error_code: int
 
 
-class UnknownSchema(InputError):
-    """The registry is up, and says that it has no such schema."""
-
-
-class RequestFailed(RegistryUnavailable):
-    """The registry is up, but has failed at this request."""
-
-
-class RegistryClient:
+class RegistryClient(SchemaSource):
     """Fetches schemas from a registry, and caches them. It makes one attempt for each call.
 
     After a failure, the next attempt goes to the registry's next address.
@@ -82,48 +51,9 @@ class RegistryClient:
         self._urls = [self._take_login(url) for url in (settings.schema_registry or "").split(",")]
         for url in self._urls:
             check_url("--schema-registry", url, keeps_secret=bool(self._login) and not allows_clear)
-        self._fetched: dict[str, Schema] = {}
+        super().__init__(",".join(self._urls), {})
         self._ca = settings.schema_registry_ca
         _tls_context(self._ca)  # A wrong file is reported at the start.
-
-    def schema(self, schema_id: int, topic: str | None, *, compiled: bool = False) -> Schema:
-        """Fetch a schema by the id in a record's frame. Only Protobuf can be asked for `compiled`.
-
-        Each context of a registry has its own ids, and the topic's subject tells which is meant.
-        """
-        if not 0 < schema_id < 2**31:  # A registry would take it for a wrong path.
-            raise UnknownSchema(f"{schema_id} is not the id of a schema", Reason.MALFORMED)
-        path = f"/schemas/ids/{schema_id}"
-        query = _COMPILED if compiled else {}
-        what = f"the schema {schema_id}"
-        if topic:
-            subject = f"{topic}-value"
-            with suppress(UnknownSchema):  # A subject may also be named after its record's type.
-                return self._get(path, query | {"subject": subject}, f"{what} of {subject}")
-        return self._get(path, query, what)
-
-    def referenced(self, schema: Schema, *, compiled: bool = False) -> dict[str, Schema]:
-        """Fetch all that a schema refers to, by name, each after those that it needs."""
-        query = {"deleted": "true"} | (_COMPILED if compiled else {})
-        fetched: dict[str, Schema] = {}
-        visited: set[str] = set()
-
-        def visit(referrer: Schema, its_subject: str) -> None:
-            for reference in referrer.references or ():
-                if reference.name in visited:
-                    continue
-                visited.add(reference.name)
-                if len(visited) > MAX_REFERENCES:
-                    words = f"the schema has over {MAX_REFERENCES} references"
-                    raise InputError(words, Reason.TOO_LARGE)
-                subject = _in_context_of(its_subject, reference.subject)
-                path = f"/subjects/{quote(subject, safe='')}/versions/{reference.version}"
-                target = self._get(path, query, f"version {reference.version} of {subject}")
-                visit(target, subject)
-                fetched[reference.name] = target
-
-        visit(schema, schema.subject or "")
-        return fetched
 
     def _take_login(self, url: str) -> str:
         """Move any `user:password@` out of an address, so that no message shows it."""
@@ -136,15 +66,10 @@ class RegistryClient:
                 return url.replace(f"{login}@", "", 1)
         return url
 
-    def _get(self, path: str, query: dict[str, str], what: str) -> Schema:
-        target = f"{path}?{urlencode(query)}" if query else path
-        if target not in self._fetched:
-            self._fetched[target] = self._fetch(self._urls[0], target, what)
-        return self._fetched[target]
-
-    def _fetch(self, url: str, target: str, what: str) -> Schema:
+    def _fetch(self, request: str, what: str) -> Schema:
+        url = self._urls[0]
         try:
-            status, body = asyncio.run(self._request(url + target))
+            status, body = asyncio.run(self._request(url + request))
         except TimeoutError:
             raise self._unavailable(url, f"no whole answer in {REQUEST_SECONDS:g} s") from None
         except Exception as error:  # Not only httpx's own, and none is the fault of a record.
@@ -218,9 +143,3 @@ def _tls_context(ca: str | None) -> ssl.SSLContext:
         return ssl.create_default_context(cafile=ca)
     except OSError as error:
         raise SettingsError(f"--schema-registry-ca is no readable PEM file: {error}") from None
-
-
-def _in_context_of(referrer: str, subject: str) -> str:
-    """Spell out a reference's subject. One that names no context is in that of its referrer."""
-    context = _CONTEXT.match(referrer)
-    return context[0] + subject if context and not _CONTEXT.match(subject) else subject

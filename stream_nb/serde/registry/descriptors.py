@@ -19,7 +19,7 @@ from google.protobuf.message import DecodeError
 from google.type import date_pb2
 
 from stream_nb.errors import InputError, Reason, RegistryUnavailable
-from stream_nb.serde.registry.client import Schema
+from stream_nb.serde.registry.schemas import Schema
 
 _OWN_NAME = "stream-nb-schema.proto"
 _BASE64 = re.compile(r"[A-Za-z0-9+/]+=*")

@@ -17,9 +17,9 @@ from stream_nb.serde.json import JsonDeserializer
 from stream_nb.serde.limits import MemoryBudget
 from stream_nb.serde.paths import ABSENT
 from stream_nb.serde.registry import avro_kernel
-from stream_nb.serde.registry.client import RegistryClient, UnknownSchema
 from stream_nb.serde.registry.loading import Loader
 from stream_nb.serde.registry.reader import SchemaReader
+from stream_nb.serde.registry.schemas import SchemaSource, UnknownSchema
 
 FRAME_BYTES = 5
 PATIENCE_SECONDS = 5.0
@@ -37,9 +37,12 @@ class RegistryDeserializer(Deserializer):
     While a schema cannot be fetched it raises RegistryUnavailable, and the batch can be retried.
     """
 
-    def __init__(self, registry: RegistryClient, session_timeout: float) -> None:
-        self._arguments = registry, session_timeout
-        self._loader = Loader(registry, min(PATIENCE_SECONDS, session_timeout))
+    def __init__(self, registry: SchemaSource, patience: float) -> None:
+        """`patience` is the number of seconds that it waits for schemas at a time."""
+        self.registry_address = registry.address
+        self._registry = registry
+        self._patience = patience
+        self._loader = Loader(registry, patience)
         self._plain = JsonDeserializer()
         self._readers: dict[tuple[str | None, bytes], Deserializer] = {}
         """The reader for each topic and frame. In two topics, one id may mean two schemas."""
@@ -49,7 +52,10 @@ class RegistryDeserializer(Deserializer):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle without the readers. They are built afresh from the client's cached schemas."""
-        return type(self), self._arguments
+        return type(self), (self._registry, self._patience)
+
+    def fetched_schemas(self) -> dict[str, str]:
+        return self._registry.answers.copy()  # Another thread may be adding to them.
 
     def parse(self, value: bytes) -> Mapping[str, Any]:
         if not _is_frame(_frame_of(value)):

@@ -6,8 +6,8 @@ from concurrent.futures import Future, wait
 
 from stream_nb.errors import InputError, Reason, RegistryUnavailable
 from stream_nb.serde.deserializer import Deserializer
-from stream_nb.serde.registry.client import RegistryClient, RequestFailed, Schema
 from stream_nb.serde.registry.json_schema import JsonSchemaDeserializer
+from stream_nb.serde.registry.schemas import RequestFailed, Schema, SchemaSource
 
 
 class Loader:
@@ -18,7 +18,7 @@ class Loader:
     up.
     """
 
-    def __init__(self, registry: RegistryClient, patience: float) -> None:
+    def __init__(self, registry: SchemaSource, patience: float) -> None:
         self._registry = registry
         self._patience = patience
         self._waited = 0.0

@@ -10,10 +10,10 @@ from google.protobuf.message_factory import GetMessageClass
 from stream_nb.errors import InputError, Reason
 from stream_nb.messages import Problems
 from stream_nb.serde import limits
-from stream_nb.serde.registry.client import Schema
 from stream_nb.serde.registry.descriptors import file_descriptor
 from stream_nb.serde.registry.protobuf_size import most_values_a_byte, unpacked_values, varint
 from stream_nb.serde.registry.reader import SchemaReader
+from stream_nb.serde.registry.schemas import Schema
 
 MAX_NAMED_VALUES = 100_000
 """The most values that one record may hold in the fields that the settings name."""
