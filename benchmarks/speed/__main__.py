@@ -19,6 +19,7 @@ from benchmarks.speed import (
     scale,
     shapes,
     topics,
+    window,
 )
 from benchmarks.speed.bench import STREAM_NB, Bench, Unavailable, execute
 
@@ -42,7 +43,10 @@ BENCHMARKS = {
     "mail.topics": mail.topics,
     "topics.features": topics.features,
     "topics.avro": topics.avro,
-    "labels.late": labels.late,
+    "labels.relayed": labels.relayed,
+    "window.storage": window.storage,
+    "window.late": window.late,
+    "window.mixed": window.mixed,
     "latency.p99": latency.p99,
     "latency.idle": latency.idle,
     "latency.restart": latency.restart,
@@ -75,6 +79,12 @@ _NAMES = sorted({*BENCHMARKS, *(name.partition(".")[0] for name in BENCHMARKS)})
 )
 @click.option("--partitions", type=click.IntRange(1), default=1, help="kafka: of the input.")
 @click.option("--labelled", type=click.FloatRange(0, 1), default=1.0, help="kafka: as a share.")
+@click.option(
+    "--batch-bytes",
+    type=click.IntRange(1),
+    default=1_000_000,
+    help="kafka: of the input's producer. This is librdkafka's default, and Java's is 16384.",
+)
 def main(names: Sequence[str], files: Sequence[Path], **options: Any) -> None:
     """Measure stream-nb beside its peers, and print Markdown tables. No NAME means all."""
     corpora = [Corpus.read(path) for path in files] or [Corpus.generate()]

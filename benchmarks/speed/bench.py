@@ -40,6 +40,7 @@ class Bench:
     pipelines: Sequence[str]
     partitions: int
     labelled: float
+    batch_bytes: int
     scratch: Path
     resources: ExitStack
 
@@ -51,7 +52,8 @@ class Bench:
         if missing := missing_tools():
             raise Unavailable(f"Kafka needs {' and '.join(missing)}")
         properties = {"log.segment.delete.delay.ms": 0, "auto.create.topics.enable": "false"}
-        return Broker(self.resources.enter_context(Cluster(1, properties, heap="1g")).bootstrap)
+        cluster = self.resources.enter_context(Cluster(1, properties, heap="1g"))
+        return Broker(cluster.bootstrap, self.batch_bytes)
 
     def name(self) -> str:
         """One that is new, for a topic, an app or a file."""
@@ -64,7 +66,7 @@ class Bench:
         return max(round(messages * self.size), 100)
 
     def stream(self, corpus: Corpus, messages: int, megabytes: int) -> Corpus:
-        """Lengthen a corpus to whichever of the two sizes comes first. Its vocabulary grows."""
+        """Lengthen a corpus to whichever of the two sizes comes first. No message repeats."""
         length = self.scaled(min(messages, int(megabytes * 1e6 / corpus.mean_bytes)))
         return corpus.sized(length) if self.repeated else grown(corpus, length)
 

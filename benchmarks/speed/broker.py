@@ -8,9 +8,14 @@ from typing import Any
 from confluent_kafka import Consumer, IsolationLevel, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
 
+from stream_nb.kafka.clients import connect
+from stream_nb.settings import ClusterSettings
+
 
 class Broker:
-    def __init__(self, bootstrap: str) -> None:
+    def __init__(self, bootstrap: str, batch_bytes: int) -> None:
+        """`batch_bytes` is the most that a producer puts into one batch of records."""
+        self._batch_bytes = batch_bytes
         self.bootstrap = bootstrap
         self.config: dict[str, Any] = {"bootstrap.servers": bootstrap, "log_level": 2}
         self._admin = AdminClient(self.config)
@@ -31,7 +36,8 @@ class Broker:
 
     def fill(self, topic: str, values: Iterable[bytes], first: int = 0, step: int = 1) -> None:
         """Deal the values out to the partitions, from `first` on, `step` apart."""
-        producer, partitions = Producer(self.config | {"linger.ms": 20}), self._partitions[topic]
+        producer = Producer(self.config | {"linger.ms": 20, "batch.size": self._batch_bytes})
+        partitions = self._partitions[topic]
         for i, value in enumerate(values):
             while True:
                 try:
@@ -43,6 +49,17 @@ class Broker:
                 producer.poll(0)
         if producer.flush(120):
             raise RuntimeError(f"could not fill {topic}")
+
+    def stored_bytes(self, name: str) -> int:
+        """The size of a topic or, if the name ends in a hyphen, of all whose names start so."""
+        topics = self._admin.list_topics(timeout=30).topics
+        chosen = [own for own in topics if own.startswith(name)] if name[-1] == "-" else [name]
+        return sum(connect(ClusterSettings(bootstrap=self.bootstrap)).stored_bytes(chosen).values())
+
+    def await_empty_group(self, group: str) -> None:
+        """Wait until the sessions of a group's stopped members have timed out."""
+        while self._admin.describe_consumer_groups([group])[group].result().members:
+            time.sleep(0.2)
 
     def ends(self, topic: str) -> list[int]:
         """How far each partition is committed. A transaction's marker counts as a record."""

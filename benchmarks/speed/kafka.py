@@ -12,11 +12,16 @@ from benchmarks.corpus import Corpus
 from benchmarks.markdown import Row, table
 from benchmarks.speed.bench import STREAM_NB, Bench, Command, beside, header
 from benchmarks.speed.loops import LOOPS
+from stream_nb.models.counting.arrays import LEARN
+from stream_nb.models.counting.model import CountingModel
+from stream_nb.settings import ModelSettings
+from stream_nb.text import Tokenizer
 from tests.kafka.broker import free_ports
 
 OURS = {
     "default": ([], ["vw", "river", "ceiling", "no-index"]),
     "multinomial": (["--variant=multinomial"], ["vw", "river"]),
+    "keep-text": (["--keep-text"], ["default"]),
     "no-index": (["--window-days=0"], []),
     "watched": ([], ["default"]),
     "kafka-python": (["--client=kafka-python"], ["ceiling-kafka-python"]),
@@ -30,6 +35,7 @@ PIPELINES = [*OURS, *LOOPS]
 
 _SECONDS = 5.0
 _COMMITS = 3
+_PART = 10_000
 _WATCHED = ("/status", "/metrics")
 
 
@@ -38,7 +44,7 @@ def throughput(bench: Bench) -> None:
         stream = bench.stream(corpus, 1_000_000, megabytes=300)
         title = (
             f"Topic to topic, {corpus.name}: {bench.partitions} partition(s), "
-            f"{bench.labelled:.0%} labelled"
+            f"{bench.labelled:.0%} labelled, {_share_counted(stream):.0%} of labels counted"
         )
         table(title, header("Messages/s"), _rows(bench, stream))
 
@@ -56,6 +62,16 @@ def pipeline(
         return worker(bench, source, sink, bench.scratch / sink, *OURS[name][0])
     program = (sys.executable, "-m", "benchmarks.speed.loops")
     return [*program, name, bench.broker.bootstrap, source, sink, *classes]
+
+
+def _share_counted(stream: Corpus) -> float:
+    """The share of a labelled stream that the default model counts. It passes over near-copies."""
+    model = CountingModel(ModelSettings())
+    tokenizer = Tokenizer(model.settings)
+    for start in range(0, len(stream), _PART):
+        part = slice(start, start + _PART)
+        model.run_labels(tokenizer.scan(stream.texts[part]), stream.labels[part], LEARN)
+    return int(model.table.head["clock"]) / len(stream)
 
 
 def _rows(bench: Bench, stream: Corpus) -> Iterator[Row]:
