@@ -33,6 +33,19 @@ def status(app):
     return orjson.loads(succeed(app, "status", *app.login, "--json").stdout)
 
 
+@clients("librdkafka")
+def test_texts_are_kept_until_the_input_may_be_described(app, secured):
+    app.send([{"id": 1, "text": "lunch"}])
+    assert "will not say how long" in app.run().log
+    grant(secured, ("TOPIC", app.input, "DESCRIBE_CONFIGS"))
+    app.send([{"id": 2, "text": "dinner"}])
+    assert "Keeping only where" in app.run().log
+    app.send([{"id": 1, "label": "ham"}, {"id": 2, "label": "ham"}])
+    assert learned(app.run()) == {"ham": 2}
+    kept = b"".join(record.value for record in app.read(f"{app.name}-recent"))
+    assert (b"lunch" in kept, b"dinner" in kept) == (True, False)
+
+
 def test_status_errors_replay_and_deletion(app, secured):
     name = app.name
     headers = [("label", b"spam"), ("trace", None)]
