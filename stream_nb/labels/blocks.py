@@ -51,7 +51,7 @@ ENTRY = np.dtype(
         ("flags", "u1"),  # The recipe that the message is read by, and ON_TRUST.
         ("kind", "u1"),
         ("verdict", "<i8"),  # A hash of the message's verdict, or 0.
-        ("weight", "<f4"),  # What the model needs to unlearn the label.
+        ("receipt", "<f4"),  # What the model needs to unlearn the label.
         ("checksum", "<u4"),  # Of all the above, the label and the body.
     ]
 )
@@ -65,7 +65,7 @@ RECIPE_BITS = 0x7F
 HEADER_WORDS = 2
 WIDTH = ENTRY.itemsize // 8
 """The words in an entry."""
-_FIRST_WIDTH = 4  # Version 1 ends at `kind`, and has a weight in 64ths as its `flags`.
+_FIRST_WIDTH = 4  # Version 1 ends at `kind`, and has a receipt in 64ths as its `flags`.
 _SECOND_WIDTH = 5  # Version 2 has no `verdict`.
 _VERSION_BITS = 0b110
 _WIDTHS = {0b000: _FIRST_WIDTH, 0b101: _SECOND_WIDTH, _VERSION_BITS: WIDTH}
@@ -264,7 +264,7 @@ def read(data: Octets, width: int, places: Indices, rows: Indices, entries: Stru
         if width < WIDTH:
             entry.verdict = entry.short_verdict
         if width == _FIRST_WIDTH:
-            entry.weight = entry.flags / 64
+            entry.receipt = entry.flags / 64
             entry.flags = 1
         if entry.kind == LOCATED and entry.body_size != _LOCATION_BYTES:
             entry.kind = DAMAGED

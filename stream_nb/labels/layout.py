@@ -115,7 +115,7 @@ class Layout:
         kept["text"] = kept["answer"] = kept["step"] = -1
         kept["label"] = self._indices_of(self.kept.labels)
         kept["on_trust"] = np.where(has_note, notes["flags"], entries["flags"]) & ON_TRUST > 0
-        kept["weight"] = np.where(has_note, notes["weight"], entries["weight"])
+        kept["receipt"] = np.where(has_note, notes["receipt"], entries["receipt"])
 
         new = messages[len(self.keys) :]
         new["fingerprint"] = self._arrivals.fingerprints

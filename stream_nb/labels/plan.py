@@ -156,7 +156,7 @@ class Plan:
         entries["timestamp"] = self._arrival_times()
         entries["verdict"] = verdicts
         entries["label_at"] = self.steps["label"][self.text_steps]
-        entries["weight"] = self.steps["weight"][self.text_steps]
+        entries["receipt"] = self.steps["receipt"][self.text_steps]
         entries["flags"] = RECIPE
         if read_plainly:
             entries["flags"][read_plainly] = PLAIN_RECIPE

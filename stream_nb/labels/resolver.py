@@ -207,10 +207,10 @@ class LabelResolver:
         has_step = messages["step"] >= 0
         steps = self.steps.take(messages["step"][has_step])
         messages["label"][has_step] = steps["label"]
-        messages["weight"][has_step] = steps["weight"]
+        messages["receipt"][has_step] = steps["receipt"]
         draft = Draft.of_notes(LABELLED, self._standing.keys[rows])
         draft.entries["timestamp"] = messages["labelled_at"]
         draft.entries["label_at"] = messages["label"]
-        draft.entries["weight"] = messages["weight"]
+        draft.entries["receipt"] = messages["receipt"]
         draft.entries["flags"] = ON_TRUST * ((messages["on_trust"] > 0) & (messages["label"] > 0))
         return draft

@@ -44,7 +44,7 @@ MESSAGE = np.dtype(
         ("label", "i8"),
         ("on_trust", "i8"),  # Whether it was autolearned. If so, a `step` of it has the label.
         ("labelled_at", "i8"),
-        ("weight", "f8"),
+        ("receipt", "f8"),
         ("step", "i8"),  # The step of this batch that learns it, and has yet to weigh it, or -1.
         ("changed", "i8"),  # Whether it needs a note.
     ]
@@ -164,7 +164,7 @@ def relabel(
             count += 1
         message.label = record.label
         message.on_trust = False
-        message.weight = 0.0
+        message.receipt = 0.0
         message.step = -1
         if record.label > 0:
             _write_step(steps[count], message, LEARN)
@@ -180,4 +180,4 @@ def _write_step(step: Structs, message: Structs, action: int) -> None:
     step["action"] = action
     step["label"] = message["label"]
     step["undoes"] = message["step"]
-    step["weight"] = message["weight"]
+    step["receipt"] = message["receipt"]

@@ -61,7 +61,7 @@ def compare(traffic, **keywords):
             taught[i] = (event.label, twin.learn(scored, event.label))
         elif event.action & AUTOLEARN and (verdict := twin.learn_on_trust(scored)):
             taught[i] = verdict
-        assert steps["weight"][i] == (taught[i][1].as_number() if i in taught else 0), (i, event)
+        assert steps["receipt"][i] == (taught[i][1].as_number() if i in taught else 0), (i, event)
     assert np.count_nonzero(steps["label"][steps["undoes"] < 0]) == len(taught)
     return twin.reached
 

@@ -45,7 +45,7 @@ def test_verdicts_are_counted_apart_and_taken_back_exactly(variant):
     assert sum(model.autolearned.values()) == np.count_nonzero(steps["label"]) > 150
     assert model.digest() != digest
     steps["action"] = UNLEARN | AUTOLEARN
-    steps["weight"] = steps["weight"].astype(np.float32)
+    steps["receipt"] = steps["receipt"].astype(np.float32)
     model.run(tokens, steps, labels)
     assert (model.digest(), model.autolearned) == (digest, dict.fromkeys(class_counts, 0))
 

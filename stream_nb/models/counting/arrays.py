@@ -53,7 +53,7 @@ STEP = np.dtype(
         ("label", "i4"),  # Its place in the batch's labels, or 0. AUTOLEARN sets it, if it learns.
         ("undoes", "i4"),  # For UNLEARN: the earlier step to take back, or -1.
         ("familiarity", "f8"),  # adaptive: set by PREDICT.
-        ("weight", "f8"),  # The receipt that learning sets and unlearning needs: see lesson.py.
+        ("receipt", "f8"),  # What learning sets and unlearning needs: see lesson.py.
     ]
 )
 

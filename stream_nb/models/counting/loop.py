@@ -54,7 +54,7 @@ def run(t: Counters, job: Job, first: int, scores: Floats) -> tuple[int, int]:
         step = job.steps[i]
         action = step.action
         if step.undoes >= 0 and action & UNLEARN:
-            step.weight = job.steps[step.undoes].weight
+            step.receipt = job.steps[step.undoes].receipt
             step.label = job.steps[step.undoes].label
         column = job.columns[step.label] if action & (LEARN | UNLEARN) else -1
         if not _has_room(t, job, step.message, column >= 0 or action & AUTOLEARN != 0):
@@ -85,7 +85,7 @@ def run(t: Counters, job: Job, first: int, scores: Floats) -> tuple[int, int]:
             column = _take_verdict(t, job, step)
         if column >= 0:
             sign = -1 if action & UNLEARN else 1
-            teach(t, job, step.message, column, int(step.weight * lesson.UNIT), sign)
+            teach(t, job, step.message, column, int(step.receipt * lesson.UNIT), sign)
             if _needs_upkeep(t, column):
                 return i + 1, UPKEEP
     return len(job.steps), DONE
@@ -148,7 +148,7 @@ def _take_label(t: Counters, step: Any, column: int, is_scored: bool, tenant: in
             chosen = judging.lesson_unscored(t, column, tenant != 0)
         if not chosen & lesson.PRIVATE:
             blend.note_label(t, column)
-    step.weight = chosen / lesson.UNIT
+    step.receipt = chosen / lesson.UNIT
     t.classes[column].learned += 1
     t.head[0].clock += chosen != lesson.COPY
 
@@ -174,7 +174,7 @@ def _take_verdict(t: Counters, job: Job, step: Any) -> int:
     chosen = judging.lesson_on_trust(t, column) if head.variant == ADAPTIVE else lesson.UNIT
     if not chosen:
         return -1
-    step.weight = chosen / lesson.UNIT
+    step.receipt = chosen / lesson.UNIT
     step.label = job.places[column]
     counted.autolearned += 1
     return column
@@ -194,7 +194,7 @@ def _take_back(t: Counters, step: Any, column: int, tenant: int) -> int:
         if not counted.learned:
             return -1
         counted.learned -= 1
-        if t.head[0].variant == ADAPTIVE and step.weight * lesson.UNIT != lesson.COPY:
+        if t.head[0].variant == ADAPTIVE and step.receipt * lesson.UNIT != lesson.COPY:
             blend.restore(t, column, tenant)
     return column
 

@@ -159,7 +159,7 @@ class CountingModel:
                     step = steps[at]
                     self._add_class(labels[step["label"]])
                     message = tokens.message(step["message"])
-                    step["weight"] = self.learn_one(message, self.classes[-1], values)
+                    step["receipt"] = self.learn_one(message, self.classes[-1], values)
                     at += 1
                 else:
                     self._attend(halt)
