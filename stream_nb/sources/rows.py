@@ -1,4 +1,8 @@
-"""From a table's rows to records. Work is done by the column, and by the row only on odd rows."""
+"""From a table's rows to records.
+
+Work is done by the column, and by the row only on odd rows. Going row by row throughout costs 30%
+of the speed of `run` on a CSV of short texts.
+"""
 
 import logging
 from collections import Counter

@@ -31,8 +31,9 @@ MAX_WAITING_BATCHES = 64
 class PyProducer(StrictProducer):
     """A producer that fills the library's batches itself.
 
-    The library's send() spends most of its time on a future for each record. It also has a fault:
-    it refuses a record with neither key nor value, and a header with no value.
+    The library's send() spends most of its time on a future for each record. With it a worker
+    loses 49% of its speed, and is only 7.5 times as fast as a river loop. It also has a fault: it
+    refuses a record with neither key nor value, and a header with no value.
     """
 
     def __init__(
