@@ -10,6 +10,9 @@ from stream_nb.errors import StateError, StreamNBError
 MAX_VALUE_BYTES = 1_000_000
 """The most that a producer is sure to take in one record: key, value and headers together."""
 
+SEEKING_FETCH_BYTES = 64 << 10
+"""What a consumer that seeks often asks for at a time. A broker always sends one whole batch."""
+
 Headers = list[tuple[str, bytes | None]]
 Edge = Literal["start", "end", "stable"]
 Offsets = Mapping[tuple[str, int], tuple[int, str]]
@@ -325,10 +328,10 @@ class Client(ABC):
         """The size on disk of one replica of each topic. Empty if the cluster will not say."""
 
     @abstractmethod
-    def assigned_consumer(self, group: str) -> AssignedConsumer:
-        """A consumer that joins no group.
+    def assigned_consumer(self, group: str, *, seeks: bool = False) -> AssignedConsumer:
+        """A consumer that joins no group. One that `seeks` often reads little ahead.
 
-        librdkafka looks one up all the same, so name the app's, or brokers log a denial.
+        librdkafka looks a group up all the same, so name the app's, or brokers log a denial.
         """
 
     @abstractmethod

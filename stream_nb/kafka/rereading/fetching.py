@@ -51,7 +51,7 @@ class Fetcher:
 
     def _read(self, partition: int, wanted: list[int], found: Found) -> bool:
         """Add the records at ascending offsets to `found`. Returns whether it got to the last."""
-        consumer = self._consumer = self._consumer or self._topology.app.consumer()
+        consumer = self._consumer = self._consumer or self._topology.app.consumer(seeks=True)
         is_done = False
         with suppress(OutOfRange):
             is_done = all(self._read_run(consumer, partition, run, found) for run in _runs(wanted))

@@ -48,9 +48,9 @@ class App:
         """The name of one of the app's own topics."""
         return f"{self.name}-{role}"
 
-    def consumer(self) -> AssignedConsumer:
-        """A new consumer, which is no member of the app's group."""
-        return self.client.assigned_consumer(self.name)
+    def consumer(self, *, seeks: bool = False) -> AssignedConsumer:
+        """A new consumer, which is no member of the app's group. See `assigned_consumer`."""
+        return self.client.assigned_consumer(self.name, seeks=seeks)
 
     def read_through(
         self,

@@ -49,8 +49,8 @@ class KafkaPython(Client):
         except (Refused, Unavailable):
             return {}
 
-    def assigned_consumer(self, group: str) -> AssignedConsumer:
-        return PyAssignedConsumer(Link(self._access))
+    def assigned_consumer(self, group: str, *, seeks: bool = False) -> AssignedConsumer:
+        return PyAssignedConsumer(Link(self._access), seeks)
 
     def group_consumer(self, terms: Membership) -> GroupConsumer:
         return PyGroupConsumer(Link(self._access), terms)

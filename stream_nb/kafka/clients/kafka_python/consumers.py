@@ -8,6 +8,7 @@ from kafka import KafkaConsumer, TopicPartition, errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
 from stream_nb.kafka.clients.base import (
+    SEEKING_FETCH_BYTES,
     AssignedConsumer,
     Consumer,
     Fetched,
@@ -82,8 +83,9 @@ class _PyConsumer(Consumer):
 class PyAssignedConsumer(_PyConsumer, AssignedConsumer):
     """A consumer that is told which partitions to read."""
 
-    def __init__(self, link: Link) -> None:
-        super().__init__(link, {})
+    def __init__(self, link: Link, seeks: bool) -> None:
+        little_ahead = {"fetch_max_wait_ms": 1, "max_partition_fetch_bytes": SEEKING_FETCH_BYTES}
+        super().__init__(link, little_ahead if seeks else {})
 
     def follow(self, topic: str, partition: int, offset: int) -> None:
         check_topic_name(topic)

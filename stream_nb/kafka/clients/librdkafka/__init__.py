@@ -36,8 +36,8 @@ class Librdkafka(Client):
     def stored_bytes(self, topics: Iterable[str]) -> dict[str, int]:
         return self._kafka_python().stored_bytes(topics)
 
-    def assigned_consumer(self, group: str) -> AssignedConsumer:
-        return RdAssignedConsumer(self._link(), group)
+    def assigned_consumer(self, group: str, *, seeks: bool = False) -> AssignedConsumer:
+        return RdAssignedConsumer(self._link(), group, seeks)
 
     def group_consumer(self, terms: Membership) -> GroupConsumer:
         return RdGroupConsumer(self._link(), terms)

@@ -12,6 +12,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka.clients.base import (
+    SEEKING_FETCH_BYTES,
     AssignedConsumer,
     Consumer,
     Fetched,
@@ -139,8 +140,14 @@ def _headers(message: Any) -> Headers | None:
 class RdAssignedConsumer(_RdConsumer, AssignedConsumer):
     """A consumer that is told which partitions to read. It names a group, but never joins it."""
 
-    def __init__(self, link: Link, group: str) -> None:
-        super().__init__(link, {"group.id": group})
+    def __init__(self, link: Link, group: str, seeks: bool) -> None:
+        little_ahead = {
+            "fetch.wait.max.ms": 1,
+            "max.partition.fetch.bytes": SEEKING_FETCH_BYTES,
+            "queued.min.messages": 4096,
+            "fetch.queue.backoff.ms": 1,
+        }
+        super().__init__(link, {"group.id": group} | (little_ahead if seeks else {}))
         self._checked: set[str] = set()
 
     def follow(self, topic: str, partition: int, offset: int) -> None:
