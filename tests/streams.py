@@ -63,7 +63,7 @@ class Stream:
         offsets = range(self.offset, self.offset + len(values))
         self.offset = offsets.stop
         outcome = self.task.process(self.prepare(Records(values, offsets, **columns)))
-        self.answers += map(orjson.loads, outcome.answers.splitlines())
+        self.answers += map(orjson.loads, outcome.answers)
         self.errors += outcome.rejections
         self.outcome = outcome
         self.mistakes += outcome.mistakes.tolist()

@@ -125,5 +125,5 @@ def _printer(*, explains: bool) -> "Deliver":
     if explains and sys.stdout.isatty():
         from stream_nb.cli import verdicts
 
-        return lambda _, outcome: verdicts.show(outcome.answers)
-    return lambda _, outcome: write(outcome.answers)
+        return lambda _, outcome: verdicts.show(outcome.lines)
+    return lambda _, outcome: write(outcome.lines)

@@ -135,7 +135,7 @@ def _receipts(messages: Messages, outcome: Outcome) -> Receipts:
         receipts[index]["status"] = "learned" if messages.labels[index] else "unlearned"
     for index in outcome.waiting:
         receipts[index]["status"] = "waiting"
-    for index, line in zip(outcome.answered, outcome.answers.splitlines(), strict=False):
+    for index, line in zip(outcome.answered, outcome.answers, strict=False):
         receipts[index] |= fields_of(line)
         del receipts[index]["partition"]
         del receipts[index]["offset"]

@@ -74,7 +74,7 @@ def _is_small(requests: list[Values], engine: Engine) -> bool:
 
 
 def _replies(outcome: Outcome) -> Replies:
-    replies: Replies = [*outcome.answers.splitlines()]
+    replies: Replies = [*outcome.answers]
     for index, problem in sorted(outcome.messages.errors.items()):
         replies.insert(index, Failure(problem.words))
     return replies

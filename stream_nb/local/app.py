@@ -106,7 +106,7 @@ class LocalApp:
             self.progress.replayable = read is not None
             self.task.expire()
             with busy("writing answers", waits=True):
-                self._deliver(outcome.answers)
+                self._deliver(outcome.lines)
             return outcome
 
     def learn(self, records: Records, messages: Messages, action: int = LEARN) -> Outcome:

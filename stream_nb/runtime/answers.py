@@ -1,6 +1,6 @@
-"""Predictions as JSON lines.
+"""Answers as JSON.
 
-orjson writes each column of numbers in one call, and a template puts each answer's line together.
+orjson writes each column of numbers in one call, and a template puts each answer together.
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -30,8 +30,8 @@ def most_at_once(classes: int) -> int:
     return _SCORES_AT_ONCE // max(classes, 4)
 
 
-def encode(verdicts: Verdicts, partition: int, columns: Mapping[str, Any]) -> bytes:
-    """Write each answer's line. The columns are `id`, `offset`, and any more to follow those.
+def encode(verdicts: Verdicts, partition: int, columns: Mapping[str, Any]) -> list[bytes]:
+    """Write each answer as JSON. The columns are `id`, `offset`, and any more to follow those.
 
     Each is a range, or a list of scalars or of fragments that have no newline.
     """
@@ -54,8 +54,8 @@ def encode(verdicts: Verdicts, partition: int, columns: Mapping[str, Any]) -> by
         if name != "id":
             fields.append(b'"%b":%%b' % name.encode())
             cells.append(_cells(values))
-    template = b"{%b}\n" % b",".join(fields)
-    return b"".join(map(template.__mod__, zip(*cells, strict=False)))
+    template = b"{%b}" % b",".join(fields)
+    return list(map(template.__mod__, zip(*cells, strict=False)))
 
 
 def _cells(values: Any) -> Iterable[bytes]:

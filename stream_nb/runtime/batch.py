@@ -36,8 +36,8 @@ class Outcome:
     answered: Indices
     """The index of each answer's record."""
     partition: int = 0
-    answers: bytes = b""
-    """JSON lines."""
+    answers: list[bytes] = field(default_factory=list)
+    """Each as JSON."""
     contents: list[Any] = field(default_factory=list)
     """Each message as the model has read it. A raw mail has become a `ParsedMail`."""
     verdicts: NDArray[np.object_] = field(default_factory=lambda: np.zeros(0, object))
@@ -57,6 +57,11 @@ class Outcome:
     waiting: list[int] = field(default_factory=list)
     """The index of each late label that has not met its message."""
     rejections: list[Rejection] = field(default_factory=list)
+
+    @property
+    def lines(self) -> bytes:
+        """The answers as JSON Lines."""
+        return b"\n".join([*self.answers, b""])
 
     @property
     def mistakes(self) -> NDArray[np.bool_]:

@@ -219,7 +219,6 @@ class Engine:
         steps = batch.plan.text_steps
         familiarity = batch.plan.steps["familiarity"]
         count = len(steps)
-        lines = []
         outcome.verdicts = np.empty(count, object)
         outcome.unsure = np.empty(count, bool)
         for first, classes, proba in scored:
@@ -242,5 +241,4 @@ class Engine:
             )
             if self.model.settings.variant == "adaptive":
                 verdicts = verdicts._replace(familiarity=familiarity[steps[part]])
-            lines.append(answers.encode(verdicts, batch.records.partition, columns))
-        outcome.answers = b"".join(lines)
+            outcome.answers += answers.encode(verdicts, batch.records.partition, columns)

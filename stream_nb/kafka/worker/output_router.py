@@ -57,10 +57,10 @@ class OutputRouter:
 
     def answers(self, records: Records, outcome: Outcome) -> Iterator[OutboundRecords]:
         """Yield a batch's answers by topic, and error records for those that are too large."""
-        values = outcome.answers.split(b"\n")[:-1]
+        values = outcome.answers
         keys = records.keys or ()
         room = self._answer_bytes
-        all_fit = len(outcome.answers) <= room or max(map(len, values)) <= room
+        all_fit = max(map(len, values), default=0) <= room
         if all_fit and not self._routes and not self._copied and len(values) == len(keys):
             output = self._topology.output
             yield OutboundRecords(output, self._partition_in(output, records), keys, values)

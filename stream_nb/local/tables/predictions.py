@@ -89,7 +89,7 @@ def _object(value: bytes, renamed: dict[str, str]) -> dict[str, Any]:
 
 def _verdicts(outcome: Outcome, top: int, columns: list[str]) -> Iterator[dict[str, Any]]:
     """The added cells of each answer. The verdict comes first, even if a loss made it so."""
-    for answer in map(orjson.loads, outcome.answers.splitlines()):
+    for answer in map(orjson.loads, outcome.answers):
         verdict = answer["label"]
         proba = answer["proba"]
         ranked = []
