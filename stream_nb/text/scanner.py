@@ -79,11 +79,15 @@ class Scanner:
         # What `scan_text` uses again for every text.
         self._message, self._field, self._lead = _lay_out(FieldBatch.of_texts([" " * LEAD_LENGTH]))
         self._tokens = self._as_tokens(self._buffers.hashes, self._message, self._lead)
+        self._field_starts = self._field[START].data  # Quicker to write to than an array.
+        self._last_text: str | None = None
+        self._last_tokens = self._tokens
         arguments = self._message, self._field, 0, 1, *self._constants, self._buffers, self._lead
         self._kernel = unchecked(scanner_kernel.scan, b"", *arguments)
 
     def scan(self, batch: FieldBatch) -> Tokens:
         """Hash a batch, into arrays of its own. Raise TypeError if a text is no string."""
+        self._last_text = None
         messages, fields, leads = _lay_out(batch)
         self._run_in_chunks(batch, messages, fields, leads)
         buffer = self._buffers.hashes
@@ -97,9 +101,16 @@ class Scanner:
         return self._as_tokens(hashes, messages, leads)
 
     def scan_text(self, text: str) -> Tokens:
-        """Hash one text by the first recipe, into arrays that are valid until the next call."""
+        """Hash one text by the first recipe, into arrays that are valid until the next call.
+
+        A text is often predicted and then learned. So the same string twice in a row gets the very
+        same `Tokens`, by which a model can tell.
+        """
+        if text is self._last_text:
+            return self._last_tokens
+        self._last_text = None
         if len(text) < _CHUNK:
-            self._field[START, 1] = len(text)
+            self._field_starts[1] = len(text)
             utf32 = text.encode("utf-32", "surrogatepass")
             alphabet, recipes, stop_words = self._constants
             _, lack, _ = self._kernel(
@@ -107,7 +118,9 @@ class Scanner:
                 alphabet, recipes, stop_words, self._buffers, self._lead,
             )  # fmt: skip
             if lack == NOTHING:
-                return self._tokens
+                self._last_text = text
+                self._last_tokens = tuple.__new__(Tokens, self._tokens)
+                return self._last_tokens
         return self.scan(FieldBatch.of_texts([text]))
 
     def spell(self, batch: FieldBatch) -> tuple[Array, Indices, Indices]:

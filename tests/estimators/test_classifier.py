@@ -9,6 +9,8 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import stream_nb
 from stream_nb import TextClassifier
@@ -16,6 +18,7 @@ from stream_nb.errors import InputError, SettingsError
 from stream_nb.models import loading
 from stream_nb.settings import DecisionSettings, ModelSettings, TabularVariant, TextVariant
 from stream_nb.state import snapshot
+from tests import streams
 
 TEXTS = ["win a prize now", "lunch at noon?", "claim your prize", "see you at lunch", "reset it"]
 LABELS = ["spam", "ham", "spam", "ham", "phish"]
@@ -168,3 +171,30 @@ def test_the_manuals_examples_run(name, tmp_path, monkeypatch):
     failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert attempted
     assert not failed
+
+
+CALLS = {
+    "predict": lambda model, text, _: model.predict_proba_one(text),
+    "learn": lambda model, text, label: model.learn_one(text, label),
+    "learn twice over": lambda model, text, label: model.learn_one(text, label, 2),
+    "learn a batch": lambda model, text, label: model.learn_many([f"{text} too"], [label]),
+    "predict a batch": lambda model, *_: model.predict_proba_many(["prize b"]).tolist(),
+    "explain": lambda model, *_: len(model.classes) > 1 and model.explain_one("lunch").log_odds,
+    "merge": lambda model, *_: model.merge(model.clone(include_attributes=True)),
+    "look at a word": lambda model, _, label: model.p_feature_given_class("a", label),
+}
+
+
+@given(
+    streams.variants,
+    st.lists(st.tuples(streams.texts, streams.labels, st.sampled_from([*CALLS])), max_size=30),
+)
+def test_learning_a_text_that_was_just_predicted_is_as_learning_it_afresh(variant, script):
+    """Only the very same string is taken for the one before, so one of the models gets copies."""
+    same, afresh = (TextClassifier(variant, max_tokens=40, half_life=20) for _ in range(2))
+    for text, label, between in script:
+        text += " two words"
+        for name in ("predict", between, "learn"):
+            copy = text.encode().decode()
+            assert CALLS[name](same, text, label) == CALLS[name](afresh, copy, label)
+    assert same.digest() == afresh.digest()

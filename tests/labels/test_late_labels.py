@@ -102,7 +102,7 @@ def test_preparing_ahead_changes_nothing(records, size):
     with tempfile.TemporaryDirectory() as folder:
         plain, ahead = two_streams(folder, priors=priors)
         batches = [ahead.prepare(values.sliced(i, i + size)) for i in range(0, len(records), size)]
-        answers = b"".join(ahead.engine.process(batch).answers for batch in batches)
+        answers = b"".join(ahead.engine.process(batch).lines for batch in batches)
         assert [*map(orjson.loads, answers.splitlines())] == plain.feed(*records).answers
     assert ahead.model.digest() == plain.model.digest()
 

@@ -40,7 +40,7 @@ def other_library(**layout):
 
 @given(st.lists(values, min_size=1, max_size=4))
 def test_an_answer_has_the_bytes_that_writing_it_alone_gives(column):
-    assert answered(column) == b"".join(orjson.dumps(line) + b"\n" for line in expected(column))
+    assert answered(column) == list(map(orjson.dumps, expected(column)))
 
 
 @given(st.lists(st.dictionaries(texts, st.floats(-1e20, 1e20), max_size=3), max_size=4))
@@ -56,7 +56,7 @@ def test_another_layout_gives_the_same_values(monkeypatch):
         orjson, "dumps", other_library(separators=(" , ", " : "), ensure_ascii=False)
     )
     column = ["a\\", {"b": [1, "],"]}, None]
-    assert list(map(json.loads, answered(column).splitlines())) == expected(column)
+    assert list(map(json.loads, answered(column))) == expected(column)
     [written] = objects(f"a{END_OF_NAME}b{END_OF_NAME}", np.array([1.5, 2.0]), np.array([2]))
     assert json.loads(written) == {"a": 1.5, "b": 2.0}
 

@@ -21,7 +21,7 @@ def answer_lines(pick, folder):
     encoded = answers.encode(
         answers.Verdicts(classes, proba, labels, np.ones(rows, bool)), 0, columns
     )
-    lines = [orjson.loads(line) for line in encoded.splitlines()]
+    lines = [orjson.loads(line) for line in encoded]
     assert [(a["id"], a["label"], a["proba"], a["input"]) for a in lines] == [
         (ids[i], labels[i], dict(zip(classes, proba[i], strict=True)), copies[i])
         for i in range(rows)

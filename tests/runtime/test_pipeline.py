@@ -23,7 +23,7 @@ def test_batches_keep_their_order_whichever_thread_takes_them():
     stream, lines, threads, sizes = Stream(), [], set(), [300, 300, 1, 500, 2, 2, 400]
 
     def process(batch):
-        lines.extend(stream.engine.process(batch).answers.splitlines())
+        lines.extend(stream.engine.process(batch).answers)
         threads.add(threading.current_thread())
 
     with BatchPipeline() as lane:

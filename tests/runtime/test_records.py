@@ -202,7 +202,7 @@ def test_a_long_integer_is_copied_exactly_but_is_no_id():
     stream = Stream(copy_field=["n"])
     values = [b'{"text": "a", "%b": %d}' % (name, 2**64 + 1) for name in (b"n", b"id")]
     outcome = stream.engine.process(stream.prepare(Records(values, [0, 1])))
-    assert outcome.answers.endswith(b'"input":{"n":18446744073709551617}}\n')
+    assert outcome.lines.endswith(b'"input":{"n":18446744073709551617}}\n')
     assert [error.error[:13] for error in outcome.rejections] == ["an id must be"]
 
 

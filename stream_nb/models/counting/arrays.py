@@ -45,6 +45,8 @@ PREDICT, LEARN, UNLEARN, EXPLAIN, AUTOLEARN = 1, 2, 4, 8, 16
 PREDICT | LEARN predicts first. PREDICT | AUTOLEARN learns the verdict on trust, unless a guard
 declines, and UNLEARN | AUTOLEARN takes that back. PREDICT | EXPLAIN also fills in the evidence.
 """
+SCORED = 32
+"""With LEARN, says that the step before has just scored the same message, and nothing since."""
 
 STEP = np.dtype(
     [

@@ -28,6 +28,7 @@ from stream_nb.models.counting.arrays import (
     PREDICT,
     PROBABILITIES,
     ROW,
+    SCORED,
     SPARE,
     UNLEARN,
     WORDS,
@@ -59,14 +60,15 @@ def run(t: Counters, job: Job, first: int, scores: Floats) -> tuple[int, int]:
         column = job.columns[step.label] if action & (LEARN | UNLEARN) else -1
         if not _has_room(t, job, step.message, column >= 0 or action & AUTOLEARN != 0):
             return i, ROOM
-        reading.read_shared(t, job.tokens, step.message)
         tenant = reading.tenant_of(job.tokens, step.message)
-        if tenant:
-            reading.read_markers(t, tenant)
+        if not action & SCORED:
+            reading.read_shared(t, job.tokens, step.message)
+            if tenant:
+                reading.read_markers(t, tenant)
 
         is_known = column >= 0 and t.classes[column].learned > 0
         corrects = head.variant == ADAPTIVE and action & LEARN != 0 and is_known and classes > 1
-        if action & PREDICT or corrects:
+        if action & PREDICT or (corrects and not action & SCORED):
             _score(t, job, step.message)
         if action & PREDICT:
             for c in range(classes):

@@ -24,7 +24,7 @@ from stream_nb.models.counting.arrays import (
     NO_EVIDENCE,
     PLAIN,
     PREDICT,
-    STEP,
+    SCORED,
     UNLEARN,
     VARIANTS,
     WORDS,
@@ -65,6 +65,8 @@ class CountingModel:
         self.rules = ClassRules(settings.priors, settings.classes)
         self.table = Table(VARIANTS.index(settings.variant))
         self._tracker: Tracker | None = None
+        self._scored: Tokens | None = None
+        """The message whose scores are in the table's scratch. Any other work there clears it."""
         self._period = max(1, (settings.half_life or 2**62) // _DECAYS_PER_HALF_LIFE)
         head = self.table.head
         head["alpha"] = max(settings.alpha, _NO_ALPHA)
@@ -73,10 +75,14 @@ class CountingModel:
         head["next_decay"] = self._period
         self._set_classes(())
         # A single message is a batch of one, in arrays that are made once.
-        self._step = np.zeros(1, STEP)
-        self._column = np.full(2, -1)
+        self._step, _ = make_steps(["any label"], LEARN)
+        columns = np.full(2, -1)
+        # Python reads and writes one number several times faster through a memoryview.
+        self._column = columns.data
+        self._action = self._step["action"].data
+        self._receipt: Any = self._step["receipt"].data
         self._alphabet = shared_alphabet().rows
-        self._rest = (self._step, self._column, _NO_PLACES, self._alphabet, NO_COSTS, NO_EVIDENCE)
+        self._rest = (self._step, columns, _NO_PLACES, self._alphabet, NO_COSTS, NO_EVIDENCE)
         job = Job(Tokens.of_one(np.zeros(0, np.uint64)), ALL_ONES, 1.0, *self._rest)
         self._run = unchecked(loop.run, self.table.arrays, job, 0, self._scores)
 
@@ -116,6 +122,7 @@ class CountingModel:
 
         For `complement`, it is the probability in all the other classes.
         """
+        self._scored = None
         likelihoods = np.zeros(len(self.table.classes))
         textbook.likelihoods(self.table.arrays, int(np.uint64(feature).view(np.int64)), likelihoods)
         if self.table.subclasses:
@@ -142,6 +149,7 @@ class CountingModel:
         model's classes are added to it. `decider` gives the verdicts that are learned on trust or
         explained, and EXPLAIN writes to `evidence`.
         """
+        self._scored = None
         scored = []
         first = 0
         autolearns = bool((steps["action"] & AUTOLEARN).any())
@@ -211,7 +219,7 @@ class CountingModel:
         if label not in self._columns:
             self._add_class(label)
         self._one(message, values, LEARN, self._columns[label], 0.0, copies)
-        receipt: float = self._step.item(0)[-1]
+        receipt: float = self._receipt[0]
         return receipt
 
     def unlearn_one(
@@ -279,6 +287,7 @@ class CountingModel:
 
     def apply(self, change: Change) -> None:
         """Learn what another model learned. This model's changes must have been taken first."""
+        self._scored = None
         sums = change.by_class
         labels = self._names.match(sums.classes)
         gains = list(map(max, sums.learned, sums.autolearned))
@@ -329,14 +338,21 @@ class CountingModel:
         receipt: float,
         copies: float,
     ) -> None:
-        self._step[0] = (0, action, 1, -1, 0.0, receipt)
+        """Take one step. Learning the message that was just predicted does not score it again."""
+        is_scored = message is self._scored and action == LEARN and values is ALL_ONES
+        self._scored = None
+        self._action[0] = action | SCORED if is_scored else action
+        self._receipt[0] = receipt
         self._column[1] = column
         job = (message, values, copies, *self._rest)
         at = 0
         while not at:
             at, halt = self._run(self.table.arrays, job, 0, self._scores)  # type: ignore[arg-type]
             if halt:
+                self._action[0] = action
                 self._attend(halt)
+        if action == PREDICT and values is ALL_ONES:
+            self._scored = message
 
     def _admit(self, counts: Mapping[Hashable, int]) -> None:
         """Raise unless so many messages of each label can all be learned."""
@@ -425,6 +441,7 @@ class CountingModel:
             self._tracker.restart()
 
     def _set_classes(self, classes: tuple[Hashable, ...]) -> None:
+        self._scored = None
         self.classes = classes
         self._names = ClassNames(classes)
         self._columns = {label: column for column, label in enumerate(classes)}
