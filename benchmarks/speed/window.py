@@ -41,19 +41,19 @@ def mixed(bench: Bench) -> None:
 def _storage_rows(bench: Bench, corpus: Corpus) -> Iterator[Row]:
     stream = corpus.sized(bench.scaled(1_000_000))
     with _filled(bench, stream.records(labelled=0)) as source:
-        for way, flags in _WAYS.items():
+        for way, flags in (_WAYS | {"Nothing": ("--window-days=0",)}).items():
             with bench.broker.topic(bench.name(), bench.partitions) as sink:
                 execute(worker(bench, source, sink, bench.path(), "--until-end", *flags))
                 share = bench.broker.stored_bytes(f"{sink}-") / bench.broker.stored_bytes(source)
-                took = bench.median(_takeover, bench, source, sink)
+                took = bench.median(_takeover, bench, source, sink, flags)
             bench.sweep()
             yield f"{len(stream):,} of {corpus.name}", way, f"{share:.1%}", took
 
 
-def _takeover(bench: Bench, source: str, sink: str) -> float:
+def _takeover(bench: Bench, source: str, sink: str, flags: Iterable[str]) -> float:
     """From the start of a worker with an empty disk until it is ready to answer."""
     bench.broker.await_empty_group(sink)
-    command = worker(bench, source, sink, bench.path())
+    command = worker(bench, source, sink, bench.path(), *flags)
     with bench.running(command) as child:
         return seconds(child.wait_for, lambda: "Answering" in child.log.read_text())
 
