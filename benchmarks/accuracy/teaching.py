@@ -1,5 +1,6 @@
 """Lopsided, noisy and sparse labels: `adaptive` against `multinomial`, on two classes."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -80,7 +81,9 @@ class _Teacher:
         return int((np.array(model.classes)[proba.argmax(axis=1)] != self._spam).sum())
 
     def _teach(self, rows: Rows, model: TextClassifier) -> None:
-        model.learn_many(self._texts[rows].tolist(), self._spam[rows].tolist())
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "the batch is sorted")  # That is what is measured.
+            model.learn_many(self._texts[rows].tolist(), self._spam[rows].tolist())
 
     def _examine(self, model: TextClassifier) -> int:
         said = model.predict_many(self._texts[self._test].tolist())
