@@ -41,6 +41,17 @@ def text_of(content: Content) -> str | bytes:
     return content.text if isinstance(content, Document) else content
 
 
+class Author(NamedTuple):
+    """Who gave a label."""
+
+    reporter: str | None = None
+    trusted: bool = False
+    """Whether the label is believed in full, and stands against any that is not."""
+
+
+NOBODY = Author()
+
+
 @dataclass(slots=True)
 class Records:
     """A run of raw records from one partition, file or request, as parallel columns."""
@@ -116,6 +127,8 @@ class Messages:
     """The records that label an earlier message, or with None, unlearn it."""
     tenants: list[str | None] | None = None
     """The tenant that each record names, if there is a tenant field."""
+    authors: list[Author] | None = None
+    """Who gave each record's label, if any record can say so."""
     copies: list[orjson.Fragment | None] | None = None
     """The fields that go into each answer, as JSON, if there are any to copy."""
     only_for: dict[int, int] = field(default_factory=dict)

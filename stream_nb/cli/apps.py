@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from stream_nb.cli.console import describe_counts
+from stream_nb.cli.console import count_of, describe_counts
 from stream_nb.cli.options import required, with_settings
 from stream_nb.settings import AppSettings, ClusterSettings, Config
 
@@ -48,9 +48,9 @@ def errors(replay: bool, config: Config) -> None:
                 click.echo(record.as_json())
             return
         counts = error_records.replay(app)
-    log.info("Replayed %s.", _count(counts.pop(None, 0), "record"))
+    log.info("Replayed %s.", count_of(counts.pop(None, 0), "record"))
     for obstacle, count in counts.items():
-        log.warning("Passed over %s: %s.", _count(count, "record"), obstacle)
+        log.warning("Passed over %s: %s.", count_of(count, "record"), obstacle)
 
 
 @click.command("delete-app")
@@ -104,12 +104,8 @@ def _sections(report: "Status") -> dict[str, list[str]]:
             f"{count:,} in {name}" for name, count in report.foreign_records.items()
         ],
         "topics": [
-            f"{name:{width}}  {_count(size.records, 'record')}"
-            + ("" if size.bytes is None else f", {_count(size.bytes, 'byte')}")
+            f"{name:{width}}  {count_of(size.records, 'record')}"
+            + ("" if size.bytes is None else f", {count_of(size.bytes, 'byte')}")
             for name, size in report.topics.items()
         ],
     }
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

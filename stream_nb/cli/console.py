@@ -72,3 +72,8 @@ def describe_counts(class_counts: dict[Any, int]) -> str:
     """Say how many messages each class has. A label that could pass for a count is quoted."""
     names = [repr(name) if name[:1] in "-0123456789" else name for name in map(str, class_counts)]
     return ", ".join(map("{:,} {}".format, class_counts.values(), names)) or "none"
+
+
+def count_of(number: int, noun: str) -> str:
+    """A number and its noun, as in "1 label" and "1,200 labels"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"

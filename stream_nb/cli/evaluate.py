@@ -57,6 +57,8 @@ def evaluate(
 ) -> None:
     """Test, then train: score each labelled message before learning it."""
     check_outputs(config, read=[*files, saved], written=(report, config.stream.errors))
+    if config.input.reporter_field or config.input.trusted_field:
+        log.warning("Warning: evaluate takes every label as an ordinary one, from nobody.")
     from stream_nb.evaluation.experiment import Experiment
     from stream_nb.local.sinks import errors_sink
     from stream_nb.state import snapshot

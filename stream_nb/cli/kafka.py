@@ -8,6 +8,7 @@ import click
 from stream_nb.cli.console import progress
 from stream_nb.cli.options import required, with_settings
 from stream_nb.errors import StateError
+from stream_nb.messages import Author, Messages
 from stream_nb.settings import (
     AppSettings,
     ClusterSettings,
@@ -32,6 +33,8 @@ log = logging.getLogger(__name__)
             "label_field",
             "id_field",
             "label_header",
+            "reporter_field",
+            "trusted_field",
             "encoding",
         ),
         ModelSettings: ("feature_field", "tenant_field"),
@@ -75,16 +78,28 @@ def send(file: str, config: Config) -> None:
 @click.argument("label", required=False)
 @click.option("--unlearn", is_flag=True, help="Take the message's label back.")
 @click.option("--tenant", metavar="NAME", help="Label only that tenant's message.")
+@click.option("--reporter", metavar="NAME", help="Who gives the label.")
+@click.option(
+    "--trusted", is_flag=True, help="Have it believed, and stand against ordinary labels."
+)
 @with_settings(
     SendSettings,
     ClusterSettings,
     also={
         AppSettings: ("app", "feedback"),
-        InputSettings: ("format", "id_field", "label_field"),
+        InputSettings: ("format", "id_field", "label_field", "reporter_field", "trusted_field"),
         ModelSettings: ("tenant_field",),
     },
 )
-def label(id: str, label: str | None, unlearn: bool, tenant: str | None, config: Config) -> None:
+def label(
+    id: str,
+    label: str | None,
+    unlearn: bool,
+    tenant: str | None,
+    reporter: str | None,
+    trusted: bool,
+    config: Config,
+) -> None:
     """Label an earlier message, by its id.
 
     The label goes on --topic or --feedback, or else straight to --app.
@@ -92,24 +107,24 @@ def label(id: str, label: str | None, unlearn: bool, tenant: str | None, config:
     required(config, "bootstrap")
     from stream_nb.kafka.clients import connect
     from stream_nb.kafka.sending import LabelSender
-    from stream_nb.messages import Messages
-    from stream_nb.serde.values import MAX_ID_LENGTH, clean_label
+    from stream_nb.serde.values import MAX_ID_LENGTH, clean_label, clean_reporter
 
     if unlearn == bool(clean_label(label or "")):
         raise click.UsageError("Give either a LABEL or --unlearn.")
     if not 0 < len(id) <= MAX_ID_LENGTH:
         raise click.UsageError(f"An ID has from 1 to {MAX_ID_LENGTH} characters.")
     label = None if unlearn else label
+    author = Author(clean_reporter(reporter or ""), trusted)
     if topic := config.send.topic or config.app.feedback:
-        _label_on_topic(topic, id, label, tenant, config)
+        _label_on_topic(topic, id, label, tenant, author, config)
         return
     required(config, "app")
     with closing(LabelSender(connect(config.cluster), str(config.app.app))) as sender:
-        sender.send_messages(Messages([id], [None], [label], tenants=[tenant]))
+        sender.send_messages(Messages([id], [None], [label], tenants=[tenant], authors=[author]))
 
 
 def _label_on_topic(
-    topic: str, id: str, label: str | None, tenant: str | None, config: Config
+    topic: str, id: str, label: str | None, tenant: str | None, author: Author, config: Config
 ) -> None:
     import orjson
 
@@ -121,10 +136,14 @@ def _label_on_topic(
             f"On a topic of {names.format}, a label would pass for a message. "
             "In place of --topic, give --feedback or --app."
         )
-    record = {names.id_field or "id": id, names.label_field or "label": label}
+    record: dict[str, object] = {names.id_field or "id": id, names.label_field or "label": label}
     if tenant:
         required(config, "tenant_field")
         record[str(config.model.tenant_field)] = tenant
+    for setting, value in ("reporter_field", author.reporter), ("trusted_field", author.trusted):
+        if value:
+            required(config, setting)
+            record[config.value_of(setting)] = value
     client = connect(config.cluster)
     with client.admin() as admin:
         if not admin.describe([topic]):

@@ -30,7 +30,16 @@ from stream_nb.watchdog import watching
     OutputSettings,
     ModelSettings,
     DecisionSettings,
-    also={InputSettings: ("text_field", "label_field", "id_field", "source_field")},
+    also={
+        InputSettings: (
+            "text_field",
+            "label_field",
+            "id_field",
+            "source_field",
+            "reporter_field",
+            "trusted_field",
+        )
+    },
 )
 def serve(config: Config) -> None:
     """Predict and learn over HTTP, on 127.0.0.1:8080 unless --http says otherwise.

@@ -19,7 +19,7 @@ from stream_nb.http.unsure import Row
 from stream_nb.kafka.clients import connect
 from stream_nb.kafka.sending import LabelSender
 from stream_nb.local.app import LocalApp
-from stream_nb.messages import Messages, Records
+from stream_nb.messages import Author, Messages, Records
 from stream_nb.models.counting.arrays import LEARN
 from stream_nb.runtime import Monitor, Outcome
 from stream_nb.settings import ClusterSettings
@@ -81,7 +81,8 @@ class Learner:
     def learn(self, requests: list[Values], row: Row | None = None) -> Replies:
         """Keep the messages of several requests, and return a receipt for each. It blocks.
 
-        With a `row`, the one request is a late label that is for that row's message alone.
+        With a `row`, the one request is a late label that is for that row's message alone,
+        and is trusted.
         """
         with self._lock:
             # Until a model is there, it is not known which fields it reads.
@@ -90,6 +91,7 @@ class Learner:
             records, messages = self._intake.decode(requests)
             if row:
                 messages.only_for = dict.fromkeys(messages.late, row.fingerprint)
+                messages.authors = [Author(trusted=True)]
             try:
                 receipts = self._teach(
                     LearnBatch(records, messages, row.partition if row else None)

@@ -107,6 +107,9 @@ class StreamStats(Monitor):
             for rejection in rejections:
                 self._errors[rejection.reason] += 1
 
+    def erased(self, keys: Indices) -> None:
+        self.unsure.drop(keys)
+
     def committed(self, seconds: float) -> None:
         self.metrics.commit_seconds.observe(seconds)
 

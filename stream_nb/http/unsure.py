@@ -141,6 +141,13 @@ class UnsureQueue:
                 for key in [key for key, row in rows.items() if row.time < horizon]:
                     del rows[key]
 
+    def drop(self, keys: Indices) -> None:
+        """Forget the messages with these keys."""
+        with self._lock:
+            for rows in (self._newest, self._listed):
+                for key in rows.keys() & keys.tolist():
+                    del rows[key]
+
     def _room(self) -> int:
         """How many rows a batch may add. Nobody reads a hundred a second, so then few will do."""
         is_full = len(self._newest) == KEPT

@@ -6,7 +6,7 @@ from typing import Any, Self
 import msgspec
 
 from stream_nb.errors import InputError, Reason
-from stream_nb.messages import Content, Document, Messages, Records, Scalar, text_of
+from stream_nb.messages import NOBODY, Author, Content, Document, Messages, Records, Scalar, text_of
 from stream_nb.serde.decoder import Decoder
 from stream_nb.serde.deserializer import Deserializer
 from stream_nb.settings import InputSettings, ModelSettings, ReadingConfig
@@ -23,15 +23,24 @@ class LearnRecord(msgspec.Struct, kw_only=True):
     label: str | None
     fields: dict[str, list[Scalar]] | msgspec.UnsetType = msgspec.UNSET
     tenant: str | msgspec.UnsetType = msgspec.UNSET
+    reporter: str | msgspec.UnsetType = msgspec.UNSET
+    trusted: bool | msgspec.UnsetType = msgspec.UNSET
     only_for: int | msgspec.UnsetType = msgspec.UNSET
     """The fingerprint of the one message that a late label may reach."""
 
     @classmethod
     def of(
-        cls, id: str | int, content: Content | None, label: str | None, tenant: str | None
+        cls,
+        id: str | int,
+        content: Content | None,
+        label: str | None,
+        tenant: str | None,
+        author: Author = NOBODY,
     ) -> Self:
         """The record for one row of `Messages`."""
         record = cls(id=id, label=label, tenant=tenant or msgspec.UNSET)
+        record.reporter = author.reporter or msgspec.UNSET
+        record.trusted = author.trusted or msgspec.UNSET
         if content is not None:
             text = text_of(content)
             record.text = text if isinstance(text, str) else text.decode(errors="replace")
@@ -46,7 +55,11 @@ class _LearnRecordDeserializer(Deserializer):
     """Gives a record's fields and tenant the app's names, and the rest names that cannot clash."""
 
     NAMES = InputSettings(
-        id_field="relayed id", text_field=("relayed text",), label_field="relayed label"
+        id_field="relayed id",
+        text_field=("relayed text",),
+        label_field="relayed label",
+        reporter_field="relayed reporter",
+        trusted_field="relayed trusted",
     )
 
     def __init__(self, tenant_field: str | None) -> None:

@@ -20,6 +20,7 @@ from stream_nb.jit.types import Indices
 from stream_nb.kafka.clients import Fetched
 from stream_nb.kafka.transaction import OutboundRecords
 from stream_nb.labels import LateLabel
+from stream_nb.runtime.commands import Command
 from stream_nb.state.packet import validating
 
 ASK = b"ask"
@@ -29,7 +30,9 @@ LEARN = b"learn"
 """A `learn_record.LearnRecord`, from HTTP or `stream-nb label`."""
 FORGET = b"forget"
 """The name of a tenant whose layer is to start afresh."""
-KINDS = frozenset({ASK, CLAIM, GRANT, LEARN, FORGET})
+COMMAND = b"command"
+"""An operator's command, as JSON. Every partition gets it."""
+KINDS = frozenset({ASK, CLAIM, GRANT, LEARN, FORGET, COMMAND})
 
 _IDS_A_RECORD = 50_000
 _GRANTS_A_RECORD = 200
@@ -58,7 +61,8 @@ class Relayed:
     asks: list[Ids] = field(default_factory=list)
     claims: list[Ids] = field(default_factory=list)
     grants: list[LateLabel] = field(default_factory=list)
-    commands: list[Fetched] = field(default_factory=list)
+    commands: list[Command] = field(default_factory=list)
+    teaching: list[Fetched] = field(default_factory=list)
     """Runs of LEARN records, and of FORGET records, in the order in which they came."""
 
 
@@ -89,7 +93,9 @@ def read(fetched: Fetched) -> Relayed:
         values = [value or b"" for value in part.values]
         with validating():
             if kind in (LEARN, FORGET):
-                relayed.commands.append(part)
+                relayed.teaching.append(part)
+            elif kind == COMMAND:
+                relayed.commands += map(_decode_command, values)
             elif kind == ASK:
                 relayed.asks += map(_decode_ids, values)
             elif kind == CLAIM:
@@ -99,5 +105,6 @@ def read(fetched: Fetched) -> Relayed:
     return relayed
 
 
+_decode_command = msgspec.json.Decoder(Command).decode
 _decode_ids = msgspec.msgpack.Decoder(Ids).decode
 _decode_grant = msgspec.msgpack.Decoder(list[LateLabel]).decode

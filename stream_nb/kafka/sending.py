@@ -23,7 +23,7 @@ from stream_nb.kafka.clients import (
 from stream_nb.kafka.learn_record import LearnRecord
 from stream_nb.kafka.topology.app import App
 from stream_nb.kafka.wire import size_beside_value
-from stream_nb.messages import Messages, Records, Rejection, text_of
+from stream_nb.messages import NOBODY, Messages, Records, Rejection, text_of
 from stream_nb.serde import paths
 from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import ClusterSettings, InputSettings, ReadingConfig
@@ -160,7 +160,8 @@ class LabelSender:
         """
         records = []
         tenants = messages.tenants or [None] * len(messages.ids)
-        rows = zip(messages.ids, messages.texts, messages.labels, tenants, strict=True)
+        authors = messages.authors or [NOBODY] * len(messages.ids)
+        rows = zip(messages.ids, messages.texts, messages.labels, tenants, authors, strict=True)
         for i, row in enumerate(rows):
             record = LearnRecord.of(*row)
             record.only_for = messages.only_for.get(i, msgspec.UNSET)

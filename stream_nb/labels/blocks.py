@@ -24,15 +24,23 @@ DOCUMENT = 5
 """The kinds of kept message whose body is the message itself."""
 LOCATED = 7
 """The kind of kept message whose body is a LOCATION in its input."""
+TEXT_KINDS = (TEXT, RAW_MAIL, DOCUMENT)
+MESSAGE_KINDS = (*TEXT_KINDS, LOCATED)
 
 LABELLED = 2
-"""A note with the label that the id's message has now."""
+"""A note with the label that the id's message has now. Its body is any reporter's name."""
 WAITING = 3
 """A note whose body is a late label that has not met its message."""
 RELEASED = 4
 """A note that the id's waiting label has expired, or has gone to another partition."""
 ALIAS = 6
 """A note that the id belongs to a tenant's message. Its `timestamp` is that message's key."""
+PASSED = 8
+"""A note of a label that the id's message was given, if no LABELLED note tells of it."""
+RETRACTED = 9
+"""A note that a label no longer counts. Its `timestamp` is the place of that label's entry."""
+ERASED = 10
+"""A note that the id's messages so far are erased. Their bodies are zeros, or soon will be."""
 ASKED = 0x70
 """A note that a label for the id waits in another partition."""
 
@@ -48,9 +56,9 @@ ENTRY = np.dtype(
         ("body_size", "<u4"),
         ("label_at", "<u4"),  # A 2-byte size, then UTF-8. Size 0 is no label.
         ("short_verdict", "<u2"),  # Before version 3, a 16-bit hash of the verdict. Now 0.
-        ("flags", "u1"),  # The recipe that the message is read by, and ON_TRUST.
+        ("flags", "u1"),  # The recipe that the message is read by, and the flags below.
         ("kind", "u1"),
-        ("verdict", "<i8"),  # A hash of the message's verdict, or 0.
+        ("verdict", "<i8"),  # A hash of a message's verdict, or of a label's reporter, or 0.
         ("receipt", "<f4"),  # What the model needs to unlearn the label.
         ("checksum", "<u4"),  # Of all the above, the label and the body.
     ]
@@ -60,7 +68,11 @@ LOCATION = np.dtype([("offset", "<i8"), ("fingerprint", "<u8")])
 _LOCATION_BYTES = LOCATION.itemsize
 ON_TRUST = 0x80
 """The flag of a label that was autolearned."""
-RECIPE_BITS = 0x7F
+TRUSTED = 0x40
+"""The flag of a trusted label."""
+REPEATED = 0x20
+"""The flag of a message that was sent again, or of a note that repeats an earlier label."""
+RECIPE_BITS = 0x1F
 
 HEADER_WORDS = 2
 WIDTH = ENTRY.itemsize // 8
@@ -171,6 +183,19 @@ def survey(data: Indices, at: int, width: int) -> tuple[int, int, int, int]:
     return at, entries, first, last
 
 
+@kernel
+def list_places(data: Indices, width: int, places: Indices, written: Indices) -> int:
+    """List the place of each entry of surveyed blocks, and its block's time. Returns how many."""
+    at = count = 0
+    while at + HEADER_WORDS <= len(data):
+        for i in range(min(block_entries(data, at), len(places) - count)):
+            places[count] = at + HEADER_WORDS + width * i
+            written[count] = data[at + 1]
+            count += 1
+        at += max(block_words(data, at), HEADER_WORDS)
+    return count
+
+
 @helper
 def hash_of(data: Octets) -> np.uint64:
     """A hash that any change within one word alters. It reads a word at a time."""
@@ -231,6 +256,18 @@ def is_sound(data: Octets, width: int, place: int) -> bool:
 
 
 @kernel
+def blank(data: Octets, width: int, places: Indices) -> None:
+    """Overwrite the bodies of some sound entries with zeros. The entries stay sound."""
+    for place in places:
+        _, _, body, body_end = _extent(data, place)
+        for at in range(body, body_end):
+            data[at] = 0
+        if width != _FIRST_WIDTH:
+            end = 8 * (place + width)
+            data[end - 4 : end].view(np.uint32)[0] = _checksum(data, width, place)
+
+
+@kernel
 def count_damaged(data: Octets, width: int) -> int:
     """Check every entry of surveyed blocks."""
     as_words = data.view(np.int64)
@@ -272,11 +309,15 @@ def read(data: Octets, width: int, places: Indices, rows: Indices, entries: Stru
 
 @kernel
 def copy_out(data: Octets, places: Indices, rows: Indices, starts: Indices, out: Octets) -> None:
-    """Copy the label and body of each entry at places[row] to starts[2 row] and the next start."""
+    """Copy the label and body of each entry at places[row] to starts[2 row] and the next start.
+
+    A body is cut off at the start after that.
+    """
     for row in rows:
         label, label_end, body, body_end = _extent(data, places[row])
         _copy(data[label:label_end], out[starts[2 * row] :])
-        _copy(data[body:body_end], out[starts[2 * row + 1] :])
+        room = out[starts[2 * row + 1] : starts[2 * row + 2]]
+        _copy(data[body:body_end][: len(room)], room)
 
 
 @helper

@@ -15,11 +15,10 @@ from stream_nb.jit.types import Indices
 from stream_nb.labels.blocks import (
     ALIAS,
     ASKED,
-    DOCUMENT,
     HEADER_WORDS,
-    LOCATED,
-    RAW_MAIL,
-    TEXT,
+    MESSAGE_KINDS,
+    PASSED,
+    RETRACTED,
     WAITING,
     Octets,
     block_entries,
@@ -46,7 +45,7 @@ def _tag(key: int) -> int:
 @helper
 def _group(data: Indices, place: int) -> int:
     kind = kind_at(data, place)
-    if kind in (TEXT, RAW_MAIL, DOCUMENT, LOCATED):
+    if kind in MESSAGE_KINDS:
         return MESSAGES
     return ALIASES if kind == ALIAS else QUESTIONS if kind == ASKED else NOTES
 
@@ -62,6 +61,8 @@ def add(data: Indices, width: int, at: int, tags: Tags, places: Places, waiting:
             ahead = data[min(place + _AHEAD * width, end - width)] & mask
             prefetch(tags, ahead)
             prefetch(places, ahead)
+            if kind_at(data, place) in (PASSED, RETRACTED):  # Only a history reads them.
+                continue
             key = data[place]
             slot = key & mask
             while tags[slot] != 0:

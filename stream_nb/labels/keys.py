@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_nb.jit.compiler import kernel
-from stream_nb.jit.types import Indices
+from stream_nb.jit.types import Indices, Structs
+from stream_nb.labels.blocks import ALIAS
 
 _ODD = np.int64(0x5851F42D4C957F2D)
 _ESCAPES = {code: f"\\u{code:04x}" for code in range(0x20)} | {
@@ -33,6 +34,14 @@ def with_tenants(keys: Indices, tenants: Sequence[str | None] | None) -> Indices
         return keys
     has_tenant = np.fromiter(map(bool, tenants), bool, len(tenants))
     return np.where(has_tenant, keys * _ODD + id_keys(tenants), keys)
+
+
+def keys_of_tenant(entries: Structs, tenant: str) -> Indices:
+    """The keys of a tenant's messages, as the ALIAS notes among some entries give them."""
+    aliases = entries[entries["kind"] == ALIAS]
+    is_of_tenant = aliases["timestamp"] == aliases["key"] * _ODD + id_keys([tenant])
+    keys: Indices = aliases["timestamp"][is_of_tenant]
+    return keys
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 
 from stream_nb.errors import Problem
-from stream_nb.messages import Headers, Records, Rejection
+from stream_nb.messages import NOBODY, Author, Headers, Records, Rejection
 from stream_nb.serde.values import MAX_LABEL_BYTES
 
 _KEPT_OF_A_RECORD = 4096  # Bytes of a waiting label's value, and of its key with its headers.
@@ -25,6 +25,10 @@ class LateLabel(msgspec.Struct, array_like=True, gc=False):
     topic: str | None = None
     record_key: bytes | None = None
     headers: Headers | None = None
+    author: Author = NOBODY
+    tenant: str | None = None
+    time: int = 0
+    """When it was given: its timestamp, or else when it was read. Releases did not note it."""
 
     @staticmethod
     def of(records: Records, i: int, key: int, label: str | None, timestamp: int) -> "LateLabel":
@@ -37,6 +41,11 @@ class LateLabel(msgspec.Struct, array_like=True, gc=False):
             late.record_key = beside[0] or None
             late.headers = beside[1] or None
         return late
+
+    @staticmethod
+    def bare(key: int, label: str | None) -> "LateLabel":
+        """A label that no record brought."""
+        return LateLabel(key, label, timestamp=0, partition=0, offset=0, value=b"", origin="")
 
     def rejection(self, problem: Problem) -> Rejection:
         """Its error record."""

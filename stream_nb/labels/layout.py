@@ -10,12 +10,13 @@ import numpy as np
 
 from stream_nb.jit.types import Hashes, Indices, Structs
 from stream_nb.labels import blocks
-from stream_nb.labels.blocks import LABELLED, ON_TRUST
+from stream_nb.labels.blocks import LABELLED, ON_TRUST, TRUSTED
 from stream_nb.labels.late_label import LateLabel
 from stream_nb.labels.rules import KEY, MESSAGE, NEVER, RECORD, UNDATED
 from stream_nb.labels.store import LabelStore, now_ms
-from stream_nb.messages import Records
+from stream_nb.messages import Author, Records
 from stream_nb.models.counting.arrays import AUTOLEARN
+from stream_nb.text.tokens import reporter_hash
 
 
 class Arrivals(NamedTuple):
@@ -33,6 +34,9 @@ class Arrivals(NamedTuple):
     fingerprints: Hashes
     late_label: Callable[[int], LateLabel]
     """Gives one of them whole, for it to wait or to be rejected."""
+    authors: Sequence[Author] | None = None
+    restored: Structs | None = None
+    """For the labels that a retraction puts back, RECORDs with their `restores` and receipts."""
 
 
 class Layout:
@@ -91,6 +95,7 @@ class Layout:
             waited["label"] = self._indices_of([late.label for late in waiting])
             waited["timestamp"] = believable(np.array([late.timestamp for late in waiting]))
             waited["elsewhere"] = [(late.partition, late.origin) != way for late in waiting]
+            _fill_in_authors(waited, [late.author for late in waiting])
         arrived = records[len(waiting) :]
         arrived["key"] = rows[: len(arrived)]
         arrived["id_key"] = rows[len(rows) - len(arrived) :]
@@ -98,6 +103,11 @@ class Layout:
         arrived["after"] = arrivals.afters
         arrived["label"] = self._indices_of(arrivals.labels)
         arrived["timestamp"] = arrivals.timestamps
+        if arrivals.authors:
+            _fill_in_authors(arrived, arrivals.authors)
+        if arrivals.restored is not None:
+            for name in "restores", "receipt", "reporter", "trusted":
+                arrived[name] = arrivals.restored[name]
         is_message = arrivals.texts >= 0
         arrived["message"][is_message] = len(keys) + np.arange(np.count_nonzero(is_message))
         return records
@@ -107,6 +117,8 @@ class Layout:
         texts = self._arrivals.texts[is_message]
         messages = np.zeros(len(self.keys) + len(texts), MESSAGE)
 
+        messages["assignment"] = -1
+
         kept = messages[: len(self.keys)]
         entries = self.standing.messages
         notes = self.standing.notes
@@ -115,6 +127,8 @@ class Layout:
         kept["text"] = kept["answer"] = kept["step"] = -1
         kept["label"] = self._indices_of(self.kept.labels)
         kept["on_trust"] = np.where(has_note, notes["flags"], entries["flags"]) & ON_TRUST > 0
+        kept["trusted"] = has_note & (notes["flags"] & TRUSTED > 0)
+        kept["reporter"] = np.where(has_note, notes["verdict"], 0)
         kept["receipt"] = np.where(has_note, notes["receipt"], entries["receipt"])
 
         new = messages[len(self.keys) :]
@@ -129,6 +143,20 @@ class Layout:
         noted_at = notes["timestamp"][has_note]
         kept["labelled_at"][has_note] = np.where(noted_at > now_ms(), UNDATED, noted_at)
         return messages
+
+
+def reporters_of(authors: Sequence[Author]) -> Indices:
+    """The hash of each author's reporter. A trusted label's has its name, but no bounds."""
+    hashes = {
+        author: reporter_hash(author.reporter) if author.reporter and not author.trusted else 0
+        for author in set(authors)
+    }
+    return np.fromiter(map(hashes.__getitem__, authors), np.int64, len(authors))
+
+
+def _fill_in_authors(records: Structs, authors: Sequence[Author]) -> None:
+    records["reporter"] = reporters_of(authors)
+    records["trusted"] = [author.trusted for author in authors]
 
 
 def picked(items: Sequence[Any], indices: Indices) -> list[Any]:

@@ -21,6 +21,7 @@ from stream_nb.state.packet import Bytes, require
 SEGMENTS = 16
 """A segment spans at most this share of the window, in time and in size."""
 
+_SCANNED_AT_ONCE = 1 << 18
 _MOST_SLOTS = 1 << 24
 _LARGEST_SEGMENT = 1 << 34  # Its index has places of 32 bits.
 
@@ -28,15 +29,27 @@ _LARGEST_SEGMENT = 1 << 34  # Its index has places of 32 bits.
 class Log:
     """The blocks of the last `window_ms`, or as many as fit in `room` bytes."""
 
-    def __init__(self, folder: Path, end: int, window_ms: int, room: int) -> None:
-        """Open a folder's log as it was at the position `end`, and discard what came later."""
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    def __init__(
+        self, folder: Path, end: int, window_ms: int, room: int, *, read_only: bool = False
+    ) -> None:
+        """Open a folder's log as it was at the position `end`, and discard what came later.
+
+        With `read_only`, no file is changed, so another process may be writing the log.
+        """
         self.folder = folder
         self.end = end
         self.room = room
         self._window_ms = window_ms
         self._segments: list[Segment] = []
-        for path in sorted(folder.glob("[0-9]" * 20 + ".log")):
+        paths = sorted(folder.glob("[0-9]" * 20 + ".log"))
+        if read_only:
+            for path in paths:
+                with suppress(FileNotFoundError):  # It has expired.
+                    if (size := min(path.stat().st_size, end - int(path.stem))) > 0:
+                        self._segments.append(Segment.read(path, size))
+            return
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for path in paths:
             if path.stat().st_size > end - int(path.stem):
                 os.truncate(path, max(end - int(path.stem), 0))
             segment = Segment.open(path) if path.stat().st_size else Segment(path, 0, blocks.WIDTH)
@@ -93,6 +106,21 @@ class Log:
         for segment, within, rows in self._by_segment(sound):
             blocks.copy_out(blocks.octets(segment.data), within, rows, extract.edges, extract.data)
         return extract
+
+    def scan(self) -> Iterator[tuple[Indices, Indices, Structs]]:
+        """Every entry, oldest first and in runs: their places, when they were written, and they."""
+        for segment in self._segments:
+            places, written = np.empty((2, segment.entries), np.int64)
+            count = blocks.list_places(blocks.words(segment.data), segment.width, places, written)
+            for start in range(0, count, _SCANNED_AT_ONCE):
+                run = slice(start, min(start + _SCANNED_AT_ONCE, count))
+                in_log = places[run] + segment.start // 8
+                yield in_log, written[run], self.read(in_log)
+
+    def blank(self, places: Indices) -> None:
+        """Overwrite the bodies of the sound entries at some places with zeros."""
+        for segment, within, rows in self._by_segment(places):
+            segment.blank(within[rows])
 
     def waiting(self) -> Iterator[tuple[Indices, Indices, Indices]]:
         """The keys, timestamps and places of all WAITING notes, hidden ones too, by segment."""

@@ -9,20 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.errors import Problem, Reason
-from stream_nb.jit.types import Indices
+from stream_nb.jit.types import Indices, Structs
 from stream_nb.labels import bodies
 from stream_nb.labels.blocks import ALIAS, ON_TRUST, Draft
 from stream_nb.labels.index import QUESTIONS
 from stream_nb.labels.keys import id_keys, with_tenants
 from stream_nb.labels.late_label import LateLabel
-from stream_nb.labels.layout import Arrivals, believable, picked
+from stream_nb.labels.layout import Arrivals, believable, picked, reporters_of
 from stream_nb.labels.resolver import LabelResolver
 from stream_nb.labels.rules import UNDATED
 from stream_nb.labels.store import LabelStore, now_ms
 from stream_nb.labels.verdicts import FirstLabels, differ, names_of, verdict_hash
-from stream_nb.messages import Messages, Records, Rejection
+from stream_nb.messages import NOBODY, Author, Messages, Records, Rejection
 from stream_nb.models.classes import ClassAdmission
-from stream_nb.models.counting.arrays import AUTOLEARN, LEARN, PREDICT
+from stream_nb.models.counting.arrays import AUTOLEARN, LEARN, PREDICT, TRUSTED_LABEL
 from stream_nb.models.counting.steps import make_steps
 from stream_nb.text import RECIPE
 from stream_nb.text.recipes import PLAIN_RECIPE
@@ -59,6 +59,9 @@ class Plan:
             labels = list(compress(labels, has_text))
             self.answered = np.flatnonzero(np.frombuffer(has_text, bool))
         self.steps, self.labels = make_steps(labels, action)
+        self._has_author = np.zeros(len(self.steps), bool)
+        if messages.authors and action & LEARN:
+            self._credit_authors(picked(messages.authors, self.answered))
         self.text_steps: Indices = np.arange(len(self.steps))
         """Which of the steps is each text's own."""
         self.waiting: list[int] = []
@@ -101,7 +104,7 @@ class Plan:
         if not self.store:
             return
         chosen = np.zeros(len(self._keys), bool)
-        chosen[self.answered] = self._are_met_again(self.store)
+        chosen[self.answered] = self._are_met_again(self.store) | self._has_author
         if self._messages.only_for:
             self._reject_misdirected(self.store)
         if self._messages.late:
@@ -111,18 +114,26 @@ class Plan:
             resolver = self._resolve(self._arrivals(indices), admission)
             self.waiting = indices[resolver.left_waiting()].tolist()
 
-    def grant(self, labels: Sequence[LateLabel], admission: ClassAdmission) -> None:
-        """Add labels that came to other partitions, to a plan that has no records."""
+    def grant(
+        self, labels: Sequence[LateLabel], admission: ClassAdmission, restored: Structs | None
+    ) -> None:
+        """Add labels that came to other partitions, to a plan that has no records.
+
+        With `restored`, they are those that a retraction puts back: see `Arrivals`.
+        """
         keys = np.array([late.key for late in labels], np.int64)
+        timestamps = believable(np.array([late.timestamp for late in labels], np.int64))
         arrivals = Arrivals(
             keys=keys,
             id_keys=keys,
             texts=np.full(len(keys), -1),
             afters=np.zeros(len(keys), np.int64),
             labels=[late.label for late in labels],
-            timestamps=believable(np.array([late.timestamp for late in labels], np.int64)),
+            timestamps=timestamps if restored is None else restored["timestamp"],
             fingerprints=np.zeros(0, np.uint64),
             late_label=labels.__getitem__,
+            authors=[late.author for late in labels],
+            restored=restored,
         )
         self._resolve(arrivals, admission)
 
@@ -185,6 +196,14 @@ class Plan:
         truths = np.array([0, *map(verdict_hash, self.labels[1:])])[labels[judged]]
         return FirstLabels(names_of(said, classes), differ(said, truths), judged >= on_time)
 
+    def _credit_authors(self, authors: Sequence[Author]) -> None:
+        """Tell each text's own step who gave its label."""
+        has_label = self.steps["label"] > 0
+        is_trusted = has_label & np.array([author.trusted for author in authors], bool)
+        self.steps["reporter"] = reporters_of(authors) * has_label
+        self.steps["action"][is_trusted] |= TRUSTED_LABEL
+        self._has_author = is_trusted | (self.steps["reporter"] != 0)
+
     def _reject_misdirected(self, store: LabelStore) -> None:
         """Reject each late label that was given for one text, and would now reach another."""
         taken = {*self.keys.tolist(), *self._id_keys[self.answered].tolist()}
@@ -235,10 +254,16 @@ class Plan:
         labels = picked(self._messages.labels, indices)
         timestamps = believable(self._timestamps[indices])
         records = self._records  # Through `self`, the function below would make a cycle.
+        tenants = self._messages.tenants
+        authors = picked(self._messages.authors, indices) if self._messages.authors else None
 
         def late_label(i: int) -> LateLabel:
             record = indices.item(i)
-            return LateLabel.of(records, record, keys.item(i), labels[i], timestamps.item(i))
+            late = LateLabel.of(records, record, keys.item(i), labels[i], timestamps.item(i))
+            late.author = authors[i] if authors else NOBODY
+            late.time = late.timestamp or now_ms()
+            late.tenant = tenants[record] if tenants else None
+            return late
 
         return Arrivals(
             keys=keys,
@@ -249,6 +274,7 @@ class Plan:
             timestamps=timestamps,
             fingerprints=bodies.fingerprints(Draft(entries, self._draft.bodies)),
             late_label=late_label,
+            authors=authors,
         )
 
     def _resolve(self, arrivals: Arrivals, admission: ClassAdmission) -> LabelResolver:

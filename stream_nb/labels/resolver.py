@@ -1,8 +1,6 @@
 """Ids that are met again: late labels, messages sent again, and labels that were waiting."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,18 +8,24 @@ from numpy.typing import NDArray
 
 from stream_nb.errors import Problem, Reason
 from stream_nb.jit.types import Indices, Structs
-from stream_nb.labels import blocks, rules
-from stream_nb.labels.blocks import LABELLED, ON_TRUST, RECIPE_BITS, Draft
+from stream_nb.labels import blocks, bodies, rules
+from stream_nb.labels.blocks import (
+    LABELLED,
+    ON_TRUST,
+    PASSED,
+    RECIPE_BITS,
+    REPEATED,
+    TRUSTED,
+    Draft,
+)
 from stream_nb.labels.late_label import LateLabel
 from stream_nb.labels.layout import Arrivals, Layout
 from stream_nb.labels.rules import ASSIGNMENT
 from stream_nb.labels.store import LabelStore
-from stream_nb.messages import Records, Rejection, class_key, text_of
+from stream_nb.messages import NOBODY, Author, Records, Rejection, text_of
 from stream_nb.models.classes import ClassAdmission
 from stream_nb.models.counting.arrays import PREDICT, STEP
 from stream_nb.text.recipes import PLAIN_RECIPE, UnparsableMail, with_text
-
-_MOST_PATIENCE = 365 * 86_400_000
 
 
 class LabelResolver:
@@ -42,7 +46,7 @@ class LabelResolver:
         self._arrivals = arrivals
         self._labels = labels
         self._texts = len(steps)
-        self._patience = min(store.window, _MOST_PATIENCE)
+        self._patience = store.patience
         layout = Layout(store, arrivals, source, steps, labels)
         self._standing = layout.standing
         self._kept = layout.kept
@@ -57,8 +61,7 @@ class LabelResolver:
         assignments = assignments[: rules.match(*arrays, self._patience, assignments)]
         self._assignments = self._admitted(assignments, admission)
 
-        classes = defaultdict[str, int](count(1).__next__)
-        same = np.array([0, *(classes[class_key(label)] for label in self._labels[1:])])
+        same = rules.classes_of(self._labels)
         added = np.zeros(2 * len(self._assignments), STEP)
         afters = np.zeros(len(added), np.int64)
         arrays = self._assignments, self._records, self._messages
@@ -118,13 +121,13 @@ class LabelResolver:
 
     def write(self, drafts: Sequence[Draft]) -> None:
         """Once the steps are taken, store the batch's messages with a note of all that changed."""
-        self._keep_recipes(drafts[0].entries)
+        self._amend(drafts[0].entries)
         was_waiting = len(self._kept.waiting)
         waiting = np.sort(self._keys["waiting"][self._keys["waiting"] >= was_waiting])
         has_waited = self._standing.notes["kind"] == blocks.WAITING
         ended = (has_waited | self._standing.damaged) & (self._keys["waiting"] < 0)
         self._store.write(
-            [*drafts, self._notes()],
+            [*drafts, self._passed_notes(), self._standing_notes()],
             self._labels,
             waiting=list(map(self._late_label, waiting.tolist())),
             no_longer_waiting=self._standing.keys[ended].tolist(),
@@ -168,6 +171,7 @@ class LabelResolver:
         moved = np.concatenate([self.text_steps, added_steps, [-1]])
         added["undoes"] = moved[added["undoes"]]
         self._messages["step"] = moved[self._messages["step"]]
+        self._assignments["step"] = moved[self._assignments["step"]]
         merged = np.empty(len(self.steps) + len(added), STEP)
         merged.put(self.text_steps, self.steps)
         merged.put(added_steps, added)
@@ -192,14 +196,52 @@ class LabelResolver:
             return waiting[record]
         return self._arrivals.late_label(int(record) - len(waiting))
 
-    def _keep_recipes(self, entries: Structs) -> None:
-        """A mail that was sent again is still unlearned as it was first read: plainly or not."""
+    def _author(self, record: int) -> Author:
+        waiting = self._kept.waiting
+        if record < len(waiting):
+            return waiting[record].author
+        return self._arrivals.authors[record - len(waiting)] if self._arrivals.authors else NOBODY
+
+    def _amend(self, entries: Structs) -> None:
+        """Amend the entries of the messages that were sent again, or whose label has a note.
+
+        A mail that was sent again is still unlearned as it was first read: plainly or not.
+        """
         texts = self._arrivals.texts
         arrived = entries["flags"][texts[texts >= 0]]
         flags = np.concatenate([self._standing.messages["flags"], arrived])
-        entries["flags"][self._repeats["text"]] = flags[self._repeats["message"]] & RECIPE_BITS
+        recipes = flags[self._repeats["message"]] & RECIPE_BITS
+        entries["flags"][self._repeats["text"]] = recipes | REPEATED
+        with_own_step = self._assignments["step"]
+        noted = self._records["text"][self._assignments["record"]]
+        entries["label_at"][noted[(noted >= 0) & (with_own_step >= 0)]] = 0
 
-    def _notes(self) -> Draft:
+    def _has_one_new_label(self) -> NDArray[np.bool_]:
+        """Whether this batch gave each message just one label, which stands. One note then does."""
+        owners = self._records["message"][self._assignments["record"]]
+        has_one = np.bincount(owners, minlength=len(self._messages)) == 1
+        return np.asarray(has_one & (self._messages["assignment"] >= 0))
+
+    def _passed_notes(self) -> Draft:
+        """A note for each other label of the batch, so that a retraction can go back to it."""
+        records = self._records.take(self._assignments["record"])
+        needs_notes = np.zeros(len(self._messages), bool)
+        needs_notes[self._keys["message"][self._keys["message"] >= 0]] = True
+        is_passed = (needs_notes & ~self._has_one_new_label())[records["message"]]
+        is_passed &= records["restores"] == 0
+        passed = self._assignments.compress(is_passed)
+        records = records.compress(is_passed)
+        draft = self._notes_by(PASSED, self._message_keys()[records["message"]], passed["record"])
+        has_step = passed["step"] >= 0
+        draft.entries["receipt"] = np.nan
+        draft.entries["receipt"][has_step] = self.steps["receipt"][passed["step"][has_step]]
+        draft.entries["timestamp"] = records["timestamp"]
+        draft.entries["label_at"] = records["label"]
+        draft.entries["verdict"] = records["reporter"]
+        draft.entries["flags"] = TRUSTED * records["trusted"]
+        return draft
+
+    def _standing_notes(self) -> Draft:
         """A note for each key whose newest message is not as its own entry says."""
         newest = self._keys["message"]
         rows = np.flatnonzero((newest >= 0) & (self._messages["changed"][newest] > 0))
@@ -208,9 +250,23 @@ class LabelResolver:
         steps = self.steps.take(messages["step"][has_step])
         messages["label"][has_step] = steps["label"]
         messages["receipt"][has_step] = steps["receipt"]
-        draft = Draft.of_notes(LABELLED, self._standing.keys[rows])
+        is_new = self._has_one_new_label()[newest[rows]] & (self._arrivals.restored is None)
+        records = np.append(self._assignments["record"], -1)[messages["assignment"]]
+        draft = self._notes_by(LABELLED, self._standing.keys[rows], np.where(is_new, records, -1))
         draft.entries["timestamp"] = messages["labelled_at"]
         draft.entries["label_at"] = messages["label"]
         draft.entries["receipt"] = messages["receipt"]
-        draft.entries["flags"] = ON_TRUST * ((messages["on_trust"] > 0) & (messages["label"] > 0))
+        draft.entries["verdict"] = messages["reporter"]
+        flags = ON_TRUST * ((messages["on_trust"] > 0) & (messages["label"] > 0))
+        draft.entries["flags"] = flags | TRUSTED * messages["trusted"] | REPEATED * ~is_new
+        return draft
+
+    def _notes_by(self, kind: int, keys: Indices, records: Indices) -> Draft:
+        """Notes that name the reporter of each of some records. -1 is no record."""
+        if not self._arrivals.authors and not self._kept.waiting:
+            return Draft.of_notes(kind, keys)
+        authors = (self._author(record) if record >= 0 else NOBODY for record in records.tolist())
+        draft = bodies.draft_of([author.reporter or "" for author in authors])
+        draft.entries["key"] = keys
+        draft.entries["kind"] = kind
         return draft

@@ -58,15 +58,22 @@ class Segment:
     @classmethod
     def open(cls, path: Path) -> "Segment":
         """Open a file that is not empty, and index it again if need be. A torn end is cut off."""
-        data = _mapped(path)
+        segment = cls.read(path, path.stat().st_size)
+        if not segment.sealed:
+            path.with_suffix(".index").unlink(missing_ok=True)
+            os.truncate(path, segment.size)
+        return segment
+
+    @classmethod
+    def read(cls, path: Path, size: int) -> "Segment":
+        """Open the whole blocks among a file's first `size` bytes. It changes no file."""
+        data = _mapped(path, size)
         width = blocks.width_of(data)
         segment = cls(path, 0, width)
         with suppress(FileNotFoundError, DamagedError, ValueError):
-            segment._load_index()
+            segment._load_index(size)
             return segment
-        path.with_suffix(".index").unlink(missing_ok=True)
         whole_words, entries, _, _ = blocks.survey(blocks.words(data), 0, width)
-        os.truncate(path, 8 * whole_words)
         segment = cls(path, max(FEWEST_SLOTS, 1 << (2 * entries).bit_length()), width)
         if whole_words:
             segment._take_in(8 * whole_words)
@@ -89,6 +96,12 @@ class Segment:
         if index.find(data, self.width, self.start // 8, *table, keys, places):
             self.release_pages()
 
+    def blank(self, places: Indices) -> None:
+        """Overwrite the bodies of some entries in the file, and wait until that is on the disk."""
+        with self.path.open("r+b") as file, mmap.mmap(file.fileno(), self.size) as data:
+            blocks.blank(np.frombuffer(data, np.uint8), self.width, places)
+            data.flush()
+
     def release_pages(self) -> None:
         """Keep what was just read from counting as this process's memory."""
         if isinstance(self.data, mmap.mmap):
@@ -100,7 +113,7 @@ class Segment:
         waiting = np.array(self.waiting)
         packet = Packet.of(header, {"tags": self._tags, "places": self._places, "waiting": waiting})
         snapshot.save(self.path.with_suffix(".index"), packet, files.PRIVATE)
-        self._load_index()
+        self._load_index(self.size)
 
     def delete(self) -> None:
         """Remove its files."""
@@ -121,7 +134,7 @@ class Segment:
         self.last_written = last
         self.release_pages()
 
-    def _load_index(self) -> None:
+    def _load_index(self, size: int) -> None:
         mapped = _mapped(self.path.with_suffix(".index"))
         packet = unpack(memoryview(mapped))
         summary = packet.header(_IndexHeader).of
@@ -130,7 +143,7 @@ class Segment:
             require(tags.dtype == np.uint16 and places.dtype == waiting.dtype == np.uint32)
             require(tags.shape == places.shape == (tags.size,))
             require(len(tags).bit_count() == 1 and not tags.all())
-            require(summary[0] == self.path.stat().st_size)
+            require(summary[0] == size)
             require(in_range(waiting, 0, summary[0] / 8 - self.width))
         self.size, self.entries, self.first_written, self.last_written = summary
         self.waiting = array("I", waiting.tobytes())

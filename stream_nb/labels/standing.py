@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from stream_nb.errors import DamagedError
 from stream_nb.jit.types import Indices, Structs
 from stream_nb.labels import bodies
-from stream_nb.labels.blocks import ALIAS, DAMAGED, LOCATED, RELEASED, WAITING
+from stream_nb.labels.blocks import ABSENT, ALIAS, DAMAGED, ERASED, LOCATED, RELEASED, WAITING
 from stream_nb.labels.index import ALIASES, MESSAGES, NOTES
 from stream_nb.labels.input_log import InputLog, read_again
 from stream_nb.labels.late_label import LateLabel
@@ -51,7 +51,9 @@ class Standing(NamedTuple):
 
         # A label waits only for want of a message, so any that came before it has expired.
         has_waited = (notes["kind"] == WAITING) | (notes["kind"] == RELEASED)
-        message[has_waited] = -1
+        is_erased = notes["kind"] == ERASED
+        notes["kind"][is_erased] = ABSENT
+        message[has_waited | is_erased] = -1
         notes["kind"][has_waited & (alias > note)] = RELEASED
         messages = log.read(message)
         messages["kind"][aliases["kind"] == DAMAGED] = DAMAGED

@@ -12,9 +12,10 @@ import msgspec
 import numpy as np
 
 from stream_nb.errors import Problem, Reason
-from stream_nb.jit.types import Indices
+from stream_nb.jit.types import Indices, Structs
 from stream_nb.labels import blocks, bodies
 from stream_nb.labels.blocks import ASKED, RELEASED, WAITING, Draft
+from stream_nb.labels.history import History
 from stream_nb.labels.index import ALIASES, MESSAGES, QUESTIONS
 from stream_nb.labels.input_log import InputLog
 from stream_nb.labels.late_label import LateLabel
@@ -27,6 +28,8 @@ from stream_nb.state.packet import Bytes
 log = logging.getLogger(__name__)
 
 MAX_WAITING = 1_000_000
+_MOST_PATIENCE = 365 * 86_400_000
+_READ_AT_ONCE = 10_000
 UNMATCHED = "the label expired: no message with its id came within the window"
 GONE = Problem(Reason.LABEL_EXPIRED, "the label expired: its message is no longer in the input")
 
@@ -48,14 +51,24 @@ class LabelStore:
     window's room. Use it from one thread at a time.
     """
 
-    def __init__(self, folder: Path, end: int, settings: StateSettings, shares: int = 1) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        end: int,
+        settings: StateSettings,
+        shares: int = 1,
+        *,
+        read_only: bool = False,
+    ) -> None:
         self.window = int(settings.window_days * 86_400_000)
         """In milliseconds."""
+        self.patience = min(self.window, _MOST_PATIENCE)
+        """The longest that a label can have been on its way, in milliseconds."""
         self.autolearns = settings.autolearn
         self.input_log: InputLog | None = None
         """If it is set, the store keeps only where a message is, as far as that will do."""
         self._all_room = int(settings.window_gb * 1e9)
-        self._log = Log(folder, end, self.window, self._all_room // shares)
+        self._log = Log(folder, end, self.window, self._all_room // shares, read_only=read_only)
         self._unsent: list[bytes] = []
         self._claims: list[Indices] = []
         self._passed_over: dict[int, Problem] = {}
@@ -108,6 +121,24 @@ class LabelStore:
             standing.messages["kind"][np.isin(standing.keys, [*self._passed_over])] = blocks.DAMAGED
         return standing
 
+    def scan(self) -> Iterator[tuple[Indices, Indices, Structs]]:
+        """Every entry, as `Log.scan` gives them."""
+        return self._log.scan()
+
+    def blank(self, places: Indices) -> None:
+        """Overwrite the bodies of the sound entries at some places with zeros."""
+        self._log.blank(places)
+
+    def history(self) -> History:
+        """A reader of all the labels that the messages have been given."""
+        return History(self._log, self.patience)
+
+    def waiting_labels(self) -> Iterator[LateLabel]:
+        """The labels that wait for their message."""
+        keys = np.sort(np.fromiter(self._waits, np.int64))
+        for start in range(0, len(keys), _READ_AT_ONCE):
+            yield from self.recall(self.standing(keys[start : start + _READ_AT_ONCE])).waiting
+
     @contextmanager
     def passing_over(self, keys: list[int], problem: Problem) -> Iterator[None]:
         """Refuse labels for the messages with these keys, for the length of the block."""
@@ -122,14 +153,19 @@ class LabelStore:
         """Read the labels and the bodies of what was looked up."""
         return Recalled(self._log, standing)
 
-    def fingerprint(self, key: int) -> int | None:
-        """The fingerprint of the message that a label for this key would reach, if there is one."""
+    def message_for(self, key: int) -> Standing | None:
+        """The one sound message that a label for this key would reach, if there is one."""
         standing = self.standing(np.array([key], np.int64))
         row = int(standing.keys.searchsorted(key))
         row = row if standing.aliases[row] < 0 else standing.aliases[row]
         if standing.messages["kind"][row] >= blocks.DAMAGED:
             return None
-        return int(self.recall(standing).fingerprints[row])
+        return Standing(*(column[row : row + 1] for column in standing))
+
+    def fingerprint(self, key: int) -> int | None:
+        """The fingerprint of the message that a label for this key would reach, if there is one."""
+        standing = self.message_for(key)
+        return int(self.recall(standing).fingerprints[0]) if standing else None
 
     def write(
         self,
@@ -269,10 +305,10 @@ class LabelStore:
 
     @property
     def has_expired_blocks(self) -> bool:
-        """Whether `erase` has something to delete."""
+        """Whether `drop_expired` has something to delete."""
         return self.start < self._erasable
 
-    def erase(self) -> None:
+    def drop_expired(self) -> None:
         """Delete what `expire` has marked, once its error records are safe."""
         self._log.drop_before(self._erasable)
 

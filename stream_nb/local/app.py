@@ -12,6 +12,7 @@ from typing import Self
 from stream_nb.errors import StreamNBError
 from stream_nb.labels import LabelStore
 from stream_nb.local.checkpoints import Checkpoints, NoCheckpoints, refuse_kafka_folder
+from stream_nb.local.inbox import Inbox
 from stream_nb.local.progress import Progress, Read
 from stream_nb.local.sinks import Sink
 from stream_nb.messages import Messages, Records
@@ -62,7 +63,8 @@ class LocalApp:
         self._has_uncommitted_input = False
         with ExitStack() as resources:
             self._folder = resources.enter_context(closing(StateFolder(config.state, self.monitor)))
-            refuse_kafka_folder(self._folder)
+            self._folder.identity({"app": None})
+            refuse_kafka_folder(self._folder.path)
             output = config.stream.output
             self._output = Sink(output, sys.stdout.buffer) if output else None
             self._errors = Sink(config.stream.errors, sys.stderr.buffer)
@@ -116,10 +118,9 @@ class LocalApp:
         """
         with self._exclusively():
             outcome = self.task.process(self.task.prepare_decoded(records, messages, action))
-            self.progress.replayable = False
             self.task.expire()
             with busy("writing labels", waits=True):
-                self._commit(sync=True)
+                self._commit_for_good()
             return outcome
 
     def close(self) -> None:
@@ -249,6 +250,11 @@ class LocalApp:
         self.monitor.committed(time.perf_counter() - started)
         self._tidy()
 
+    def _commit_for_good(self) -> None:
+        """Commit work that no input would bring again, so that no power failure loses it."""
+        self.progress.replayable = False
+        self._commit(sync=True)
+
     def _count_blocks(self, blocks: list[bytes]) -> None:
         """The store has written them already, so only their size matters here."""
         self._unsaved_bytes += sum(map(len, blocks))
@@ -264,6 +270,7 @@ class LocalApp:
         while not self._closing.wait(_TICK):
             with suppress(Exception, KeyboardInterrupt), self._exclusively():
                 self._keep_up()
+                Inbox(self._folder.path).carry_on(self.task, self._commit_for_good)
 
     def _keep_up(self) -> None:
         if self.task.expire() or self._has_uncommitted_input:

@@ -14,7 +14,7 @@ from stream_nb.models import loading
 from stream_nb.models.counting import changes
 from stream_nb.models.counting.changes import Change
 from stream_nb.models.counting.model import CountingModel
-from stream_nb.runtime.folder import StateFolder
+from stream_nb.runtime.folder import StateFolder, identity_of
 from stream_nb.settings import Config, DecisionSettings, ModelSettings
 from stream_nb.state import snapshot
 from stream_nb.state.packet import Packet, validating
@@ -79,7 +79,7 @@ class Checkpoints(NoCheckpoints):
             state = super().restore(config, seed)
             state.progress.seed = state.model.digest()
             return state
-        model, decisions, progress = self._replay(self._newest_snapshot())
+        model, decisions, progress = last_commit(self._folder.path, self._has_torn_output)
         if seed and Path(str(config.model_file.model)).resolve() != self._folder.path.resolve():
             self._check_seed(seed, progress)
         config = config.with_stored(model.settings, decisions or config.decisions)
@@ -137,36 +137,6 @@ class Checkpoints(NoCheckpoints):
         for sink in self._sinks:
             sink.sync()
 
-    def _newest_snapshot(self) -> Packet:
-        for packet in _snapshots(self._folder.path):
-            return packet
-        raise StateError(
-            f"no snapshot in {self._folder.path} can be read, and its journal does not reach back "
-            "to the start. Put a backup there, or begin again with another --state"
-        )
-
-    def _replay(self, start: Packet) -> tuple[CountingModel, DecisionSettings | None, Progress]:
-        """Bring a snapshot up to the last commit. Early folders have stored no decisions."""
-        model = CountingModel.from_state(start)
-        header = start.header(StreamHeader)
-        reached = header.progress
-        decisions = header.decisions
-        for entry in self._journal.entries(reached.entry + 1):
-            header = entry.header(StreamHeader)
-            if header.progress.replayable and self._has_torn_output(header.progress):
-                break
-            reached = header.progress
-            decisions = header.decisions or decisions
-            if header.settings:
-                with validating():
-                    model = model.with_settings(ModelSettings.pick(header.settings))
-            for change in changes.from_packet(entry):
-                model.apply(change)
-        else:
-            self._refuse_gap(reached.entry)
-        with validating():
-            return model, DecisionSettings.pick(decisions) if decisions else None, reached
-
     def _has_torn_output(self, progress: Progress) -> bool:
         """Whether the power failed before a commit's answers were on the disk."""
         progress.move_to(self._folder.path)
@@ -176,12 +146,45 @@ class Checkpoints(NoCheckpoints):
                 return True
         return False
 
-    def _refuse_gap(self, last_entry: int) -> None:
-        if any(int(path.stem) > last_entry + 1 for path in self._journal.paths()):
+
+def last_commit(
+    folder: Path, is_torn: Callable[[Progress], bool] = lambda _: False
+) -> tuple[CountingModel, DecisionSettings | None, Progress]:
+    """Replay a folder's journal on its newest snapshot. Early folders have stored no decisions.
+
+    It stops before a commit whose input can be read again, if that commit `is_torn`.
+    """
+    start = next(_snapshots(folder), None)
+    if start is None:
+        raise StateError(
+            f"no snapshot in {folder} can be read, and its journal does not reach back "
+            "to the start. Put a backup there, or begin again with another --state"
+        )
+    journal = Journal(folder / "journal")
+    files_before = journal.paths()  # A stream that runs meanwhile may start another.
+    model = CountingModel.from_state(start)
+    header = start.header(StreamHeader)
+    reached = header.progress
+    decisions = header.decisions
+    for entry in journal.entries(reached.entry + 1):
+        header = entry.header(StreamHeader)
+        if header.progress.replayable and is_torn(header.progress):
+            break
+        reached = header.progress
+        decisions = header.decisions or decisions
+        if header.settings:
+            with validating():
+                model = model.with_settings(ModelSettings.pick(header.settings))
+        for change in changes.from_packet(entry):
+            model.apply(change)
+    else:
+        if any(int(path.stem) > reached.entry + 1 for path in files_before):
             raise StateError(
-                f"the journal in {self._folder.path} has a gap after its last sound snapshot. "
+                f"the journal in {folder} has a gap after its last sound snapshot. "
                 "To go on from that snapshot, pass the folder as --model, with another --state"
             )
+    with validating():
+        return model, DecisionSettings.pick(decisions) if decisions else None, reached
 
 
 def holds_state(folder: Path) -> bool:
@@ -198,10 +201,10 @@ def with_stored_settings(config: Config) -> Config:
     return config.with_stored(loading.stored_settings(stored), config.decisions)
 
 
-def refuse_kafka_folder(folder: StateFolder) -> None:
+def refuse_kafka_folder(folder: Path) -> None:
     """A Kafka worker's folder is only a cache, so nothing else may write to it."""
-    if app := folder.identity({"app": None}).get("app"):
-        raise StateError(f"{folder.path} belongs to the Kafka app {app}: use another --state")
+    if app := identity_of(folder).get("app"):
+        raise StateError(f"{folder} belongs to the Kafka app {app}: use another --state")
 
 
 def _snapshots(folder: Path) -> Iterator[Packet]:

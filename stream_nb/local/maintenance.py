@@ -18,7 +18,7 @@ def forget_tenant(config: Config, tenant: str) -> int:
     if not holds_state(Path(str(config.state.state))):
         raise StateError(f"{config.state.state} is not a state folder that a stream has used")
     with closing(StateFolder(config.state, Monitor())) as folder:
-        refuse_kafka_folder(folder)
+        refuse_kafka_folder(folder.path)
         checkpoints = Checkpoints(folder, sinks=[])
         state = checkpoints.restore(config, seed=None)
         if not state.model.settings.tenant_field:

@@ -89,6 +89,8 @@ def _decoded(mix: Mix, decoders: dict[str, Decoder]) -> tuple[Records, Messages]
     )
     if parts[0].tenants:
         messages.tenants = mix.arrange([part.tenants or () for part in parts])
+    if parts[0].authors:
+        messages.authors = mix.arrange([part.authors or () for part in parts])
     values = mix.arrange([records.values for _, records in mix.parts])
     offsets = mix.arrange([records.offsets for _, records in mix.parts])
     return Records(values, offsets), messages

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from stream_nb.errors import Problem, Reason
-from stream_nb.jit.types import Indices
+from stream_nb.jit.types import Indices, Structs
 from stream_nb.labels import LabelStore, LateLabel, Plan
 from stream_nb.labels.layout import picked
 from stream_nb.labels.store import GONE
@@ -96,11 +96,15 @@ class Engine:
             batch = self._prepare_again(batch)
         return self._resolve_and_carry_out(batch, lambda plan: plan.consult(admission))
 
-    def grant(self, labels: Sequence[LateLabel], store: LabelStore) -> Outcome:
-        """Apply labels that came to other partitions."""
+    def grant(
+        self, labels: Sequence[LateLabel], store: LabelStore, restored: Structs | None = None
+    ) -> Outcome:
+        """Apply labels that came to other partitions or, with `restored`, that are put back."""
         batch = self.prepare(Records([], []), Messages([], [], []), LEARN, store)
         admission = self._admission()
-        return self._resolve_and_carry_out(batch, lambda plan: plan.grant(labels, admission))
+        return self._resolve_and_carry_out(
+            batch, lambda plan: plan.grant(labels, admission, restored)
+        )
 
     def explain(self, text: Content) -> Explanation:
         """Say why a text gets its verdict. It gets none until two classes are known."""

@@ -22,8 +22,13 @@ from stream_nb.state import files, snapshot
 
 log = logging.getLogger(__name__)
 
+_IDENTITY = "identity.json"
 MOST_REPLAYED_BYTES = 512 << 20
 """A snapshot comes early rather than let a restart replay more than this."""
+
+
+class FolderInUse(StateError):
+    """Another process holds the lock of a state folder."""
 
 
 class StateFolder:
@@ -44,7 +49,7 @@ class StateFolder:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             os.close(self._lock)
-            raise StateError(
+            raise FolderInUse(
                 f"another process is using {path}: give each its own --state"
             ) from None
         self._every = settings.snapshot_every
@@ -62,13 +67,10 @@ class StateFolder:
 
     def identity(self, fresh: dict[str, Any]) -> dict[str, Any]:
         """Whose folder this is. A new one takes `fresh`."""
-        path = self.path / "identity.json"
+        path = self.path / _IDENTITY
         if not path.exists():
             files.write_atomically(path, [orjson.dumps(fresh)])
-        try:
-            return dict(orjson.loads(path.read_bytes()))
-        except (TypeError, ValueError):
-            raise StateError(f"{path} is damaged: delete it, and start again") from None
+        return identity_of(self.path)
 
     def snapshot_due(self, unsaved_bytes: int) -> bool:
         """Whether to take a snapshot now, with so much written since the last one."""
@@ -105,3 +107,12 @@ class StateFolder:
         os.close(self._lock)
         if self.is_temporary:
             shutil.rmtree(self.path, ignore_errors=True)
+
+
+def identity_of(folder: Path) -> dict[str, Any]:
+    """Whose a state folder is. That of one which nobody has used is empty."""
+    path = folder / _IDENTITY
+    try:
+        return dict(orjson.loads(path.read_bytes())) if path.exists() else {}
+    except (TypeError, ValueError):
+        raise StateError(f"{path} is damaged: delete it, and start again") from None

@@ -1,5 +1,6 @@
 """What a running stream tells whoever watches it."""
 
+from stream_nb.jit.types import Indices
 from stream_nb.messages import Rejection
 from stream_nb.runtime.batch import Outcome
 from stream_nb.runtime.engine import Engine
@@ -24,6 +25,9 @@ class Monitor:
 
     def rejected(self, rejections: list[Rejection]) -> None:
         """Error records are being written: those of a batch, or of labels that expired."""
+
+    def erased(self, keys: Indices) -> None:
+        """An operator has erased the messages with these keys in the label store."""
 
     def committed(self, seconds: float) -> None:
         """A commit has ended. May be called from another thread."""

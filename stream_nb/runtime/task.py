@@ -142,9 +142,9 @@ class StreamTask:
         return Checkpoint(changes, self.store.take_blocks(), self.store.end, self.take_rejections())
 
     def committed(self) -> None:
-        """Erase the kept messages that have expired, now that their error records are safe."""
+        """Delete the kept messages that have expired, now that their error records are safe."""
         if self.store:
-            self.store.erase()
+            self.store.drop_expired()
 
     def _report(self, outcome: Outcome, started: float) -> Outcome:
         self.reject(outcome.rejections)

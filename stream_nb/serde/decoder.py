@@ -1,10 +1,10 @@
 """From records to messages: which of their fields are the text, the label and the id."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from stream_nb.errors import InputError, Problem, Reason
-from stream_nb.messages import MAX_RECORD_BYTES, Messages, Problems, Records
+from stream_nb.messages import MAX_RECORD_BYTES, Author, Messages, Problems, Records
 from stream_nb.serde import columns, debezium, parts, paths, raw
 from stream_nb.serde.deserializer import Columns, Deserializer, Values
 from stream_nb.serde.formats import deserializer_for
@@ -12,7 +12,7 @@ from stream_nb.serde.framing import name_framings
 from stream_nb.serde.learned import LearnedFields
 from stream_nb.serde.limits import MAX_PART_BYTES, BatchTooLarge
 from stream_nb.serde.paths import ABSENT
-from stream_nb.serde.values import clean_id, clean_tenant
+from stream_nb.serde.values import clean_id, clean_reporter, clean_tenant, is_trusted
 from stream_nb.settings import ReadingConfig
 from stream_nb.settings.config import ROLES
 
@@ -84,6 +84,8 @@ class Decoder:
             errors=problems,
             tenants=tenants,
         )
+        if self._input.reporter_field or self._input.trusted_field:
+            messages.authors = self._authors(fields, written_labels, problems)
         if self._copied:
             messages.copies = columns.copies(fields, self._copied, contents, problems)
         if not all(contents):
@@ -130,6 +132,7 @@ class Decoder:
         """List all that is read. Of a raw record, only what the user named: never a label."""
         names = [*self.text_fields, *self._feature_fields, *self._copied, self._tenant_field]
         names += [self._input.source_field, self.operation_field]
+        names += [self._input.reporter_field, self._input.trusted_field]
         if self.deserializer.is_raw:
             names += [self._input.id_field]
         else:
@@ -205,6 +208,21 @@ class Decoder:
             return list(beside or [None] * len(records.offsets))
         in_value = fields[self.label_field]
         return columns.first_present(in_value, beside) if beside else in_value
+
+    def _authors(self, fields: Columns, labels: list[Any], problems: Problems) -> list[Author]:
+        """Say who gave each label. A record without a label is not at fault for these fields."""
+
+        def cleaned(name: str | None, clean: Callable[[Any], Any]) -> list[Any]:
+            if not name:
+                return [None] * len(labels)
+            pairs = zip(fields[name], labels, strict=True)
+            of_labels = [ABSENT if label is ABSENT else value for value, label in pairs]
+            return columns.convert(clean, of_labels, problems)
+
+        reporters = cleaned(self._input.reporter_field, clean_reporter)
+        return list(
+            map(Author, reporters, map(bool, cleaned(self._input.trusted_field, is_trusted)))
+        )
 
     def _sort_out_textless(
         self,

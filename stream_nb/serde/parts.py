@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from stream_nb.messages import Messages, Records
+from stream_nb.messages import NOBODY, Messages, Records
 from stream_nb.serde.deserializer import problem_of
 
 _PARTS = 8  # With halves, a slow record would be read again three times as often.
@@ -42,8 +42,9 @@ def _extend(whole: Messages, part: Messages) -> None:
     whole.labels += part.labels
     whole.errors |= {start + index: problem for index, problem in part.errors.items()}
     whole.late += [start + index for index in part.late]
-    for name in ("tenants", "copies"):  # A part that is one error has neither column.
+    # A part that is one error has none of these columns.
+    for name, gap in ("tenants", None), ("copies", None), ("authors", NOBODY):
         before = getattr(whole, name)
         added = getattr(part, name)
         if before or added:
-            setattr(whole, name, (before or [None] * start) + (added or [None] * len(part.ids)))
+            setattr(whole, name, (before or [gap] * start) + (added or [gap] * len(part.ids)))

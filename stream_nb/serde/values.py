@@ -51,6 +51,21 @@ def clean_tenant(value: object) -> str | None:
     return None if name is None else str(name)
 
 
+def clean_reporter(value: object) -> str | None:
+    """Return a reporter's name, or None if it is empty. As with ids, 7 and "7" are the same."""
+    name = clean_id(value, "a reporter")
+    return None if name is None else str(name)
+
+
+def is_trusted(value: object) -> bool:
+    """Read the field that marks a trusted label. A table has it as a word or a digit."""
+    value = _single(value)
+    word = str(value).strip().lower() if type(value) in (bool, int, str) else None
+    if word not in ("true", "1", "false", "0", ""):
+        raise InputError(f"the trusted field must be true or false, not {describe(value)}")
+    return word in ("true", "1")
+
+
 def clean_label(value: object) -> str | None:
     """Return the trimmed string that a label stands for, or None if that is empty."""
     value = _single(value)

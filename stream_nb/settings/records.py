@@ -31,6 +31,12 @@ class InputSettings(Settings, frozen=True):
     source_header: Annotated[
         str | None, about("A Kafka header with the source of an id in a header or key.", "NAME")
     ] = None
+    reporter_field: Annotated[
+        str | None, about("The field that says who gave a record's label.", "NAME")
+    ] = None
+    trusted_field: Annotated[
+        str | None, about("The field that is true on a label which must be believed.", "NAME")
+    ] = None
     encoding: Annotated[str | None, about("The encoding of input files.", "NAME")] = None
 
     def __post_init__(self) -> None:

@@ -42,9 +42,18 @@ class Request:
 
     @property
     def extra_fields(self) -> tuple[str, ...]:
-        """The feature, tenant and source fields: part of a message, but not its text or label."""
+        """The fields that are part of a message, but not its text, label or id."""
         model = self.config.model
-        named = filter(None, [model.tenant_field, self.settings.source_field])
+        settings = self.settings
+        named = filter(
+            None,
+            [
+                model.tenant_field,
+                settings.source_field,
+                settings.reporter_field,
+                settings.trusted_field,
+            ],
+        )
         return (*model.feature_field, *named)
 
     @property

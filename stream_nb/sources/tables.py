@@ -140,6 +140,8 @@ class Table:
         settings = {
             request.config.model.tenant_field: "tenant_field",
             request.settings.source_field: "source_field",
+            request.settings.reporter_field: "reporter_field",
+            request.settings.trusted_field: "trusted_field",
         }
         names = []
         for field in request.extra_fields:

@@ -93,6 +93,11 @@ def tenant_hash(name: str) -> int:
     return xxh3_64_intdigest(name.encode("utf-8", "surrogatepass")) >> 2 | 1 << 62
 
 
+def reporter_hash(name: str) -> int:
+    """The number that stands for a reporter, which is no tenant's. It is a stored format."""
+    return tenant_hash(name) >> 1
+
+
 def _cut_run(items: NDArray[Any], bounds: Indices) -> tuple[NDArray[Any], Indices]:
     return (items[bounds[0] : bounds[-1]], bounds - bounds[0]) if len(bounds) else (items, bounds)
 

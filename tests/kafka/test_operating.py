@@ -46,6 +46,66 @@ def test_texts_are_kept_until_the_input_may_be_described(app, secured):
     assert (b"lunch" in kept, b"dinner" in kept) == (True, False)
 
 
+def test_a_flood_of_false_labels_is_retracted_while_a_worker_is_killed(app, secured):
+    def show(id):
+        return orjson.loads(succeed(app, "show", id, "--json", *app.login).stdout)
+
+    def digest():
+        return orjson.loads(succeed(app, "inspect", "--json", *app.login).stdout)["digest"]
+
+    grant(secured, ("TOPIC", app.input, "DESCRIBE_CONFIGS"))
+    app.options += ["--reporter-field", "by"]
+    app.send(stream(600, 2, late=0))
+    app.run()
+    succeed(app, "label", "m0-0", "moderated", "--trusted", "--reporter", "mod", *app.login)
+    app.run()
+    before = digest()
+    flood = [{"id": f"m0-{i}", "label": "junk", "by": "eve"} for i in range(300)]
+    app.send((Record(label, None, i % 2) for i, label in enumerate(flood)), app.feedback)
+    workers = [app.start(state) for state in "ab"]
+    app.wait(lambda: status(app)["class_counts"].get("junk") == 299, "the flood", workers)
+    moderated = show("m0-0")
+    assert (moderated["label"], moderated["reporter"]) == ("moderated", "mod")
+    assert moderated["text"] == stream(1)[0].value["text"]
+    assert moderated["explanation"]["words"]
+
+    done = succeed(app, "retract", "--reporter", "eve", "--yes", *app.login)
+    assert "takes back 300 labels" in done.stderr
+    workers[0].kill()
+    workers[1].stop()
+    app.run("empty")
+    assert digest() == before
+    assert "takes back 0" in succeed(app, "retract", "--reporter", "eve", *app.login).stderr
+    assert not app.errors()
+
+
+def test_an_erased_text_is_in_no_file_of_any_worker(app):
+    def has_secret(*states):
+        paths = [path for state in states for path in (app.folder / state).rglob("*")]
+        return any(b"secret" in path.read_bytes() for path in paths if path.is_file())
+
+    app.send(Record({"id": i, "text": f"secret {i}", "label": "spam"}, None, i % 2) for i in (0, 1))
+    app.send(
+        Record({"id": f"m{i}", "text": "lunch", "label": "ham"}, None, i % 2) for i in range(6)
+    )
+    workers = [app.start(state) for state in "ab"]
+    app.wait(lambda: len(app.answers()) == 8, "the answers", workers)
+    app.wait(lambda: len(status(app)["workers"]) == 2, "both workers", workers)
+    app.wait(lambda: has_secret("a", "b"), "the kept texts", workers)
+    said = succeed(app, "erase", "--id", 0, "--id", 1, "--yes", *app.login).stderr
+    assert "erases 2 messages" in said
+    assert f"in {app.input} and {app.feedback}, until you" in said
+    assert f"in {app.name}-recent, if it was written there, until 2" in said
+    app.wait(lambda: status(app)["class_counts"] == {"ham": 6}, "the unlearning", workers)
+    app.wait(lambda: not has_secret("a", "b"), "the blanking", workers)
+    for worker in workers:
+        worker.stop()
+    app.send([{"id": "m0", "label": None}])
+    assert learned(app.run("empty")) == {"ham": 5}
+    assert not has_secret("a", "b", "empty")
+    assert "no message with the id" in stream_nb(app, "show", 0, *app.login).stderr
+
+
 def test_status_errors_replay_and_deletion(app, secured):
     name = app.name
     headers = [("label", b"spam"), ("trace", None)]

@@ -26,7 +26,7 @@ def fill(stream, count):
     for first in range(0, count, 20):
         stream.feed(*numbered(first, 20))
         stream.store.expire()
-        stream.store.erase()
+        stream.store.drop_expired()
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def test_text_is_erased_once_the_window_has_passed(stream, tmp_path, days_later)
     for days, files in ((6.9, 1), (7.1, 0)):
         days_later(days)
         stream.store.expire()
-        stream.store.erase()
+        stream.store.drop_expired()
         assert len(list((tmp_path / "store").iterdir())) == files
 
 

@@ -12,8 +12,10 @@ import numpy as np
 from stream_nb.errors import DamagedError
 from stream_nb.kafka import wire
 from stream_nb.kafka.topology.app import Topology
+from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint
 from stream_nb.kafka.transaction import Transaction
 from stream_nb.labels import LabelStore
+from stream_nb.labels.erasure import blank_erased
 from stream_nb.labels.log import SEGMENTS
 from stream_nb.settings import StateSettings
 from stream_nb.state import files, snapshot
@@ -63,8 +65,15 @@ class LabelCache:
         if self.store.end and not self.store.is_whole():
             self._start_afresh()
 
-    def catch_up(self, end: int, offsets: range, keep_alive: Callable[[], None]) -> None:
-        """Bring the store to the position `end`, from the `offsets` that the topic holds."""
+    def catch_up(
+        self, checkpoint: PartitionCheckpoint, offsets: range, keep_alive: Callable[[], None]
+    ) -> None:
+        """Bring the store to a checkpoint, from the `offsets` that the topic holds."""
+        self._restore(checkpoint.label_store, offsets, keep_alive)
+        if checkpoint.has_erased:
+            blank_erased(self.store)  # The topic still has those texts.
+
+    def _restore(self, end: int, offsets: range, keep_alive: Callable[[], None]) -> None:
         if self.store.end >= end:
             return
         if self.store.end and self._offset < offsets.start:

@@ -158,8 +158,8 @@ class PartitionRecovery:
                 folder = self.folder.subfolder("recent") / str(p)
                 caches[p] = LabelCache(self.topology, p, folder, self.state_settings)
             self.folder.wait()  # A snapshot that is being written may still use the cache's files.
-            position = self.model_store.checkpoints[p].label_store
-            caches[p].catch_up(position, range(starts[p], ends[p]), self._keep_alive)
+            checkpoint = self.model_store.checkpoints[p]
+            caches[p].catch_up(checkpoint, range(starts[p], ends[p]), self._keep_alive)
 
     def _resume(self, starts: dict[str, list[int]]) -> None:
         """Seek to the checkpoints, in the input, the relay and the feedback topic."""

@@ -3,6 +3,7 @@
 import msgspec
 
 from stream_nb.kafka.clients import Topic
+from stream_nb.runtime.commands import Command
 from stream_nb.settings import Format
 
 
@@ -41,6 +42,10 @@ class PartitionCheckpoint(msgspec.Struct):
     """How the messages in its label store were decoded, from each of some positions on."""
     waiting: int = 0
     """How many labels wait there for their messages."""
+    commands: list[Command] = []
+    """The commands that it has read from the relay, and has yet to finish."""
+    has_erased: bool = False
+    """Whether it has ever erased messages. A copy of its store then has texts to blank."""
     announced: int = 0
     """The other partitions remember the ids of the labels that wait before this position."""
     announced_to: int = 0

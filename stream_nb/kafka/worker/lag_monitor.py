@@ -67,6 +67,7 @@ class LagMonitor:
             checkpoint = self._model_store.checkpoints[p]
             return (
                 checkpoint.relay >= relay_ends[p]
+                and not checkpoint.commands
                 and checkpoint.has_announced_all(topology.partitions - 1)
                 and (p in assigned or consumer.position(journal, p) >= journal_ends[p])
                 and all(

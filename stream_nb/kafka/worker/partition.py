@@ -16,9 +16,11 @@ from stream_nb.kafka.topology.checkpoint import JournalHeader, PartitionCheckpoi
 from stream_nb.kafka.transaction import Transaction
 from stream_nb.kafka.worker.label_exchange import LabelExchange
 from stream_nb.kafka.worker.output_router import OutputRouter
+from stream_nb.labels.erasure import Erasure
 from stream_nb.models.counting import changes
 from stream_nb.models.counting.arrays import LEARN
 from stream_nb.runtime import Batch, BatchPipeline, Engine, Monitor, StreamTask
+from stream_nb.runtime.commands import carry_on
 from stream_nb.runtime.quarantine import Quarantine
 from stream_nb.runtime.text_field_check import TextFieldCheck
 from stream_nb.serde.decoder import Decoder
@@ -99,15 +101,19 @@ class Partition:
                 self._take_relayed(relay.read(run), transaction)
 
     def tend(self) -> bool:
-        """Do what time alone calls for. Returns whether there is now something to commit."""
+        """Do what time alone calls for, and a part of any command.
+
+        Returns whether there is now something to commit.
+        """
+        has_obeyed = self._carry_on_command()
         if not self._cache or not self._exchange:
-            return False
+            return has_obeyed
         checkpoints = self._context.model_store.checkpoints
         store = self._cache.store
         store.share_room(other.kept_bytes for other in checkpoints if other is not self.checkpoint)
         has_expired = self.task.expire()
         has_shrunk = store.size != self.checkpoint.kept_bytes
-        return has_expired or has_shrunk or self._exchange.is_announcement_due()
+        return has_obeyed or has_expired or has_shrunk or self._exchange.is_announcement_due()
 
     def has_moved(self, positions: PartitionCheckpoint) -> bool:
         """With no record read, it may still have passed a marker or an aborted transaction."""
@@ -150,6 +156,16 @@ class Partition:
             transaction.offsets[str(topology.feedback), number] = checkpoint.feedback[key], ""
         return sum(map(len, work.blocks))
 
+    def _carry_on_command(self) -> bool:
+        """Do a part of the oldest command. Returns whether there was one."""
+        commands = self.checkpoint.commands
+        if not commands:
+            return False
+        self.checkpoint.has_erased |= isinstance(commands[0], Erasure)
+        left = carry_on(self.task, commands[0])
+        commands[:1] = [left] if left else []
+        return True
+
     def _journalled(self, offset: int, size: int) -> None:
         self.checkpoint.journal = offset
         self.checkpoint.journal_bytes += size
@@ -184,7 +200,8 @@ class Partition:
         self.checkpoint.messages += len(outcome.answered)
 
     def _take_relayed(self, relayed: relay.Relayed, transaction: Transaction) -> None:
-        for run in relayed.commands:
+        self.checkpoint.commands += relayed.commands
+        for run in relayed.teaching:
             if run.keys[0] == relay.LEARN:
                 self._learn(run, self._context.learn_record_decoder)
                 continue

@@ -47,6 +47,11 @@ declines, and UNLEARN | AUTOLEARN takes that back. PREDICT | EXPLAIN also fills 
 """
 SCORED = 32
 """With LEARN, says that the step before has just scored the same message, and nothing since."""
+TRUSTED_LABEL = 64
+"""With LEARN, says that the label is to be believed in full."""
+RESTORE = 128
+"""With LEARN, counts the message by the step's receipt again, as it was before an UNLEARN. With
+AUTOLEARN too, that was a verdict."""
 
 STEP = np.dtype(
     [
@@ -54,6 +59,7 @@ STEP = np.dtype(
         ("action", "i4"),
         ("label", "i4"),  # Its place in the batch's labels, or 0. AUTOLEARN sets it, if it learns.
         ("undoes", "i4"),  # For UNLEARN: the earlier step to take back, or -1.
+        ("reporter", "i8"),  # The `reporter_hash` of whoever gave the label, or 0.
         ("familiarity", "f8"),  # adaptive: set by PREDICT.
         ("receipt", "f8"),  # What learning sets and unlearning needs: see lesson.py.
     ]

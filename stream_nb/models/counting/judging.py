@@ -12,6 +12,7 @@ from stream_nb.models.counting import (
     familiarity,
     lesson,
     passages,
+    reporters,
     subclasses,
     tenants,
 )
@@ -85,8 +86,13 @@ def is_labelled_copy(t: Counters, column: int) -> bool:
 
 
 @helper
-def lesson_from_label(t: Counters, column: int, tenant: int) -> int:
-    """Correct the blend by the label of the message just scored, and return the lesson."""
+def lesson_from_label(
+    t: Counters, column: int, tenant: int, reporter: int, is_trusted: bool
+) -> int:
+    """Correct the blend by the label of the message just scored, and return the lesson.
+
+    A label speaks for its tenant or, if it has none, for its reporter. No trusted one is doubted.
+    """
     head = t.head[0]
     shared = t.work[PROBABILITIES + head.last_shared_stage]
     probability = shared[column]
@@ -95,40 +101,49 @@ def lesson_from_label(t: Counters, column: int, tenant: int) -> int:
     flags = _pieces_flag(t, column)
     support = 0.0
     is_lone = False
+    is_in_bounds = True
+    speaker = tenant or reporter
     if probability < shared[verdict]:
         flags |= lesson.REPORTED
-        signatures = campaigns.read_signatures(t, tenant)
+        signatures = campaigns.read_signatures(t, speaker)
         support = CORROBORATION * campaigns.corroboration(t, signatures, column, verdict)
-        if tenant:
+        flags |= lesson.DISSENTS if tenant else 0
+        if speaker and not is_trusted:
             reports = campaigns.reports(t, signatures, column)
             is_young = t.classes[column].learned < YOUNG_CLASS
             is_repeat = campaigns.reports(t, signatures + SIGNATURES, column) > 0 and not is_young
             is_lone = shared[verdict] >= SURE_OF_OTHERS and not reports and not is_young
-            has_say = tenants.may_dissent(t, column) and not is_repeat
-            flags |= lesson.DISSENTS | (0 if has_say else lesson.PRIVATE)
+            is_in_bounds = not reporter or reporters.may_dissent(t, reporter, column)
+            has_say = is_in_bounds and (not tenant or tenants.may_dissent(t, column))
+            flags |= 0 if has_say and not is_repeat else lesson.PRIVATE
 
-    doubt = max(t.class_blend[column].noise - USUAL_NOISE, 0.0)
-    turn = blend.take_turn(t, tenant)
-    pace = credence(probability, BLEND_NOISE / others + BLEND_DOUBT * doubt)
+    doubt = 0.0 if is_trusted else max(t.class_blend[column].noise - USUAL_NOISE, 0.0)
+    blend_noise = 0.0 if is_trusted else BLEND_NOISE / others
+    weight_noise = 0.0 if is_trusted else WEIGHT_NOISE / others
+    turn = blend.take_turn(t, speaker)
+    pace = credence(probability, blend_noise + BLEND_DOUBT * doubt)
     pace *= 0.0 if flags & lesson.PRIVATE else turn if is_lone else 1.0
     error = tenant_error = 0.0
     for stage in range(head.last_stage + 1):
         if stage == TENANT_STAGE:
-            pace = turn * credence(t.work[PROBABILITIES + stage, column], BLEND_NOISE / others)
+            pace = (
+                is_in_bounds * turn * credence(t.work[PROBABILITIES + stage, column], blend_noise)
+            )
         if head.stage_ran[stage]:
             tenant_error = 1 - blend.correct(t, stage, column, pace)
             error = error if stage == TENANT_STAGE else tenant_error
-    if is_lone:  # It only leaves its signatures, for another tenant to corroborate.
+    if is_lone:  # It only leaves its signatures, for someone else to corroborate.
         flags |= lesson.PRIVATE
     if not flags & lesson.PRIVATE:
-        _note_noise(t, shared, verdict, column)
+        if not is_trusted:
+            _note_noise(t, shared, verdict, column)
         blend.note_message(t)
         if not flags & lesson.REPORTED and column != head.spam_column:
             passages.fit_margin(t)
 
-    if tenant and max(1 - probability, tenant_error) > 1 - SURE_FOR_TENANTS:
+    if tenant and is_in_bounds and max(1 - probability, tenant_error) > 1 - SURE_FOR_TENANTS:
         flags |= lesson.WITH_TENANT  # In its own layer, a tenant can mislead only itself.
-    weight = error * credence(probability, WEIGHT_NOISE / others + COUNT_DOUBT * doubt)
+    weight = error * credence(probability, weight_noise + COUNT_DOUBT * doubt)
     # Under doubt, the probability may itself be the work of false labels.
     amount = credence((1 - doubt) ** 2 * probability + support, COUNT_DOUBT * doubt)
     tenant_weight = tenant_error if flags & lesson.WITH_TENANT else 0.0

@@ -27,9 +27,11 @@ from stream_nb.models.counting.arrays import (
     LOGITS,
     PREDICT,
     PROBABILITIES,
+    RESTORE,
     ROW,
     SCORED,
     SPARE,
+    TRUSTED_LABEL,
     UNLEARN,
     WORDS,
     Counters,
@@ -67,7 +69,9 @@ def run(t: Counters, job: Job, first: int, scores: Floats) -> tuple[int, int]:
                 reading.read_markers(t, tenant)
 
         is_known = column >= 0 and t.classes[column].learned > 0
-        corrects = head.variant == ADAPTIVE and action & LEARN != 0 and is_known and classes > 1
+        is_judged = head.variant == ADAPTIVE and action & (LEARN | RESTORE) == LEARN
+        corrects = is_judged and is_known and classes > 1
+        reporter = step.reporter if head.variant == ADAPTIVE else 0
         if action & PREDICT or (corrects and not action & SCORED):
             _score(t, job, step.message)
         if action & PREDICT:
@@ -80,14 +84,17 @@ def run(t: Counters, job: Job, first: int, scores: Floats) -> tuple[int, int]:
         if action & LEARN:
             if column < 0:
                 return i, NEW_CLASS
-            _take_label(t, step, column, corrects, tenant)
+            if action & RESTORE:
+                _restore(t, step, column)
+            else:
+                _take_label(t, step, column, corrects, tenant)
         elif action & UNLEARN:
             column = _take_back(t, step, column, tenant)
         elif action & AUTOLEARN:
             column = _take_verdict(t, job, step)
         if column >= 0:
             sign = -1 if action & UNLEARN else 1
-            teach(t, job, step.message, column, int(step.receipt * lesson.UNIT), sign)
+            teach(t, job, step.message, column, int(step.receipt * lesson.UNIT), reporter, sign)
             if _needs_upkeep(t, column):
                 return i + 1, UPKEEP
     return len(job.steps), DONE
@@ -138,14 +145,15 @@ def _score(t: Counters, job: Job, message: int) -> None:
 @helper
 def _take_label(t: Counters, step: Any, column: int, is_scored: bool, tenant: int) -> None:
     """Decide how a real label is to be counted. A copy changes nothing but the count of labels."""
+    is_trusted = step.action & TRUSTED_LABEL != 0
     if t.head[0].variant != ADAPTIVE:
         chosen = lesson.UNIT
-    elif is_scored and judging.is_labelled_copy(t, column):
+    elif is_scored and not is_trusted and judging.is_labelled_copy(t, column):
         chosen = lesson.COPY
     else:
         blend.remember(t, column, tenant)
         if is_scored:
-            chosen = judging.lesson_from_label(t, column, tenant)
+            chosen = judging.lesson_from_label(t, column, tenant, step.reporter, is_trusted)
         else:
             chosen = judging.lesson_unscored(t, column, tenant != 0)
         if not chosen & lesson.PRIVATE:
@@ -153,6 +161,15 @@ def _take_label(t: Counters, step: Any, column: int, is_scored: bool, tenant: in
     step.receipt = chosen / lesson.UNIT
     t.classes[column].learned += 1
     t.head[0].clock += chosen != lesson.COPY
+
+
+@helper
+def _restore(t: Counters, step: Any, column: int) -> None:
+    """Give a class back the message that `_take_back` took from it."""
+    if step.action & AUTOLEARN:
+        t.classes[column].autolearned += 1
+    else:
+        t.classes[column].learned += 1
 
 
 @helper

@@ -17,6 +17,7 @@ from stream_nb.models.counting import joining, lesson, loop, stored, textbook
 from stream_nb.models.counting.arrays import (
     ALL_ONES,
     AUTOLEARN,
+    EXPLAIN,
     FIELDS,
     GRAIN,
     LEARN,
@@ -164,10 +165,7 @@ class CountingModel:
             while at < len(steps) and classes is self.classes:
                 at, halt = loop.run(self.table.arrays, job, at, proba[at - first :])
                 if halt == Halt.NEW_CLASS:  # Its prediction stands; its learning comes next.
-                    step = steps[at]
-                    self._add_class(labels[step["label"]])
-                    message = tokens.message(step["message"])
-                    step["receipt"] = self.learn_one(message, self.classes[-1], values)
+                    self._learn_new_class(job, steps[at : at + 1], labels[steps["label"][at]])
                     at += 1
                 else:
                     self._attend(halt)
@@ -328,6 +326,15 @@ class CountingModel:
         blend = max(self.table, other.table, key=lambda table: table.arrays.blend["steps"][0])
         self.table.head["next_decay"] += other.table.head["clock"]
         self.apply(Change.whole(other.table, other.classes, with_blend=blend is other.table))
+
+    def _learn_new_class(self, job: Job, step: Structs, label: Hashable) -> None:
+        """Add a class, and take the one step of a job that learns its first message."""
+        self._add_class(label)
+        alone = step.copy()
+        alone["action"] &= ~(PREDICT | EXPLAIN)
+        alone["label"] = 1
+        self.run(job.tokens, alone, [None, label], job.values)
+        step["receipt"] = alone["receipt"]
 
     def _one(
         self,

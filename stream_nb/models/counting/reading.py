@@ -43,6 +43,9 @@ shared model, and all its messages.
 MARKERS = 3
 _MARKER_KEYS = (0x1B03738712FAD5C9, 0x2545F4914F6CDD1D, 0x3C6EF372FE94F82B)
 
+REPORTER_MARKERS = 2
+"""How many features stand for the reporter of a label: see reporters.py."""
+
 SIGNATURES = 4
 """How many signatures a report leaves for everyone, and again for its tenant: see campaigns.py."""
 FEATURES_IN_A_SIGNATURE = 3
@@ -73,7 +76,7 @@ def most_features(tokens: Tokens, message: int) -> tuple[int, int]:
         scored_only *= 2
     lead_start, lead_end = run_of(tokens.lead_bounds, message)
     most += 3 * pieces.most_pieces(lead_end - lead_start)
-    most += 2 * SIGNATURES
+    most += 2 * SIGNATURES + REPORTER_MARKERS
     scratch = pieces.SEEN_SLOTS + SIGNATURES * FEATURES_IN_A_SIGNATURE
     return most + scratch, most - scored_only
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_nb.jit.compiler import helper
 from stream_nb.jit.types import Floats
-from stream_nb.models.counting import campaigns, reading
+from stream_nb.models.counting import campaigns, reading, reporters
 from stream_nb.models.counting import lesson as lessons
 from stream_nb.models.counting.arrays import (
     ADAPTIVE,
@@ -33,13 +33,16 @@ from stream_nb.models.counting.cells import (
     touch,
 )
 
-_LEANING, _SIGNATURES, _OWN_SIGNATURES, _PARTS = range(GROUPS, GROUPS + 4)
-"""A message is counted in parts: its groups, the one marker that takes the shared amounts, and the
-signatures of a report. Those that are everyone's are in the group TENANT, but of no tenant."""
+_LEANING, _SIGNATURES, _OWN_SIGNATURES, _REPORTER, _PARTS = range(GROUPS, GROUPS + 5)
+"""A message is counted in parts: its groups, the one marker that takes the shared amounts, the
+signatures of a report, and its reporter's markers. The last two are in the group TENANT, though
+only a tenant's own signatures are of a tenant."""
 
 
 @helper
-def teach(t: Counters, job: Job, message: int, column: int, lesson: int, sign: int) -> None:
+def teach(
+    t: Counters, job: Job, message: int, column: int, lesson: int, reporter: int, sign: int
+) -> None:
     """Add the message at hand to a class's counters or, with a `sign` of -1, subtract it."""
     tenant = reading.tenant_of(job.tokens, message)
     if lesson & lessons.WITH_PIECES and not lesson & lessons.PRIVATE:
@@ -47,9 +50,9 @@ def teach(t: Counters, job: Job, message: int, column: int, lesson: int, sign: i
     if tenant and lesson & lessons.WITH_TENANT:
         reading.read_tenant(t, tenant)
     values = job.values[job.tokens.bounds[message] : job.tokens.bounds[message + 1]]
-    for part in range(_PARTS if lesson & lessons.REPORTED else _SIGNATURES):
+    for part in range(_PARTS if reporter or lesson & lessons.REPORTED else _SIGNATURES):
         group = min(part, TENANT)
-        start, end = _counted(t, part, lesson, tenant)
+        start, end = _counted(t, part, lesson, tenant, reporter)
         if start == end:
             continue
         plain, weighted = 1.0, 0.0
@@ -59,7 +62,8 @@ def teach(t: Counters, job: Job, message: int, column: int, lesson: int, sign: i
             plain = max(_rounded(plain * job.copies), 1 / GRAIN)
             weighted = _rounded(weighted * job.copies)
         if sign > 0:
-            tag = tenant if group == TENANT and part != _SIGNATURES else group
+            is_tenants = tenant and group == TENANT and part not in (_SIGNATURES, _REPORTER)
+            tag = tenant if is_tenants else group
             _add(t, group, tag, start, end, values, column, plain, weighted)
         else:
             _subtract(t, start, end, values, column, plain, weighted)
@@ -71,14 +75,23 @@ def teach(t: Counters, job: Job, message: int, column: int, lesson: int, sign: i
 
 
 @helper
-def _counted(t: Counters, part: int, lesson: int, tenant: int) -> tuple[int, int]:
+def _counted(t: Counters, part: int, lesson: int, tenant: int, reporter: int) -> tuple[int, int]:
     """Which of the features in `t.message` a lesson counts, of one part."""
     span = t.spans[min(part, TENANT)]
-    if part >= TENANT and part != _SIGNATURES and not tenant:
-        return 0, 0
+    is_report = lesson & lessons.REPORTED != 0
+    if part == _REPORTER:
+        if not reporter or lesson == lessons.COPY:
+            return 0, 0
+        start = reporters.read_markers(t, reporter)
+        return start, start + 1 + is_report
     if part >= _SIGNATURES:
-        start = campaigns.read_signatures(t, tenant) + reading.SIGNATURES * (part - _SIGNATURES)
+        speaker = tenant or reporter
+        if not is_report or (part == _OWN_SIGNATURES and not speaker):
+            return 0, 0
+        start = campaigns.read_signatures(t, speaker) + reading.SIGNATURES * (part - _SIGNATURES)
         return start, start + reading.SIGNATURES
+    if part >= TENANT and not tenant:
+        return 0, 0
     if part == _LEANING:
         marker = span.start + reading.LEANING_MARKER
         return marker, marker + (lesson & lessons.WITH_TENANT != 0)

@@ -49,13 +49,20 @@ def has_dissented(t: Counters) -> bool:
 
 @helper
 def may_dissent(t: Counters, column: int) -> bool:
-    """Whether one more label of the tenant that disputes the shared model may teach it.
+    """Whether one more label of the tenant that disputes the shared model may teach it."""
+    labels = _marked(t, MESSAGE_MARKER, PLAIN, column)
+    return is_within_allowance(t, column, labels, _marked(t, DISSENT_MARKER, PLAIN, column))
 
-    The allowance grows with the others' messages alone, so nothing that a tenant sends earns it.
+
+@helper
+def is_within_allowance(t: Counters, column: int, labels: float, disputes: float) -> bool:
+    """Whether someone who has given so many labels of a class, and disputes, may dispute again.
+
+    The allowance grows with the others' messages alone, so nothing that one sends earns it.
     """
-    of_others = max(t.classes[column].messages - _marked(t, MESSAGE_MARKER, PLAIN, column), 0.0)
+    of_others = max(t.classes[column].messages - labels, 0.0)
     allowance: float = FREE_DISSENT + SHARED_DISSENT * of_others
-    return _marked(t, DISSENT_MARKER, PLAIN, column) < allowance
+    return disputes < allowance
 
 
 @helper

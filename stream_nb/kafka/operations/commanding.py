@@ -1,0 +1,87 @@
+"""Looking at an app's window, and giving it commands, whether or not a worker runs."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from stream_nb.kafka import relay
+from stream_nb.kafka.recovery.label_cache import LabelCache
+from stream_nb.kafka.recovery.model_store import read_app
+from stream_nb.kafka.rereading.decoding import Decoders
+from stream_nb.kafka.rereading.fetching import Fetcher
+from stream_nb.kafka.rereading.input_log import PartitionLog, Rereading
+from stream_nb.kafka.rereading.retention import Retention
+from stream_nb.kafka.topology.app import App, Topology
+from stream_nb.runtime import Engine
+from stream_nb.runtime.commands import Command
+from stream_nb.runtime.replica import Replica
+from stream_nb.serde.decoder import Decoder
+from stream_nb.settings import ReadingConfig, StateSettings
+
+_TIMEOUT = 30
+_FOR_EVER_MS = 1000 * 365 * 86_400_000
+
+
+@contextmanager
+def open_replica(app: App) -> Iterator[Replica]:
+    """Read an app's model and its whole window, which goes into a temporary folder."""
+    model_store = read_app(app)
+    manifest = app.existing_manifest()
+    recent = app.topic("recent")
+    app.check_topics(manifest, [manifest.input, recent])
+    topology = Topology(app, manifest, "", app.admin.describe([manifest.input, recent]))
+    starts = topology.offsets(recent, "start")
+    ends = topology.offsets(recent, "end")
+    settings = StateSettings()
+    config = ReadingConfig(model=manifest.model)
+    with ExitStack() as resources:
+        folder = Path(resources.enter_context(TemporaryDirectory(prefix="stream-nb-")))
+        rereading = Rereading(
+            manifest.input,
+            Retention(app.admin, manifest.input, settings),
+            resources.enter_context(closing(Fetcher(topology, _TIMEOUT))),
+            Decoders(app, config, Decoder(config)),
+        )
+        rereading.decoders.load_schemas()
+        stores = []
+        for p, checkpoint in enumerate(model_store.checkpoints):
+            cache = LabelCache(topology, p, folder / str(p), settings)
+            cache.catch_up(checkpoint, range(starts[p], ends[p]), lambda: None)
+            cache.store.input_log = PartitionLog(rereading, p, checkpoint, cache.store)
+            stores.append(cache.store)
+        yield Replica(
+            resources.enter_context(Engine(model_store.model, manifest.decisions)), stores
+        )
+
+
+def lasting_copies(app: App) -> list[str]:
+    """Where the text of an erased message may stay on the cluster, and until when."""
+    manifest = app.existing_manifest()
+    own = " and ".join(filter(None, [manifest.input, manifest.feedback]))
+    places = [f"in {own}, until you or the retention there delete it"]
+    for role in "recent", "errors":
+        settings = app.admin.settings(app.topic(role))
+        retention = int(settings["retention.ms"])
+        span = retention + int(settings["segment.ms"])
+        end = "for good"
+        if retention >= 0 and span < _FOR_EVER_MS:
+            end = f"until {datetime.now(UTC) + timedelta(milliseconds=span):%Y-%m-%dT%H:%MZ}"
+        places.append(f"in {app.topic(role)}, if it was written there, {end}")
+    relay_topic = app.topic("relay")
+    return [
+        *places,
+        f"in {relay_topic}, if it came by HTTP, until Kafka next frees a segment there",
+    ]
+
+
+def give(app: App, command: Command) -> None:
+    """Send a command to every partition. A running worker carries it out, or the next to start."""
+    topic = app.topic("relay")
+    with app.client.producer(None, timeout=_TIMEOUT) as producer:
+        for partition in range(app.admin.describe([topic])[topic].partitions):
+            producer.send(topic, partition, msgspec.json.encode(command), relay.COMMAND)
+        producer.flush()

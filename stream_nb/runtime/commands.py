@@ -1,0 +1,81 @@
+"""An operator's commands to a stream, which are the same on Kafka and in a state folder.
+
+What a command would do is worked out on a `Replica`, so the stream need not be running. The command
+is then left where the stream finds it, and each stream task carries it out on its own label store.
+It does so in parts, each of which commits like a batch. Doing a part twice changes nothing.
+"""
+
+import logging
+
+import numpy as np
+
+from stream_nb.jit.types import Structs
+from stream_nb.labels import LabelStore, LateLabel, erasure, retraction, rules
+from stream_nb.labels.blocks import ERASED, Draft
+from stream_nb.labels.erasure import Blanking, Erasure
+from stream_nb.labels.retraction import Retraction
+from stream_nb.models.counting.arrays import LEARN
+from stream_nb.runtime.task import StreamTask
+from stream_nb.watchdog import excused
+
+log = logging.getLogger(__name__)
+
+Command = Retraction | Erasure | Blanking
+
+_MESSAGES_AT_ONCE = 10_000
+"""Even if each has to be fetched by itself, so many take less than a transaction's time."""
+
+
+def count_affected(store: LabelStore, command: Retraction | Erasure) -> int:
+    """How many labels a command would take back from a store, or how many messages erase."""
+    if isinstance(command, Retraction):
+        return retraction.count_matches(store, command)
+    return len(erasure.keys_to_erase(store, command))
+
+
+def carry_on(task: StreamTask, command: Command) -> Command | None:
+    """Carry out the next part of a command, once all earlier work is committed.
+
+    Returns what is left to do after this part has been committed too.
+    """
+    if task.store is None:
+        return None
+    with excused():  # The whole window has to be read.
+        if isinstance(command, Retraction):
+            return _retract(task, task.store, command)
+        if isinstance(command, Erasure):
+            return _erase(task, task.store, command)
+        erasure.blank_erased(task.store)
+        return None
+
+
+def _retract(task: StreamTask, store: LabelStore, command: Retraction) -> Command | None:
+    store.release(retraction.waiting_matches(store, command))
+    undoing = retraction.undoing(store, command, _MESSAGES_AT_ONCE)
+    if undoing is None:
+        return None
+    _put_back(task, store, undoing.labels, undoing.restored)
+    store.write([undoing.notes])
+    log.info("Retracted %d labels.", len(undoing.notes.entries))
+    return command if len(np.unique(undoing.notes.entries["key"])) == _MESSAGES_AT_ONCE else None
+
+
+def _erase(task: StreamTask, store: LabelStore, command: Erasure) -> Command:
+    keys = erasure.keys_to_erase(store, command)[:_MESSAGES_AT_ONCE]
+    if len(keys):
+        unlabelled = np.zeros(len(keys), rules.RECORD)
+        unlabelled["restores"] = LEARN
+        _put_back(task, store, [LateLabel.bare(key, None) for key in keys.tolist()], unlabelled)
+        store.write([Draft.of_notes(ERASED, keys)])
+        task.monitor.erased(keys)
+        log.info("Erased %d messages.", len(keys))
+    return command if len(keys) == _MESSAGES_AT_ONCE else Blanking()
+
+
+def _put_back(task: StreamTask, store: LabelStore, labels: list[LateLabel], how: Structs) -> None:
+    if failures := task.engine.grant(labels, store, how).rejections:
+        log.warning(
+            "Warning: %d messages stay learned as they were. Of the first: %s.",
+            len(failures),
+            failures[0].error,
+        )
