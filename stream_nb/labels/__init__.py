@@ -2,7 +2,8 @@
 
 From the top down: `plan` lists a batch's steps for the model. `resolver` adds those of late labels
 and repeated ids, by the `rules`. `store` keeps messages and waiting labels for a window, in a `log`
-of `segment` files, which hold `blocks` and have an `index` each.
+of `segment` files, which hold `blocks` and have an `index` each. A message's text is in its
+entry, or else in the `input_log`. A `retraction` and an `erasure` go by the whole `history`.
 """
 
 from stream_nb.labels.late_label import LateLabel

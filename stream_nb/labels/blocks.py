@@ -66,7 +66,7 @@ ENTRY = np.dtype(
 LOCATION = np.dtype([("offset", "<i8"), ("fingerprint", "<u8")])
 """The offset of a message's record, and the fingerprint that its body would have had."""
 _LOCATION_BYTES = LOCATION.itemsize
-ON_TRUST = 0x80
+AUTOLEARNED = 0x80
 """The flag of a label that was autolearned."""
 TRUSTED = 0x40
 """The flag of a trusted label."""

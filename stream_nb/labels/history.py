@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from stream_nb.jit.types import Indices, Structs
 from stream_nb.labels import blocks, bodies, rules
-from stream_nb.labels.blocks import LABELLED, ON_TRUST, PASSED, REPEATED, RETRACTED, TRUSTED
+from stream_nb.labels.blocks import AUTOLEARNED, LABELLED, PASSED, REPEATED, RETRACTED, TRUSTED
 from stream_nb.labels.keys import keys_of_tenant
 from stream_nb.labels.log import Log
 from stream_nb.messages import Author
@@ -36,7 +36,7 @@ class Labels(NamedTuple):
     @property
     def are_autolearned(self) -> Mask:
         """Whether each is a verdict, which nobody gave."""
-        return np.asarray(self.entries["flags"] & ON_TRUST > 0)
+        return np.asarray(self.entries["flags"] & AUTOLEARNED > 0)
 
 
 class Replayed(NamedTuple):
@@ -142,7 +142,7 @@ class History:
         messages["assignment"] = -1
         messages["labelled_at"] = rules.NEVER
         rules.replay(records, rules.classes_of([*indices]), self._patience, messages)
-        messages["labelled_at"][messages["on_trust"] > 0] = rules.NEVER
+        messages["labelled_at"][messages["autolearned"] > 0] = rules.NEVER
         return Replayed([*indices], records, messages)
 
     def _entries_of(self, keys: Indices) -> Iterator[tuple[Indices, Indices, Structs]]:
@@ -159,6 +159,6 @@ def _are_messages(entries: Structs) -> Mask:
 
 def _are_labels(entries: Structs) -> Mask:
     """Whether each entry is where a label was first written down."""
-    is_new = entries["flags"] & (REPEATED | ON_TRUST) == 0
+    is_new = entries["flags"] & (REPEATED | AUTOLEARNED) == 0
     is_new_note = np.isin(entries["kind"], (LABELLED, PASSED)) & is_new
     return np.asarray(is_new_note | (_are_messages(entries) & (entries["label_at"] > 0)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from stream_nb.jit.types import Hashes, Indices, Structs
 from stream_nb.labels import blocks
-from stream_nb.labels.blocks import LABELLED, ON_TRUST, TRUSTED
+from stream_nb.labels.blocks import AUTOLEARNED, LABELLED, TRUSTED
 from stream_nb.labels.late_label import LateLabel
 from stream_nb.labels.rules import KEY, MESSAGE, NEVER, RECORD, UNDATED
 from stream_nb.labels.store import LabelStore, now_ms
@@ -116,7 +116,6 @@ class Layout:
         is_message = self._arrivals.texts >= 0
         texts = self._arrivals.texts[is_message]
         messages = np.zeros(len(self.keys) + len(texts), MESSAGE)
-
         messages["assignment"] = -1
 
         kept = messages[: len(self.keys)]
@@ -126,7 +125,7 @@ class Layout:
         kept["fingerprint"] = np.where(self.standing.damaged, 0, self.kept.fingerprints)
         kept["text"] = kept["answer"] = kept["step"] = -1
         kept["label"] = self._indices_of(self.kept.labels)
-        kept["on_trust"] = np.where(has_note, notes["flags"], entries["flags"]) & ON_TRUST > 0
+        kept["autolearned"] = np.where(has_note, notes["flags"], entries["flags"]) & AUTOLEARNED > 0
         kept["trusted"] = has_note & (notes["flags"] & TRUSTED > 0)
         kept["reporter"] = np.where(has_note, notes["verdict"], 0)
         kept["receipt"] = np.where(has_note, notes["receipt"], entries["receipt"])
@@ -135,10 +134,10 @@ class Layout:
         new["fingerprint"] = self._arrivals.fingerprints
         new["text"] = new["answer"] = new["step"] = texts
         new["label"] = steps["label"][texts]
-        new["on_trust"] = steps["action"][texts] & AUTOLEARN > 0
+        new["autolearned"] = steps["action"][texts] & AUTOLEARN > 0
 
         # Any late label was made after its message, so it beats the label that came with that.
-        has_real_label = (messages["label"] > 0) & (messages["on_trust"] == 0)
+        has_real_label = (messages["label"] > 0) & (messages["autolearned"] == 0)
         messages["labelled_at"] = np.where(has_real_label, UNDATED, NEVER)
         noted_at = notes["timestamp"][has_note]
         kept["labelled_at"][has_note] = np.where(noted_at > now_ms(), UNDATED, noted_at)
@@ -146,7 +145,7 @@ class Layout:
 
 
 def reporters_of(authors: Sequence[Author]) -> Indices:
-    """The hash of each author's reporter. A trusted label's has its name, but no bounds."""
+    """The hash of each author's reporter. It is 0 for a trusted label, whose say has no bound."""
     hashes = {
         author: reporter_hash(author.reporter) if author.reporter and not author.trusted else 0
         for author in set(authors)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from stream_nb.errors import Problem, Reason
 from stream_nb.jit.types import Indices, Structs
 from stream_nb.labels import bodies
-from stream_nb.labels.blocks import ALIAS, ON_TRUST, Draft
+from stream_nb.labels.blocks import ALIAS, AUTOLEARNED, Draft
 from stream_nb.labels.index import QUESTIONS
 from stream_nb.labels.keys import id_keys, with_tenants
 from stream_nb.labels.late_label import LateLabel
@@ -172,7 +172,7 @@ class Plan:
         if read_plainly:
             entries["flags"][read_plainly] = PLAIN_RECIPE
         if self.store.autolearns:
-            entries["flags"][self.autolearned()] |= ON_TRUST
+            entries["flags"][self.autolearned()] |= AUTOLEARNED
         drafts = [self._draft, *self._aliases()]
         if self._resolver:
             self._resolver.write(drafts)

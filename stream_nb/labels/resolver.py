@@ -10,8 +10,8 @@ from stream_nb.errors import Problem, Reason
 from stream_nb.jit.types import Indices, Structs
 from stream_nb.labels import blocks, bodies, rules
 from stream_nb.labels.blocks import (
+    AUTOLEARNED,
     LABELLED,
-    ON_TRUST,
     PASSED,
     RECIPE_BITS,
     REPEATED,
@@ -212,9 +212,8 @@ class LabelResolver:
         flags = np.concatenate([self._standing.messages["flags"], arrived])
         recipes = flags[self._repeats["message"]] & RECIPE_BITS
         entries["flags"][self._repeats["text"]] = recipes | REPEATED
-        with_own_step = self._assignments["step"]
         noted = self._records["text"][self._assignments["record"]]
-        entries["label_at"][noted[(noted >= 0) & (with_own_step >= 0)]] = 0
+        entries["label_at"][noted[noted >= 0]] = 0
 
     def _has_one_new_label(self) -> NDArray[np.bool_]:
         """Whether this batch gave each message just one label, which stands. One note then does."""
@@ -257,7 +256,7 @@ class LabelResolver:
         draft.entries["label_at"] = messages["label"]
         draft.entries["receipt"] = messages["receipt"]
         draft.entries["verdict"] = messages["reporter"]
-        flags = ON_TRUST * ((messages["on_trust"] > 0) & (messages["label"] > 0))
+        flags = AUTOLEARNED * ((messages["autolearned"] > 0) & (messages["label"] > 0))
         draft.entries["flags"] = flags | TRUSTED * messages["trusted"] | REPEATED * ~is_new
         return draft
 

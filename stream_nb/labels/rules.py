@@ -1,6 +1,7 @@
-"""The rules of late labels, as two kernels that go through a batch's records in their order.
+"""The rules of late labels, as kernels that go through a batch's records in their order.
 
 `match` finds the message that each label is for, and `relabel` what the label does to it.
+`replay` applies the same rules to a message's history.
 """
 
 import itertools
@@ -52,7 +53,7 @@ MESSAGE = np.dtype(
         ("text", "i8"),  # Its index among the texts that steps act on. -1 until it is recalled.
         ("answer", "i8"),  # The index of its latest answer in this batch, or -1.
         ("label", "i8"),
-        ("on_trust", "i8"),  # Whether it was autolearned. If so, a `step` of it has the label.
+        ("autolearned", "i8"),  # Whether it was autolearned. If so, a `step` of it has the label.
         ("labelled_at", "i8"),
         ("reporter", "i8"),
         ("trusted", "i8"),
@@ -105,7 +106,7 @@ def effect_of(label: Any, message: Any, classes: Indices, patience: int) -> int:
         return REPLACES if label.trusted else OVERRULED
     if is_outdated(label.timestamp, message.labelled_at, patience):
         return OVERRULED
-    is_same = classes[label.label] == classes[message.label] and not message.on_trust
+    is_same = classes[label.label] == classes[message.label] and not message.autolearned
     return CONFIRMS if is_same else REPLACES
 
 
@@ -113,7 +114,7 @@ def effect_of(label: Any, message: Any, classes: Indices, patience: int) -> int:
 def _take_over(message: Any, label: Any) -> None:
     """Give a MESSAGE a RECORD's label. Taking a label back leaves nothing to trust."""
     message.label = label.label
-    message.on_trust = label.restores & AUTOLEARN != 0
+    message.autolearned = label.restores & AUTOLEARN != 0
     message.reporter = label.reporter
     message.trusted = label.trusted and label.label > 0
 
@@ -240,8 +241,8 @@ def relabel(
         if message.text < 0:
             message.text = next_text
             next_text += 1
-        if message.on_trust or message.label > 0:
-            _write_step(steps[count], message, UNLEARN | (AUTOLEARN if message.on_trust else 0))
+        if message.autolearned or message.label > 0:
+            _write_step(steps[count], message, UNLEARN | (AUTOLEARN if message.autolearned else 0))
             afters[count] = record.after
             count += 1
         _take_over(message, record)

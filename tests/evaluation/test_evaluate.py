@@ -10,7 +10,6 @@ from stream_nb import TextClassifier, evaluate
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.evaluation import teaching
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("experiment-*.toml"))
 
 
@@ -116,6 +115,7 @@ def test_a_threshold_moves_the_verdicts_but_not_the_error(generate):
     assert wary["verdicts"]["confusion"]["ham"]["spam"] < plain["confusion"]["ham"]["spam"]
 
 
+@pytest.mark.filterwarnings("ignore:.*sorted")
 def test_sorted_classes_get_a_warning_that_shuffling_ends(generate):
     pairs = sorted(generate(), key=lambda pair: pair[1])
     assert "sorted by class" in evaluate(pairs).warnings[0]
@@ -123,6 +123,7 @@ def test_sorted_classes_get_a_warning_that_shuffling_ends(generate):
     assert "every message" in evaluate(pairs[:50]).warnings[0]
 
 
+@pytest.mark.filterwarnings("ignore:unusable records")
 def test_a_file_scores_as_its_pairs_and_what_is_left_out_is_counted(generate, tmp_path):
     pairs = generate()
     lines = [json.dumps({"text": text, "label": label}) for text, label in pairs]
@@ -144,6 +145,7 @@ def test_one_mbox_for_each_class_is_mixed_and_read_as_mail(generate, tmp_path):
     assert found["error_pct"] < 25
 
 
+@pytest.mark.filterwarnings("ignore:unusable records")
 def test_feature_models_read_a_table_and_pass_over_a_bad_row(tmp_path):
     iris = datasets.load_iris()
     rows = [[*x, iris.target_names[y]] for x, y in zip(iris.data, iris.target, strict=True)]
@@ -192,10 +194,12 @@ def test_the_figures_do_not_depend_on_what_the_classes_are_called(generate, sett
     assert alike["verdicts"]["error_pct"] == plain["verdicts"]["error_pct"]
 
 
+@pytest.mark.filterwarnings("ignore:there is no class")
 def test_a_threshold_for_no_class_gets_a_warning(generate):
     assert "no class 'junk'" in evaluate(generate(), threshold={"junk": 9}).warnings[0]
 
 
+@pytest.mark.filterwarnings("ignore:unusable records")
 def test_a_label_outside_the_stated_classes_is_an_unusable_record(generate, tmp_path):
     path = save(tmp_path / "a.csv", [("text", "label"), *generate(), ("hello", "order-1")])
     result = evaluate(path, classes=["HAM", "spam"])
@@ -203,6 +207,7 @@ def test_a_label_outside_the_stated_classes_is_an_unusable_record(generate, tmp_
     assert "a.csv:402: label 'order-1'" in result.warnings[0]
 
 
+@pytest.mark.filterwarnings("ignore:labels that adaptive refused")
 def test_a_label_that_the_model_refuses_is_a_mistake_and_a_warning(generate):
     result = evaluate([*generate(), ("hello", "eggs")], priors={"ham": 0.5, "spam": 0.5})
     assert result["per_class"]["eggs"]["recall"] == 0
@@ -216,5 +221,6 @@ def test_no_labels_and_too_many_are_refused():
         evaluate([("a", n) for n in range(2000)])
 
 
+@pytest.mark.filterwarnings("ignore:.* are two classes")
 def test_classes_that_look_alike_get_a_warning(generate):
     assert "'ham' and 'Ham.'" in evaluate([*generate(), ("hello", "Ham.")]).warnings[0]
