@@ -9,6 +9,7 @@ import msgspec
 
 from stream_nb.cli.console import count_of, describe_counts
 from stream_nb.cli.options import required, with_settings
+from stream_nb.cli.verdicts import printable
 from stream_nb.settings import AppSettings, ClusterSettings, Config
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @with_settings(ClusterSettings, also={AppSettings: ("app",)})
 def status(as_json: bool, config: Config) -> None:
-    """Show an app's workers, lag, classes, waiting labels, errors and topics."""
+    """Show an app's workers, lag, classes, waiting labels, disputes, errors and topics."""
     from stream_nb.kafka.operations.status import read_status
 
     with _open(config) as app:
@@ -89,6 +90,7 @@ def _sections(report: "Status") -> dict[str, list[str]]:
     lag = [f"{report.lag:,} in {report.input}"]
     if report.feedback:
         lag.append(f"{report.feedback_lag:,} in {report.feedback}")
+    disputes = {"reporter": report.disputes.reporters, "tenant": report.disputes.tenants}
     width = max(map(len, report.topics))
     return {
         "app": [report.app],
@@ -99,6 +101,11 @@ def _sections(report: "Status") -> dict[str, list[str]]:
         "lag": lag,
         "classes": [describe_counts(report.class_counts)],
         "waiting labels": [f"{report.waiting_labels:,}"],
+        "disputes": [
+            f"{count:,} by the {role} {printable(name)}"
+            for role, counts in disputes.items()
+            for name, count in counts.items()
+        ],
         "errors": [f"{count:,} {reason}" for reason, count in report.errors.items()],
         "foreign records": [
             f"{count:,} in {name}" for name, count in report.foreign_records.items()

@@ -55,6 +55,7 @@ class Dashboard:
             "fixed_classes": model.classes,
             "history": list(stats.history),
             "alerts": [alert._asdict() for alert in list(stats.drift.alerts)],
+            "disputes": stats.disputes(),
             "unsure": [row.as_json() for row in stats.unsure.rows(held)],
             "unsure_kept": len(stats.unsure),
             "keeps_text": self._keeps_text,

@@ -18,6 +18,7 @@ from stream_nb.http.unsure import UnsureQueue
 from stream_nb.jit.types import Indices
 from stream_nb.messages import Rejection
 from stream_nb.runtime import Monitor, Outcome
+from stream_nb.runtime.disputers import Disputes
 from stream_nb.settings import StateSettings
 
 ROLLING_LABELS = 1000
@@ -58,6 +59,7 @@ class StreamStats(Monitor):
         self.drift = Drift()
         self.unsure = UnsureQueue(settings.window_days)
         self.history: deque[Point] = deque(maxlen=TICKS_KEPT)
+        self._disputes = Disputes()
         self._lock = threading.Lock()
         self._messages = 0
         self._http_predictions = 0
@@ -75,6 +77,9 @@ class StreamStats(Monitor):
         self.metrics.batch_seconds.observe(seconds)
         unlabelled = _unlabelled_answers(outcome)
         self.unsure.update(outcome, unlabelled)
+        if outcome.disputers and self.engine:
+            with self.engine.lock:
+                self._disputes = self.engine.rank(self._disputes.names, outcome.disputers)
         first_labels = outcome.first_labels
         with self._lock:
             self._messages += len(outcome.answered)
@@ -106,6 +111,16 @@ class StreamStats(Monitor):
         with self._lock:
             for rejection in rejections:
                 self._errors[rejection.reason] += 1
+
+    def disputes(self) -> Disputes:
+        """Who disputes the model the most. They are counted afresh, unless a batch is under way."""
+        engine = self.engine
+        if engine and self._disputes.names and engine.lock.acquire(blocking=False):
+            try:
+                self._disputes = engine.rank(self._disputes.names)
+            finally:
+                engine.lock.release()
+        return self._disputes
 
     def erased(self, keys: Indices) -> None:
         self.unsure.drop(keys)

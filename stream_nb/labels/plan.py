@@ -154,6 +154,11 @@ class Plan:
         """The keys of the messages that `recall` could not get."""
         return self._resolver.gone(recalled) if self._resolver and not all(recalled) else []
 
+    def reporters(self) -> set[str]:
+        """The names of those who gave the labels of this batch."""
+        authors = self._resolver.authors() if self._resolver else self._messages.authors or []
+        return {author.reporter for author in authors if author.reporter}
+
     def misread(self, read_plainly: list[int]) -> list[int]:
         """The keys of the recalled mails that were now read plainly, but were not at first."""
         return self._resolver.misread(read_plainly) if self._resolver and read_plainly else []

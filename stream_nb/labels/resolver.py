@@ -96,6 +96,10 @@ class LabelResolver:
         keys: list[int] = self._standing.keys[rows[~self._were_read_plainly(rows)]].tolist()
         return keys
 
+    def authors(self) -> list[Author]:
+        """Who gave the labels that have arrived, or were waiting."""
+        return [*(self._arrivals.authors or ()), *(late.author for late in self._kept.waiting)]
+
     def left_waiting(self) -> Indices:
         """Which of the arrivals are late labels that have not met a message."""
         arrived = self._records[len(self._kept.waiting) :]

@@ -10,6 +10,7 @@ from stream_nb.jit.types import Indices
 from stream_nb.labels import FirstLabels, Plan
 from stream_nb.messages import Messages, Records, Rejection
 from stream_nb.models.counting.steps import Scores
+from stream_nb.runtime.disputers import Disputers
 from stream_nb.runtime.shares import Offers, Scanning
 
 
@@ -50,6 +51,7 @@ class Outcome:
     labelled: Indices = field(default_factory=lambda: np.zeros(0, np.int64))
     """The keys of the messages that a late label was for, whether it has met them or waits."""
     first_labels: FirstLabels = field(default_factory=FirstLabels)
+    disputers: Disputers = field(default_factory=Disputers)
     scores: list[Scores] = field(default_factory=list)
     """The probabilities, a row for each answer, in runs that saw the same classes."""
     learned: int = 0

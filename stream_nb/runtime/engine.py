@@ -22,7 +22,7 @@ from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.counting.steps import Scores
 from stream_nb.models.decision import Decider
 from stream_nb.models.explain import Explanation, explain
-from stream_nb.runtime import answers
+from stream_nb.runtime import answers, disputers
 from stream_nb.runtime.batch import Batch, Outcome
 from stream_nb.runtime.explaining import Explainer
 from stream_nb.runtime.notices import Notices
@@ -105,6 +105,11 @@ class Engine:
         return self._resolve_and_carry_out(
             batch, lambda plan: plan.grant(labels, admission, restored)
         )
+
+    def rank(self, *candidates: disputers.Disputers) -> disputers.Disputes:
+        """Say which of some reporters and tenants dispute the model the most."""
+        with self.lock:
+            return disputers.leaders(self.model, candidates)
 
     def explain(self, text: Content) -> Explanation:
         """Say why a text gets its verdict. It gets none until two classes are known."""
@@ -208,6 +213,8 @@ class Engine:
         outcome.labelled = plan.labelled
         outcome.autolearned = plan.autolearned()
         outcome.first_labels = plan.first_labels(verdict_hashes, self.model.classes)
+        if len(tokens.tenants) or plan.steps["reporter"].any():
+            outcome.disputers = disputers.of_batch(plan, contents, contents_of(recalled))
         outcome.learned = int(np.count_nonzero(plan.steps["action"] & LEARN))
         outcome.rejections = batch.records.rejections(batch.messages.errors) + plan.rejections
         if notices := self._notices:

@@ -116,6 +116,7 @@ def test_a_threshold_moves_the_verdicts_but_not_the_error(generate):
 
 
 @pytest.mark.filterwarnings("ignore:.*sorted")
+@pytest.mark.filterwarnings("ignore:every message is labelled")
 def test_sorted_classes_get_a_warning_that_shuffling_ends(generate):
     pairs = sorted(generate(), key=lambda pair: pair[1])
     assert "sorted by class" in evaluate(pairs).warnings[0]
@@ -124,6 +125,7 @@ def test_sorted_classes_get_a_warning_that_shuffling_ends(generate):
 
 
 @pytest.mark.filterwarnings("ignore:unusable records")
+@pytest.mark.filterwarnings("ignore:records passed over")
 def test_a_file_scores_as_its_pairs_and_what_is_left_out_is_counted(generate, tmp_path):
     pairs = generate()
     lines = [json.dumps({"text": text, "label": label}) for text, label in pairs]

@@ -334,3 +334,13 @@ def test_a_pasted_mail_is_read_as_mail(page, tmp_path):
         explain(page, mail.format("hello", bodies["spam"]))
         expect(page.locator("#verdict strong")).to_have_text("spam")
         expect(page.locator("#words")).to_contain_text("prize")
+
+
+def test_a_reporter_who_disputes_is_listed_as_text(page, tmp_path):
+    with in_process(tmp_path, reporter_field="by") as server:
+        server.learn(*LESSONS)
+        page.goto(server.url)
+        expect(page.locator("#classes")).to_contain_text("spam")
+        expect(page.locator("#disputes")).to_be_hidden()
+        server.learn({"text": "lunch with the team", "label": "spam", "by": MARKUP})
+        expect(page.locator("#disputes li")).to_have_text(f"reporter {MARKUP}1")

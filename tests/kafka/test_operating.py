@@ -64,6 +64,8 @@ def test_a_flood_of_false_labels_is_retracted_while_a_worker_is_killed(app, secu
     app.send((Record(label, None, i % 2) for i, label in enumerate(flood)), app.feedback)
     workers = [app.start(state) for state in "ab"]
     app.wait(lambda: status(app)["class_counts"].get("junk") == 299, "the flood", workers)
+    [(abuser, disputes)] = status(app)["disputes"]["reporters"].items()
+    assert (abuser, disputes > 100) == ("eve", True)
     moderated = show("m0-0")
     assert (moderated["label"], moderated["reporter"]) == ("moderated", "mod")
     assert moderated["text"] == stream(1)[0].value["text"]
@@ -76,7 +78,7 @@ def test_a_flood_of_false_labels_is_retracted_while_a_worker_is_killed(app, secu
     app.run("empty")
     assert digest() == before
     assert "takes back 0" in succeed(app, "retract", "--reporter", "eve", *app.login).stderr
-    assert not app.errors()
+    assert (app.errors(), status(app)["disputes"]["reporters"]) == ([], {})
 
 
 def test_an_erased_text_is_in_no_file_of_any_worker(app):

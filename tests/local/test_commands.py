@@ -154,3 +154,23 @@ def test_a_tenant_is_erased_while_the_stream_is_stopped():
     assert "takes back 100 labels" in retract("--since", "1d", input="n\n", status=1)
     invoke(*RUN, input=lines(bob[:1]))
     assert show("m0")["text"] == bob[0]["text"]
+
+
+def test_the_dashboard_names_those_who_dispute_until_they_are_retracted(tmp_path):
+    def reports(first, count, **author):
+        ham = [message for message in messages if message["label"] == "ham"]
+        return [message | {"label": "spam", "id": None} | author for message in ham[first:][:count]]
+
+    messages = list(wordy(1000))
+    with servers.in_process(tmp_path, reporter_field="by", tenant_field="user") as server:
+        server.learn(*(message | {"by": "honest"} for message in messages[:900:9]), *messages)
+        before = server.status()["disputes"]["reporters"].get("honest", 0)
+        for i in range(30):
+            server.learn(*reports(i, 1, by=f"once {i}"))
+        server.learn(*reports(100, 40, by="eve", user="acme"))
+        disputes = server.status()["disputes"]
+        assert (next(iter(disputes["reporters"].items())), before < 40) == (("eve", 40), True)
+        assert (len(disputes["reporters"]), disputes["tenants"]) == (10, {"acme": 40})
+        retract("--reporter", "eve", "--yes")
+        wait_for(lambda: not server.status()["disputes"]["tenants"])
+        assert "eve" not in server.status()["disputes"]["reporters"]

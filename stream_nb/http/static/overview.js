@@ -18,6 +18,7 @@ export function showOverview(latest) {
   showError();
   showMix();
   showClasses();
+  showDisputes();
   showAlerts();
   showRejections();
 }
@@ -98,6 +99,14 @@ function showClasses() {
   const cells = rows.map((row) => [row.name, ...columns.map(([, , value]) => value(row))]);
   show(find("#classes tbody"), cells, (rows) => rows.map(([name, ...figures]) =>
     make("tr", {}, make("th", {}, word(name)), ...figures.map((figure) => make("td", {}, figure)))));
+}
+
+function showDisputes() {
+  const rows = [["reporter", status.disputes.reporters], ["tenant", status.disputes.tenants]].flatMap(([role, counts]) =>
+    Object.entries(counts).sort(([, a], [, b]) => b - a).map(([name, count]) => [role, name, count]));
+  find("#disputes").hidden = !rows.length;
+  show(find("#disputes ul"), rows, (rows) => rows.map(([role, name, count]) =>
+    make("li", {}, make("span", {}, `${role} `, word(name)), make("b", {}, whole(count)))));
 }
 
 function showAlerts() {

@@ -10,6 +10,7 @@ from stream_nb.kafka.recovery.model_store import read_app
 from stream_nb.kafka.topology.app import ROLES, App
 from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint, feedback_key
 from stream_nb.kafka.topology.ownership import existing_topics, own_records
+from stream_nb.runtime.disputers import Disputes, leaders
 
 
 class TopicSize(msgspec.Struct):
@@ -33,6 +34,7 @@ class Status(msgspec.Struct):
     feedback_lag: int
     class_counts: dict[str, int]
     waiting_labels: int
+    disputes: Disputes
     errors: dict[str, int]
     """By reason, the error records that are kept and have not been replayed."""
     topics: dict[str, TopicSize]
@@ -60,6 +62,7 @@ def read_status(app: App) -> Status:
         feedback_lag=_feedback_lag(app, manifest.feedback, store.checkpoints),
         class_counts={str(label): count for label, count in store.model.class_counts.items()},
         waiting_labels=sum(checkpoint.waiting for checkpoint in store.checkpoints),
+        disputes=leaders(store.model, (checkpoint.disputers for checkpoint in store.checkpoints)),
         errors=dict(reasons.most_common()),
         topics=_sizes(app),
         foreign_records=dict(app.foreign.counts),

@@ -4,6 +4,7 @@ import msgspec
 
 from stream_nb.kafka.clients import Topic
 from stream_nb.runtime.commands import Command
+from stream_nb.runtime.disputers import Disputers
 from stream_nb.settings import Format
 
 
@@ -44,6 +45,8 @@ class PartitionCheckpoint(msgspec.Struct):
     """How many labels wait there for their messages."""
     commands: list[Command] = []
     """The commands that it has read from the relay, and has yet to finish."""
+    disputers: Disputers = msgspec.field(default_factory=Disputers)
+    """Those who lead, of all who have disputed the model in this partition."""
     has_erased: bool = False
     """Whether it has ever erased messages. A copy of its store then has texts to blank."""
     announced: int = 0

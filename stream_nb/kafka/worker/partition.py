@@ -19,7 +19,7 @@ from stream_nb.kafka.worker.output_router import OutputRouter
 from stream_nb.labels.erasure import Erasure
 from stream_nb.models.counting import changes
 from stream_nb.models.counting.arrays import LEARN
-from stream_nb.runtime import Batch, BatchPipeline, Engine, Monitor, StreamTask
+from stream_nb.runtime import Batch, BatchPipeline, Engine, Monitor, Outcome, StreamTask
 from stream_nb.runtime.commands import carry_on
 from stream_nb.runtime.quarantine import Quarantine
 from stream_nb.runtime.text_field_check import TextFieldCheck
@@ -184,9 +184,16 @@ class Partition:
 
     def _answer(self, transaction: Transaction, batch: Batch) -> None:
         outcome = self.task.process(batch)
-        self.checkpoint.messages += len(outcome.answered)
+        self._note(outcome)
         if batch.records.offsets[0] >= self._first_to_answer:  # Else the replaced app has answered.
             transaction.records += self._context.router.answers(batch.records, outcome)
+
+    def _note(self, outcome: Outcome) -> None:
+        checkpoint = self.checkpoint
+        checkpoint.messages += len(outcome.answered)
+        if outcome.disputers:
+            ranked = self._context.engine.rank(checkpoint.disputers, outcome.disputers)
+            checkpoint.disputers = ranked.names
 
     def _take_feedback(self, fetched: Fetched) -> None:
         try:
@@ -197,7 +204,7 @@ class Partition:
 
     def _learn(self, fetched: Fetched, decoder: Decoder) -> None:
         outcome = self.task.handle(self._context.router.records(fetched), LEARN, decoder)
-        self.checkpoint.messages += len(outcome.answered)
+        self._note(outcome)
 
     def _take_relayed(self, relayed: relay.Relayed, transaction: Transaction) -> None:
         self.checkpoint.commands += relayed.commands
@@ -210,5 +217,5 @@ class Partition:
                     self._context.engine.model.forget_tenant(tenant.decode(errors="replace"))
         if self._exchange:
             if relayed.grants:
-                self.task.grant(relayed.grants)
+                self._note(self.task.grant(relayed.grants))
             transaction.records += self._exchange.answer(relayed)

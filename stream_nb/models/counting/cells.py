@@ -190,6 +190,15 @@ def take_touches(
 
 
 @kernel
+def sum_by_key(t: Counters, keys: Indices, sums: Floats) -> None:
+    """Add the plain counters of keys[i], over all classes, to sums[i]."""
+    for i in range(len(keys)):
+        row = find_row(t.slots, keys[i])
+        for column in range(t.head[0].classes if row >= 0 else 0):
+            sums[i] += t.counts[row, PLAIN, column]
+
+
+@kernel
 def index_rows(slots: Indices, keys: Indices) -> int:
     """Fill free slots with the rows of `keys`. Returns how many distinct keys there are."""
     distinct = 0

@@ -13,7 +13,16 @@ from stream_nb.jit.compiler import unchecked
 from stream_nb.jit.types import Floats, Indices, Structs
 from stream_nb.messages import ClassNames
 from stream_nb.models.classes import ClassAdmission, ClassRules, renamed_classes
-from stream_nb.models.counting import joining, lesson, loop, stored, textbook
+from stream_nb.models.counting import (
+    cells,
+    joining,
+    lesson,
+    loop,
+    reading,
+    reporters,
+    stored,
+    textbook,
+)
 from stream_nb.models.counting.arrays import (
     ALL_ONES,
     AUTOLEARN,
@@ -40,7 +49,7 @@ from stream_nb.models.decision import Decider
 from stream_nb.settings import ModelSettings
 from stream_nb.state.packet import Packet
 from stream_nb.text.alphabet import shared_alphabet
-from stream_nb.text.tokens import Tokens, tenant_hash
+from stream_nb.text.tokens import Tokens, reporter_hash, tenant_hash
 
 _NO_ALPHA = 1e-250  # Maximum likelihood is the limit of smoothing, so no score is ever 0 / 0.
 _DECAYS_PER_HALF_LIFE = 4
@@ -130,6 +139,18 @@ class CountingModel:
             sizes = self.table.classes["totals"][:, WORDS, PLAIN] + self.settings.alpha
             likelihoods = self.table.pooled(likelihoods * sizes) / self.table.pooled(sizes)
         return list(likelihoods.tolist())
+
+    def disputes(
+        self, reporter_names: Sequence[str], tenant_names: Sequence[str]
+    ) -> tuple[list[int], list[int]]:
+        """How many labels of each reporter, and of each tenant, have disputed the shared model."""
+        of_tenant = reading.MARKER_KEYS[reading.DISSENT_MARKER]
+        keys = [reporters.DISPUTE_KEY ^ reporter_hash(name) for name in reporter_names]
+        keys += [of_tenant ^ tenant_hash(name) for name in tenant_names]
+        sums = np.zeros(len(keys))
+        cells.sum_by_key(self.table.arrays, np.array(keys, np.int64), sums)
+        counts = list(map(round, sums.tolist()))
+        return counts[: len(reporter_names)], counts[len(reporter_names) :]
 
     def admission(self) -> ClassAdmission:
         """What decides, for the next batch, which labels may become classes."""

@@ -41,7 +41,7 @@ They count how wrong the shared model was about its labels, those of its labels 
 shared model, and all its messages.
 """
 MARKERS = 3
-_MARKER_KEYS = (0x1B03738712FAD5C9, 0x2545F4914F6CDD1D, 0x3C6EF372FE94F82B)
+MARKER_KEYS = (0x1B03738712FAD5C9, 0x2545F4914F6CDD1D, 0x3C6EF372FE94F82B)
 
 REPORTER_MARKERS = 2
 """How many features stand for the reporter of a label: see reporters.py."""
@@ -110,7 +110,7 @@ def read_markers(t: Counters, tenant: int) -> None:
     """Read the features that say what a tenant has taught. The rest of TENANT stays unread."""
     start = t.spans[TENANT].start = t.spans[WORDS].end
     for marker in range(MARKERS):
-        key = t.message[FEATURE, start + marker] = salted(_MARKER_KEYS[marker], tenant)
+        key = t.message[FEATURE, start + marker] = salted(MARKER_KEYS[marker], tenant)
         t.message[ROW, start + marker] = find_row(t.slots, key)
 
 

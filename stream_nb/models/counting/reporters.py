@@ -10,15 +10,15 @@ from stream_nb.models.counting.cells import find_row
 from stream_nb.models.counting.reading import REPORTER_MARKERS, salted
 from stream_nb.models.counting.tenants import is_within_allowance
 
-_MARKER_KEYS = (0x510E527FADE682D1, 0x1F83D9ABFB41BD6B)
+_MARKER_KEYS = LABEL_KEY, DISPUTE_KEY = (0x510E527FADE682D1, 0x1F83D9ABFB41BD6B)
 """Of the marker for all its labels, and of that for its disputes. They are a stored format."""
 
 
 @helper
 def may_dissent(t: Counters, reporter: int, column: int) -> bool:
     """Whether one more label of a reporter that disputes the model may teach it."""
-    labels = _marked(t, salted(_MARKER_KEYS[0], reporter), column)
-    disputes = _marked(t, salted(_MARKER_KEYS[1], reporter), column)
+    labels = _marked(t, salted(LABEL_KEY, reporter), column)
+    disputes = _marked(t, salted(DISPUTE_KEY, reporter), column)
     return is_within_allowance(t, column, labels, disputes)
 
 
