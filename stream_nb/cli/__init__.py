@@ -33,6 +33,7 @@ for _command in (
     levers.show,
     levers.retract,
     levers.erase,
+    levers.swap_model,
     forget.forget,
     apps.status,
     apps.errors,

@@ -1,7 +1,8 @@
-"""The commands for a bad day: `show`, `retract` and `erase`."""
+"""The commands for a bad day: `show`, `retract`, `erase` and `swap-model`."""
 
 import logging
 import re
+import secrets
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime, timedelta
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 import msgspec
 
-from stream_nb.cli.console import count_of
+from stream_nb.cli.console import count_of, describe_counts
 from stream_nb.cli.options import refuse, required, with_settings
 from stream_nb.cli.verdicts import printable
 from stream_nb.settings import AppSettings, ClusterSettings, Config, StateSettings
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
     from stream_nb.labels.erasure import Erasure
     from stream_nb.labels.retraction import Retraction
-    from stream_nb.runtime.commands import Command
+    from stream_nb.models.counting.model import CountingModel
     from stream_nb.runtime.replica import GivenLabel, KeptMessage, Replica
 
 log = logging.getLogger(__name__)
@@ -54,7 +55,8 @@ class _Stream(NamedTuple):
     """The way to an app or to a state folder."""
 
     replica: "Callable[[], AbstractContextManager[Replica]]"
-    give: "Callable[[Command], None]"
+    model: "Callable[[], CountingModel]"
+    give: "Callable[..., None]"
     lasting_copies: "Callable[[], list[str]]"
     outcome: str
     """What to say once a command has been given."""
@@ -125,6 +127,30 @@ def erase(ids: tuple[str, ...], tenant: str | None, yes: bool, config: Config) -
             click.echo(f"A text may stay {place}.", err=True)
 
 
+@click.command("swap-model")
+@click.argument("file", type=click.Path(exists=True, path_type=Path))
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@_names_a_stream
+def swap_model(file: Path, yes: bool, config: Config) -> None:
+    """Go on with the model in FILE, after asking. The position and the window stay.
+
+    Name a Kafka app with --bootstrap and --app, or else a --state. Either may be running.
+    """
+    from stream_nb.runtime.commands import Swap, successor_of
+    from stream_nb.state import snapshot
+
+    state = snapshot.load(file)
+    with _stream(config) as stream:
+        model = stream.model()
+        successor = successor_of(model, state)
+        before, after = (describe_counts(each.class_counts) for each in (model, successor))
+        click.echo(f"This swaps a model of {before} for one of {after}.", err=True)
+        if not yes:
+            click.confirm("Go on?", abort=True, err=True)
+        stream.give(Swap(1 + secrets.randbits(62)), successor.state())
+        log.info("%s", stream.outcome)
+
+
 def _give(
     stream: _Stream, command: "Retraction | Erasure", verb: str, noun: str, yes: bool
 ) -> None:
@@ -150,6 +176,7 @@ def _stream(config: Config) -> Iterator[_Stream]:
         folder = Path(config.state.state)
         yield _Stream(
             partial(local.open_replica, folder),
+            partial(local.model_of, folder),
             partial(local.give, config),
             local.lasting_copies,
             "Done.",
@@ -164,6 +191,7 @@ def _stream(config: Config) -> Iterator[_Stream]:
         outcome = "The running workers will do that now, or else the next one to start."
         yield _Stream(
             partial(commanding.open_replica, app),
+            partial(commanding.model_of, app),
             partial(commanding.give, app),
             partial(commanding.lasting_copies, app),
             outcome,

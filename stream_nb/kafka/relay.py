@@ -31,7 +31,7 @@ LEARN = b"learn"
 FORGET = b"forget"
 """The name of a tenant whose layer is to start afresh."""
 COMMAND = b"command"
-"""An operator's command, as JSON. Every partition gets it."""
+"""An operator's command, as JSON."""
 KINDS = frozenset({ASK, CLAIM, GRANT, LEARN, FORGET, COMMAND})
 
 _IDS_A_RECORD = 50_000

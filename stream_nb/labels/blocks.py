@@ -41,6 +41,9 @@ RETRACTED = 9
 """A note that a label no longer counts. Its `timestamp` is the place of that label's entry."""
 ERASED = 10
 """A note that the id's messages so far are erased. Their bodies are zeros, or soon will be."""
+SWAPPED = 11
+"""A note that the model was swapped, and so has counted no earlier entry. Its `timestamp` names the
+swap."""
 ASKED = 0x70
 """A note that a label for the id waits in another partition."""
 

@@ -51,11 +51,12 @@ class Replayed(NamedTuple):
 
 
 class History:
-    """Reads labels from a log. `patience` is that of its store."""
+    """Reads labels from a log. `patience` and `swapped_at` are those of its store."""
 
-    def __init__(self, log: Log, patience: int) -> None:
+    def __init__(self, log: Log, patience: int, swapped_at: int) -> None:
         self._log = log
         self._patience = patience
+        self._swapped_at = swapped_at
 
     def keys_with_labels(self, reporter: str | None, tenant: str | None, since: int) -> Indices:
         """The keys, ascending, under which the log has a label of this reporter and this tenant.
@@ -137,6 +138,7 @@ class History:
         records["reporter"] = np.where(is_note, entries["verdict"], 0)
         records["trusted"] = entries["flags"] & TRUSTED > 0
         records["receipt"] = entries["receipt"]
+        records["receipt"][labels.places < self._swapped_at] = rules.UNCOUNTED
         records["restores"] = rules.RESTORES_VERDICT * labels.are_autolearned
         messages = np.zeros(len(keys), rules.MESSAGE)
         messages["assignment"] = -1

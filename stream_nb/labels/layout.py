@@ -11,8 +11,9 @@ import numpy as np
 from stream_nb.jit.types import Hashes, Indices, Structs
 from stream_nb.labels import blocks
 from stream_nb.labels.blocks import AUTOLEARNED, LABELLED, TRUSTED
+from stream_nb.labels.index import MESSAGES, NOTES
 from stream_nb.labels.late_label import LateLabel
-from stream_nb.labels.rules import KEY, MESSAGE, NEVER, RECORD, UNDATED
+from stream_nb.labels.rules import KEY, MESSAGE, NEVER, RECORD, UNCOUNTED, UNDATED
 from stream_nb.labels.store import LabelStore, now_ms
 from stream_nb.messages import Author, Records
 from stream_nb.models.counting.arrays import AUTOLEARN
@@ -56,6 +57,7 @@ class Layout:
     ) -> None:
         """It adds to `labels` each that an arrival or a kept message has."""
         self._arrivals = arrivals
+        self._swapped_at = store.swapped_at()
         has_tenants = arrivals.id_keys is not arrivals.keys
         named = np.concatenate([arrivals.keys, arrivals.id_keys]) if has_tenants else arrivals.keys
         distinct, inverse = np.unique(named, return_inverse=True)
@@ -129,6 +131,9 @@ class Layout:
         kept["trusted"] = has_note & (notes["flags"] & TRUSTED > 0)
         kept["reporter"] = np.where(has_note, notes["verdict"], 0)
         kept["receipt"] = np.where(has_note, notes["receipt"], entries["receipt"])
+        places = self.standing.places
+        counted_at = np.where(has_note, places[:, NOTES], places[:, MESSAGES])
+        kept["receipt"][counted_at < self._swapped_at] = UNCOUNTED
 
         new = messages[len(self.keys) :]
         new["fingerprint"] = self._arrivals.fingerprints

@@ -21,6 +21,9 @@ UNDATED = 0
 NEVER = -(2**62)
 """When a message was labelled that has had no real label."""
 
+UNCOUNTED = -1.0
+"""The receipt of a label that was learned before the model was swapped, and so is not in it."""
+
 RECORD = np.dtype(
     [
         ("key", "i8"),  # Its row among the KEYs, as is the next.
@@ -107,7 +110,8 @@ def effect_of(label: Any, message: Any, classes: Indices, patience: int) -> int:
     if is_outdated(label.timestamp, message.labelled_at, patience):
         return OVERRULED
     is_same = classes[label.label] == classes[message.label] and not message.autolearned
-    return CONFIRMS if is_same else REPLACES
+    is_missing = message.label > 0 and message.receipt == UNCOUNTED and label.receipt != UNCOUNTED
+    return CONFIRMS if is_same and not is_missing else REPLACES
 
 
 @helper
@@ -115,6 +119,7 @@ def _take_over(message: Any, label: Any) -> None:
     """Give a MESSAGE a RECORD's label. Taking a label back leaves nothing to trust."""
     message.label = label.label
     message.autolearned = label.restores & AUTOLEARN != 0
+    message.receipt = label.receipt
     message.reporter = label.reporter
     message.trusted = label.trusted and label.label > 0
 
@@ -238,18 +243,19 @@ def relabel(
         message.labelled_at = record.timestamp
         if effect == CONFIRMS:
             continue
-        if message.text < 0:
+        unlearns = (message.autolearned or message.label > 0) and message.receipt != UNCOUNTED
+        learns = record.label > 0 and record.receipt != UNCOUNTED
+        if message.text < 0 and (unlearns or learns):
             message.text = next_text
             next_text += 1
-        if message.autolearned or message.label > 0:
+        if unlearns:
             _write_step(steps[count], message, UNLEARN | (AUTOLEARN if message.autolearned else 0))
             afters[count] = record.after
             count += 1
         _take_over(message, record)
         message.assignment = number
-        message.receipt = record.receipt
         message.step = -1
-        if record.label > 0:
+        if learns:
             action = LEARN | record.restores | (TRUSTED_LABEL if record.trusted else 0)
             _write_step(steps[count], message, action)
             afters[count] = record.after

@@ -16,7 +16,7 @@ from stream_nb.jit.types import Indices, Structs
 from stream_nb.labels import blocks, bodies
 from stream_nb.labels.blocks import ASKED, RELEASED, WAITING, Draft
 from stream_nb.labels.history import History
-from stream_nb.labels.index import ALIASES, MESSAGES, QUESTIONS
+from stream_nb.labels.index import ALIASES, MESSAGES, NOTES, QUESTIONS
 from stream_nb.labels.input_log import InputLog
 from stream_nb.labels.late_label import LateLabel
 from stream_nb.labels.log import Log
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 MAX_WAITING = 1_000_000
 _MOST_PATIENCE = 365 * 86_400_000
 _READ_AT_ONCE = 10_000
+_SWAP_KEY = np.array([0x5BE0CD19137E2179], np.int64)
 UNMATCHED = "the label expired: no message with its id came within the window"
 GONE = Problem(Reason.LABEL_EXPIRED, "the label expired: its message is no longer in the input")
 
@@ -131,7 +132,7 @@ class LabelStore:
 
     def history(self) -> History:
         """A reader of all the labels that the messages have been given."""
-        return History(self._log, self.patience)
+        return History(self._log, self.patience, self.swapped_at())
 
     def waiting_labels(self) -> Iterator[LateLabel]:
         """The labels that wait for their message."""
@@ -190,6 +191,22 @@ class LabelStore:
             block = blocks.pack(drafts, labels, now_ms())
             self._log.append(block)
             self._unsent.append(block)
+
+    # Swaps of the model
+
+    def note_swap(self, name: int) -> None:
+        """Note that the model has been swapped, so that nothing kept so far is taken out of it."""
+        note = Draft.of_notes(blocks.SWAPPED, _SWAP_KEY)
+        note.entries["timestamp"] = name
+        self.write([note])
+
+    def swapped_at(self) -> int:
+        """The place of the newest note of a swap, or -1 if the window has none."""
+        return int(self.find(_SWAP_KEY)[0, NOTES])
+
+    def last_swap(self) -> int:
+        """The name of that swap, or 0."""
+        return int(self._log.read(np.array([self.swapped_at()]))["timestamp"][0])
 
     # Copies of the store
 

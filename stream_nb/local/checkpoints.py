@@ -130,7 +130,7 @@ class Checkpoints(NoCheckpoints):
         if progress.seed not in (None, CountingModel.from_state(seed).digest()):
             raise StateError(
                 f"{self._folder.path} did not begin with this --model, and keeps its own. To go "
-                "on with that, leave --model out. To swap it, name a new --state"
+                "on with that, leave --model out. To swap it, use `stream-nb swap-model`"
             )
 
     def _sync_sinks(self) -> None:

@@ -10,11 +10,13 @@ from stream_nb.errors import StateError
 from stream_nb.labels import LabelStore
 from stream_nb.local.checkpoints import Checkpoints, holds_state, last_commit, refuse_kafka_folder
 from stream_nb.local.inbox import Inbox
+from stream_nb.models.counting.model import CountingModel
 from stream_nb.runtime import Engine, Monitor, StreamTask
 from stream_nb.runtime.commands import Command
 from stream_nb.runtime.folder import FolderInUse, StateFolder
 from stream_nb.runtime.replica import Replica
 from stream_nb.settings import Config, DecisionSettings, StateSettings
+from stream_nb.state.packet import Packet
 
 log = logging.getLogger(__name__)
 
@@ -24,13 +26,17 @@ _POLL_SECONDS = 0.1
 @contextmanager
 def open_replica(folder: Path) -> Iterator[Replica]:
     """Read a state folder as of its last commit. It takes no lock, and changes no file."""
-    if not holds_state(folder):
-        raise StateError(f"{folder} is not a state folder that a stream has used")
-    refuse_kafka_folder(folder)
+    _check(folder)
     model, decisions, progress = last_commit(folder)
     store = LabelStore(folder / "recent", progress.store_end, StateSettings(), read_only=True)
     with Engine(model, decisions or DecisionSettings()) as engine:
         yield Replica(engine, [store])
+
+
+def model_of(folder: Path) -> CountingModel:
+    """Read a state folder's model, without its window."""
+    _check(folder)
+    return last_commit(folder)[0]
 
 
 def lasting_copies() -> list[str]:
@@ -38,9 +44,9 @@ def lasting_copies() -> list[str]:
     return ["in the stream's input, output and error files, which are yours"]
 
 
-def give(config: Config, command: Command) -> None:
+def give(config: Config, command: Command, model: Packet | None = None) -> None:
     """Return once a command is done: by the stream that runs in the folder, or else here."""
-    path = Inbox(Path(str(config.state.state))).add(command)
+    path = Inbox(Path(str(config.state.state))).add(command, model)
     with suppress(FolderInUse):
         _empty_inbox(config)
     if path.exists():
@@ -53,6 +59,12 @@ def give(config: Config, command: Command) -> None:
         raise StateError(
             f"the stream could not read {path}: give commands as the user that runs it"
         )
+
+
+def _check(folder: Path) -> None:
+    if not holds_state(folder):
+        raise StateError(f"{folder} is not a state folder that a stream has used")
+    refuse_kafka_folder(folder)
 
 
 def _empty_inbox(config: Config) -> None:

@@ -3,13 +3,15 @@
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from stream_nb.runtime import StreamTask, commands
-from stream_nb.runtime.commands import Command
-from stream_nb.state import files
+from stream_nb.runtime.commands import Command, Swap
+from stream_nb.state import files, snapshot
+from stream_nb.state.packet import Packet
 
 log = logging.getLogger(__name__)
 
@@ -20,10 +22,12 @@ class Inbox:
     def __init__(self, state: Path) -> None:
         self._folder = state / "commands"
 
-    def add(self, command: Command) -> Path:
-        """Leave a command. Its file is deleted once the command is done."""
+    def add(self, command: Command, model: Packet | None = None) -> Path:
+        """Leave a command, and the `model` of a swap. Its file is deleted once it is done."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
         path = self._folder / f"{time.time_ns()}.json"
+        if model:
+            snapshot.save(path.with_suffix(".snb"), model, files.PRIVATE)
         files.write_atomically(path, [msgspec.json.encode(command)])
         return path
 
@@ -40,11 +44,16 @@ class Inbox:
                 path.rename(path.with_suffix(".refused"))
                 continue
             commit()
-            left = commands.carry_on(task, command)
+            left = commands.carry_on(task, command, partial(_model_beside, path))
             commit()
             if left:
                 files.write_atomically(path, [msgspec.json.encode(left)])
             else:
                 path.unlink()
+                path.with_suffix(".snb").unlink(missing_ok=True)
             return True
         return False
+
+
+def _model_beside(command_file: Path, _: Swap) -> Packet:
+    return snapshot.load(command_file.with_suffix(".snb"))

@@ -151,6 +151,7 @@ class Engine:
                 self.process(self.prepare(records, messages, PREDICT | LEARN, store))
             LabelStore(Path(path), store.end, StateSettings())  # Opening has a kernel of its own.
         self.explain("a")
+        self.rank()
         self.model.apply(self.model.take_changes()[0])
         CountingModel.from_state(self.model.state())
 

@@ -59,6 +59,8 @@ class StreamTask:
         self.monitor = monitor or Monitor()
         if decoder:
             self.decoder = decoder
+        self.swaps = 0
+        """How often the stream's model has been swapped, as far as this task has followed."""
         self._quarantine = quarantine
         self._text_field_check = text_field_check
         self._changes: list[Change] = []
@@ -131,6 +133,14 @@ class StreamTask:
         """Take what the model has just learned as this task's, before another uses the engine."""
         with self.engine.lock:
             self._changes += self.engine.model.take_changes()
+
+    def follow_swaps(self, swaps: int) -> None:
+        """Catch up with swaps that another task has made. What this one had learned is gone."""
+        if swaps > self.swaps:
+            self.swaps = swaps
+            self._changes = []
+            if self.store:
+                self.store.note_swap(0)
 
     def checkpoint(self) -> Checkpoint:
         """Hand over what has to be committed. No batch may be under way."""

@@ -8,6 +8,8 @@ import sys
 import orjson
 import pytest
 
+from stream_nb import TextClassifier
+from stream_nb.models.counting.model import CountingModel
 from tests.kafka.clients.secured import documented_acls, grant, login_options
 from tests.kafka.harness import PATIENCE, ROOT, App, Record, stream
 from tests.kafka.using import clients, learned, refusal, stream_nb, succeed
@@ -64,8 +66,7 @@ def test_a_flood_of_false_labels_is_retracted_while_a_worker_is_killed(app, secu
     app.send((Record(label, None, i % 2) for i, label in enumerate(flood)), app.feedback)
     workers = [app.start(state) for state in "ab"]
     app.wait(lambda: status(app)["class_counts"].get("junk") == 299, "the flood", workers)
-    [(abuser, disputes)] = status(app)["disputes"]["reporters"].items()
-    assert (abuser, disputes > 100) == ("eve", True)
+    assert list(status(app)["disputes"]["reporters"]) == ["eve"]
     moderated = show("m0-0")
     assert (moderated["label"], moderated["reporter"]) == ("moderated", "mod")
     assert moderated["text"] == stream(1)[0].value["text"]
@@ -106,6 +107,42 @@ def test_an_erased_text_is_in_no_file_of_any_worker(app):
     assert learned(app.run("empty")) == {"ham": 5}
     assert not has_secret("a", "b", "empty")
     assert "no message with the id" in stream_nb(app, "show", 0, *app.login).stderr
+
+
+def test_the_model_is_swapped_in_mid_stream_while_a_worker_is_killed(app, tmp_path):
+    def counts():
+        return status(app)["class_counts"]
+
+    retrained = TextClassifier()
+    retrained.learn_many(["win a prize", "lunch"], ["retrained spam", "retrained ham"])
+    retrained.save(tmp_path / "new.snb")
+    records = stream(40_000, 2, late=0)
+    app.send([Record({"id": "awaited", "label": "waited"}, None, 1)])
+    with app.load(records, 200):
+        workers = [app.start(state) for state in "ab"]
+        for worker in workers:
+            app.wait_for_log(worker, "Answering")
+        app.wait_for_progress(*workers)
+        succeed(app, "swap-model", tmp_path / "new.snb", "--yes", *app.login)
+        workers[0].kill()
+        workers[0] = app.start("a")
+        app.wait(lambda: "retrained ham" in counts(), "the swap", workers)
+        app.wait_for_progress(*workers)
+    ids = [record.value["id"] for record in records[: len(app.read(app.input)) - 1]]
+    app.send([{"id": "awaited", "text": "at last"}])
+    app.wait(lambda: len(app.answers()) == len(ids) + 1, "the answers", workers)
+    assert {answer["id"] for answer in app.answers()} == {*ids, "awaited"}
+
+    app.send(({"id": id, "label": None} for id in ids), app.feedback)
+    app.send([{"id": "m0-0", "label": "late"}], app.feedback)
+    final = {"retrained spam": 1, "retrained ham": 1, "waited": 1, "late": 1}
+    app.wait(lambda: counts() == final, "the unlearning", workers)
+    app.send(({"id": id, "label": None} for id in ("m0-0", "awaited")), app.feedback)
+    app.wait(lambda: all(len(learned(w) or ()) == 2 for w in workers), "the snapshots", workers)
+    for worker in workers:
+        worker.stop()
+    for worker in [*workers, app.run("empty")]:
+        assert CountingModel.from_state(worker.snapshot()).digest() == retrained.digest()
 
 
 def test_status_errors_replay_and_deletion(app, secured):

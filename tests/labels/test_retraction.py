@@ -26,9 +26,9 @@ def replica(stream):
     return Replica(stream.engine, [stream.store])
 
 
-def carry_out(stream, command):
+def carry_out(stream, command, model=None):
     while command:
-        command = commands.carry_on(stream.task, command)
+        command = commands.carry_on(stream.task, command, lambda _: model)
 
 
 def retract(stream, **filters):

@@ -1,7 +1,8 @@
-"""`show`, `retract` and `erase` on a state folder, whether its stream runs or has stopped."""
+"""An operator's commands on a state folder, whether its stream runs or has stopped."""
 
 import json
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -174,3 +175,27 @@ def test_the_dashboard_names_those_who_dispute_until_they_are_retracted(tmp_path
         retract("--reporter", "eve", "--yes")
         wait_for(lambda: not server.status()["disputes"]["tenants"])
         assert "eve" not in server.status()["disputes"]["reporters"]
+
+
+@pytest.mark.parametrize("is_running", [False, True])
+def test_a_swapped_model_lasts_and_takes_labels_for_earlier_messages(tmp_path, is_running):
+    Path("new.jsonl").write_bytes(lines(wordy(30, 1, ("a", "b"))))
+    invoke("train", "new.jsonl", "--model", "new.snb")
+    invoke(*RUN, input=lines(wordy(20)))
+    with servers.in_process(tmp_path) if is_running else nullcontext():
+        said = invoke("swap-model", "new.snb", "--state", "state", input="y\n").stderr
+    assert "This swaps a model of" in said
+    invoke(*RUN, input=lines([late(None, "m0")]))
+    assert inspect("state")["digest"] == inspect("new.snb")["digest"]
+    invoke(*RUN, input=lines([late("c", "m1")]))
+    assert inspect("state")["class_counts"] == inspect("new.snb")["class_counts"] | {"c": 1}
+    assert not list(Path("state/commands").iterdir())
+
+
+@pytest.mark.parametrize("variant", ["multinomial", "gaussian"])
+def test_a_model_that_counts_other_features_is_not_swapped_in(variant):
+    Path("new.csv").write_text("text,label\n1,a\n2,b\n")
+    invoke("train", "new.csv", "--model", "new.snb", "--variant", variant)
+    invoke(*RUN, input=lines(wordy(20)))
+    assert variant in invoke("swap-model", "new.snb", "--state", "state", "-y", status=1).stderr
+    assert not Path("state/commands").exists()

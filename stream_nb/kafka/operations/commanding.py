@@ -8,7 +8,9 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
+from stream_nb.errors import StateError
 from stream_nb.kafka import relay
+from stream_nb.kafka.recovery import published
 from stream_nb.kafka.recovery.label_cache import LabelCache
 from stream_nb.kafka.recovery.model_store import read_app
 from stream_nb.kafka.rereading.decoding import Decoders
@@ -16,13 +18,16 @@ from stream_nb.kafka.rereading.fetching import Fetcher
 from stream_nb.kafka.rereading.input_log import PartitionLog, Rereading
 from stream_nb.kafka.rereading.retention import Retention
 from stream_nb.kafka.topology.app import App, Topology
+from stream_nb.models.counting.model import CountingModel
 from stream_nb.runtime import Engine
-from stream_nb.runtime.commands import Command
+from stream_nb.runtime.commands import Command, Swap
 from stream_nb.runtime.replica import Replica
 from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import ReadingConfig, StateSettings
+from stream_nb.state.packet import Packet
 
 _TIMEOUT = 30
+_LARGEST_SWAP = 256 << 20
 _FOR_EVER_MS = 1000 * 365 * 86_400_000
 
 
@@ -78,10 +83,28 @@ def lasting_copies(app: App) -> list[str]:
     ]
 
 
-def give(app: App, command: Command) -> None:
-    """Send a command to every partition. A running worker carries it out, or the next to start."""
+def model_of(app: App) -> CountingModel:
+    """Read an app's model, without its window."""
+    return read_app(app).model
+
+
+def give(app: App, command: Command, model: Packet | None = None) -> None:
+    """Send a command, with the `model` of a swap. A worker carries it out, or the next to start.
+
+    A swap is for partition 0, and any other command for every partition.
+    """
     topic = app.topic("relay")
+    partitions = app.admin.describe([topic])[topic].partitions
+    if isinstance(command, Swap):
+        assert model
+        if sum(array.nbytes for array in model.arrays.values()) > _LARGEST_SWAP:
+            raise StateError(
+                f"a swap has to fit one transaction, and this model is over {_LARGEST_SWAP >> 20} "
+                f"MiB. Start a new --app with this --model and --start {app.name} instead"
+            )
+        published.upload(app, command, model)
+        partitions = 1
     with app.client.producer(None, timeout=_TIMEOUT) as producer:
-        for partition in range(app.admin.describe([topic])[topic].partitions):
+        for partition in range(partitions):
             producer.send(topic, partition, msgspec.json.encode(command), relay.COMMAND)
         producer.flush()

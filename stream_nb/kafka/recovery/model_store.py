@@ -49,6 +49,11 @@ class ModelStore:
         """The size of all the entries that the app has ever written."""
         return sum(checkpoint.journal_bytes for checkpoint in self.checkpoints)
 
+    @property
+    def swaps(self) -> int:
+        """How often the model has been swapped."""
+        return self.checkpoints[0].swaps
+
     def answered_before(self) -> list[int]:
         """For each input partition, the offset up to which the output has its answers."""
         read = (checkpoint.input for checkpoint in self.checkpoints)
@@ -56,11 +61,16 @@ class ModelStore:
 
     def follow(self, consumer: AssignedConsumer, partition: int) -> None:
         """Have a consumer deliver a partition's entries, from the first that is not replayed."""
+        self._consumer = consumer
         self._assemblers[partition] = wire.Assembler()
         consumer.follow(self.topic, partition, self.checkpoints[partition].journal)
 
     def replay(self, fetched: Fetched) -> None:
-        """Learn what the journal entries in these records say that another worker learned."""
+        """Learn what the journal entries in these records say that another worker learned.
+
+        A swap is an entry of partition 0. What was learned before it is passed over once that has
+        been read, and what was learned after it is read again until then.
+        """
         partition = fetched.partition
         runs = self._app.foreign.skip("journal", fetched)
         for entry, size, end in chain.from_iterable(map(self._assemblers[partition].feed, runs)):
@@ -72,8 +82,11 @@ class ModelStore:
                     f"partition {partition} of {self.topic} has entry {checkpoint.entry} "
                     f"at offset {end - 1}, where {due} is due"
                 )
+            if partition and checkpoint.swaps > self.swaps:
+                self.follow(self._consumer, partition)
+                return
             with self.lock:
-                for change in changes.from_packet(entry):
+                for change in changes.from_packet(entry) if checkpoint.swaps >= self.swaps else ():
                     self.model.apply(change)
             checkpoint.journal = end
             checkpoint.journal_bytes += size

@@ -47,6 +47,8 @@ class PartitionCheckpoint(msgspec.Struct):
     """The commands that it has read from the relay, and has yet to finish."""
     disputers: Disputers = msgspec.field(default_factory=Disputers)
     """Those who lead, of all who have disputed the model in this partition."""
+    swaps: int = 0
+    """How often the model had been swapped when it learned this entry. Partition 0 makes swaps."""
     has_erased: bool = False
     """Whether it has ever erased messages. A copy of its store then has texts to blank."""
     announced: int = 0

@@ -80,8 +80,8 @@ def _check_seed(app: App, manifest: Manifest, seed: Packet | None) -> None:
     began = "with another --model" if manifest.seeded else "without a --model"
     raise SettingsError(
         f"the app {app.name} began {began}, and keeps its own model. To go on with that, leave "
-        f"--model out. To swap it, stop the workers, and start a new --app with a new --state, "
-        f"this --model and --start {app.name}"
+        f"--model out. To swap it, use `stream-nb swap-model`, or stop the workers and start a "
+        f"new --app with a new --state, this --model and --start {app.name}"
     )
 
 
@@ -94,8 +94,7 @@ def _may_have_begun_with(app: App, manifest: Manifest, seed: Packet) -> bool:
         return _digest(seed) == _digest(newest.state)
     log.warning(
         "--model has no effect: the app %s keeps its own model, and has no record of the one that "
-        "it began with. To swap it, start a new --app with this --model and --start %s.",
-        app.name,
+        "it began with. To swap it, use `stream-nb swap-model`.",
         app.name,
     )
     return True

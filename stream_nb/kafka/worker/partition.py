@@ -10,6 +10,7 @@ from stream_nb.kafka.clients import Fetched
 from stream_nb.kafka.recovery.label_cache import LabelCache
 from stream_nb.kafka.recovery.model_store import ModelStore
 from stream_nb.kafka.recovery.partition_recovery import ENTRY_NOTE
+from stream_nb.kafka.recovery.published import uploaded
 from stream_nb.kafka.rereading.input_log import PartitionLog, Rereading
 from stream_nb.kafka.topology.app import Topology
 from stream_nb.kafka.topology.checkpoint import JournalHeader, PartitionCheckpoint
@@ -74,6 +75,7 @@ class Partition:
             quarantine=context.quarantine,
             text_field_check=context.text_field_check,
         )
+        self.task.swaps = self.checkpoint.swaps
         self._context = context
         self._cache = cache
         self._exchange = None
@@ -90,6 +92,7 @@ class Partition:
         Unless it is told to `wait`, the pipeline may still be at work on them when it returns.
         """
         topology = self._context.topology
+        self.task.follow_swaps(self._context.model_store.swaps)
         if fetched.topic == topology.input:
             self._take_input(fetched, transaction, wait=wait)
             return
@@ -142,6 +145,7 @@ class Partition:
             checkpoint.kept_bytes = self._cache.store.size
             checkpoint.waiting = self._cache.store.waiting
         checkpoint.entry += 1
+        checkpoint.swaps = self.task.swaps
         checkpoint.owner = self._context.worker
         checkpoint.recipe = RECIPE
         checkpoint.input = positions.input
@@ -161,8 +165,10 @@ class Partition:
         commands = self.checkpoint.commands
         if not commands:
             return False
+        self.task.follow_swaps(self._context.model_store.swaps)
         self.checkpoint.has_erased |= isinstance(commands[0], Erasure)
-        left = carry_on(self.task, commands[0])
+        left = carry_on(self.task, commands[0], partial(uploaded, self._context.topology.app))
+        self.checkpoint.swaps = self.task.swaps
         commands[:1] = [left] if left else []
         return True
 

@@ -42,6 +42,8 @@ class ClassChanges(msgspec.Struct, array_like=True):
     """The writer's blend, which replaces the reader's. If it is empty, the reader's stays."""
     subclasses: tuple[Subclass, ...] = ()
     """The columns that follow those of `classes`."""
+    replaces: bool = False
+    """Whether the change is a whole model, which takes the place of all that was learned."""
 
 
 class _Header(msgspec.Struct):

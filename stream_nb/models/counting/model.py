@@ -68,22 +68,20 @@ class CountingModel:
     hashes and no values. Kernels check none of this.
     """
 
+    table: Table
+    classes: tuple[Hashable, ...]
+    _scores: Floats
+
     def __init__(self, settings: ModelSettings) -> None:
         if settings.variant not in VARIANTS:
             raise SettingsError(f"{settings.variant} takes features, not text")
         self.settings = settings
         self.rules = ClassRules(settings.priors, settings.classes)
-        self.table = Table(VARIANTS.index(settings.variant))
         self._tracker: Tracker | None = None
         self._scored: Tokens | None = None
         """The message whose scores are in the table's scratch. Any other work there clears it."""
         self._period = max(1, (settings.half_life or 2**62) // _DECAYS_PER_HALF_LIFE)
-        head = self.table.head
-        head["alpha"] = max(settings.alpha, _NO_ALPHA)
-        head["prior_alpha"] = settings.prior_alpha
-        head["fixed_priors"] = bool(settings.priors)
-        head["next_decay"] = self._period
-        self._set_classes(())
+        self._start_empty(clock=0)
         # A single message is a batch of one, in arrays that are made once.
         self._step, _ = make_steps(["any label"], LEARN)
         columns = np.full(2, -1)
@@ -274,6 +272,14 @@ class CountingModel:
                 self._tracker.changes.append(change)
         return before - self.tokens
 
+    def swap_for(self, other: "CountingModel") -> None:
+        """Take another model's counters and blend in place of these, as a change like any other."""
+        change = Change.whole(other.table, other.classes, with_blend=True)
+        change.by_class.replaces = True
+        self.apply(change)
+        if self._tracker:
+            self._tracker.changes = [change]
+
     def rename(self, new_names: Mapping[Hashable, Hashable]) -> None:
         """Give some classes other labels, all at once. Those that end with one label are joined."""
         labels = renamed_classes(self.classes, new_names)
@@ -308,6 +314,8 @@ class CountingModel:
         """Learn what another model learned. This model's changes must have been taken first."""
         self._scored = None
         sums = change.by_class
+        if sums.replaces:
+            self._start_empty(sums.clock)
         labels = self._names.match(sums.classes)
         gains = list(map(max, sums.learned, sums.autolearned))
         for label, gain in zip(labels, gains, strict=False):
@@ -347,6 +355,19 @@ class CountingModel:
         blend = max(self.table, other.table, key=lambda table: table.arrays.blend["steps"][0])
         self.table.head["next_decay"] += other.table.head["clock"]
         self.apply(Change.whole(other.table, other.classes, with_blend=blend is other.table))
+
+    def _start_empty(self, clock: int) -> None:
+        """Begin on an empty table, which is about to get the counters of so many messages."""
+        settings = self.settings
+        self.table = Table(VARIANTS.index(settings.variant))
+        head = self.table.head
+        head["alpha"] = max(settings.alpha, _NO_ALPHA)
+        head["prior_alpha"] = settings.prior_alpha
+        head["fixed_priors"] = bool(settings.priors)
+        head["next_decay"] = (clock // self._period + 1) * self._period
+        self._set_classes(())
+        if self._tracker:
+            self.track_changes()
 
     def _learn_new_class(self, job: Job, step: Structs, label: Hashable) -> None:
         """Add a class, and take the one step of a job that learns its first message."""
