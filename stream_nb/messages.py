@@ -78,6 +78,9 @@ class Records:
     columns: Mapping[str, Sequence[Any]] | None = None
     """The records' fields by name, if their reader has parsed them already, as for a table.
     `values` is then read only for error records."""
+    task: int | None = None
+    """In an app with several inputs, the number of the stream task that reads this partition.
+    The answers then name their topic."""
 
     def rejections(self, problems: Problems) -> list["Rejection"]:
         """Make the error records for these problems, in the order of the records."""

@@ -37,6 +37,7 @@ class Outcome:
     answered: Indices
     """The index of each answer's record."""
     partition: int = 0
+    """The number of the stream task that has the messages."""
     answers: list[bytes] = field(default_factory=list)
     """Each as JSON."""
     contents: list[Any] = field(default_factory=list)

@@ -77,6 +77,8 @@ class Engine:
         It takes no lock, so the next batch can be prepared while one is being processed.
         """
         columns: dict[str, Any] = {"id": messages.ids, "offset": records.offsets}
+        if records.task is not None:
+            columns["topic"] = [records.topic] * len(messages.ids)
         if messages.copies and action & PREDICT:
             columns["input"] = messages.copies
         if store is None:
@@ -203,7 +205,9 @@ class Engine:
         else:
             scored = self.model.run(tokens, plan.steps, plan.labels, decider=self._decider)
 
-        outcome = Outcome(batch.messages, plan.answered, batch.records.partition)
+        records = batch.records
+        task = records.partition if records.task is None else records.task
+        outcome = Outcome(batch.messages, plan.answered, task)
         verdict_hashes = np.zeros(len(plan.answered), np.int64)
         if batch.action & PREDICT:
             self._answer(batch, scored, outcome, verdict_hashes)
@@ -214,10 +218,10 @@ class Engine:
         outcome.labelled = plan.labelled
         outcome.autolearned = plan.autolearned()
         outcome.first_labels = plan.first_labels(verdict_hashes, self.model.classes)
-        if len(tokens.tenants) or plan.steps["reporter"].any():
-            outcome.disputers = disputers.of_batch(plan, contents, contents_of(recalled))
         outcome.learned = int(np.count_nonzero(plan.steps["action"] & LEARN))
-        outcome.rejections = batch.records.rejections(batch.messages.errors) + plan.rejections
+        if outcome.learned:
+            outcome.disputers = disputers.of_batch(plan, contents, contents_of(recalled))
+        outcome.rejections = records.rejections(batch.messages.errors) + plan.rejections
         if notices := self._notices:
             notices.rejections.count(len(batch.messages.ids), outcome.rejections)
             notices.unknown_classes.check(self.model.classes)

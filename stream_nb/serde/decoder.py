@@ -18,6 +18,8 @@ from stream_nb.settings.config import ROLES
 
 ROW_FIELD = "features"
 """The object that holds the row of a tabular model."""
+TOPIC_FIELD = "topic"
+"""As a feature field, it is the Kafka topic of each record that has no field of this name."""
 
 
 class Decoder:
@@ -150,6 +152,9 @@ class Decoder:
                 _usable(records, problems), self.field_names, problems
             )
             name_framings(records, problems)
+            if records.topic and TOPIC_FIELD in self._feature_fields and not self._feedback:
+                topics = [records.topic] * len(records.offsets)
+                fields[TOPIC_FIELD] = columns.first_present(fields[TOPIC_FIELD], topics)
             return fields
         absent = [ABSENT] * len(records.offsets)
 
