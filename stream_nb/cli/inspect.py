@@ -49,12 +49,13 @@ if TYPE_CHECKING:
 def inspect(
     path: str | None, as_json: bool, target: str | None, texts: str | None, top: int, config: Config
 ) -> None:
-    """Describe a model file, a state folder's newest snapshot, or an app on Kafka."""
+    """Describe a model file, a state folder, or an app on Kafka."""
     check_outputs(config, read=[texts], written=[target])
     from stream_nb.models import loading
+    from stream_nb.replay import read_model
     from stream_nb.state import snapshot
 
-    state = snapshot.load(path) if path else _app_state(config)
+    state = read_model(path) if path else _app_state(config)
     model = loading.restore(state)
     facts = _facts(model, state)
     if texts:

@@ -31,9 +31,10 @@ def merge(paths: Sequence[str], renames: Sequence[str], config: Config) -> None:
     target = str(config.model_file.model)
     check_outputs(config, read=(), written=[target])
     from stream_nb.models import loading
+    from stream_nb.replay import read_model
     from stream_nb.state import snapshot
 
-    states = [snapshot.load(path) for path in paths]
+    states = [read_model(path) for path in paths]
     first = states[0]
     if renames:
         classes = [loading.restore(state).classes for state in states]

@@ -68,7 +68,7 @@ def serve(config: Config) -> None:
 
 def _with_state(config: Config) -> Config:
     """Name the state folder: beside a model file, or the one that --model itself names."""
-    from stream_nb.local.checkpoints import holds_state
+    from stream_nb.replay import holds_state
 
     if not config.model_file.model:
         return config

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Mapping
-from os import PathLike
 from typing import Any
 
 from stream_nb.estimators.base import Estimator
@@ -10,6 +9,7 @@ from stream_nb.estimators.classifier import TextClassifier
 from stream_nb.estimators.counts import BernoulliNB, ComplementNB, MultinomialNB
 from stream_nb.estimators.tabular import AODE, CategoricalNB, GaussianNB, MultivariateGaussian
 from stream_nb.models import loading
+from stream_nb.replay import read_model
 from stream_nb.settings import refuse_unknown
 from stream_nb.state import snapshot
 from stream_nb.state.packet import Packet, validating
@@ -25,28 +25,28 @@ _ON_ROWS: tuple[type[Estimator[Any, Any]], ...] = (
 )
 
 
-def save(model: Estimator[Any, Any], path: str | PathLike[str]) -> None:
-    """Write any stream-nb classifier to a file, atomically and with a checksum.
+def save(model: Estimator[Any, Any], path: snapshot.File) -> None:
+    """Write any stream-nb classifier to a file, with a checksum.
 
     Parameters
     ----------
     model
         The classifier. Its labels must be of type `str`, `int`, `float` or `bool`.
     path
-        The file to write. `load` and the commands' `--model` read it.
+        A path, which is written atomically, or a file object in binary mode. `load` and the
+        commands' `--model` read the result.
     """
     snapshot.save(path, model.state())
 
 
-def load(
-    path: str | PathLike[str], keywords: Mapping[str, Any] | None = None
-) -> Estimator[Any, Any]:
+def load(path: snapshot.File, keywords: Mapping[str, Any] | None = None) -> Estimator[Any, Any]:
     """Read a classifier, as the class that it was saved from.
 
     Parameters
     ----------
     path
-        A model file, or a worker's state folder, whose newest snapshot is read.
+        A model file, a file object in binary mode, or a state folder, which may be in use. A
+        folder gives all that its stream has committed, or on Kafka its newest snapshot.
     keywords
         Keywords to use in place of the saved ones. They may change how the model scores, but not
         what it counts.
@@ -60,7 +60,7 @@ def load(
     >>> model.alpha, model.unsure_below
     (2.0, 0.5)
     """
-    return restore(snapshot.load(path), keywords)
+    return restore(read_model(path), keywords)
 
 
 def restore(state: Packet, keywords: Mapping[str, Any] | None = None) -> Estimator[Any, Any]:

@@ -10,9 +10,9 @@ from typing import Self
 from stream_nb.errors import StateError, StreamNBError
 from stream_nb.http.learning import LearnBatch, Receipts, teach_locally
 from stream_nb.local.app import LocalApp
-from stream_nb.local.checkpoints import holds_state
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.counting.model import CountingModel
+from stream_nb.replay import holds_state
 from stream_nb.runtime import Monitor
 from stream_nb.runtime.wiring import open_engine, with_saved_settings
 from stream_nb.settings import Config

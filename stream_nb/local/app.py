@@ -13,7 +13,6 @@ from stream_nb.errors import StreamNBError
 from stream_nb.labels import LabelStore
 from stream_nb.local.checkpoints import Checkpoints, NoCheckpoints, refuse_kafka_folder
 from stream_nb.local.inbox import Inbox
-from stream_nb.local.progress import Progress, Read
 from stream_nb.local.sinks import Sink
 from stream_nb.messages import Messages, Records
 from stream_nb.models.counting.arrays import LEARN
@@ -24,6 +23,7 @@ from stream_nb.runtime.wiring import open_engine
 from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import Config
 from stream_nb.state.packet import Packet
+from stream_nb.state.progress import Progress, Read
 from stream_nb.watchdog import busy
 
 log = logging.getLogger(__name__)

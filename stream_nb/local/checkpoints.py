@@ -1,23 +1,24 @@
 """How a stream on files commits, and how it is found again after a stop or a crash."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from stream_nb.errors import StateError
-from stream_nb.local.journal import Journal
-from stream_nb.local.progress import Progress, StreamHeader
-from stream_nb.local.sinks import Sink, portable
+from stream_nb.local.sinks import Sink
 from stream_nb.models import loading
 from stream_nb.models.counting import changes
 from stream_nb.models.counting.changes import Change
 from stream_nb.models.counting.model import CountingModel
+from stream_nb.replay import holds_state, last_commit, snapshots_of
 from stream_nb.runtime.folder import StateFolder, identity_of
-from stream_nb.settings import Config, DecisionSettings, ModelSettings
+from stream_nb.settings import Config
 from stream_nb.state import snapshot
-from stream_nb.state.packet import Packet, validating
+from stream_nb.state.files import portable
+from stream_nb.state.journal import Journal
+from stream_nb.state.packet import Packet
+from stream_nb.state.progress import Progress, StreamHeader
 
 log = logging.getLogger(__name__)
 
@@ -147,55 +148,10 @@ class Checkpoints(NoCheckpoints):
         return False
 
 
-def last_commit(
-    folder: Path, is_torn: Callable[[Progress], bool] = lambda _: False
-) -> tuple[CountingModel, DecisionSettings | None, Progress]:
-    """Replay a folder's journal on its newest snapshot. Early folders have stored no decisions.
-
-    It stops before a commit whose input can be read again, if that commit `is_torn`.
-    """
-    start = next(_snapshots(folder), None)
-    if start is None:
-        raise StateError(
-            f"no snapshot in {folder} can be read, and its journal does not reach back "
-            "to the start. Put a backup there, or begin again with another --state"
-        )
-    journal = Journal(folder / "journal")
-    files_before = journal.paths()  # A stream that runs meanwhile may start another.
-    model = CountingModel.from_state(start)
-    header = start.header(StreamHeader)
-    reached = header.progress
-    decisions = header.decisions
-    for entry in journal.entries(reached.entry + 1):
-        header = entry.header(StreamHeader)
-        if header.progress.replayable and is_torn(header.progress):
-            break
-        reached = header.progress
-        decisions = header.decisions or decisions
-        if header.settings:
-            with validating():
-                model = model.with_settings(ModelSettings.pick(header.settings))
-        for change in changes.from_packet(entry):
-            model.apply(change)
-    else:
-        if any(int(path.stem) > reached.entry + 1 for path in files_before):
-            raise StateError(
-                f"the journal in {folder} has a gap after its last sound snapshot. "
-                "To go on from that snapshot, pass the folder as --model, with another --state"
-            )
-    with validating():
-        return model, DecisionSettings.pick(decisions) if decisions else None, reached
-
-
-def holds_state(folder: Path) -> bool:
-    """Whether a stream has used this folder."""
-    return bool(snapshot.SnapshotStore(folder).paths() or Journal(folder / "journal").paths())
-
-
 def with_stored_settings(config: Config) -> Config:
     """Take the model's settings from a used state folder, for a reader that needs its fields."""
     folder = Path(config.state.state or "")
-    stored = next(_snapshots(folder), None) if config.state.state else None
+    stored = next(snapshots_of(folder), None) if config.state.state else None
     if stored is None:
         return config
     return config.with_stored(loading.stored_settings(stored), config.decisions)
@@ -205,13 +161,6 @@ def refuse_kafka_folder(folder: Path) -> None:
     """A Kafka worker's folder is only a cache, so nothing else may write to it."""
     if app := identity_of(folder).get("app"):
         raise StateError(f"{folder} belongs to the Kafka app {app}: use another --state")
-
-
-def _snapshots(folder: Path) -> Iterator[Packet]:
-    """A stream's sound snapshots, newest first. The last may be the first entry of its journal."""
-    first_entry = islice(Journal(folder / "journal").entries(0), 1)
-    packets = chain(snapshot.SnapshotStore(folder).newest_first(), first_entry)
-    return (packet for packet in packets if "progress" in packet.meta)
 
 
 def _as_snapshot(state: StreamState) -> Packet:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from stream_nb.errors import StateError
 from stream_nb.labels import LabelStore
-from stream_nb.local.checkpoints import Checkpoints, holds_state, last_commit, refuse_kafka_folder
+from stream_nb.local.checkpoints import Checkpoints, refuse_kafka_folder
 from stream_nb.local.inbox import Inbox
 from stream_nb.models.counting.model import CountingModel
+from stream_nb.replay import holds_state, last_commit
 from stream_nb.runtime import Engine, Monitor, StreamTask
 from stream_nb.runtime.commands import Command
 from stream_nb.runtime.folder import FolderInUse, StateFolder

@@ -4,7 +4,8 @@ from contextlib import closing
 from pathlib import Path
 
 from stream_nb.errors import SettingsError, StateError
-from stream_nb.local.checkpoints import Checkpoints, holds_state, refuse_kafka_folder
+from stream_nb.local.checkpoints import Checkpoints, refuse_kafka_folder
+from stream_nb.replay import holds_state
 from stream_nb.runtime import Monitor
 from stream_nb.runtime.folder import StateFolder
 from stream_nb.settings import Config

@@ -8,11 +8,11 @@ import xxhash
 
 from stream_nb.errors import StateError
 from stream_nb.local.app import LocalApp
-from stream_nb.local.progress import Read
-from stream_nb.local.sinks import portable
 from stream_nb.messages import Records
 from stream_nb.runtime import BatchPipeline
 from stream_nb.sources import Source
+from stream_nb.state.files import portable
+from stream_nb.state.progress import Read
 
 
 def answer(

@@ -9,14 +9,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from stream_nb.messages import Rejection
-from stream_nb.state.files import naming
+from stream_nb.state.files import naming, portable, write_all
 
 log = logging.getLogger(__name__)
-
-
-def portable(path: str | Path) -> str:
-    """A file's name as JSON can hold it, even if it is not UTF-8."""
-    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 @contextmanager
@@ -59,10 +54,8 @@ class Sink:
 
     def write(self, lines: bytes) -> None:
         """Write all of the lines, though a signal or a full disk cuts one attempt short."""
-        unwritten = memoryview(lines)
         with naming(self._path or self._pipe_name):
-            while unwritten:
-                unwritten = unwritten[self._file.write(unwritten) :]
+            write_all(self._file, lines)
             self._file.flush()
 
     def reject(self, rejections: Iterable[Rejection]) -> None:

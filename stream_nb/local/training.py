@@ -10,7 +10,7 @@ from typing import Any
 from stream_nb.labels import LabelStore
 from stream_nb.labels.files import SharedStore
 from stream_nb.local.job import Job, task_for
-from stream_nb.local.sinks import errors_sink, portable
+from stream_nb.local.sinks import errors_sink
 from stream_nb.messages import Messages, Problems, Records
 from stream_nb.models import loading
 from stream_nb.models.counting.arrays import LEARN
@@ -19,6 +19,7 @@ from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import Config, StateSettings
 from stream_nb.sources import Mix, Source, interleave
 from stream_nb.sources.shuffling import Shuffler
+from stream_nb.state.files import portable
 
 log = logging.getLogger(__name__)
 

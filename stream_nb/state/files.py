@@ -1,16 +1,23 @@
 """Writing files that are private, outlast a power failure, and are named in their errors."""
 
+import io
 import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from stream_nb.state.packet import Bytes
 
 PRIVATE = 0o600
 UNFINISHED = ".unfinished"
 """The suffix of a file that is still being written."""
+
+
+def portable(path: str | Path) -> str:
+    """A file's name as JSON can hold it, even if it is not UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 @contextmanager
@@ -28,6 +35,13 @@ def append(path: Path, pieces: Iterable[Bytes]) -> None:
     """Add to the end of a file, which is made private if it is new."""
     with naming(path), open(path, "ab", opener=_open_privately) as file:
         file.writelines(pieces)
+
+
+def write_all(file: IO[bytes], data: bytes) -> None:
+    """Write all of the data, of which a file without a buffer may take only a part at a time."""
+    written = file.write(data)
+    while isinstance(file, io.RawIOBase) and written < len(data):
+        written += file.write(memoryview(data)[written:])
 
 
 def sync(path: Path) -> None:

@@ -1,13 +1,15 @@
 """Snapshots on disk: written atomically, thinned out with age, and passed over if damaged."""
 
+import io
 import logging
 import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from stream_nb.errors import DamagedError, InputError
-from stream_nb.state.files import PRIVATE, UNFINISHED, write_atomically
+from stream_nb.state.files import PRIVATE, UNFINISHED, write_all, write_atomically
 from stream_nb.state.packet import CHECKSUM_SIZE, Packet, pack, unpack
 
 log = logging.getLogger(__name__)
@@ -16,23 +18,42 @@ KEPT = 3
 DAYS_KEPT = 7
 _DAY = 86_400
 
-
-def save(path: str | os.PathLike[str], state: Packet, mode: int = 0o666) -> None:
-    """Write a packet to a file, atomically."""
-    write_atomically(Path(path), pack(state), mode)
+File = str | os.PathLike[str] | IO[bytes]
+"""A path, or a file object that is open in binary mode."""
 
 
-def load(path: str | os.PathLike[str]) -> Packet:
-    """Read a model file, or the newest sound snapshot of a state folder."""
-    path = Path(path)
+def save(target: File, state: Packet, mode: int = 0o666) -> None:
+    """Write a packet to a path, atomically, or to a file object, which is left open."""
+    if isinstance(target, str | os.PathLike):
+        write_atomically(Path(target), pack(state), mode)
+    else:
+        _require_binary(target, "write")
+        write_all(target, b"".join(pack(state)))
+
+
+def load(source: File) -> Packet:
+    """Read a packet from a file, or the newest sound snapshot of a state folder."""
+    if not isinstance(source, str | os.PathLike):
+        _require_binary(source, "read")
+        return _unpack(source.read(), "the file")
+    path = Path(source)
     if path.is_dir():
         for state in SnapshotStore(path).newest_first():
             return state
         raise InputError(f"{path} holds no snapshot that can be read")
+    return _unpack(path.read_bytes(), str(path))
+
+
+def _require_binary(file: object, method: str) -> None:
+    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
+        raise InputError(f"give a path, or a file in binary mode, not {type(file).__name__}")
+
+
+def _unpack(data: bytes, name: str) -> Packet:
     try:
-        return unpack(path.read_bytes())
+        return unpack(data)
     except DamagedError as error:
-        raise DamagedError(f"{path} cannot be loaded: {error}") from None
+        raise DamagedError(f"{name} cannot be loaded: {error}") from None
 
 
 def checksum(path: str | os.PathLike[str]) -> str:

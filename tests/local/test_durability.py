@@ -11,10 +11,10 @@ import pytest
 import stream_nb
 from stream_nb.local.app import LocalApp
 from stream_nb.local.checkpoints import with_stored_settings
-from stream_nb.local.progress import Read
 from stream_nb.messages import Records
 from stream_nb.settings import resolve
 from stream_nb.state import files
+from stream_nb.state.progress import Read
 from tests.commands import inspect, invoke, wait_for
 from tests.streams import late, lines, wordy
 

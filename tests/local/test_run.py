@@ -11,10 +11,10 @@ from itertools import islice
 import pytest
 
 from stream_nb.local.app import LocalApp
-from stream_nb.local.journal import Journal
-from stream_nb.local.progress import Read
 from stream_nb.messages import Records
 from stream_nb.settings import resolve
+from stream_nb.state.journal import Journal
+from stream_nb.state.progress import Read
 from stream_nb.state.snapshot import SnapshotStore
 from tests.commands import inspect, invoke, started, wait_for
 from tests.streams import lines, wordy
@@ -65,9 +65,9 @@ def with_late_labels(count):
     [
         ("stream_nb.local.sinks:Sink:write:7", ()),
         ("stream_nb.local.app:LocalApp:submit:4", ()),  # With batches written but not committed.
-        ("stream_nb.local.journal:Journal:append:5", ("--max-tokens", 5000)),
-        ("stream_nb.labels:LabelStore:erase:5", ("--half-life", 4000)),
-        ("stream_nb.local.journal:Journal:append:4", SERVICE),
+        ("stream_nb.state.journal:Journal:append:5", ("--max-tokens", 5000)),
+        ("stream_nb.labels:LabelStore:drop_expired:5", ("--half-life", 4000)),
+        ("stream_nb.state.journal:Journal:append:4", SERVICE),
         ("stream_nb.local.app:LocalApp:submit:3", (*SERVICE, "--window-gb", 0.003)),
         ("pathlib:Path:replace:3", ("--snapshot-every", 0.001, "--variant", "bernoulli")),
     ],
@@ -199,7 +199,7 @@ def test_a_stream_with_its_text_elsewhere_stops_and_names_the_field(tmp_path):
 
 def crash_in_third_batch(*arguments):
     with started(
-        "stream_nb.labels:LabelStore:erase:4", *arguments, launcher=("-c", KILLED_AT)
+        "stream_nb.labels:LabelStore:drop_expired:4", *arguments, launcher=("-c", KILLED_AT)
     ) as process:
         assert process.wait(120) == -signal.SIGKILL
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from stream_nb.local.sinks import portable
+from stream_nb.state.files import portable
 
 T = TypeVar("T")
 

@@ -1,6 +1,7 @@
 """The journal of a stream without Kafka: what was learned since the last few snapshots."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -86,8 +87,8 @@ def _framed(entry: Packet) -> list[Bytes]:
 
 def _read(path: Path) -> Iterator[Packet]:
     with path.open("rb") as file:
-        left = path.stat().st_size
-        while (size := int.from_bytes(file.read(8), "little")) and size < left:
+        end = os.fstat(file.fileno()).st_size  # An entry past it is still being written.
+        while 0 < (size := int.from_bytes(file.read(8), "little")) <= end - file.tell():
             try:
                 yield unpack(file.read(size))
             except DamagedError as error:  # Most likely the power failed as it was written.
