@@ -4,7 +4,6 @@ import inspect
 import warnings
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from itertools import groupby, islice
-from os import PathLike
 from typing import Any, Self, cast
 
 from river.base import tags
@@ -19,6 +18,7 @@ from stream_nb.models import loading
 from stream_nb.models.adapters import TextModel
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.explain import Explanation
+from stream_nb.replay import read_model
 from stream_nb.serde.values import clean_tenant
 from stream_nb.settings import ModelSettings, TextVariant, refuse_unknown
 from stream_nb.state import snapshot
@@ -253,24 +253,24 @@ class TextClassifier(Estimator[Message, TextModel]):
         with self._lock:
             self.model.counters.forget_tenant(name)
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: snapshot.File) -> None:
         """Write the model to the file `path`, which `load` and the commands' `--model` read."""
         snapshot.save(path, self.state())
 
     @classmethod
-    def load(cls, path: str | PathLike[str], **keywords: Any) -> Self:
+    def load(cls, path: snapshot.File, **keywords: Any) -> Self:
         """Read a model of text.
 
         Parameters
         ----------
         path
-            A model file, or a worker's state folder, whose newest snapshot is read.
+            A model file, a file object in binary mode, or a state folder, which may be in use.
         **keywords
             Used in place of the saved ones. They may change how the model scores, but not what it
             counts.
         """
         refuse_unknown(keywords, inspect.signature(TextClassifier).parameters, "load")
-        state = snapshot.load(path)
+        state = read_model(path)
         if loading.takes_rows(state):
             variant = loading.stored_settings(state).variant
             raise InputError(f"{path} holds a {variant} model of rows: read it with stream_nb.load")

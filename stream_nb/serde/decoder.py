@@ -19,7 +19,8 @@ from stream_nb.settings.config import ROLES
 ROW_FIELD = "features"
 """The object that holds the row of a tabular model."""
 TOPIC_FIELD = "topic"
-"""As a feature field, it is the Kafka topic of each record that has no field of this name."""
+"""As a feature field or the source field, it is the Kafka topic of each record that has no field
+of this name."""
 
 
 class Decoder:
@@ -152,7 +153,8 @@ class Decoder:
                 _usable(records, problems), self.field_names, problems
             )
             name_framings(records, problems)
-            if records.topic and TOPIC_FIELD in self._feature_fields and not self._feedback:
+            names_topic = TOPIC_FIELD in (*self._feature_fields, self._input.source_field)
+            if records.topic and names_topic and not self._feedback:
                 topics = [records.topic] * len(records.offsets)
                 fields[TOPIC_FIELD] = columns.first_present(fields[TOPIC_FIELD], topics)
             return fields
