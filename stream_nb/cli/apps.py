@@ -1,6 +1,7 @@
 """The commands for an app's operator: `status`, `errors` and `delete-app`."""
 
 import logging
+from collections import Counter
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
@@ -87,7 +88,12 @@ def _open(config: Config) -> AbstractContextManager["App"]:
 
 
 def _sections(report: "Status") -> dict[str, list[str]]:
-    lag = [f"{report.lag:,} in {report.input}"]
+    from stream_nb.kafka.topology.app import describe_places
+
+    unread = Counter[str]()
+    for (topic, _), count in zip(report.partitions, report.lag_by_partition, strict=True):
+        unread[topic] += count
+    lag = [f"{count:,} in {topic}" for topic, count in unread.items()]
     if report.feedback:
         lag.append(f"{report.feedback_lag:,} in {report.feedback}")
     disputes = {"reporter": report.disputes.reporters, "tenant": report.disputes.tenants}
@@ -95,7 +101,8 @@ def _sections(report: "Status") -> dict[str, list[str]]:
     return {
         "app": [report.app],
         "workers": [
-            f"{worker.name} on {worker.host}, partitions {list(worker.partitions)}"
+            f"{worker.name} on {worker.host}, "
+            + describe_places(report.partitions[p] for p in worker.partitions)
             for worker in report.workers
         ],
         "lag": lag,

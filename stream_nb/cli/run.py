@@ -103,7 +103,9 @@ def _on_files(config: Config, seed: "Packet | None", stop: Stop, http: "HttpApp 
     required(config, "input")
     refuse(config, _FOR_KAFKA, "needs --bootstrap")
     refuse_table_name("--output", stream.output)
-    read = (stream.input, config.model_file.model)
+    if len(stream.input) > 1:
+        raise click.UsageError("Several --input need --bootstrap. On files, give just one.")
+    read = (*stream.input, config.model_file.model)
     check_outputs(config, read=read, written=(stream.output, stream.errors))
     from stream_nb.local import resuming
     from stream_nb.local.app import LocalApp
@@ -111,7 +113,7 @@ def _on_files(config: Config, seed: "Packet | None", stop: Stop, http: "HttpApp 
     from stream_nb.sources import open_source
 
     config = with_stored_settings(config)  # They may name columns to read.
-    opening = (open_source(path, config.reading) for path in [str(stream.input)])
+    opening = (open_source(path, config.reading) for path in stream.input)
     for source in stop.until(opening):  # Opening a pipe waits for its first line.
         if source.settings.text_field and not config.input.text_field:
             source.resources.close()

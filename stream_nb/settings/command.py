@@ -8,9 +8,9 @@ from stream_nb.settings.base import Settings, about
 class StreamSettings(Settings, frozen=True):
     """Where a stream reads and writes."""
 
-    input: Annotated[str | None, about("The input topic or file; - is a pipe.", "TOPIC|FILE")] = (
-        None
-    )
+    input: Annotated[
+        tuple[str, ...], about("An input topic, or the one input file; - is a pipe.", "TOPIC|FILE")
+    ] = ()
     output: Annotated[str | None, about("Where predictions go.", "TOPIC|FILE")] = None
     errors: Annotated[
         str | None, about("A file for unusable records, in place of stderr.", "FILE")

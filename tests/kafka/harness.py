@@ -96,9 +96,10 @@ def with_fields(records):
 
 def last_wins(*arguments):
     """Drop each option that takes one value and is given again later, since a command would
-    refuse the pair."""
+    refuse the pair. An `--input` is dropped likewise."""
     settings = user_settings().values()
     single = {flag(one.name) for one in settings if not one.repeats and one.type is not bool}
+    single.add("--input")
     kept, rest = [], [*map(str, arguments)]
     while rest:
         argument = rest.pop(0)
@@ -202,6 +203,7 @@ class App:
     def __init__(self, cluster, client, name, folder, partitions=1, options=(), input_config=None):
         self.name, self.client, self.folder, self.options = name, client, folder, options
         self.bootstrap, self.input, self.output = cluster.bootstrap, f"{name}-in", f"{name}-out"
+        self.more_inputs = []
         self.workers = []
         self._config = {"bootstrap.servers": cluster.address("INTERNAL"), "log_level": 0}
         self._config |= {"reconnect.backoff.max.ms": 500}
@@ -293,6 +295,7 @@ class App:
             *("--input", self.input, "--output", self.output),
             *("--session-timeout", 4, "--snapshot-every", 1, *self.options, *options),
         )
+        arguments += [word for topic in self.more_inputs for word in ("--input", topic)]
         command = [sys.executable, "-X", "faulthandler", "-m", *launcher, "run", *arguments]
         log = self.folder / f"{self.name}-{len(self.workers)}.log"
         self.workers.append(Worker([*map(str, command)], self.folder / state, log, source))

@@ -67,7 +67,7 @@ def test_a_replacement_waits_for_a_transaction_that_may_still_commit(app):
     app.send(labelled(1))
     client = connect(ClusterSettings(bootstrap=app.bootstrap, client=app.client))
     with client.producer(f"{app.name}-late", timeout=PATIENCE) as producer:
-        with client.group_consumer(Membership(app.name, "late", app.input, 3, 30)) as member:
+        with client.group_consumer(Membership(app.name, "late", [app.input], 3, 30)) as member:
             [generation] = settle(member, partitions=1)
             producer.begin()
             producer.send_offsets({(app.input, 0): (0, "")}, generation)

@@ -15,8 +15,10 @@ SEEKING_FETCH_BYTES = 64 << 10
 
 Headers = list[tuple[str, bytes | None]]
 Edge = Literal["start", "end", "stable"]
-Offsets = Mapping[tuple[str, int], tuple[int, str]]
-"""For each topic and partition, the next offset to read and its metadata."""
+Place = tuple[str, int]
+"""A topic, and one of its partitions."""
+Offsets = Mapping[Place, tuple[int, str]]
+"""For each place, the next offset to read and its metadata."""
 
 
 class Unavailable(StreamNBError):
@@ -69,7 +71,7 @@ class Member:
     name: str
     """Its static name, or else the id that the broker gave it."""
     host: str
-    partitions: tuple[int, ...]
+    places: tuple[Place, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +131,7 @@ class Fetched:
 class Generation:
     """A member's standing in its group, which the broker checks when offsets are sent."""
 
-    partitions: tuple[int, ...]
+    places: tuple[Place, ...]
     serial: int
     """Changes at every new assignment, even of the same partitions."""
     metadata: Any
@@ -140,9 +142,18 @@ class Membership(NamedTuple):
 
     group: str
     name: str
-    topic: str
+    topics: Sequence[str]
     session_timeout: float
     poll_interval: float
+
+    @property
+    def assignors(self) -> list[str]:
+        """The ways of sharing partitions that the member accepts, the one it prefers first.
+
+        `range` would give the first member a partition of every topic. It stays on offer, since a
+        group needs one way that all its members accept, and some may still read a single topic.
+        """
+        return ["roundrobin", "range"] if len(self.topics) > 1 else ["range"]
 
 
 @dataclass(slots=True)
@@ -259,7 +270,7 @@ class GroupConsumer(Consumer):
         """To be read right after `poll`. None while the group is unstable, or after eviction."""
 
     @abstractmethod
-    def resume(self, partition: int, offset: int) -> None:
+    def resume(self, topic: str, partition: int, offset: int) -> None:
         """Deliver an assigned partition from this offset, dropping anything prefetched."""
 
     @abstractmethod
@@ -271,7 +282,7 @@ class GroupConsumer(Consumer):
         """
 
     @abstractmethod
-    def committed(self, partitions: Iterable[int]) -> dict[int, tuple[int, str]] | None:
+    def committed(self, places: Iterable[Place]) -> Offsets | None:
         """Offset and metadata, where there are any. None while a transaction has some pending."""
 
 

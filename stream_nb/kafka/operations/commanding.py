@@ -1,7 +1,7 @@
 """Looking at an app's window, and giving it commands, whether or not a worker runs."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,10 +14,9 @@ from stream_nb.kafka.recovery import published
 from stream_nb.kafka.recovery.label_cache import LabelCache
 from stream_nb.kafka.recovery.model_store import read_app
 from stream_nb.kafka.rereading.decoding import Decoders
-from stream_nb.kafka.rereading.fetching import Fetcher
-from stream_nb.kafka.rereading.input_log import PartitionLog, Rereading
-from stream_nb.kafka.rereading.retention import Retention
-from stream_nb.kafka.topology.app import App, Topology
+from stream_nb.kafka.rereading.input_log import Rereading
+from stream_nb.kafka.topology.app import App, Topology, despite_trimming
+from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.runtime import Engine
 from stream_nb.runtime.commands import Command, Swap
@@ -35,38 +34,40 @@ _FOR_EVER_MS = 1000 * 365 * 86_400_000
 def open_replica(app: App) -> Iterator[Replica]:
     """Read an app's model and its whole window, which goes into a temporary folder."""
     model_store = read_app(app)
-    manifest = app.existing_manifest()
-    recent = app.topic("recent")
-    app.check_topics(manifest, [manifest.input, recent])
-    topology = Topology(app, manifest, "", app.admin.describe([manifest.input, recent]))
-    starts = topology.offsets(recent, "start")
-    ends = topology.offsets(recent, "end")
+    topology = Topology.seen_from_outside(app, "recent")
+    manifest = topology.manifest
     settings = StateSettings()
     config = ReadingConfig(model=manifest.model)
-    with ExitStack() as resources:
-        folder = Path(resources.enter_context(TemporaryDirectory(prefix="stream-nb-")))
-        rereading = Rereading(
-            manifest.input,
-            Retention(app.admin, manifest.input, settings),
-            resources.enter_context(closing(Fetcher(topology, _TIMEOUT))),
-            Decoders(app, config, Decoder(config)),
-        )
-        rereading.decoders.load_schemas()
+    decoders = Decoders(app, config, Decoder(config))
+    decoders.load_schemas()
+    with (
+        TemporaryDirectory(prefix="stream-nb-") as folder,
+        closing(Rereading(topology, decoders, settings, _TIMEOUT)) as rereading,
+        Engine(model_store.model, manifest.decisions) as engine,
+    ):
         stores = []
-        for p, checkpoint in enumerate(model_store.checkpoints):
-            cache = LabelCache(topology, p, folder / str(p), settings)
-            cache.catch_up(checkpoint, range(starts[p], ends[p]), lambda: None)
-            cache.store.input_log = PartitionLog(rereading, p, checkpoint, cache.store)
+        for p, checkpoint in enumerate(model_store.checkpoints[: topology.partitions]):
+            cache = LabelCache(topology, p, Path(folder, str(p)), settings)
+            _catch_up(topology, p, cache, checkpoint)
+            cache.store.input_log = rereading.log_of(p, checkpoint, cache.store)
             stores.append(cache.store)
-        yield Replica(
-            resources.enter_context(Engine(model_store.model, manifest.decisions)), stores
-        )
+        yield Replica(engine, stores)
+
+
+@despite_trimming
+def _catch_up(
+    topology: Topology, number: int, cache: LabelCache, checkpoint: PartitionCheckpoint
+) -> None:
+    recent = topology.app.topic("recent")
+    start = topology.offsets(recent, "start")[number]
+    end = topology.offsets(recent, "end")[number]
+    cache.catch_up(checkpoint, range(start, end), lambda: None)
 
 
 def lasting_copies(app: App) -> list[str]:
     """Where the text of an erased message may stay on the cluster, and until when."""
     manifest = app.existing_manifest()
-    own = " and ".join(filter(None, [manifest.input, manifest.feedback]))
+    own = " and ".join(filter(None, [*manifest.inputs, manifest.feedback]))
     places = [f"in {own}, until you or the retention there delete it"]
     for role in "recent", "errors":
         settings = app.admin.settings(app.topic(role))

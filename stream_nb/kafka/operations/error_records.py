@@ -64,7 +64,7 @@ def replay(app: App) -> Counter[str | None]:
     """
     manifest = app.existing_manifest()
     app.admin.check_coordinators()
-    sources = filter(None, (manifest.input, manifest.feedback))
+    sources = filter(None, (*manifest.inputs, manifest.feedback))
     room = min(room_in(app.admin, topic) for topic in sources)
     counts = Counter[str | None]()
     with app.client.producer(
@@ -111,6 +111,7 @@ def _in_transactions(fetched: Fetched) -> Iterator[Fetched]:
 
 def _parse(app: App, manifest: Manifest, fetched: Fetched) -> Iterator[ErrorRecord]:
     replayed_before = dict(enumerate(manifest.replayed_before)).get(fetched.partition, 0)
+    topics_read = (*manifest.inputs, manifest.feedback, app.topic("relay"))
     columns = fetched.offsets, fetched.keys, fetched.values, fetched.headers
     for offset, key, value, headers in zip(*columns, strict=True):
         try:
@@ -122,7 +123,7 @@ def _parse(app: App, manifest: Manifest, fetched: Fetched) -> Iterator[ErrorReco
             content.topic = manifest.input if " " in named else named
             key = relay.LEARN if content.topic == app.topic("relay") else key
         content.reason = content.reason or Reason.OTHER
-        is_topic_read = content.topic in (manifest.input, manifest.feedback, app.topic("relay"))
+        is_topic_read = content.topic in topics_read
         yield ErrorRecord(content, key, headers, offset < replayed_before, is_topic_read)
 
 

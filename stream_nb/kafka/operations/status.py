@@ -4,10 +4,10 @@ from collections import Counter
 
 import msgspec
 
-from stream_nb.kafka.clients import Member
+from stream_nb.kafka.clients import Place
 from stream_nb.kafka.operations.error_records import read_errors
 from stream_nb.kafka.recovery.model_store import read_app
-from stream_nb.kafka.topology.app import ROLES, App
+from stream_nb.kafka.topology.app import ROLES, App, Topology, despite_trimming
 from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint, feedback_key
 from stream_nb.kafka.topology.ownership import existing_topics, own_records
 from stream_nb.runtime.disputers import Disputes, leaders
@@ -22,13 +22,25 @@ class TopicSize(msgspec.Struct):
     """Of one replica. None if the cluster will not say."""
 
 
+class Worker(msgspec.Struct):
+    """A member of the app's group."""
+
+    name: str
+    host: str
+    partitions: list[int]
+    """By their numbers in the app."""
+
+
 class Status(msgspec.Struct):
     """What `stream-nb status --json` prints."""
 
     app: str
     input: str
+    """The first of the inputs."""
+    partitions: list[Place]
+    """The topic and partition that each of the app's numbers stands for."""
     feedback: str | None
-    workers: list[Member]
+    workers: list[Worker]
     lag: int
     lag_by_partition: list[int]
     feedback_lag: int
@@ -42,12 +54,16 @@ class Status(msgspec.Struct):
     """By topic, the records that another program wrote. `<app>-recent` is too large to search."""
 
 
+@despite_trimming
 def read_status(app: App) -> Status:
     """Read the journal and the error records, and ask the cluster for the rest."""
-    manifest = app.existing_manifest()
-    app.check_topics(manifest, [manifest.input])
     store = read_app(app)
-    unread = _unread(app, manifest.input, {p: at.input for p, at in enumerate(store.checkpoints)})
+    topology = Topology.seen_from_outside(app)
+    manifest = topology.manifest
+    unread = topology.input_offsets("stable")
+    for p, start in enumerate(topology.input_offsets("start")):
+        position = store.checkpoints[p].input if p < store.partitions else start
+        unread[p] = max(unread[p] - position, 0)
     reasons = Counter(str(one.content.reason) for one in read_errors(app) if not one.is_replayed)
     if relay := existing_topics(app).get("relay"):
         for _ in own_records(app, "relay", relay):
@@ -55,8 +71,9 @@ def read_status(app: App) -> Status:
     return Status(
         app=app.name,
         input=manifest.input,
+        partitions=topology.places,
         feedback=manifest.feedback,
-        workers=app.admin.members(app.name),
+        workers=_workers(topology),
         lag=sum(unread),
         lag_by_partition=unread,
         feedback_lag=_feedback_lag(app, manifest.feedback, store.checkpoints),
@@ -67,6 +84,14 @@ def read_status(app: App) -> Status:
         topics=_sizes(app),
         foreign_records=dict(app.foreign.counts),
     )
+
+
+def _workers(topology: Topology) -> list[Worker]:
+    workers = []
+    for member in topology.app.admin.members(topology.app.name):
+        numbers = [p for p, place in enumerate(topology.places) if place in member.places]
+        workers.append(Worker(member.name, member.host, numbers))
+    return workers
 
 
 def _unread(app: App, topic: str, positions: dict[int, int]) -> list[int]:

@@ -1,16 +1,15 @@
 """A worker's copy of the app's model: a snapshot, and every journal entry since."""
 
-import copy
 import logging
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
-from itertools import chain, zip_longest
+from itertools import chain, repeat
 
 from stream_nb.errors import DamagedError
 from stream_nb.kafka import wire
-from stream_nb.kafka.clients import AssignedConsumer, Fetched
+from stream_nb.kafka.clients import AssignedConsumer, Fetched, Place
 from stream_nb.kafka.recovery import published
-from stream_nb.kafka.topology.app import App
+from stream_nb.kafka.topology.app import App, Topology, despite_trimming
 from stream_nb.kafka.topology.checkpoint import JournalHeader, PartitionCheckpoint, SnapshotHeader
 from stream_nb.kafka.topology.manifest import Manifest, check_recipe
 from stream_nb.models.counting import changes
@@ -54,10 +53,15 @@ class ModelStore:
         """How often the model has been swapped."""
         return self.checkpoints[0].swaps
 
-    def answered_before(self) -> list[int]:
+    def read_before(self) -> dict[Place, int]:
+        """For each input partition, the offset up to which the app has read."""
+        pairs = zip(Topology.seen_from_outside(self._app).places, self.checkpoints, strict=False)
+        return {place: checkpoint.input for place, checkpoint in pairs}
+
+    def answered_before(self) -> dict[Place, int]:
         """For each input partition, the offset up to which the output has its answers."""
-        read = (checkpoint.input for checkpoint in self.checkpoints)
-        return [*map(max, zip_longest(read, self._manifest.answered_before, fillvalue=0))]
+        inherited = chain(self._manifest.answered_before, repeat(0))
+        return {place: max(at, next(inherited)) for place, at in self.read_before().items()}
 
     def follow(self, consumer: AssignedConsumer, partition: int) -> None:
         """Have a consumer deliver a partition's entries, from the first that is not replayed."""
@@ -113,7 +117,7 @@ class ModelStore:
         if self._manifest.seeded or any(starts):
             return False
         self.model = CountingModel(self._manifest.model)
-        self.checkpoints = self._padded(self._manifest.starts)
+        self.checkpoints = self._padded([])
         return True
 
     def _load(self, state: Packet, starts: list[int]) -> bool:
@@ -123,7 +127,7 @@ class ModelStore:
             if header.app != self._manifest.id:
                 log.warning("Passing over a snapshot that is not of the app %s.", self._app.name)
                 return False
-            checkpoints = self._padded(header.checkpoints or self._manifest.starts)
+            checkpoints = self._padded(header.checkpoints or [])
             check_recipe(self._app.name, max(at.recipe for at in checkpoints))
             if any(at.journal < start for at, start in zip(checkpoints, starts, strict=True)):
                 return False
@@ -136,11 +140,12 @@ class ModelStore:
         return True
 
     def _padded(self, checkpoints: list[PartitionCheckpoint]) -> list[PartitionCheckpoint]:
-        """A copy, in which partitions that were added to the input are at their beginning."""
-        added = [PartitionCheckpoint() for _ in range(self.partitions - len(checkpoints))]
-        return copy.deepcopy(checkpoints) + added
+        """One for every partition. Those that have no entry yet are at their beginning."""
+        begun = {p: checkpoint for p, checkpoint in enumerate(checkpoints) if checkpoint.entry}
+        return [begun.get(p) or self._manifest.start_of(p) for p in range(self.partitions)]
 
 
+@despite_trimming
 def read_app(app: App) -> ModelStore:
     """Read an app as it stands on the cluster, with no worker and no state folder."""
     manifest = app.existing_manifest()

@@ -4,12 +4,13 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from stream_nb.errors import StateError
 from stream_nb.kafka.clients import AssignedConsumer, Generation, GroupConsumer, Unavailable
 from stream_nb.kafka.recovery.label_cache import LabelCache, discard
 from stream_nb.kafka.recovery.model_store import ModelStore
-from stream_nb.kafka.topology.app import Topology
+from stream_nb.kafka.topology.app import Topology, describe_places
 from stream_nb.runtime.folder import StateFolder
 from stream_nb.settings import AppSettings, StateSettings
 
@@ -37,19 +38,23 @@ class PartitionRecovery:
     generation: Generation
     is_stopping: Callable[[], bool]
 
+    @cached_property
+    def _assigned(self) -> list[int]:
+        return self.topology.assigned(self.generation)
+
     def run(self, caches: dict[int, LabelCache]) -> None:
         """Leave both consumers ready to deliver. `caches` is brought up to date, in place."""
         topology = self.topology
-        topology.app.check_no_handover(topology.manifest)
+        topology.check_current()
         # Read first, so that what a later owner trims while this one stalls is not taken for a gap.
-        topics = filter(None, (topology.input, topology.app.topic("relay"), topology.feedback))
+        topics = filter(None, (*topology.inputs, topology.app.topic("relay"), topology.feedback))
         starts = {topic: topology.offsets(topic, "start") for topic in topics}
         self._abort_dead_owners()
         self._catch_up_model()
         if self.state_settings.window_days:
             self._catch_up_label_stores(caches)
         for folder in self.folder.subfolder("recent").iterdir():
-            if int(folder.name) not in caches.keys() & self.generation.partitions:
+            if int(folder.name) not in caches.keys() & self._assigned:
                 self.folder.wait()
                 caches.pop(int(folder.name), None)
                 discard(folder)
@@ -72,7 +77,7 @@ class PartitionRecovery:
         store = self.model_store
         stable = self.topology.offsets(store.topic, "stable")
         ends = self.topology.offsets(store.topic, "end")
-        blocked = [p for p in self.generation.partitions if stable[p] < ends[p]]
+        blocked = [p for p in self._assigned if stable[p] < ends[p]]
         if not blocked:
             return
         self._replay_while(lambda p: self.consumer.position(store.topic, p) < stable[p])
@@ -81,7 +86,7 @@ class PartitionRecovery:
             app.client.producer(owner, timeout=self.app_settings.session_timeout).close()
 
     def _replay_while(self, is_behind: Callable[[int], bool]) -> None:
-        while any(map(is_behind, self.generation.partitions)):
+        while any(map(is_behind, self._assigned)):
             for fetched in self.consumer.poll(1000, 0.05):
                 self.model_store.replay(fetched)
             self._keep_alive()
@@ -103,23 +108,24 @@ class PartitionRecovery:
             return not has_last and self.consumer.position(store.topic, p) < ends[p]
 
         self._replay_while(is_behind)
-        for p in self.generation.partitions:
+        for p in self._assigned:
             self._compare_with_group(p, last_entries)
 
     def _last_entries(self) -> dict[int, int | None]:
         """The entry that each committed offset names. None is an offset that a person has set."""
-        partitions = self.generation.partitions
+        places = self.generation.places
         deadline = time.monotonic() + 4 * self.app_settings.session_timeout
-        while (committed := self.member.committed(partitions)) is None:
+        while (committed := self.member.committed(places)) is None:
             self._keep_alive()
             if time.monotonic() > deadline:
                 raise Unavailable(
-                    f"a transaction holds the offsets of partitions {list(partitions)}. If that "
+                    f"a transaction holds the offsets of {describe_places(places)}. If that "
                     "lasts, the broker has left it hanging: see docs/guarantees.md"
                 )
+        notes = {self.topology.numbers[place]: note for place, (_, note) in committed.items()}
         return {
             p: int(note.removeprefix(ENTRY_NOTE)) if note.startswith(ENTRY_NOTE) else None
-            for p, (_, note) in committed.items()
+            for p, note in notes.items()
         }
 
     def _compare_with_group(self, p: int, last_entries: dict[int, int | None]) -> None:
@@ -153,7 +159,7 @@ class PartitionRecovery:
         topic = self.topology.app.topic("recent")
         starts = self.topology.offsets(topic, "start")
         ends = self.topology.offsets(topic, "end")
-        for p in self.generation.partitions:
+        for p in self._assigned:
             if p not in caches:
                 folder = self.folder.subfolder("recent") / str(p)
                 caches[p] = LabelCache(self.topology, p, folder, self.state_settings)
@@ -181,11 +187,12 @@ class PartitionRecovery:
             return min(max(offset, start), end)
 
         self._keep_alive()
-        for p in self.generation.partitions:
+        for p in self._assigned:
             checkpoint = self.model_store.checkpoints[p]
             self.consumer.drop(self.model_store.topic, p)  # Its own entries are in the model.
             self.consumer.follow(relay, p, checked(relay, p, checkpoint.relay))
             for number, key in topology.feedback_of(p).items():
                 offset = checked(feedback, number, checkpoint.feedback.get(key))
                 self.consumer.follow(feedback, number, offset)
-            self.member.resume(p, checked(topology.input, p, checkpoint.input))
+            place = topology.places[p]
+            self.member.resume(*place, checked(*place, checkpoint.input))

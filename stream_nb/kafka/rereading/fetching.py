@@ -21,15 +21,15 @@ Found = dict[int, bytes | None]
 
 
 class Fetcher:
-    """Reads records in runs, with a consumer of its own. It is for one thread at a time."""
+    """Reads a topic's records in runs, with a consumer of its own. For one thread at a time."""
 
-    def __init__(self, topology: Topology, timeout: float) -> None:
+    def __init__(self, topology: Topology, topic: str, timeout: float) -> None:
         """`timeout` is the number of seconds for which the cluster may send nothing."""
         self._topology = topology
-        self._topic = topology.input
+        self._topic = topic
         self._timeout = timeout
         self._consumer: AssignedConsumer | None = None
-        self._starts = [0] * topology.partitions
+        self._starts = [0] * topology.topics[topic].partitions
         """For each partition, the offset before which all is known to be deleted."""
 
     def values(self, partition: int, offsets: list[int]) -> list[bytes | None]:
@@ -78,7 +78,7 @@ class Fetcher:
 
     def _offsets_held(self, partition: int) -> range:
         """Ask the cluster, through a new connection, since the app's belongs to another thread."""
-        partitions = self._topology.partitions
+        partitions = len(self._starts)
         with self._topology.app.client.admin() as admin:
             self._starts = admin.offsets(self._topic, partitions, "start")
             ends = admin.offsets(self._topic, partitions, "end")

@@ -2,24 +2,75 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Self
+from functools import cached_property, wraps
+from itertools import groupby
+from operator import itemgetter
+from typing import ParamSpec, Self, TypeVar
 
 import msgspec
 
 from stream_nb.errors import StateError
-from stream_nb.kafka.clients import Admin, AssignedConsumer, Client, Fetched, Producer, Topic
+from stream_nb.kafka.clients import (
+    Admin,
+    AssignedConsumer,
+    Client,
+    Fetched,
+    Generation,
+    OutOfRange,
+    Place,
+    Producer,
+    Topic,
+    Unavailable,
+)
 from stream_nb.kafka.clients.base import Edge
 from stream_nb.kafka.topology.checkpoint import feedback_key
 from stream_nb.kafka.topology.foreign import ForeignRecords
-from stream_nb.kafka.topology.manifest import AMENDMENT, Manifest, not_an_app, read_manifest
+from stream_nb.kafka.topology.manifest import (
+    AMENDMENT,
+    InputPartition,
+    Manifest,
+    not_an_app,
+    read_manifest,
+)
 
 ROLES = ("config", "snapshots", "journal", "recent", "relay", "errors")
 """The topics that belong to an app are called `<app>-<role>`."""
 
 _WRITE_SECONDS = 30
 _EVICTION_SECONDS = 3  # What a broker may need, beyond the session timeout, to drop a member.
+_READINGS = 10
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def despite_trimming(read: Callable[P, T]) -> Callable[P, T]:
+    """Make a function that only reads an app's topics begin again if a worker trims them under it.
+
+    A worker needs no such thing, since it starts again after any failure.
+    """
+
+    @wraps(read)
+    def patient(*args: P.args, **kwargs: P.kwargs) -> T:
+        for _ in range(_READINGS - 1):
+            with suppress(OutOfRange):
+                return read(*args, **kwargs)
+        return read(*args, **kwargs)
+
+    return patient
+
+
+def describe_places(places: Iterable[Place]) -> str:
+    """Name some partitions, topic by topic.
+
+    >>> describe_places([("mail", 1), ("chat", 0), ("mail", 0)])
+    'partitions [0] of chat and [0, 1] of mail'
+    """
+    by_topic = groupby(sorted(places), itemgetter(0))
+    parts = [f"{[partition for _, partition in run]} of {topic}" for topic, run in by_topic]
+    return f"partitions {' and '.join(parts)}" if parts else "no partition"
 
 
 @dataclass(frozen=True)
@@ -118,6 +169,11 @@ class App:
         """Store what a registry has answered to a request, beside what others have stored."""
         self._write_amendment(schemas={address: {request: schema}})
 
+    def add_partitions(self, added: list[InputPartition], topic_ids: dict[str, str]) -> Manifest:
+        """Number more partitions, and return the manifest. Another worker's may have come first."""
+        self._write_amendment(partitions=added, topic_ids=topic_ids)
+        return self.existing_manifest()
+
     def _write_amendment(self, **fields: object) -> None:
         with self.client.producer(None, timeout=_WRITE_SECONDS) as producer:
             self.send_amendment(producer, **fields)
@@ -144,9 +200,8 @@ class App:
                 f"To go back, stop the workers of {successor} and give --replace {successor}"
             )
 
-    def check_no_handover(self, joined: Manifest) -> None:
+    def check_no_handover(self, joined: Manifest, manifest: Manifest) -> None:
         """Stop a worker whose app was replaced, or has replaced another, since it `joined`."""
-        manifest = self.existing_manifest()
         self.check_not_replaced(manifest)
         if manifest.handover != joined.handover:
             raise StateError(
@@ -185,10 +240,32 @@ class Topology:
     output: str
     topics: dict[str, Topic]
 
-    @property
-    def input(self) -> str:
-        """The input topic."""
-        return self.manifest.input
+    @classmethod
+    def seen_from_outside(cls, app: App, *roles: str) -> Self:
+        """An existing app with only its inputs and the topics of these roles, for a command."""
+        manifest = app.existing_manifest()
+        names = [*manifest.inputs, *map(app.topic, roles)]
+        app.check_topics(manifest, names)
+        return cls(app, manifest, "", app.admin.describe(names))
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """The input topics."""
+        return self.manifest.inputs
+
+    @cached_property
+    def places(self) -> list[Place]:
+        """The partitions of the inputs. Everywhere else, each goes by its index here.
+
+        Any that the manifest does not list yet come last, as a worker of format 1 or 2 has them.
+        """
+        inputs = {name: self.topics[name] for name in self.inputs}
+        return self.manifest.places + self.manifest.unnumbered(inputs)
+
+    @cached_property
+    def numbers(self) -> dict[Place, int]:
+        """The index of each of `places`."""
+        return {place: number for number, place in enumerate(self.places)}
 
     @property
     def feedback(self) -> str | None:
@@ -197,13 +274,26 @@ class Topology:
 
     @property
     def partitions(self) -> int:
-        """How many partitions the input has."""
-        return self.topics[self.input].partitions
+        """How many partitions the inputs have."""
+        return len(self.places)
+
+    def assigned(self, generation: Generation) -> list[int]:
+        """The numbers of a member's partitions. One that has none yet ends the session."""
+        for topic, _ in set(generation.places) - self.numbers.keys():
+            raise Unavailable(f"{topic} has new partitions")
+        return sorted(self.numbers[place] for place in generation.places)
+
+    def check_current(self) -> None:
+        """Read the manifest again, and end the session if the app is no longer as it was joined."""
+        manifest = self.app.existing_manifest()
+        self.app.check_no_handover(self.manifest, manifest)
+        if manifest.partitions != self.manifest.partitions:
+            raise Unavailable("the app has gained an input or a partition")
 
     def feedback_reader(self, feedback_partition: int) -> int:
         """The input partition whose owner reads a feedback partition.
 
-        Only the input's first partitions do, so that adding more moves no feedback partition.
+        Only the app's first partitions do, so that adding more moves no feedback partition.
         """
         return feedback_partition % len(self.manifest.starts)
 
@@ -218,3 +308,8 @@ class Topology:
     def offsets(self, topic: str, edge: Edge) -> list[int]:
         """Ask the cluster for the first, last or last stable offset of each partition."""
         return self.app.admin.offsets(topic, self.topics[topic].partitions, edge)
+
+    def input_offsets(self, edge: Edge) -> list[int]:
+        """Do as `offsets` does, for the partitions of all the inputs, by their numbers."""
+        by_topic = {topic: self.offsets(topic, edge) for topic in self.inputs}
+        return [by_topic[topic][partition] for topic, partition in self.places]

@@ -6,15 +6,15 @@ import secrets
 import msgspec
 
 from stream_nb.errors import SettingsError, StateError
-from stream_nb.kafka.clients import Topic
+from stream_nb.kafka.clients import Place, Topic, Unavailable
 from stream_nb.kafka.recovery import published
-from stream_nb.kafka.recovery.model_store import read_app
 from stream_nb.kafka.topology.app import ROLES, App, Topology
-from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint, SnapshotHeader, feedback_key
-from stream_nb.kafka.topology.manifest import Manifest
+from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint, SnapshotHeader
+from stream_nb.kafka.topology.manifest import InputPartition, Manifest, places_of
 from stream_nb.kafka.topology.ownership import check_unused, existing_topics
 from stream_nb.kafka.topology.provisioning import create_topic, provision
-from stream_nb.kafka.worker.replacing import check_replaceable, check_same_input, replace
+from stream_nb.kafka.worker.replacing import check_replaceable, replace
+from stream_nb.kafka.worker.starts import first_checkpoints, with_all_partitions
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.counting.stored import differences
 from stream_nb.settings import Config
@@ -28,9 +28,7 @@ def join(app: App, config: Config, seed: Packet | None) -> tuple[Topology, Confi
 
     The settings that it returns have the app's stored ones, where the user stated none.
     """
-    input = config.stream.input
     output = config.stream.output
-    assert input
     assert output
     manifest = app.manifest()
     if manifest:
@@ -44,13 +42,15 @@ def join(app: App, config: Config, seed: Packet | None) -> tuple[Topology, Confi
     predecessor = None if manifest else _named_by_start(app, config)
     feedback = _feedback_topic(config, predecessor.manifest() if predecessor else manifest)
     written = {output, *config.app.route.values()}
-    topics = _check_topics(app, [input, *filter(None, [feedback])], written)
-    partitions = topics[input].partitions
+    names = dict.fromkeys([*(manifest.inputs if manifest else ()), *config.stream.input])
+    topics = _check_topics(app, [*names, *filter(None, [feedback])], written)
+    inputs = {name: topics[name] for name in names}
 
     if manifest:
-        provision(app, partitions, config.state)
+        manifest = with_all_partitions(app, manifest, inputs, config.app.start)
+        provision(app, len(manifest.partitions), config.state)
     else:
-        starts = _starts(app, config, predecessor, topics, feedback)
+        starts = first_checkpoints(app, config, predecessor, inputs, feedback)
         follows = None
         if predecessor and predecessor.existing_manifest().output == output:
             check_replaceable(app, predecessor, config.app.session_timeout)
@@ -58,8 +58,10 @@ def join(app: App, config: Config, seed: Packet | None) -> tuple[Topology, Confi
         manifest = _create(app, config, seed, feedback, starts, follows)
         _check_seed(app, manifest, seed)
         joined = _joined_settings(app, manifest, config)
+    if set(manifest.places) != set(places_of(inputs)):
+        raise Unavailable("another worker has just given the app other inputs or partitions")
     for name in written - topics.keys():
-        create_topic(app.admin, name, partitions, {})
+        create_topic(app.admin, name, max(topic.partitions for topic in inputs.values()), {})
 
     if replaced := config.app.replace or (manifest.replaces is None and manifest.follows):
         manifest = replace(app, manifest, app.named(replaced), config.app.session_timeout)
@@ -68,7 +70,7 @@ def join(app: App, config: Config, seed: Packet | None) -> tuple[Topology, Confi
     manifest = app.amend(
         manifest, model=model, decisions=joined.decisions, feedback=feedback, output=output
     )
-    # The input stays as it was first seen, so that a partition added since counts as a change.
+    # The inputs stay as they were first seen, so that a partition added since counts as a change.
     topics |= app.admin.describe([*written, *map(app.topic, ROLES)])
     return Topology(app, manifest, output, topics), joined
 
@@ -110,8 +112,9 @@ def _joined_settings(app: App, manifest: Manifest, config: Config) -> Config:
     by_name = differences(manifest.model, joined.model)
     by_name.pop("classes", None)  # They only refuse labels, so they may change.
     conflicts = list(by_name.values())
-    if config.stream.input != manifest.input:
-        conflicts.append(f"input is {manifest.input!r} there, and {config.stream.input!r} here")
+    if set(manifest.inputs).isdisjoint(config.stream.input):
+        there, here = (", ".join(map(repr, one)) for one in (manifest.inputs, config.stream.input))
+        conflicts.append(f"input is {there} there, and {here} here")
     if conflicts:
         raise SettingsError(
             f"the app {app.name} has other settings: {'; '.join(conflicts)}. "
@@ -133,7 +136,7 @@ def _check_topics(app: App, read: list[str], written: set[str]) -> dict[str, Top
     names = [*read, *written, *map(app.topic, ROLES)]
     if len(set(names)) < len(names):
         raise SettingsError(
-            "the input, the feedback, the output and the app's own topics must differ"
+            "the inputs, the feedback, the output and the app's own topics must differ"
         )
     topics = app.admin.describe([*read, *written])
     for name in read:
@@ -154,46 +157,12 @@ def _named_by_start(app: App, config: Config) -> App | None:
     return other
 
 
-def _starts(
-    app: App,
-    config: Config,
-    predecessor: App | None,
-    topics: dict[str, Topic],
-    feedback: str | None,
-) -> list[PartitionCheckpoint]:
-    """Where each partition of a new app begins."""
-    input = str(config.stream.input)
-    partitions = topics[input].partitions
-    at_end = config.app.start == "end"
-    offsets = app.admin.offsets(input, partitions, "stable" if at_end else "start")
-    feedback_offsets: dict[str, int] = {}
-    if at_end and feedback:
-        ends = app.admin.offsets(feedback, topics[feedback].partitions, "stable")
-        feedback_offsets = {feedback_key(topics[feedback], p): end for p, end in enumerate(ends)}
-    elif predecessor:
-        check_same_input(predecessor, input, topics[input].id, "--start")
-        store = read_app(predecessor)
-        offsets[: len(store.checkpoints)] = store.answered_before()
-        for checkpoint in store.checkpoints:
-            feedback_offsets |= checkpoint.feedback
-        if feedback_offsets and not feedback and "feedback" not in config.stated:
-            log.warning(
-                "The app %s once read a feedback topic, but did not store its name. To go on "
-                "reading it, give --feedback.",
-                predecessor.name,
-            )
-    starts = [PartitionCheckpoint(input=offset) for offset in offsets]
-    for key, offset in feedback_offsets.items():
-        starts[int(key.rpartition(":")[2]) % partitions].feedback[key] = offset
-    return starts
-
-
 def _create(
     app: App,
     config: Config,
     seed: Packet | None,
     feedback: str | None,
-    starts: list[PartitionCheckpoint],
+    starts: dict[Place, PartitionCheckpoint],
     follows: str | None,
 ) -> Manifest:
     """Make the topics, publish the seed, and offer a manifest. Another worker's may win."""
@@ -201,16 +170,17 @@ def _create(
     earlier = existing_topics(app)
     check_unused(app, earlier)
     provision(app, len(starts), config.state)
-    input = str(config.stream.input)
-    with_offsets = [input, *map(app.topic, ("journal", "snapshots", "recent", "relay"))]
+    inputs = config.stream.input
+    with_offsets = [*inputs, *map(app.topic, ("journal", "snapshots", "recent", "relay"))]
     draft = Manifest(
         id=secrets.randbits(62),
         model=model.settings,
         seeded=seed is not None,
-        input=input,
+        input=inputs[0],
         feedback=feedback,
         topic_ids={name: topic.id for name, topic in app.admin.describe(with_offsets).items()},
-        starts=starts,
+        starts=list(starts.values()),
+        partitions=[InputPartition(*place, start.input) for place, start in starts.items()],
         decisions=config.decisions,
         seed_digest=_digest(seed) if seed else None,
         output=config.stream.output,

@@ -33,7 +33,7 @@ class LagMonitor:
         for name, topic in topology.topics.items():
             if topics.get(name) != topic:
                 raise Unavailable(f"the topic {name} has changed")
-        self._input_ends = topology.offsets(topology.input, "stable")
+        self._input_ends = topology.input_offsets("stable")
         self._refreshed_at = time.monotonic()
 
     def suspects_orphans(self, assigned: Collection[int]) -> bool:
@@ -46,7 +46,7 @@ class LagMonitor:
         return any(p not in assigned and not self._model_store.checkpoints[p].entry for p in added)
 
     def lag(self, partitions: Iterable[int]) -> int:
-        """How many offsets of the input these partitions have yet to read."""
+        """How many offsets of the inputs these partitions have yet to read."""
         checkpoints = self._model_store.checkpoints
         return sum(max(self._input_ends[p] - checkpoints[p].input, 0) for p in partitions)
 

@@ -44,10 +44,15 @@ class OutputRouter:
             headers=fetched.headers,
             topic=fetched.topic,
         )
-        if fetched.topic != self._topology.input:
+        inputs = self._topology.inputs
+        if fetched.topic != inputs[0]:
             records.source = f"{fetched.topic}:{fetched.partition}"
+        if fetched.topic not in inputs:
             records.origin = f"{fetched.topic}: "
-        elif self._copied or max(map(len, filter(None, fetched.keys)), default=0) > self._key_bytes:
+            return records
+        if len(inputs) > 1:
+            records.task = self._topology.numbers[fetched.topic, fetched.partition]
+        if self._copied or max(map(len, filter(None, fetched.keys)), default=0) > self._key_bytes:
             words = f"the key and copied headers are over the limit of {self._key_bytes} bytes"
             rows = zip(fetched.keys, self._copied_headers(records), fetched.values, strict=True)
             for i, (key, headers, value) in enumerate(rows):
@@ -72,7 +77,7 @@ class OutputRouter:
         if too_large := by_topic.pop(self._errors, None):
             words = f"the answer is over the limit of {room} bytes; any label was learned"
             problems = {answered[i]: Problem(Reason.ANSWER_TOO_LARGE, words) for i in too_large}
-            yield self.errors(records.partition, records.rejections(problems))
+            yield self.errors(outcome.partition, records.rejections(problems))
         headers = self._copied_headers(records)
         for topic, chosen in by_topic.items():
             yield OutboundRecords(
@@ -110,7 +115,8 @@ class OutputRouter:
 
     def _partition_in(self, topic: str, records: Records) -> int | None:
         """An answer keeps its partition if it can, and so whichever partitioner chose that."""
-        has_as_many = self._topology.topics[topic].partitions == self._topology.partitions
+        topics = self._topology.topics
+        has_as_many = topics[topic].partitions == topics[str(records.topic)].partitions
         return records.partition if has_as_many else None
 
     def _copied_headers(self, records: Records) -> list[Headers | None]:

@@ -11,7 +11,7 @@ from stream_nb.kafka.recovery.label_cache import LabelCache
 from stream_nb.kafka.recovery.model_store import ModelStore
 from stream_nb.kafka.recovery.partition_recovery import ENTRY_NOTE
 from stream_nb.kafka.recovery.published import uploaded
-from stream_nb.kafka.rereading.input_log import PartitionLog, Rereading
+from stream_nb.kafka.rereading.input_log import Rereading
 from stream_nb.kafka.topology.app import Topology
 from stream_nb.kafka.topology.checkpoint import JournalHeader, PartitionCheckpoint
 from stream_nb.kafka.transaction import Transaction
@@ -81,7 +81,7 @@ class Partition:
         self._exchange = None
         if cache:
             self._exchange = LabelExchange(context.topology, number, cache.store, self.checkpoint)
-            log = PartitionLog(context.rereading, number, self.checkpoint, cache.store)
+            log = context.rereading.log_of(number, self.checkpoint, cache.store)
             cache.store.input_log = log
         answered = context.topology.manifest.answered_before
         self._first_to_answer = answered[number] if number < len(answered) else 0
@@ -93,7 +93,7 @@ class Partition:
         """
         topology = self._context.topology
         self.task.follow_swaps(self._context.model_store.swaps)
-        if fetched.topic == topology.input:
+        if fetched.topic in topology.inputs:
             self._take_input(fetched, transaction, wait=wait)
             return
         self._context.pipeline.drain()
@@ -155,7 +155,7 @@ class Partition:
         entry = changes.to_packet(work.changes).with_header(JournalHeader(checkpoint))
         transaction.add_packet(topology.app.topic("journal"), self.number, entry, self._journalled)
         note = f"{ENTRY_NOTE}{checkpoint.entry}"
-        transaction.offsets[topology.input, self.number] = checkpoint.input, note
+        transaction.offsets[topology.places[self.number]] = checkpoint.input, note
         for number, key in topology.feedback_of(self.number).items():  # Only for lag monitors.
             transaction.offsets[str(topology.feedback), number] = checkpoint.feedback[key], ""
         return sum(map(len, work.blocks))

@@ -11,11 +11,12 @@ A worker of either app may be frozen rather than stopped. So the order matters:
 
 import logging
 import time
+from collections.abc import Mapping
 
 from stream_nb.errors import SettingsError, StateError
 from stream_nb.kafka.clients import Membership, Unavailable
 from stream_nb.kafka.recovery.model_store import read_app
-from stream_nb.kafka.topology.app import App
+from stream_nb.kafka.topology.app import App, Topology
 from stream_nb.kafka.topology.manifest import Manifest
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,8 @@ def replace(app: App, manifest: Manifest, other: App, session_timeout: float) ->
 
     if is_done(manifest):
         return manifest
-    check_same_input(other, manifest.input, manifest.topic_ids[manifest.input], "--replace")
+    input_ids = {name: manifest.topic_ids[name] for name in manifest.inputs}
+    check_shares_input(other, input_ids, "--replace")
     try:
         check_replaceable(app, other, session_timeout)
         _handover_offsets(app, other, session_timeout)  # A refusal leaves the other free to run.
@@ -59,10 +61,18 @@ def check_replaceable(app: App, other: App, session_timeout: float) -> None:
     other.check_stopped(session_timeout)
 
 
-def check_same_input(other: App, input: str, input_id: str, option: str) -> None:
-    """Refuse to go by the offsets of an app that read another topic. `option` has named it."""
-    if other.existing_manifest().topic_ids.get(input) != input_id:
-        raise SettingsError(f"{option} {other.name}: that app did not read this topic {input}")
+def check_shares_input(other: App, inputs: Mapping[str, str], option: str) -> None:
+    """Refuse to go by the offsets of an app that read other topics. `option` has named it.
+
+    `inputs` has the id of each of this app's. Either app may read some that the other does not.
+    """
+    manifest = other.existing_manifest()
+    shared = inputs.keys() & manifest.inputs
+    for name in shared or inputs:
+        if not shared or manifest.topic_ids[name] != inputs[name]:
+            raise SettingsError(f"{option} {other.name}: that app did not read this topic {name}")
+    for name in sorted(set(manifest.inputs) - shared):
+        log.warning("The app %s reads %s too, which this app leaves unanswered.", other.name, name)
 
 
 def _handover_offsets(app: App, other: App, session_timeout: float) -> list[int]:
@@ -71,14 +81,16 @@ def _handover_offsets(app: App, other: App, session_timeout: float) -> list[int]
     for stopped in (other, app):
         _await_transactions(stopped, session_timeout)
     answered = read_app(other).answered_before()
-    read = [checkpoint.input for checkpoint in read_app(app).checkpoints]
-    for partition, offset in enumerate(read):
-        if offset > (answered[partition] if partition < len(answered) else 0):
+    shared = {topic for topic, _ in answered}
+    read = read_app(app).read_before()
+    for (topic, partition), offset in read.items():
+        if topic in shared and offset > answered.get((topic, partition), 0):
             raise StateError(
-                f"{app.name} has read further than {other.name} in partition {partition}, so "
-                f"some messages would get no answer. Run {other.name} with --until-end first"
+                f"{app.name} has read further than {other.name} in partition {partition} of "
+                f"{topic}, so some messages would get no answer. Run {other.name} with "
+                "--until-end first"
             )
-    return answered
+    return [answered.get(place, 0) for place in read]
 
 
 def _await_transactions(app: App, session_timeout: float) -> None:
@@ -86,11 +98,12 @@ def _await_transactions(app: App, session_timeout: float) -> None:
 
     The journal cannot tell, since a frozen worker may have sent its offsets and not yet its entry.
     """
-    input = app.existing_manifest().input
-    partitions = range(app.admin.describe([input])[input].partitions)
+    topology = Topology.seen_from_outside(app)
     deadline = time.monotonic() + 4 * session_timeout
-    terms = Membership(app.name, app.topic("onlooker"), input, session_timeout, 4 * session_timeout)
+    terms = Membership(
+        app.name, app.topic("onlooker"), topology.inputs, session_timeout, 4 * session_timeout
+    )
     with app.client.group_consumer(terms) as onlooker:  # It never polls, and so never joins.
-        while onlooker.committed(partitions) is None:
+        while onlooker.committed(topology.places) is None:
             if time.monotonic() > deadline:
                 raise Unavailable(f"a worker of {app.name} has left a transaction open")

@@ -12,17 +12,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from stream_nb.kafka.clients import Fenced, Fetched, Generation, Membership, Unavailable
+from stream_nb.kafka.clients import Fenced, Fetched, Generation, Membership
 from stream_nb.kafka.learn_record import learn_record_decoder
 from stream_nb.kafka.recovery.label_cache import LabelCache
 from stream_nb.kafka.recovery.model_store import ModelStore
 from stream_nb.kafka.recovery.partition_recovery import Interrupted, PartitionRecovery
 from stream_nb.kafka.recovery.snapshot_manager import SnapshotManager
 from stream_nb.kafka.rereading.decoding import Decoders
-from stream_nb.kafka.rereading.fetching import Fetcher
 from stream_nb.kafka.rereading.input_log import Rereading
-from stream_nb.kafka.rereading.retention import Retention
-from stream_nb.kafka.topology.app import Topology
+from stream_nb.kafka.topology.app import Topology, describe_places
 from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint
 from stream_nb.kafka.transaction import Transaction
 from stream_nb.kafka.worker.lag_monitor import LagMonitor
@@ -67,7 +65,7 @@ class _InFlight(NamedTuple):
 class Session:
     """Polls, learns and commits, until it is stopped or something fails.
 
-    The `member` reads the input, as one of the app's group. The `consumer` reads the other
+    The `member` reads the inputs, as one of the app's group. The `consumer` reads the other
     partitions' journal, and the relay and feedback partitions that go with this worker's input.
     `config` is the one that `join` returned, which has the app's stored settings.
     """
@@ -98,11 +96,9 @@ class Session:
         self._model_store.lock = self._engine.lock
         self._model_store.model.track_changes()
         input_decoder = topic_decoder(config)
+        decoders = Decoders(topology.app, config.reading, input_decoder)
         self._rereading = Rereading(
-            topology.input,
-            Retention(topology.app.admin, topology.input, config.state),
-            Fetcher(topology, transaction_timeout(config.app)),
-            Decoders(topology.app, config.reading, input_decoder),
+            topology, decoders, config.state, transaction_timeout(config.app)
         )
         self._context = TaskContext(
             name,
@@ -138,7 +134,7 @@ class Session:
         name = self._context.worker
         with ExitStack() as resources:
             resources.callback(self._folder.wait)
-            resources.callback(self._rereading.fetcher.close)
+            resources.callback(self._rereading.close)
             resources.enter_context(self._engine)
             resources.enter_context(self._context.pipeline)
             # The producer comes first: it aborts the transaction that a crash may have left open.
@@ -156,7 +152,7 @@ class Session:
             self._engine.warm_up(self._folder.path)
             self._monitor.engine = self._engine
             timeout = self._app_settings.session_timeout
-            terms = Membership(app.name, name, self._topology.input, timeout, 4 * timeout)
+            terms = Membership(app.name, name, self._topology.inputs, timeout, 4 * timeout)
             self._member = resources.enter_context(app.client.group_consumer(terms))
             try:
                 while not self._stop.is_set():
@@ -239,8 +235,10 @@ class Session:
                 self._model_store.replay(fetched)
             elif fetched.topic == self._topology.feedback:
                 work[self._topology.feedback_reader(fetched.partition)].append(fetched)
-            else:
+            elif fetched.topic == self._relay:
                 work[fetched.partition].append(fetched)
+            else:
+                work[self._topology.numbers[fetched.topic, fetched.partition]].append(fetched)
         return work
 
     def _take(self, work: dict[int, list[Fetched]], turn: Turn) -> None:
@@ -264,8 +262,8 @@ class Session:
             turn.positions[number] = self._positions(number)
 
     def _put_back(self, fetched: Fetched, offset: int) -> None:
-        if fetched.topic == self._topology.input:
-            self._member.resume(fetched.partition, offset)
+        if fetched.topic in self._topology.inputs:
+            self._member.resume(fetched.topic, fetched.partition, offset)
         else:
             self._consumer.follow(fetched.topic, fetched.partition, offset)
 
@@ -289,7 +287,7 @@ class Session:
         """Where the consumers stand in a partition's topics."""
         topology = self._topology
         return PartitionCheckpoint(
-            input=self._member.position(topology.input, number),
+            input=self._member.position(*topology.places[number]),
             relay=self._consumer.position(self._relay, number),
             feedback={
                 key: self._consumer.position(str(topology.feedback), p)
@@ -318,7 +316,7 @@ class Session:
             self._snapshot()
         may_be_done = is_idle and self._app_settings.until_end
         self._lag_monitor.refresh(at_once=may_be_done)
-        self._rereading.retention.refresh()
+        self._rereading.refresh()
         self._monitor.lag = self._lag_monitor.lag(self._partitions)
         self._monitor.waiting = sum(p.checkpoint.waiting for p in self._partitions.values())
         if may_be_done and self._lag_monitor.all_done(self._consumer, self._partitions):
@@ -336,9 +334,8 @@ class Session:
         self._lag_monitor.refresh(at_once=generation is not None)
         if generation is None:
             return
-        if max(generation.partitions, default=0) >= self._topology.partitions:
-            raise Unavailable(f"{self._topology.input} has new partitions")
-        if self._lag_monitor.suspects_orphans(generation.partitions):
+        assigned = self._topology.assigned(generation)
+        if self._lag_monitor.suspects_orphans(assigned):
             self._member.rebalance()
             return
         recovery = PartitionRecovery(
@@ -354,17 +351,15 @@ class Session:
         )
         with suppress(Interrupted):
             recovery.run(self._caches)
-            self._rereading.retention.refresh()
+            self._rereading.refresh()
             if any(checkpoint.has_schemas for checkpoint in self._model_store.checkpoints):
                 self._rereading.decoders.load_schemas()
             self._partitions = {
-                p: Partition(p, self._context, self._caches.get(p)) for p in generation.partitions
+                p: Partition(p, self._context, self._caches.get(p)) for p in assigned
             }
             self._generation = generation
             self._monitor.ready = True
-            log.info(
-                "Answering partitions %s of %s.", sorted(self._partitions), self._topology.input
-            )
+            log.info("Answering %s.", describe_places(generation.places))
 
     def _release_partitions(self) -> None:
         for number in self._partitions:

@@ -41,7 +41,7 @@ def work(config: Config, seed: Packet | None, monitor: Monitor, stop: threading.
             started = time.monotonic()
             try:
                 with App.open(client, str(config.app.app)) as app:
-                    app.admin.describe([str(config.stream.input)])
+                    app.admin.describe(config.stream.input)
                     if not has_reached_cluster:
                         app.admin.check_coordinators()
                     has_reached_cluster = True
@@ -49,7 +49,7 @@ def work(config: Config, seed: Packet | None, monitor: Monitor, stop: threading.
                     if (folder.path / "identity.json").exists() and not app.manifest():
                         raise _not_ours(folder, app)  # Before an app is created without its model.
                     if topology:
-                        app.check_no_handover(topology.manifest)
+                        app.check_no_handover(topology.manifest, app.existing_manifest())
                     topology, joined = join(app, config, seed)
                     name = _worker_name(folder, topology)
                     Session(name, topology, joined, folder, monitor, budget, stop).run()

@@ -34,7 +34,7 @@ class Kafka:
         return consumer
 
     def member(self, name="a", session_timeout=6, poll_interval=30):
-        terms = Membership(self.name, name, self.name, session_timeout, poll_interval)
+        terms = Membership(self.name, name, [self.name], session_timeout, poll_interval)
         return self.keep(self.client.group_consumer(terms))
 
     def fill(self, topic, by_partition):
@@ -78,8 +78,8 @@ def settle(*members, partitions):
         for member in members:
             assert member.poll(10, 0) == []
         generations = [member.generation() for member in members]
-        if all(generation and generation.partitions for generation in generations):
-            owned = sorted(p for generation in generations for p in generation.partitions)
+        if all(generation and generation.places for generation in generations):
+            owned = sorted(p for generation in generations for _, p in generation.places)
             return owned == list(range(partitions)) and generations
         return None
 

@@ -86,7 +86,7 @@ def test_a_group_is_described_and_deleted_once_it_is_empty(kafka, name):
     topic = kafka.topic(2)
     member = kafka.member(session_timeout=2)
     [generation] = settle(member, partitions=2)
-    assert admin.members(name) == [Member("a", "127.0.0.1", (0, 1))]
+    assert admin.members(name) == [Member("a", "127.0.0.1", ((topic, 0), (topic, 1)))]
     producer = kafka.producer("-w")
     producer.begin()
     producer.send_offsets({(topic, 1): (7, "note")}, generation)

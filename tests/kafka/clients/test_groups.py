@@ -32,14 +32,14 @@ def test_a_partition_delivers_only_from_where_it_is_resumed(kafka):
     assert member.generation() is None
     settle(member, partitions=2)
     assert member.poll(10, 0.3) == []
-    member.resume(0, 0)
+    member.resume(topic, 0, 0)
     assert column(take(member, 1, limit=1), "headers") == headers[:1]
-    member.resume(1, 9)
+    member.resume(topic, 1, 9)
     assert (member.position(topic, 0), member.position(topic, 1)) == (1, 9)
     fetched = sorted(take(member, 3), key=lambda run: run.partition)
     assert column(fetched, "offsets") == [1, 2, 9]
     assert column(fetched, "headers") == [*headers[1:], None]
-    member.resume(1, 2)
+    member.resume(topic, 1, 2)
     with pytest.raises(OutOfRange):
         poll_until_it_raises(member)
 
@@ -48,31 +48,32 @@ def test_offsets_are_unknown_while_pending_and_only_a_transaction_commits_them(k
     topic, member, producer = kafka.topic(2), kafka.member(), kafka.producer("-w")
     kafka.fill(topic, {1: numbered(3)})
     [generation] = settle(member, partitions=2)
-    assert member.committed([0, 1]) == {}
-    member.resume(1, 0)
+    both = [(topic, 0), (topic, 1)]
+    assert member.committed(both) == {}
+    member.resume(topic, 1, 0)
     take(member, 3)
     producer.begin()
     producer.send_offsets({(topic, 0): (7, "journal=é")}, generation)
-    assert member.committed([0, 1]) is None
+    assert member.committed(both) is None
     producer.commit()
     member.close()
     onlooker = kafka.member("b")
-    assert until(lambda: onlooker.committed([0, 1])) == {0: (7, "journal=é")}
+    assert until(lambda: onlooker.committed(both)) == {(topic, 0): (7, "journal=é")}
 
 
 def test_a_rebalance_holds_every_partition_and_fences_the_old_generation(kafka):
     topic, first, producer = kafka.topic(2), kafka.member(), kafka.producer("-w")
     kafka.fill(topic, {0: numbered(10), 1: numbered(10)})
     [old] = settle(first, partitions=2)
-    first.resume(0, 0)
-    first.resume(1, 0)
+    first.resume(topic, 0, 0)
+    first.resume(topic, 1, 0)
     take(first, 20)
     second = kafka.member("b")
     new, _ = settle(first, second, partitions=2)
     assert new.serial != old.serial
     kafka.fill(topic, {0: [b"late"], 1: [b"late"]})
     assert first.poll(10, 0.3) == []
-    first.resume(new.partitions[0], 9)
+    first.resume(*new.places[0], 9)
     assert column(take(first, 2)) == [b"9", b"late"]
     producer.begin()
     with pytest.raises(Unavailable):
@@ -85,7 +86,7 @@ def test_a_member_that_stalls_loses_its_generation_and_joins_again(kafka):
     topic, producer = kafka.topic(), kafka.producer("-w")
     member = kafka.member(session_timeout=1, poll_interval=1)
     [old] = settle(member, partitions=1)
-    member.resume(0, 0)
+    member.resume(topic, 0, 0)
     kafka.fill(topic, {0: numbered(3)})
     time.sleep(3)
     assert member.poll(10, 0) == []
@@ -102,7 +103,7 @@ def test_a_name_keeps_its_partitions_and_its_earlier_holder_is_told(kafka):
     first, peer = kafka.member(), kafka.member("b")
     held, undisturbed = settle(first, peer, partitions=2)
     taken, after = settle(kafka.member(), peer, partitions=2)
-    assert (taken.partitions, after.serial) == (held.partitions, undisturbed.serial)
+    assert (taken.places, after.serial) == (held.places, undisturbed.serial)
     with pytest.raises(NameTaken, match="--state"):
         poll_until_it_raises(first)
 
@@ -137,4 +138,4 @@ def test_the_two_clients_share_a_group(stack, broker, name):
     one, other = (Kafka(stack, broker.bootstrap, client, name) for client in BOTH)
     one.topic(4)
     generations = settle(one.member("a"), other.member("b"), partitions=4)
-    assert [len(generation.partitions) for generation in generations] == [2, 2]
+    assert [len(generation.places) for generation in generations] == [2, 2]

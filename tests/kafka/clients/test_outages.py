@@ -39,15 +39,15 @@ def test_no_call_waits_for_ever_on_a_frozen_broker(java, stack, name):
             lambda: producers[3].send_many(topic, 0, [None] * 100, flood),
             lambda: kafka.admin.describe([topic]),
         ]
-        return failing, member, consumer
+        return failing, member, consumer, topic
 
     cluster = stack.enter_context(Cluster())
     pool = stack.enter_context(ThreadPoolExecutor(10))
     prepared = list(pool.map(prepare, BOTH))
     cluster.pause(0)
-    calls = [pool.submit(call) for failing, _, _ in prepared for call in failing]
-    for _, member, consumer in prepared:
-        assert member.committed([0]) is None
+    calls = [pool.submit(call) for failing, *_ in prepared for call in failing]
+    for _, member, consumer, topic in prepared:
+        assert member.committed([(topic, 0)]) is None
         assert member.poll(1, 0.1) == consumer.poll(1, 0.1) == []
     assert [type(call.exception(60)) for call in calls] == [Unavailable] * 10
 

@@ -155,7 +155,7 @@ def test_each_missing_permission_is_refused(secured, enter, name):
     refused("a topic", write_in_a_transaction)
     refused("the group", lambda: poll_until_it_raises(kafka.member()))
     onlooker = kafka.member()
-    refused("the group", lambda: until(lambda: onlooker.committed([0])))
+    refused("the group", lambda: until(lambda: onlooker.committed([(topic, 0)])))
 
 
 def test_the_documented_acls_allow_every_call_that_a_worker_makes(secured, enter, name):
@@ -170,14 +170,14 @@ def test_the_documented_acls_allow_every_call_that_a_worker_makes(secured, enter
     assert kafka.admin.max_record_bytes(output) == kafka.admin.max_record_bytes(journal)
     member, producer = kafka.member(), kafka.producer("-w")
     [generation] = settle(member, partitions=1)
-    member.resume(0, 0)
+    member.resume(source, 0, 0)
     values = column(take(member, 1))
     producer.begin()
     for topic in (output, journal):
         send_and_flush(producer, topic, values)
     producer.send_offsets({(source, 0): (1, "note")}, generation)
     producer.commit()
-    assert until(lambda: member.committed([0])) == {0: (1, "note")}
+    assert until(lambda: member.committed([(source, 0)])) == {(source, 0): (1, "note")}
     assert column(take(kafka.consumer((journal, 0, 0)), 1)) == [b"a"]
     kafka.admin.trim(journal, {0: 1})
     assert kafka.admin.offsets(journal, 2, "start") == [1, 0]

@@ -72,7 +72,7 @@ def work_for(seconds, kafka):
     member = kafka.member()
     producer = kafka.producer("-w")
     [generation] = settle(member, partitions=1)
-    member.resume(0, 0)
+    member.resume(topic, 0, 0)
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         producer.begin()

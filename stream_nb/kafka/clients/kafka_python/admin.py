@@ -158,9 +158,9 @@ class PyAdmin(PatientAdmin):
 def _member(described: dict[str, Any]) -> Member:
     # A member that is still joining has no assignment.
     assignment = described["member_assignment"] or {"assigned_partitions": []}
-    partitions = [p for topic in assignment["assigned_partitions"] for p in topic["partitions"]]
+    topics = assignment["assigned_partitions"]
     return Member(
         name=described.get("group_instance_id") or described["member_id"],
         host=described["client_host"].lstrip("/"),
-        partitions=tuple(sorted(partitions)),
+        places=tuple(sorted((topic["topic"], p) for topic in topics for p in topic["partitions"])),
     )

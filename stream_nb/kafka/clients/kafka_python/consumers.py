@@ -6,6 +6,7 @@ from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition, errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from stream_nb.kafka.clients.base import (
     SEEKING_FETCH_BYTES,
@@ -17,11 +18,15 @@ from stream_nb.kafka.clients.base import (
     LazyHeaders,
     Membership,
     NameTaken,
+    Offsets,
     OutOfRange,
+    Place,
 )
 from stream_nb.kafka.clients.failures import ANSWER_SECONDS, Code, close_quietly, failure, ms
 from stream_nb.kafka.clients.kafka_python.header_names import accept_any_header_name
 from stream_nb.kafka.clients.kafka_python.link import Link, check_topic_name
+
+_ASSIGNORS = {"range": RangePartitionAssignor, "roundrobin": RoundRobinPartitionAssignor}
 
 
 def committed_offset(at: Any) -> tuple[int, str]:
@@ -101,30 +106,31 @@ class PyGroupConsumer(_PyConsumer, GroupConsumer):
     """A group's member. The library is given all its partitions, paused until each is resumed."""
 
     def __init__(self, link: Link, terms: Membership) -> None:
-        check_topic_name(terms.topic)
+        for topic in terms.topics:
+            check_topic_name(topic)
         config = {
             "group_id": terms.group,
             "group_instance_id": terms.name,
-            "partition_assignment_strategy": [RangePartitionAssignor],
+            "partition_assignment_strategy": [_ASSIGNORS[name] for name in terms.assignors],
             "session_timeout_ms": ms(terms.session_timeout),
             "heartbeat_interval_ms": ms(min(terms.session_timeout / 4, 0.5)),
             "max_poll_interval_ms": ms(terms.poll_interval),
         }
         super().__init__(link, config)
         self._name = terms.name
-        self._topic = terms.topic
+        self._subject = ", ".join(terms.topics)
         self._serial = 0
         self._generation: Generation | None = None
         self._joining: Any = None
         self._coordinator = self._consumer._coordinator
         self._coordinator.poll = self._stay_joined
-        self._consumer.subscribe([terms.topic])
+        self._consumer.subscribe(list(terms.topics))
 
     def generation(self) -> Generation | None:
         return self._generation if self._coordinator.stable() else None
 
-    def resume(self, partition: int, offset: int) -> None:
-        place = TopicPartition(self._topic, partition)
+    def resume(self, topic: str, partition: int, offset: int) -> None:
+        place = TopicPartition(topic, partition)
         self._consumer.seek(place, offset)
         self._consumer.resume(place)
 
@@ -137,17 +143,17 @@ class PyGroupConsumer(_PyConsumer, GroupConsumer):
         finally:
             del self._coordinator.is_dynamic_member
 
-    def committed(self, partitions: Iterable[int]) -> dict[int, tuple[int, str]] | None:
-        wanted = [TopicPartition(self._topic, partition) for partition in partitions]
+    def committed(self, places: Iterable[Place]) -> Offsets | None:
+        wanted = [TopicPartition(*place) for place in places]
         # Fault: the library would return the late answer to an earlier call, however old. Its
         # public method also waits for each partition in turn, while the member does not poll.
         self._coordinator._offset_fetch_futures.clear()
-        with self._link.translating(f"offsets of {self._topic}"):
+        with self._link.translating(f"offsets of {self._subject}"):
             try:
                 offsets = self._coordinator.fetch_committed_offsets(wanted, 1000)
             except errors.KafkaTimeoutError:
                 return None
-        return {place.partition: committed_offset(at) for place, at in offsets.items()}
+        return {tuple(place): committed_offset(at) for place, at in offsets.items()}
 
     def _stay_joined(self, timeout_ms: float) -> bool:
         """Keep the member in its group, as the first step of a poll. Says whether to fetch.
@@ -193,5 +199,5 @@ class PyGroupConsumer(_PyConsumer, GroupConsumer):
             self._consumer.pause(place)
             self._consumer.seek(place, 0)  # Without a position, poll would look for one.
         self._serial += 1
-        partitions = tuple(sorted(place.partition for place in assigned))
-        self._generation = Generation(partitions, self._serial, joined.value)
+        places = tuple(sorted(map(tuple, assigned)))
+        self._generation = Generation(places, self._serial, joined.value)

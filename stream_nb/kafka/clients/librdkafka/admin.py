@@ -132,8 +132,9 @@ class RdAdmin(PatientAdmin):
 
 
 def _member(described: Any) -> Member:
+    assigned = described.assignment.topic_partitions
     return Member(
         name=described.group_instance_id or described.member_id,
         host=described.host.lstrip("/"),
-        partitions=tuple(sorted(at.partition for at in described.assignment.topic_partitions)),
+        places=tuple(sorted((at.topic, at.partition) for at in assigned)),
     )

@@ -22,12 +22,12 @@ from stream_nb.kafka.clients.base import (
     LazyHeaders,
     Membership,
     NameTaken,
+    Offsets,
     OutOfRange,
+    Place,
 )
 from stream_nb.kafka.clients.failures import Code, close_quietly, ms, refusal
 from stream_nb.kafka.clients.librdkafka.link import Link
-
-Place = tuple[str, int]
 
 
 class _RdConsumer(Consumer):
@@ -185,14 +185,15 @@ class RdGroupConsumer(_RdConsumer, GroupConsumer):
             "group.id": terms.group,
             "group.instance.id": terms.name,
             "group.protocol": "classic",
-            "partition.assignment.strategy": "range",
+            "partition.assignment.strategy": ",".join(terms.assignors),
             "session.timeout.ms": ms(terms.session_timeout),
             "heartbeat.interval.ms": ms(min(terms.session_timeout / 4, 0.5)),
             "max.poll.interval.ms": ms(terms.poll_interval),
         }
         super().__init__(link, config)
         self._name = terms.name
-        self._topic = terms.topic
+        self._topics = list(terms.topics)
+        self._subject = ", ".join(terms.topics)
         self._subscribed = False
         self._was_stable = False
         self._serial = 0
@@ -200,8 +201,8 @@ class RdGroupConsumer(_RdConsumer, GroupConsumer):
 
     def poll(self, limit: int, timeout: float) -> list[Fetched]:
         if not self._subscribed:
-            with self._link.translating(f"topic {self._topic}"):
-                self._consumer.subscribe([self._topic], self._on_assign, self._on_revoke)
+            with self._link.translating(f"topic {self._subject}"):
+                self._consumer.subscribe(self._topics, self._on_assign, self._on_revoke)
             self._subscribed = True
         self._was_stable = self._generation is not None
         return super().poll(limit, timeout)
@@ -209,13 +210,13 @@ class RdGroupConsumer(_RdConsumer, GroupConsumer):
     def generation(self) -> Generation | None:
         return self._generation
 
-    def resume(self, partition: int, offset: int) -> None:
+    def resume(self, topic: str, partition: int, offset: int) -> None:
         # The eager protocol can only replace a whole assignment.
         self._starts = {place: self.position(*place) for place in self._starts}
-        starts = self._starts | {(self._topic, partition): offset}
-        with self._link.translating(f"topic {self._topic}"):
+        starts = self._starts | {(topic, partition): offset}
+        with self._link.translating(f"topic {topic}"):
             self._consumer.assign([TopicPartition(*place, at) for place, at in starts.items()])
-            self._started((self._topic, partition), offset)
+            self._started((topic, partition), offset)
 
     def rebalance(self) -> None:
         with self._link.translating("leaving the group"):
@@ -223,21 +224,22 @@ class RdGroupConsumer(_RdConsumer, GroupConsumer):
         self._on_revoke()
         self._subscribed = False
 
-    def committed(self, partitions: Iterable[int]) -> dict[int, tuple[int, str]] | None:
-        if not (wanted := [TopicPartition(self._topic, partition) for partition in partitions]):
+    def committed(self, places: Iterable[Place]) -> Offsets | None:
+        if not (wanted := [TopicPartition(*place) for place in places]):
             return {}
         try:
-            places = self._consumer.committed(wanted, 1.0)
-            errors = [place.error for place in places if place.error]
+            found = self._consumer.committed(wanted, 1.0)
+            errors = [at.error for at in found if at.error]
         except KafkaException as error:
             errors = [error.args[0]]
         if not errors:
-            return {at.partition: (at.offset, at.metadata or "") for at in places if at.offset >= 0}
+            known = (at for at in found if at.offset >= 0)
+            return {(at.topic, at.partition): (at.offset, at.metadata or "") for at in known}
         if errors[0].code() in (KafkaError._TIMED_OUT, KafkaError.UNSTABLE_OFFSET_COMMIT):
             if not self._subscribed:
                 super().poll(1, 0)  # Only a poll tells that the group is forbidden.
             return None
-        raise self._link.failure(errors[0], f"offsets of {self._topic}")
+        raise self._link.failure(errors[0], f"offsets of {self._subject}")
 
     def close(self) -> None:
         # The library's close() can hold the GIL for ever if an assignment is waiting. A static
@@ -246,8 +248,8 @@ class RdGroupConsumer(_RdConsumer, GroupConsumer):
 
     def _on_assign(self, consumer: Any, assigned: list[TopicPartition]) -> None:
         self._serial += 1
-        partitions = tuple(sorted(place.partition for place in assigned))
-        self._generation = Generation(partitions, self._serial, consumer.consumer_group_metadata())
+        places = tuple(sorted((at.topic, at.partition) for at in assigned))
+        self._generation = Generation(places, self._serial, consumer.consumer_group_metadata())
         consumer.assign([])
 
     def _on_revoke(self, *_: object) -> None:
