@@ -113,6 +113,14 @@ def _sections(report: "Status") -> dict[str, list[str]]:
             for role, counts in disputes.items()
             for name, count in counts.items()
         ],
+        "bursts": [
+            printable(
+                f"{burst.complaints:,} complaints since {burst.since:%Y-%m-%dT%H:%MZ} give the "
+                f"label {burst.label} to messages like {burst.id}"
+                + (f" of the tenant {burst.tenant}" if burst.tenant else "")
+            )
+            for burst in report.bursts
+        ],
         "errors": [f"{count:,} {reason}" for reason, count in report.errors.items()],
         "foreign records": [
             f"{count:,} in {name}" for name, count in report.foreign_records.items()

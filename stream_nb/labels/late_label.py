@@ -29,6 +29,8 @@ class LateLabel(msgspec.Struct, array_like=True, gc=False):
     tenant: str | None = None
     time: int = 0
     """When it was given: its timestamp, or else when it was read. Releases did not note it."""
+    id: str | None = None
+    """The message's id. Releases did not note that either."""
 
     @staticmethod
     def of(records: Records, i: int, key: int, label: str | None, timestamp: int) -> "LateLabel":

@@ -1,6 +1,6 @@
 """From a run of messages and late labels to the steps that the model must take."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import compress, repeat
 from operator import is_not
 from typing import Any
@@ -19,7 +19,7 @@ from stream_nb.labels.layout import Arrivals, believable, picked, reporters_of
 from stream_nb.labels.resolver import LabelResolver
 from stream_nb.labels.rules import UNDATED
 from stream_nb.labels.store import LabelStore, now_ms
-from stream_nb.labels.verdicts import FirstLabels, differ, names_of, verdict_hash
+from stream_nb.labels.verdicts import Complaint, FirstLabels, differ, names_of, verdict_hash
 from stream_nb.messages import NOBODY, Author, Messages, Records, Rejection
 from stream_nb.models.classes import ClassAdmission
 from stream_nb.models.counting.arrays import AUTOLEARN, LEARN, PREDICT, TRUSTED_LABEL
@@ -184,8 +184,13 @@ class Plan:
         else:
             self.store.write(drafts, self.labels)
 
-    def first_labels(self, verdicts: Indices, classes: Sequence[Hashable]) -> FirstLabels:
-        """Hold the first real labels against their verdicts, which are given as hashes."""
+    def first_labels(
+        self, verdicts: Indices, classes: Sequence[Hashable], contents: Sequence[Any]
+    ) -> FirstLabels:
+        """Hold the first real labels against their verdicts, which are given as hashes.
+
+        `contents` are those of the batch's own texts, and then of the recalled ones.
+        """
         has_label = (self.steps["label"][self.text_steps] > 0) & ~self.autolearned()
         said = verdicts[has_label]
         labels = self.steps["label"][self.text_steps[has_label]]
@@ -199,7 +204,24 @@ class Plan:
             return FirstLabels()
         said = said[judged]
         truths = np.array([0, *map(verdict_hash, self.labels[1:])])[labels[judged]]
-        return FirstLabels(names_of(said, classes), differ(said, truths), judged >= on_time)
+        wrong = differ(said, truths)
+
+        def complaints() -> Iterator[Complaint]:
+            texts = np.flatnonzero(has_label)
+            for i in judged[wrong].tolist():
+                text, id = self._own(texts.item(i)) if i < on_time else self._late(i - on_time)
+                if id is not None and text >= 0:
+                    yield Complaint(id, str(self.labels[labels[i]]), contents[text])
+
+        return FirstLabels(names_of(said, classes), wrong, judged >= on_time, complaints)
+
+    def _own(self, text: int) -> tuple[int, str]:
+        return text, str(self._messages.ids[self.answered[text]])
+
+    def _late(self, index: int) -> tuple[int, str | None]:
+        assert self._resolver
+        text, late = self._resolver.first_label(index)
+        return text, late.id
 
     def _credit_authors(self, authors: Sequence[Author]) -> None:
         """Tell each text's own step who gave its label."""
@@ -259,6 +281,7 @@ class Plan:
         labels = picked(self._messages.labels, indices)
         timestamps = believable(self._timestamps[indices])
         records = self._records  # Through `self`, the function below would make a cycle.
+        ids = self._messages.ids
         tenants = self._messages.tenants
         authors = picked(self._messages.authors, indices) if self._messages.authors else None
 
@@ -267,6 +290,7 @@ class Plan:
             late = LateLabel.of(records, record, keys.item(i), labels[i], timestamps.item(i))
             late.author = authors[i] if authors else NOBODY
             late.time = late.timestamp or now_ms()
+            late.id = str(ids[record])
             late.tenant = tenants[record] if tenants else None
             return late
 

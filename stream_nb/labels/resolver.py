@@ -1,6 +1,7 @@
 """Ids that are met again: late labels, messages sent again, and labels that were waiting."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -117,11 +118,17 @@ class LabelResolver:
 
         `verdicts` are those of the batch's own texts.
         """
-        firsts = self._assignments.compress(self._assignments["is_first"] > 0)
+        firsts = self._firsts
         records = self._records.take(firsts["record"])
         every_verdict = np.concatenate([verdicts, self._standing.messages["verdict"]])
         rows = np.where(firsts["answer"] >= 0, firsts["answer"], len(verdicts) + records["message"])
         return every_verdict[rows], records["label"]
+
+    def first_label(self, index: int) -> tuple[int, LateLabel]:
+        """One of those labels, after its message's number among the texts that steps act on."""
+        record = self._firsts["record"][index]
+        message = self._records["message"][record]
+        return self._messages["text"].item(message), self._late_label(record)
 
     def write(self, drafts: Sequence[Draft]) -> None:
         """Once the steps are taken, store the batch's messages with a note of all that changed."""
@@ -180,6 +187,10 @@ class LabelResolver:
         merged.put(self.text_steps, self.steps)
         merged.put(added_steps, added)
         self.steps = merged
+
+    @cached_property
+    def _firsts(self) -> Structs:
+        return self._assignments.compress(self._assignments["is_first"] > 0)
 
     def _recalled_rows(self) -> Indices:
         numbers = self._messages["text"][: len(self._keys)]

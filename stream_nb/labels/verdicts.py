@@ -1,8 +1,8 @@
 """A kept message's verdict, by which its first label tells whether the model was right."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -14,6 +14,15 @@ from stream_nb.messages import MAX_CLASSES, class_key
 _MOST_SHORT = 0xFFFF
 
 
+class Complaint(NamedTuple):
+    """A first label that disputes its message's verdict."""
+
+    id: str
+    label: str
+    content: Any
+    """The message as the model has read it."""
+
+
 class FirstLabels(NamedTuple):
     """The messages that had a verdict, and have just got their first real label: an item each."""
 
@@ -23,6 +32,8 @@ class FirstLabels(NamedTuple):
     """Whether the label names another class."""
     late: NDArray[np.bool_] = np.zeros(0, bool)
     """Whether the label came in a record of its own, or with the message sent again."""
+    complaints: Callable[[], Iterator[Complaint]] = lambda: iter(())
+    """Yields the wrong ones. Each takes time, so take only as many as are needed."""
 
 
 @lru_cache(maxsize=4 * MAX_CLASSES, typed=True)

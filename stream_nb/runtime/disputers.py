@@ -41,13 +41,13 @@ class Disputes(msgspec.Struct, frozen=True):
         return Disputers(tuple(self.reporters), tuple(self.tenants))
 
 
-def of_batch(plan: Plan, own: list[Any], recalled: list[Any]) -> Disputers:
+def of_batch(plan: Plan, contents: list[Any]) -> Disputers:
     """Those who may have disputed the model in a batch whose steps have been taken."""
     steps = plan.steps
     is_report = (steps["receipt"] * lesson.UNIT).astype(np.int64) & lesson.REPORTED > 0
     reports = steps[is_report & (steps["action"] & LEARN > 0)]
-    contents = (own[i] if i < len(own) else recalled[i - len(own)] for i in reports["message"])
-    tenants = {content.tenant for content in contents if type(content) is Document}
+    reported = map(contents.__getitem__, reports["message"])
+    tenants = {content.tenant for content in reported if type(content) is Document}
     reporters = plan.reporters() if reports["reporter"].any() else set()
     return Disputers(tuple(reporters), tuple(filter(None, tenants)))
 

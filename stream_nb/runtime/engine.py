@@ -217,10 +217,11 @@ class Engine:
         outcome.keys = plan.keys
         outcome.labelled = plan.labelled
         outcome.autolearned = plan.autolearned()
-        outcome.first_labels = plan.first_labels(verdict_hashes, self.model.classes)
+        acted_on = contents + contents_of(recalled) if recalled else contents
+        outcome.first_labels = plan.first_labels(verdict_hashes, self.model.classes, acted_on)
         outcome.learned = int(np.count_nonzero(plan.steps["action"] & LEARN))
-        if outcome.learned:
-            outcome.disputers = disputers.of_batch(plan, contents, contents_of(recalled))
+        if len(tokens.tenants) or plan.steps["reporter"].any():
+            outcome.disputers = disputers.of_batch(plan, acted_on)
         outcome.rejections = records.rejections(batch.messages.errors) + plan.rejections
         if notices := self._notices:
             notices.rejections.count(len(batch.messages.ids), outcome.rejections)

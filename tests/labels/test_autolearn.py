@@ -59,7 +59,7 @@ def test_a_real_label_replaces_it_whatever_the_timestamps(make_stream, label, or
 
 
 def test_a_complaint_still_judges_the_verdict(stream):
-    verdicts, wrong, is_late = stream.feed(MESSAGE).feed(late("ham")).outcome.first_labels
+    verdicts, wrong, is_late, _ = stream.feed(MESSAGE).feed(late("ham")).outcome.first_labels
     assert (verdicts.tolist(), wrong.tolist(), is_late.tolist()) == (["spam"], [True], [True])
 
 

@@ -162,7 +162,7 @@ def test_first_labels_say_which_verdict_they_met_and_whether_they_came_late(stre
     stream.feed(*WARM, spam | {"id": 1}, spam | {"id": 2})
     keys = stream.outcome.keys[-2:].tolist()
     stream.feed(spam | {"label": "ham"}, late("spam", 1), late("ham", 2), late("spam", 2))
-    verdicts, wrong, is_late = (column.tolist() for column in stream.outcome.first_labels)
+    verdicts, wrong, is_late = (column.tolist() for column in stream.outcome.first_labels[:3])
     assert (verdicts, wrong, is_late) == (["spam"] * 3, [True, False, True], [False, True, True])
     assert set(stream.outcome.labelled.tolist()) == set(keys)
 

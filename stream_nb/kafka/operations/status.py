@@ -10,6 +10,7 @@ from stream_nb.kafka.recovery.model_store import read_app
 from stream_nb.kafka.topology.app import ROLES, App, Topology, despite_trimming
 from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint, feedback_key
 from stream_nb.kafka.topology.ownership import existing_topics, own_records
+from stream_nb.runtime.bursts import Burst, Bursts
 from stream_nb.runtime.disputers import Disputes, leaders
 
 
@@ -47,6 +48,7 @@ class Status(msgspec.Struct):
     class_counts: dict[str, int]
     waiting_labels: int
     disputes: Disputes
+    bursts: list[Burst]
     errors: dict[str, int]
     """By reason, the error records that are kept and have not been replayed."""
     topics: dict[str, TopicSize]
@@ -80,6 +82,7 @@ def read_status(app: App) -> Status:
         class_counts={str(label): count for label, count in store.model.class_counts.items()},
         waiting_labels=sum(checkpoint.waiting for checkpoint in store.checkpoints),
         disputes=leaders(store.model, (checkpoint.disputers for checkpoint in store.checkpoints)),
+        bursts=Bursts(burst for at in store.checkpoints for burst in at.bursts).leaders(),
         errors=dict(reasons.most_common()),
         topics=_sizes(app),
         foreign_records=dict(app.foreign.counts),

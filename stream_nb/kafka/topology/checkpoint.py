@@ -3,6 +3,7 @@
 import msgspec
 
 from stream_nb.kafka.clients import Topic
+from stream_nb.runtime.bursts import Burst
 from stream_nb.runtime.commands import Command
 from stream_nb.runtime.disputers import Disputers
 from stream_nb.settings import Format
@@ -47,6 +48,8 @@ class PartitionCheckpoint(msgspec.Struct):
     """The commands that it has read from the relay, and has yet to finish."""
     disputers: Disputers = msgspec.field(default_factory=Disputers)
     """Those who lead, of all who have disputed the model in this partition."""
+    bursts: list[Burst] = []
+    """Its largest bursts of complaints."""
     swaps: int = 0
     """How often the model had been swapped when it learned this entry. Partition 0 makes swaps."""
     has_erased: bool = False

@@ -21,6 +21,7 @@ from stream_nb.labels.erasure import Erasure
 from stream_nb.models.counting import changes
 from stream_nb.models.counting.arrays import LEARN
 from stream_nb.runtime import Batch, BatchPipeline, Engine, Monitor, Outcome, StreamTask
+from stream_nb.runtime.bursts import Bursts
 from stream_nb.runtime.commands import carry_on
 from stream_nb.runtime.quarantine import Quarantine
 from stream_nb.runtime.text_field_check import TextFieldCheck
@@ -78,6 +79,7 @@ class Partition:
         self.task.swaps = self.checkpoint.swaps
         self._context = context
         self._cache = cache
+        self._bursts = Bursts(self.checkpoint.bursts)
         self._exchange = None
         if cache:
             self._exchange = LabelExchange(context.topology, number, cache.store, self.checkpoint)
@@ -144,6 +146,7 @@ class Partition:
             checkpoint.label_store = work.store_end
             checkpoint.kept_bytes = self._cache.store.size
             checkpoint.waiting = self._cache.store.waiting
+        checkpoint.bursts = self._bursts.leaders(fewest=2)  # Other partitions may have more.
         checkpoint.entry += 1
         checkpoint.swaps = self.task.swaps
         checkpoint.owner = self._context.worker
@@ -197,6 +200,7 @@ class Partition:
     def _note(self, outcome: Outcome) -> None:
         checkpoint = self.checkpoint
         checkpoint.messages += len(outcome.answered)
+        self._bursts.add(outcome.first_labels.complaints())
         if outcome.disputers:
             ranked = self._context.engine.rank(checkpoint.disputers, outcome.disputers)
             checkpoint.disputers = ranked.names
