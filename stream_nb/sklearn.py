@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, Self
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -13,7 +14,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from stream_nb.errors import InputError
 from stream_nb.estimators import classifier, inputs
-from stream_nb.estimators.base import ByLabel, Loss
+from stream_nb.estimators.base import ByLabel, Loss, as_settings
 from stream_nb.estimators.documents import Message
 from stream_nb.estimators.inputs import Batch
 from stream_nb.jit.types import Floats
@@ -115,7 +116,14 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
         `classes` is optional, and adds to `classes_`, so that columns stay where they are when
         another label comes. A class has probability 0 until it is learned.
+
+        What `set_params` has changed is first applied to all that was learned. A change of what
+        the model counts, such as `ngrams`, is refused: that takes `fit`.
         """
+        if hasattr(self, "model_"):
+            for name, value in self.get_params().items():
+                if as_settings({name: value}) != as_settings({name: getattr(self.model_, name)}):
+                    setattr(self.model_, name, value)
         return self._learn(*_checked(X, y, sample_weight), y, classes)
 
     def _learn(
@@ -152,13 +160,21 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         proba[:, self._columns(self.model_.classes)] = learned
         return proba
 
-    def predict(self, X: Batch[Message]) -> NDArray[Any]:
-        """Return a label for each of the messages `X`."""
+    def predict(self, X: Batch[Message]) -> Any:
+        """Return a label for each of the messages `X`, in an array.
+
+        A series or a data frame of pandas gets a series with its index. Probabilities always come
+        in an array, since scikit-learn's own scorers index them as one.
+        """
         check_is_fitted(self)
         messages = _messages(X)
         columns = self._columns(self.model_.predict_many(messages))
         if len(withheld := np.flatnonzero(columns < 0)):
             columns[withheld] = self.predict_proba([messages[i] for i in withheld]).argmax(axis=1)
+        if is_pandas_series(X) or is_pandas_dataframe(X):
+            import pandas as pd
+
+            return pd.Series(self.classes_[columns], X.index)
         return self.classes_[columns]
 
     def _columns(self, labels: Iterable[Any]) -> NDArray[np.int64]:

@@ -7,11 +7,12 @@ import pytest
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import stream_nb
+from stream_nb.errors import SettingsError
 from stream_nb.sklearn import TextClassifier
 
 TEXTS = [
@@ -85,3 +86,33 @@ def test_bad_labels_are_refused(labels):
 def test_each_keyword_is_kept_as_it_was_given():
     keywords = {name: object() for name in inspect.signature(TextClassifier).parameters}
     assert TextClassifier(**keywords).get_params() == keywords
+
+
+@pytest.mark.parametrize("wrap", [lambda texts: texts, lambda texts: texts.to_frame("text")])
+def test_labels_keep_the_index_of_pandas_and_scorers_still_work(wrap):
+    index = [f"row {n}" for n in range(60, 0, -1)]
+    X, y = wrap(pd.Series(TEXTS, index)), pd.Series(LABELS, index)
+    assert TextClassifier().fit(X, y).predict(X[5:]).equals(y[5:])
+    assert cross_val_score(TextClassifier(), X, y == "spam", scoring="roc_auc").min() == 1
+    assert cross_val_predict(TextClassifier(), X, y).tolist() == LABELS
+
+
+def test_partial_fit_takes_up_what_set_params_has_changed():
+    changes = {"alpha": 0.01, "priors": {"ham": 0.9}, "threshold": {"spam": 1e12}}
+    model = TextClassifier("multinomial").partial_fit(TEXTS[:30], LABELS[:30])
+    model.set_params(**changes).partial_fit(TEXTS[30:], LABELS[30:])
+    expected = TextClassifier("multinomial", **changes).fit(TEXTS, LABELS)
+    assert model.predict_proba(TEXTS) == pytest.approx(expected.predict_proba(TEXTS))
+    assert model.predict(["prize"]).tolist() != ["spam"]
+    model.set_params(threshold=None).partial_fit(TEXTS, LABELS)
+    assert model.predict(TEXTS).tolist() == LABELS
+
+
+@pytest.mark.parametrize("change", [{"ngrams": 3}, {"stop_words": ["a"]}, {"variant": "bernoulli"}])
+def test_partial_fit_refuses_a_change_of_what_is_counted(change):
+    model = TextClassifier().fit(TEXTS, LABELS)
+    before = model.model_.digest()
+    with pytest.raises(SettingsError, match=next(iter(change))):
+        model.set_params(**change).partial_fit(TEXTS, LABELS)
+    assert model.model_.digest() == before
+    assert model.fit(TEXTS, LABELS).model_.digest() != before
