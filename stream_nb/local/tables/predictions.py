@@ -27,24 +27,32 @@ def prediction_table(
 
     A record that could not be used keeps its row, with no verdict.
     """
-    added = ["predicted", "probability"]
-    added += [f"{name}_{rank}" for rank in range(2, top + 1) for name in added]
+    added = ranked_columns(top)
     added += ["unsure"] if marks_unsure else []
     added += ["explanation"] if explains else []
-
-    def deliver(records: Records, outcome: Outcome) -> None:
-        verdicts = dict(zip(outcome.answered.tolist(), _verdicts(outcome, top, added), strict=True))
-        rows = _originals(source, records, outcome)
-        for i, row in enumerate(rows):
-            verdict = verdicts.get(i, {})
-            for name in added:
-                if name in row:  # The input is an earlier output.
-                    _set_aside(row, name)
-            row |= {name: verdict.get(name) for name in added}
-        add(rows)
-
     with table_writer(path, added, source) as add:
-        yield deliver
+        yield lambda records, outcome: add(predicted_rows(source, records, outcome, top, added))
+
+
+def ranked_columns(top: int) -> list[str]:
+    """The names of the columns for the `top` likeliest classes and their probabilities."""
+    first = ["predicted", "probability"][: 2 * top]
+    return first + [f"{name}_{rank}" for rank in range(2, top + 1) for name in first]
+
+
+def predicted_rows(
+    source: Source, records: Records, outcome: Outcome, top: int, added: list[str]
+) -> list[dict[str, Any]]:
+    """Each record's own columns, and then the `added` ones. Those that no answer fills are None."""
+    verdicts = dict(zip(outcome.answered.tolist(), _verdicts(outcome, top), strict=True))
+    rows = _originals(source, records, outcome)
+    for i, row in enumerate(rows):
+        verdict = verdicts.get(i, {})
+        for name in added:
+            if name in row:  # The input may be an earlier output.
+                _set_aside(row, name)
+        row |= {name: verdict.get(name) for name in added}
+    return rows
 
 
 def _set_aside(row: dict[str, Any], name: str) -> None:
@@ -87,8 +95,9 @@ def _object(value: bytes, renamed: dict[str, str]) -> dict[str, Any]:
     return {renamed.get(name, name): field for name, field in fields.items()}
 
 
-def _verdicts(outcome: Outcome, top: int, columns: list[str]) -> Iterator[dict[str, Any]]:
+def _verdicts(outcome: Outcome, top: int) -> Iterator[dict[str, Any]]:
     """The added cells of each answer. The verdict comes first, even if a loss made it so."""
+    columns = ranked_columns(top)
     for answer in map(orjson.loads, outcome.answers):
         verdict = answer["label"]
         proba = answer["proba"]
