@@ -61,9 +61,9 @@ def evaluate(
         log.warning("Warning: evaluate takes every label as an ordinary one, from nobody.")
     from stream_nb.evaluation.experiment import Experiment
     from stream_nb.local.sinks import errors_sink
-    from stream_nb.state import snapshot
+    from stream_nb.replay import read_model
 
-    experiment = Experiment(config, snapshot.load(saved) if saved else None, report=report)
+    experiment = Experiment(config, read_model(saved) if saved else None, report=report)
     with ExitStack() as resources:
         sources = experiment.open(files, resources)
         for source in sources:

@@ -60,7 +60,7 @@ def pick(
     model = loading.restore(state, config.model) if state else loading.create(config.model)
     with open_source(file, config.reading) as source:
         if source.settings.holds_mail or config.model.mail:
-            raise SettingsError("pick takes texts, not raw mail: sort mail into folders to label it")
+            raise SettingsError("pick takes no raw mail: sort mail into folders to label it")
         log.info("%s", source.description)
         seen = picking.texts_in(earlier, config.with_columns(source.columns))
         top = min(_CLASSES_SUGGESTED, len(model.classes))

@@ -68,11 +68,11 @@ def predict(
     from stream_nb.local import predicting
     from stream_nb.local.tables import prediction_table
     from stream_nb.models import loading
+    from stream_nb.replay import read_model
     from stream_nb.runtime.wiring import with_saved_settings
     from stream_nb.sources import open_source
-    from stream_nb.state import snapshot
 
-    state = snapshot.load(model_file)
+    state = read_model(model_file)
     config = with_saved_settings(config, state)
     model = loading.restore(state, config.model)
     with ExitStack() as resources:

@@ -15,6 +15,7 @@ from stream_nb.estimators.documents import stored_text_fields
 from stream_nb.evaluation.experiment import Experiment
 from stream_nb.evaluation.results import Evaluation
 from stream_nb.models.tabular.rows import is_missing
+from stream_nb.replay import read_model
 from stream_nb.settings import (
     DecisionSettings,
     ExperimentSettings,
@@ -26,7 +27,6 @@ from stream_nb.settings import (
 )
 from stream_nb.settings.base import declared
 from stream_nb.sources import open_rows
-from stream_nb.state import snapshot
 
 _GROUPS = (ModelSettings, DecisionSettings, InputSettings, ExperimentSettings)
 _KEYWORDS = ["autolearn", *(s.name for group in _GROUPS for s in declared(group) if not s.hidden)]
@@ -84,7 +84,7 @@ def evaluate(
 
     saved = None
     if model is not None:
-        saved = model.state() if isinstance(model, Estimator) else snapshot.load(model)
+        saved = model.state() if isinstance(model, Estimator) else read_model(model)
         stated.setdefault("text_field", stored_text_fields(saved))
     experiment = Experiment(
         resolve(stated, where="evaluate"),

@@ -95,7 +95,7 @@ class _Pool:
     def least_sure_first(self, seed: int) -> Iterator[tuple[Row, str]]:
         """Each row, with the start of its text."""
         ties = np.random.default_rng(seed).random(len(self))
-        for i in np.lexsort((ties, self._margins)):
+        for i in np.lexsort((ties, np.asarray(self._margins))):
             self._spool.seek(self._places[i])
             yield pickle.load(self._spool)
 
@@ -118,7 +118,7 @@ def _varied(candidates: Iterable[tuple[Row, str]], size: int) -> list[Row]:
         if len(picked) == size:
             return picked
     if copies:
-        log.info("Rows after the first %d are near-copies: no other text is left.", len(picked))
+        log.info("Too few texts are unlike each other, so the last rows are near-copies.")
     return [*picked, *copies][:size]
 
 

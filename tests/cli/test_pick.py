@@ -1,0 +1,138 @@
+import csv
+import json
+import random
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from stream_nb import TextClassifier
+from tests.commands import inspect, invoke
+
+SPAM = "win prize cash claim"
+HAM = "lunch noon today meeting"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = TextClassifier("multinomial")
+    model.learn_many([SPAM, HAM], ["spam", "ham"])
+    model.save("m.snb")
+
+
+def gibberish(seed, words=8):
+    letters = random.Random(seed)
+    return " ".join("".join(letters.choices("bcdfghjklmnpqrstvwxz", k=6)) for _ in range(words))
+
+
+def write(name, rows, **dialect):
+    with Path(name).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, **dialect).writerows(rows)
+
+
+def write_texts(texts):
+    write("in.csv", [["text"], *([text] for text in texts)])
+
+
+def pick(*arguments, output="out.csv", **dialect):
+    invoke("pick", *arguments, "--output", output)
+    with Path(output).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file, **dialect))
+
+
+def texts_of(rows):
+    return [row["text"] for row in rows]
+
+
+def test_the_closest_calls_come_first_with_both_classes_and_an_empty_label():
+    texts = [f"{gibberish(n)} {'prize ' * n}" for n in (3, 0, 9, 1, 2)]
+    write("in.csv", [["id", "text", "label"], *([n, text, "old"] for n, text in enumerate(texts))])
+    rows = pick("in.csv", "--model", "m.snb", "--rows", 3)
+    assert [row["id"] for row in rows] == ["1", "3", "4"]
+    assert list(rows[1].items())[2:] == [
+        ("input_label", "old"),
+        ("predicted", "spam"),
+        ("probability", rows[1]["probability"]),
+        ("predicted_2", "ham"),
+        ("probability_2", rows[1]["probability_2"]),
+        ("label", ""),
+    ]
+    assert float(rows[1]["probability"]) == pytest.approx(2 / 3)
+
+
+def test_without_a_model_the_seed_picks_from_the_whole_file():
+    texts = list(map(gibberish, range(1000)))
+    write_texts(texts)
+    first = pick("in.csv")
+    assert list(first[0]) == ["text", "label"]
+    assert 35 < len(set(texts[500:]).intersection(texts_of(first))) < 65
+    assert pick("in.csv", output="same.csv") == first
+    assert pick("in.csv", "--seed", 1, output="other.csv") != first
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"])
+def test_no_text_is_picked_twice_however_its_table_spelled_it(suffix):
+    texts = ["=SUM(A1) fails", "-", "two\r\nlines", ' a "quote" ', "bell\x07", "🙂", "🙁", "007"]
+    write_texts([*texts, *map(str.upper, texts), "", " "])
+    rounds = [f"{number}{suffix}" for number in range(5)]
+    for number in range(4):
+        said = invoke("pick", "in.csv", *rounds[:number], "--rows", 2, "--output", rounds[number])
+        assert f"2 of {8 - 2 * number} new texts" in said.stderr
+    refusal = invoke("pick", "in.csv", *rounds[:4], "--output", rounds[4], status=1)
+    assert "no text that an earlier round lacks" in refusal.stderr
+    assert not Path(rounds[4]).exists()
+
+
+@pytest.mark.parametrize("copies", [30, 3000])
+def test_a_template_takes_one_row_of_a_round(copies):
+    template = "Dear {}, the parcel number {} could not be delivered to your address this morning"
+    flood = [template.format(gibberish(n, words=1), n) for n in range(copies)]
+    write_texts(flood + [f"{gibberish(n)} prize" for n in range(20)])
+    texts = texts_of(pick("in.csv", "--model", "m.snb", "--rows", 10))
+    assert [text in flood for text in texts] == [True] + [False] * 9
+
+
+def test_texts_that_all_fill_in_one_form_still_fill_a_round():
+    write_texts([f"{gibberish('form', words=60)} {gibberish(n, words=2)}" for n in range(30)])
+    assert len(set(texts_of(pick("in.csv", "--rows", 10)))) == 10
+
+
+def test_a_round_keeps_its_columns_and_is_trained_on_once_it_is_filled_in():
+    header = ["Betreff", "Inhalt", "Datum"]
+    tickets = [[gibberish(n), gibberish(-n - 1), "4.1.2027"] for n in range(6)]
+    write("in.csv", [header, *tickets], delimiter=";")
+    fields = ["--text-field", "Betreff", "--text-field", "Inhalt"]
+    invoke("pick", "in.csv", *fields, "--rows", 3, "--output", "1.xlsx")
+    book = openpyxl.load_workbook("1.xlsx")
+    book.active["D2"], book.active["D3"] = "cards", "loans"
+    book.save("1.xlsx")
+    invoke("train", "1.xlsx", *fields, "--model", "m.snb")
+    assert inspect("m.snb")["class_counts"] == {"cards": 1, "loans": 1}
+    second = pick("in.csv", "1.xlsx", "--model", "m.snb", delimiter=";")
+    subjects = [row["Betreff"] for row in second] + [cell.value for cell in book.active["A"][1:]]
+    assert sorted(subjects) == sorted(subject for subject, _, _ in tickets)
+
+
+def test_lines_of_text_and_json_are_picked_from_too():
+    Path("in.txt").write_text("one, two\nthree, four\n")
+    first = pick("in.txt", "--format", "text", "--rows", 1, output="1.csv")
+    second = pick("in.txt", "1.csv", "--format", "text")
+    assert sorted(texts_of(first + second)) == ["one, two", "three, four"]
+    lines = [json.dumps({"body": "one, two"}), "{broken", json.dumps({"body": "five", "n": 5})]
+    Path("in.jsonl").write_text("\n".join(lines))
+    third = pick("in.jsonl", "1.csv", "out.csv", output="3.csv")
+    assert third == [{"body": "five", "n": "5", "label": ""}]
+
+
+def test_a_table_that_may_hold_labels_is_never_overwritten():
+    write_texts(["hello"])
+    Path("out.csv").write_text("text,label\nhi,ham\n")
+    assert "exists" in invoke("pick", "in.csv", "--output", "out.csv", status=None).stderr
+    assert Path("out.csv").read_text() == "text,label\nhi,ham\n"
+
+
+def test_mail_is_refused_since_its_table_would_hold_no_text():
+    Path("in.eml").write_text("From: a@example.com\nSubject: hi\n\nhello\n")
+    assert "raw mail" in invoke("pick", "in.eml", "--output", "out.csv", status=None).stderr
+    assert not Path("out.csv").exists()
