@@ -1,6 +1,7 @@
 """Naive Bayes that learns from a stream, one message at a time.
 
 `TextClassifier` is the model that the commands run, and `evaluate` measures it on your messages.
+`Stream` runs it on any queue, with late labels and a state folder.
 Names are imported when first used, so that `stream-nb --help` loads neither numba nor river.
 """
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from stream_nb.estimators.tabular import AODE, CategoricalNB, GaussianNB, MultivariateGaussian
     from stream_nb.evaluation import Evaluation, evaluate
     from stream_nb.models.explain import Explanation
+    from stream_nb.stream import Stream
 
     __version__: str
 
@@ -34,6 +36,7 @@ __all__ = [
     "MultivariateGaussian",
     "SettingsError",
     "StateError",
+    "Stream",
     "StreamNBError",
     "TextClassifier",
     "Verdict",
@@ -54,6 +57,7 @@ _EXPORTS = {
     "evaluation": ("Evaluation", "evaluate"),
     "models.explain": ("Explanation",),
     "state.packet": ("Packet",),  # Only for the pickles that name it in a former module.
+    "stream": ("Stream",),
 }
 
 _FORMER_MODULES = (

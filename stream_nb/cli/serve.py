@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from stream_nb.cli.inputs import text_model
 from stream_nb.cli.options import with_settings
 from stream_nb.cli.process import Stop, allow_many_files
 from stream_nb.http.listener import listen
@@ -55,8 +54,9 @@ def serve(config: Config) -> None:
         from stream_nb.http.app import HttpApp
         from stream_nb.http.server import serving
         from stream_nb.http.standalone import ServedModel
+        from stream_nb.local.seeding import read_seed
 
-        seed, config = text_model(_with_state(config))
+        seed, config = read_seed(_with_state(config))
         app = HttpApp(config, listener)
         with (
             ServedModel(config, seed, app.stats) as model,

@@ -12,7 +12,7 @@ from stream_nb.http.learning import LearnBatch, Receipts, teach_locally
 from stream_nb.local.app import LocalApp
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.counting.model import CountingModel
-from stream_nb.replay import holds_state
+from stream_nb.replay import holds_state, read_model
 from stream_nb.runtime import Monitor
 from stream_nb.runtime.wiring import open_engine, with_saved_settings
 from stream_nb.settings import Config
@@ -95,12 +95,12 @@ class ServedModel:
         log.info("Keeping labels in %s.", self._folder)
 
     def _predict_only(self, error: OSError) -> None:
-        state = next(snapshot.SnapshotStore(self._folder).newest_first(), self._seed)
+        state = self._seed if self._is_new else read_model(self._folder)
         if state is None:
             raise error
         remedy = "Mend that, or use another --state"
         self._problem = f"{self._folder} cannot be written ({error.strerror}). {remedy}"
-        source = self._model_path if state is self._seed else "its last snapshot"
+        source = self._model_path if state is self._seed else "what it holds"
         log.warning(
             "%s. Until then, predictions come from %s, and /learn refuses.", self._problem, source
         )

@@ -1,15 +1,16 @@
 """A stream without Kafka: a stream task, whose commits go to a folder and its answers to a file."""
 
 import logging
+import os
 import shutil
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import Self
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from typing import Self, TypeVar
 
-from stream_nb.errors import StreamNBError
+from stream_nb.errors import StateError, StreamNBError
 from stream_nb.labels import LabelStore
 from stream_nb.local.checkpoints import Checkpoints, NoCheckpoints, refuse_kafka_folder
 from stream_nb.local.inbox import Inbox
@@ -28,6 +29,8 @@ from stream_nb.watchdog import busy
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 COMMIT_EVERY = 0.5
 """Seconds between commits from file to file. A stream with a pipe commits each batch."""
 _TICK = 0.5
@@ -37,10 +40,10 @@ _REST_AFTER_A_RETRY = 4  # Times as long as it took.
 class LocalApp:
     """Runs a `StreamTask` on local disk. Any thread may call it.
 
-    The stream's own input goes through `task.prepare` and `submit`, and other labels through
-    `learn`. After a failure, memory is ahead of the disk. If the disk was at fault, and no input
-    would be lost, the app starts again from its last commit as soon as it can. Otherwise every
-    later call raises that failure.
+    The stream's own input goes through `task.prepare` and `submit`. Work whose caller waits to hear
+    that it is safe goes through `transact`. After a failure, memory is ahead of the disk. If the
+    disk was at fault or a transaction failed, and no input would be lost, the app starts again
+    from its last commit as soon as it can. Otherwise every later call raises that failure.
     """
 
     task: StreamTask
@@ -51,11 +54,19 @@ class LocalApp:
         config: Config,
         seed: Packet | None = None,
         monitor: Monitor | None = None,
+        *,
+        errors: Sink | None = None,
     ) -> None:
-        """`seed` is the model that a new state folder starts from."""
+        """A new folder starts from the model `seed`, whose settings `config` has taken already.
+
+        `errors` takes the error records, in place of the file or the stderr that `config` names.
+        """
         self.monitor = monitor or Monitor()
         self._lock = threading.Lock()
+        self._process = os.getpid()
         self._closing = threading.Event()
+        self._is_closed = False
+        self._may_start_again = False
         self._failure: BaseException | None = None
         self._retry_at = 0.0
         self._committed_at = 0.0
@@ -67,7 +78,7 @@ class LocalApp:
             refuse_kafka_folder(self._folder.path)
             output = config.stream.output
             self._output = Sink(output, sys.stdout.buffer) if output else None
-            self._errors = Sink(config.stream.errors, sys.stderr.buffer)
+            self._errors = errors or Sink(config.stream.errors)
             sinks = [resources.enter_context(closing(s)) for s in (self._output, self._errors) if s]
             resources.callback(self._folder.wait)
             kind = NoCheckpoints if self._folder.is_temporary else Checkpoints
@@ -98,54 +109,78 @@ class LocalApp:
 
         `read` names the records' file, and how far it has now been read.
         """
-        with self._exclusively():
-            self._has_uncommitted_input = True
-            if batch.plan.store is not self.task.store:  # The app has started again since.
-                batch.offers.put(None)
-                batch = self.task.prepare_decoded(batch.records, batch.messages, batch.action)
-            outcome = self.task.process(batch)
-            self.progress.inputs.update([read] if read else [])
-            self.progress.replayable = read is not None
-            self.task.expire()
-            with busy("writing answers", waits=True):
-                self._deliver(outcome.lines)
-            return outcome
+        return self._exclusively(lambda: self._submit(batch, read))
+
+    def transact(self, work: Callable[[StreamTask, Progress], T]) -> T:
+        """Do some work and commit it, all or nothing. Once it returns, no power failure loses it.
+
+        Its answers do not go to the output.
+        """
+        return self._exclusively(lambda: self._transact(work), survives=BaseException)
 
     def learn(self, records: Records, messages: Messages, action: int = LEARN) -> Outcome:
-        """Process messages that cannot be read again. Once it returns, no power failure loses them.
+        """Process messages that the caller has decoded, as one transaction."""
+        return self.transact(
+            lambda task, _: task.process(task.prepare_decoded(records, messages, action))
+        )
 
-        Their answers are in the outcome, and do not go to the output.
+    def committed_position(self) -> str | None:
+        """The position that the last transaction to succeed left in the progress."""
+        return self._exclusively(lambda: self.progress.position, survives=BaseException)
+
+    def close(self, *, failed: bool = False) -> None:
+        """Commit, take a snapshot, and release the folder, unless that has been done.
+
+        If the caller has `failed`, the last records stay under suspicion of being poison.
         """
-        with self._exclusively():
-            outcome = self.task.process(self.task.prepare_decoded(records, messages, action))
-            self.task.expire()
-            with busy("writing labels", waits=True):
-                self._commit_for_good()
-            return outcome
-
-    def close(self) -> None:
-        """Commit, take a snapshot, and release the folder."""
+        if os.getpid() != self._process:
+            return
         self._closing.set()
         self._ticker.join()
-        with self._resources, self._lock:
+        with self._lock, self._resources:
+            was_closed = self._is_closed
+            self._is_closed = True
             self.monitor.ready = False
-            if self._failure is None:
-                self.progress.running = False
-                if self.task.store and self._folder.is_temporary:
-                    self.task.reject(self.task.store.give_up())
-                self._commit()
-                if not self._folder.is_temporary:
-                    self._snapshot()
+            if self._failure is None and not was_closed:
+                if not failed:
+                    self._folder.quarantine.clear()
+                self._stop()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        if not failure and not self._failure:
-            self._folder.quarantine.clear()
-        self.close()
+        self.close(failed=bool(failure))
         if self._failure and not failure:  # The ticker's, which no later batch has reported.
             raise self._failure
+
+    def _submit(self, batch: Batch, read: tuple[str, Read] | None) -> Outcome:
+        self._has_uncommitted_input = True
+        if batch.plan.store is not self.task.store:  # The app has started again since.
+            batch.offers.put(None)
+            batch = self.task.prepare_decoded(batch.records, batch.messages, batch.action)
+        outcome = self.task.process(batch)
+        self.progress.inputs.update([read] if read else [])
+        self.progress.replayable = read is not None
+        self.task.expire()
+        with busy("writing answers", waits=True):
+            self._deliver(outcome.lines)
+        return outcome
+
+    def _transact(self, work: Callable[[StreamTask, Progress], T]) -> T:
+        result = work(self.task, self.progress)
+        self.task.expire()
+        with busy("writing labels", waits=True):
+            self._commit_for_good()
+        return result
+
+    def _stop(self) -> None:
+        self.progress.running = False
+        if self.task.store and self._folder.is_temporary:
+            self.task.reject(self.task.store.give_up())
+        self._commit()
+        if not self._folder.is_temporary:
+            self._snapshot()
 
     def _start(self, config: Config, seed: Packet | None = None) -> None:
         """Go on from the last commit."""
@@ -162,8 +197,7 @@ class LocalApp:
         )
         self._checkpoints.resume(self._state)
         self.progress.running = True
-        self.progress.replayable = False
-        self._commit()
+        self._commit_for_good()  # What a crash left may not be on the disk yet.
         self._keep_up()  # A crash may have come between a commit and its erasing.
         self.monitor.engine = engine
         self.monitor.ready = True
@@ -179,33 +213,41 @@ class LocalApp:
             log.warning("Warning: some of the kept messages in %s are missing or damaged.", folder)
         return store
 
-    @contextmanager
-    def _exclusively(self) -> Iterator[None]:
+    def _exclusively(self, action: Callable[[], T], survives: type[BaseException] = OSError) -> T:
+        """Act under the lock. After a failure of the kind that it `survives`, it starts again."""
+        if os.getpid() != self._process:
+            raise StateError("a stream cannot be used in a forked process: open it after the fork")
         with self._lock:
-            self._recover_if_possible()
+            if self._is_closed:
+                raise StateError(f"the stream in {self._folder.path} is closed")
+            if self._failure:
+                self._start_again_if_possible()
             if self._failure:
                 raise self._failure.with_traceback(None)
             try:
-                yield
+                return action()
             except BaseException as error:
                 self._failure = error
+                self._may_start_again = isinstance(error, survives)
                 self.monitor.ready = False
                 raise
 
-    def _recover_if_possible(self) -> None:
+    def _start_again_if_possible(self) -> None:
         loses_nothing = not (self._has_uncommitted_input or self._folder.is_temporary)
         started = time.monotonic()
-        if not (isinstance(self._failure, OSError) and loses_nothing and started >= self._retry_at):
+        if not (self._may_start_again and loses_nothing and started >= self._retry_at):
             return
         try:
             self._folder.wait()
             self._start(self.config)
         except (OSError, StreamNBError) as error:
             self._failure = error
+            self._may_start_again = isinstance(error, OSError)
             self._retry_at = started + (time.monotonic() - started) * (1 + _REST_AFTER_A_RETRY)
         else:
+            if isinstance(self._failure, OSError):
+                log.warning("%s can be written again.", self._folder.path)
             self._failure = None
-            log.warning("%s can be written again.", self._folder.path)
 
     def _deliver(self, answers: bytes) -> None:
         """Write a batch's answers and commit it, in the order that a crash harms least."""
@@ -268,9 +310,12 @@ class LocalApp:
     def _tick(self) -> None:
         """Keep up while no input comes. A failure is raised to whoever calls next."""
         while not self._closing.wait(_TICK):
-            with suppress(Exception, KeyboardInterrupt), self._exclusively():
-                self._keep_up()
-                Inbox(self._folder.path).carry_on(self.task, self._commit_for_good)
+            with suppress(BaseException):
+                self._exclusively(self._do_upkeep)
+
+    def _do_upkeep(self) -> None:
+        self._keep_up()
+        Inbox(self._folder.path).carry_on(self.task, self._commit_for_good)
 
     def _keep_up(self) -> None:
         if self.task.expire() or self._has_uncommitted_input:

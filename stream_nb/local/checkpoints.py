@@ -41,10 +41,9 @@ class NoCheckpoints:
 
     def restore(self, config: Config, seed: Packet | None) -> StreamState:
         """Find out where the stream stands. It changes no file."""
-        model = CountingModel(config.model)
-        if seed:
-            config = config.with_stored(loading.stored_settings(seed), config.decisions)
-            model = CountingModel.from_state(seed, config.model)
+        model = (
+            CountingModel.from_state(seed, config.model) if seed else CountingModel(config.model)
+        )
         return StreamState(model, config, Progress(portable(self._folder.path.resolve())))
 
     def resume(self, state: StreamState) -> None:
@@ -95,8 +94,12 @@ class Checkpoints(NoCheckpoints):
             self._is_new = False
         self._journal.start_file(state.progress.entry + 1)
         self._has_written_settings = False
+        progress = state.progress
+        if progress.running:
+            progress.uncut = dict(progress.outputs)
         for sink in self._sinks:
-            sink.resume(state.progress.outputs.get(sink.name), crashed=state.progress.running)
+            crashed = progress.uncut.pop(sink.name, None) is not None
+            sink.resume(progress.outputs.get(sink.name), crashed=crashed)
 
     def commit(self, state: StreamState, learned: Sequence[Change], *, sync: bool) -> int:
         state.progress.entry += 1

@@ -1,5 +1,6 @@
 """Where answers and error records are written."""
 
+import io
 import logging
 import os
 import sys
@@ -17,7 +18,7 @@ log = logging.getLogger(__name__)
 @contextmanager
 def errors_sink(path: str | None) -> Iterator["Sink"]:
     """The sink for the error records of a command that starts afresh each time."""
-    with closing(Sink(path, sys.stderr.buffer)) as sink:
+    with closing(Sink(path)) as sink:
         sink.cut()
         yield sink
 
@@ -25,15 +26,16 @@ def errors_sink(path: str | None) -> Iterator["Sink"]:
 class Sink:
     """A pipe, or a file that can be cut back to where the last commit left it."""
 
-    def __init__(self, path: str | None, pipe: BinaryIO) -> None:
+    def __init__(self, path: str | None, pipe: BinaryIO | None = None) -> None:
+        """Without a `path`, or with `-`, it writes to the `pipe`, or else to standard error."""
         self._path = None if path in (None, "-") else Path(str(path))
         self.existed = bool(self._path and self._path.is_file())
         # It has no buffer, in which a write that failed could stay and come out later.
-        self._file: BinaryIO = self._path.open("ab", buffering=0) if self._path else pipe
+        file = self._path.open("ab", buffering=0) if self._path else pipe
+        self._file: BinaryIO = file or sys.stderr.buffer
         self.name = portable(self._path.resolve()) if self._path and self._path.is_file() else ""
         """The file's absolute path. It is empty for a pipe."""
-        is_stderr = pipe is getattr(sys.stderr, "buffer", None)
-        self._pipe_name = "standard error" if is_stderr else "standard output"
+        self._pipe_name = "standard output" if pipe else "standard error"
 
     @property
     def size(self) -> int:
@@ -72,3 +74,14 @@ class Sink:
         """Close a file, and leave a pipe open."""
         if self._path:
             self._file.close()
+
+
+class LogSink(Sink):
+    """Logs a line in place of error records, for a program whose stderr is not ours to fill."""
+
+    def __init__(self) -> None:
+        super().__init__(None, io.BytesIO())
+
+    def reject(self, rejections: Iterable[Rejection]) -> None:
+        if errors := [rejection.error for rejection in rejections]:
+            log.warning("Records that were not used: %d. The latest: %s.", len(errors), errors[-1])

@@ -50,7 +50,7 @@ class StateFolder:
         except BlockingIOError:
             os.close(self._lock)
             raise FolderInUse(
-                f"another process is using {path}: give each its own --state"
+                f"another process is using {path}, or another Stream: give each its own --state"
             ) from None
         self._every = settings.snapshot_every
         self._monitor = monitor
@@ -104,6 +104,7 @@ class StateFolder:
     def close(self) -> None:
         """Unlock the folder, and delete it if it is temporary."""
         self._saver.shutdown()
+        fcntl.flock(self._lock, fcntl.LOCK_UN)  # A forked child's copy would keep it locked.
         os.close(self._lock)
         if self.is_temporary:
             shutil.rmtree(self.path, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Where a stream on files stands: what every snapshot and journal entry says beside the model."""
+"""Where a stream without Kafka stands: what each snapshot and journal entry says of that."""
 
 import os
 from pathlib import Path
@@ -38,6 +38,12 @@ class Progress(msgspec.Struct):
     """Whether the last input can be read again."""
     seed: str | None = None
     """The digest of the model that the stream began with. An earlier release noted none."""
+    position: str | None = None
+    """As JSON, how far the program that uses a `Stream` has read its queue."""
+    last_batch: str | None = None
+    """A hash of the last batch that came to a `Stream` with a position, and of that position."""
+    uncut: dict[str, int] = msgspec.field(default_factory=dict)
+    """The `outputs` that a crash may have left too long, and that no run has opened since."""
 
     def move_to(self, folder: Path) -> None:
         """If the state folder has moved, its files may have moved with it, or stayed."""
@@ -50,6 +56,7 @@ class Progress(msgspec.Struct):
 
         self.inputs = at_both_places(self.inputs)
         self.outputs = at_both_places(self.outputs)
+        self.uncut = at_both_places(self.uncut)
         self.folder = new_folder
 
 

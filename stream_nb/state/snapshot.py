@@ -59,10 +59,14 @@ def _unpack(data: bytes, name: str) -> Packet:
 def checksum(path: str | os.PathLike[str]) -> str:
     """What tells a model file, or a state folder's newest snapshot, from any other.
 
-    It is read from the file, so it stays the same when the format moves on.
+    It is read from the file, so it stays the same when the format moves on. A folder that has
+    no snapshot yet has an empty one.
     """
     path = Path(path)
-    with (SnapshotStore(path).paths()[0] if path.is_dir() else path).open("rb") as file:
+    newest_first = SnapshotStore(path).paths() if path.is_dir() else [path]
+    if not newest_first:
+        return ""
+    with newest_first[0].open("rb") as file:
         file.seek(-CHECKSUM_SIZE, os.SEEK_END)
         return file.read().hex()
 
