@@ -22,8 +22,8 @@ _QUIET = timedelta(hours=1)
 """A burst has ended once it has had no complaint for so long."""
 _TEMPLATES = 256
 _MOST_AT_ONCE = 200
-_MOST_A_SECOND = 50
-"""A sketch takes about a tenth of a millisecond, so so many take under 1% of a core."""
+_MOST_A_SECOND = 25
+"""A complaint takes up to 0.4 ms, so this many take at most 1% of a core."""
 
 
 class Burst(msgspec.Struct, frozen=True):

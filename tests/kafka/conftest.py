@@ -4,7 +4,9 @@ import warnings
 import pytest
 
 from tests.kafka.broker import Cluster, missing_tools
-from tests.kafka.clients.secured import pem, secured  # noqa: F401
+from tests.kafka.clients.secured import documented_acls, grant, login_options, pem, secured  # noqa: F401
+from tests.kafka.harness import App
+from tests.kafka.using import SHORT_SESSIONS
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +35,20 @@ def client(request):
 def name():
     """A name that no other test uses, for topics, groups and apps."""
     return f"t{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def restricted(secured, pem, client, name, tmp_path):  # noqa: F811
+    """An app whose workers and commands log in as a user with no more than the documented ACLs."""
+    with App(secured, client, name, tmp_path, 2) as app:
+        # These lie outside the prefix `<app>-`, which an app may do anything to.
+        app.input, app.output, app.feedback = (f"{name}.{role}" for role in ("in", "out", "clicks"))
+        for topic in (app.input, app.output, app.feedback):
+            app.create(topic, 2)
+        grant(secured, *documented_acls(name, app.output, app.input, app.feedback))
+        app.login = [*login_options(secured, pem), "--app", name]
+        app.options = [*app.login, "--feedback", app.feedback, *SHORT_SESSIONS]
+        yield app
 
 
 @pytest.fixture(scope="session")

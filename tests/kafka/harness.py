@@ -203,6 +203,8 @@ class App:
     def __init__(self, cluster, client, name, folder, partitions=1, options=(), input_config=None):
         self.name, self.client, self.folder, self.options = name, client, folder, options
         self.bootstrap, self.input, self.output = cluster.bootstrap, f"{name}-in", f"{name}-out"
+        self.login = ["--app", name]
+        """The options by which a command names the app and, if need be, logs in."""
         self.more_inputs = []
         self.workers = []
         self._config = {"bootstrap.servers": cluster.address("INTERNAL"), "log_level": 0}

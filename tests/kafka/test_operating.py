@@ -8,31 +8,14 @@ import sys
 import orjson
 import pytest
 
-from stream_nb import TextClassifier
-from stream_nb.models.counting.model import CountingModel
-from tests.kafka.clients.secured import documented_acls, grant, login_options
+from tests.kafka.clients.secured import documented_acls, grant
 from tests.kafka.harness import PATIENCE, ROOT, App, Record, stream
-from tests.kafka.using import clients, learned, refusal, stream_nb, succeed
-
-SHORT_SESSIONS = ("--session-timeout", 2)
+from tests.kafka.using import SHORT_SESSIONS, clients, learned, refusal, status, stream_nb, succeed
 
 
 @pytest.fixture
-def app(secured, pem, client, name, tmp_path):
-    """An app whose workers and commands log in as a user with no more than the documented ACLs."""
-    with App(secured, client, name, tmp_path, 2) as app:
-        # These lie outside the prefix `<app>-`, which an app may do anything to.
-        app.input, app.output, app.feedback = (f"{name}.{role}" for role in ("in", "out", "clicks"))
-        for topic in (app.input, app.output, app.feedback):
-            app.create(topic, 2)
-        grant(secured, *documented_acls(name, app.output, app.input, app.feedback))
-        app.login = [*login_options(secured, pem), "--app", name]
-        app.options = [*app.login, "--feedback", app.feedback, *SHORT_SESSIONS]
-        yield app
-
-
-def status(app):
-    return orjson.loads(succeed(app, "status", *app.login, "--json").stdout)
+def app(restricted):
+    return restricted
 
 
 @clients("librdkafka")
@@ -46,103 +29,6 @@ def test_texts_are_kept_until_the_input_may_be_described(app, secured):
     assert learned(app.run()) == {"ham": 2}
     kept = b"".join(record.value for record in app.read(f"{app.name}-recent"))
     assert (b"lunch" in kept, b"dinner" in kept) == (True, False)
-
-
-def test_a_flood_of_false_labels_is_retracted_while_a_worker_is_killed(app, secured):
-    def show(id):
-        return orjson.loads(succeed(app, "show", id, "--json", *app.login).stdout)
-
-    def digest():
-        return orjson.loads(succeed(app, "inspect", "--json", *app.login).stdout)["digest"]
-
-    grant(secured, ("TOPIC", app.input, "DESCRIBE_CONFIGS"))
-    app.options += ["--reporter-field", "by"]
-    app.send(stream(600, 2, late=0))
-    app.run()
-    succeed(app, "label", "m0-0", "moderated", "--trusted", "--reporter", "mod", *app.login)
-    app.run()
-    before = digest()
-    flood = [{"id": f"m0-{i}", "label": "junk", "by": "eve"} for i in range(300)]
-    app.send((Record(label, None, i % 2) for i, label in enumerate(flood)), app.feedback)
-    workers = [app.start(state) for state in "ab"]
-    app.wait(lambda: status(app)["class_counts"].get("junk") == 299, "the flood", workers)
-    assert list(status(app)["disputes"]["reporters"]) == ["eve"]
-    moderated = show("m0-0")
-    assert (moderated["label"], moderated["reporter"]) == ("moderated", "mod")
-    assert moderated["text"] == stream(1)[0].value["text"]
-    assert moderated["explanation"]["words"]
-
-    done = succeed(app, "retract", "--reporter", "eve", "--yes", *app.login)
-    assert "takes back 300 labels" in done.stderr
-    workers[0].kill()
-    workers[1].stop()
-    app.run("empty")
-    assert digest() == before
-    assert "takes back 0" in succeed(app, "retract", "--reporter", "eve", *app.login).stderr
-    assert (app.errors(), status(app)["disputes"]["reporters"]) == ([], {})
-
-
-def test_an_erased_text_is_in_no_file_of_any_worker(app):
-    def has_secret(*states):
-        paths = [path for state in states for path in (app.folder / state).rglob("*")]
-        return any(b"secret" in path.read_bytes() for path in paths if path.is_file())
-
-    app.send(Record({"id": i, "text": f"secret {i}", "label": "spam"}, None, i % 2) for i in (0, 1))
-    app.send(
-        Record({"id": f"m{i}", "text": "lunch", "label": "ham"}, None, i % 2) for i in range(6)
-    )
-    workers = [app.start(state) for state in "ab"]
-    app.wait(lambda: len(app.answers()) == 8, "the answers", workers)
-    app.wait(lambda: len(status(app)["workers"]) == 2, "both workers", workers)
-    app.wait(lambda: has_secret("a", "b"), "the kept texts", workers)
-    said = succeed(app, "erase", "--id", 0, "--id", 1, "--yes", *app.login).stderr
-    assert "erases 2 messages" in said
-    assert f"in {app.input} and {app.feedback}, until you" in said
-    assert f"in {app.name}-recent, if it was written there, until 2" in said
-    app.wait(lambda: status(app)["class_counts"] == {"ham": 6}, "the unlearning", workers)
-    app.wait(lambda: not has_secret("a", "b"), "the blanking", workers)
-    for worker in workers:
-        worker.stop()
-    app.send([{"id": "m0", "label": None}])
-    assert learned(app.run("empty")) == {"ham": 5}
-    assert not has_secret("a", "b", "empty")
-    assert "no message with the id" in stream_nb(app, "show", 0, *app.login).stderr
-
-
-def test_the_model_is_swapped_in_mid_stream_while_a_worker_is_killed(app, tmp_path):
-    def counts():
-        return status(app)["class_counts"]
-
-    retrained = TextClassifier()
-    retrained.learn_many(["win a prize", "lunch"], ["retrained spam", "retrained ham"])
-    retrained.save(tmp_path / "new.snb")
-    records = stream(40_000, 2, late=0)
-    app.send([Record({"id": "awaited", "label": "waited"}, None, 1)])
-    with app.load(records, 200):
-        workers = [app.start(state) for state in "ab"]
-        for worker in workers:
-            app.wait_for_log(worker, "Answering")
-        app.wait_for_progress(*workers)
-        succeed(app, "swap-model", tmp_path / "new.snb", "--yes", *app.login)
-        workers[0].kill()
-        workers[0] = app.start("a")
-        app.wait(lambda: "retrained ham" in counts(), "the swap", workers)
-        app.wait_for_progress(*workers)
-    ids = [record.value["id"] for record in records[: len(app.read(app.input)) - 1]]
-    app.send([{"id": "awaited", "text": "at last"}])
-    app.wait(lambda: len(app.answers()) == len(ids) + 1, "the answers", workers)
-    assert {answer["id"] for answer in app.answers()} == {*ids, "awaited"}
-
-    app.send(({"id": id, "label": None} for id in ids), app.feedback)
-    app.send([{"id": "m0-0", "label": "late"}], app.feedback)
-    final = {"retrained spam": 1, "retrained ham": 1, "waited": 1, "late": 1}
-    app.wait(lambda: counts() == final, "the unlearning", workers)
-    app.send(({"id": id, "label": None} for id in ("m0-0", "awaited")), app.feedback)
-    app.wait(lambda: all(len(learned(w) or ()) == 2 for w in workers), "the snapshots", workers)
-    for worker in workers:
-        worker.stop()
-    for worker in [*workers, app.run("empty")]:
-        assert CountingModel.from_state(worker.snapshot()).digest() == retrained.digest()
 
 
 def test_status_errors_replay_and_deletion(app, secured):

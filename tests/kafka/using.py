@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import orjson
 import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import ConfigResource, OffsetSpec
@@ -10,6 +11,7 @@ from confluent_kafka.admin import ConfigResource, OffsetSpec
 from tests.kafka.harness import PATIENCE, Record, last_wins
 
 DAY = 86_400_000
+SHORT_SESSIONS = ("--session-timeout", 2)
 
 
 def clients(first):
@@ -35,6 +37,10 @@ def succeed(app, command, *arguments, stdin=""):
     done = stream_nb(app, command, *arguments, stdin=stdin)
     assert done.returncode == 0, done.stderr
     return done
+
+
+def status(app):
+    return orjson.loads(succeed(app, "status", *app.login, "--json").stdout)
 
 
 def refusal(app, state, *options):
