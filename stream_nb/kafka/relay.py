@@ -11,7 +11,7 @@ so a label is given away only once. A record's key is its kind.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, groupby
+from itertools import chain
 
 import msgspec
 import numpy as np
@@ -86,10 +86,7 @@ def grants(topic: str, to: int, labels: list[LateLabel]) -> OutboundRecords:
 def read(fetched: Fetched) -> Relayed:
     """Sort a poll's records by kind, and decode those that workers wrote."""
     relayed = Relayed()
-    start = 0
-    for kind, run in groupby(fetched.keys):
-        part = fetched.part(slice(start, start + len(list(run))))
-        start += len(part.keys)
+    for kind, part in fetched.runs(fetched.keys):
         values = [value or b"" for value in part.values]
         with validating():
             if kind in (LEARN, FORGET):

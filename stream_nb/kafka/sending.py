@@ -103,9 +103,8 @@ class FileEncoder:
 
     def _rows(self, columns: Mapping[str, Sequence[Any]], count: int) -> list[Mapping[str, Any]]:
         """The cells of a table that make its messages: feature fields and tenants too."""
-        read = (key for name in self._decoder.field_names for key in (name, name.partition(".")[0]))
         rows: list[Any] = [{} for _ in range(count)]
-        for name in dict.fromkeys(read):
+        for name in paths.top_level_keys(self._decoder.field_names):
             for row, cell in zip(rows, columns.get(name, ()), strict=False):
                 if cell is not paths.ABSENT:
                     row[name] = cell

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal, NamedTuple, Self
 
 from stream_nb.errors import StateError, StreamNBError
@@ -114,6 +115,14 @@ class Fetched:
     timestamps: Sequence[int]
     headers: Sequence[Headers | None] = ()
 
+    def runs(self, kinds: Iterable[Any]) -> Iterator[tuple[Any, "Fetched"]]:
+        """Cut the records where their kind changes, and yield each run after its kind."""
+        start = 0
+        for kind, run in groupby(kinds):
+            stop = start + len(list(run))
+            yield kind, self.part(slice(start, stop))
+            start = stop
+
     def part(self, chosen: slice) -> "Fetched":
         """Some of the records."""
         return Fetched(
@@ -208,10 +217,6 @@ class Admin(Connection):
     @abstractmethod
     def members(self, group: str) -> list[Member]:
         """A group's members. A static one that has stopped stays until its session times out."""
-
-    @abstractmethod
-    def group_offsets(self, group: str) -> Offsets:
-        """What a group has committed, whether or not a transaction has more pending."""
 
     @abstractmethod
     def delete_group(self, group: str) -> None:

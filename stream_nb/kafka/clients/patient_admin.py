@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import partial
 from uuid import UUID
 
-from stream_nb.kafka.clients.base import Admin, Edge, Member, Offsets, Refused, Topic, Unavailable
+from stream_nb.kafka.clients.base import Admin, Edge, Member, Refused, Topic, Unavailable
 from stream_nb.kafka.clients.failures import ANSWER_SECONDS, CHANGE_SECONDS, failure, persist
 
 NO_TOPIC_ID = str(UUID(int=0))
@@ -71,9 +71,6 @@ class PatientAdmin(Admin):
         members = persist(lambda: self._members(group), CHANGE_SECONDS)
         return sorted(members, key=lambda member: member.name)
 
-    def group_offsets(self, group: str) -> Offsets:
-        return persist(lambda: self._group_offsets(group), CHANGE_SECONDS)
-
     def delete_group(self, group: str) -> None:
         persist(lambda: self._delete_group(group), CHANGE_SECONDS)
 
@@ -138,9 +135,6 @@ class PatientAdmin(Admin):
 
     @abstractmethod
     def _members(self, group: str) -> list[Member]: ...
-
-    @abstractmethod
-    def _group_offsets(self, group: str) -> Offsets: ...
 
     @abstractmethod
     def _delete_group(self, group: str) -> None: ...

@@ -1,4 +1,4 @@
-"""Whether the input topic keeps its records for as long as the window does."""
+"""Whether an input topic keeps its records for as long as the window does."""
 
 import logging
 import math
@@ -19,7 +19,7 @@ timestamp, and the window from its answer, so with equal settings the topic alwa
 
 
 class Retention:
-    """What the cluster says of the input's retention. It logs which way the window then takes."""
+    """What the cluster says of an input's retention. It logs which way the window then takes."""
 
     def __init__(self, admin: Admin, topic: str, settings: StateSettings) -> None:
         self._admin = admin

@@ -7,7 +7,6 @@ Whether the rest is sound is for its reader to find, so damage is never taken fo
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import groupby
 
 from stream_nb.kafka import relay, wire
 from stream_nb.kafka.clients import Fetched
@@ -37,10 +36,7 @@ class ForeignRecords:
 
     def skip(self, role: str, fetched: Fetched) -> Iterator[Fetched]:
         """Yield the runs of the app's own records, in a poll of its topic of that role."""
-        start = 0
-        for is_own, run in groupby(map(_IS_OWN[role], fetched.keys, fetched.values)):
-            part = fetched.part(slice(start, start + len(list(run))))
-            start += len(part.keys)
+        for is_own, part in fetched.runs(map(_IS_OWN[role], fetched.keys, fetched.values)):
             if is_own:
                 yield part
             else:

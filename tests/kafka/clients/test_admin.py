@@ -81,7 +81,6 @@ def test_topics_are_measured_and_deleted(kafka, name):
 def test_a_group_is_described_and_deleted_once_it_is_empty(kafka, name):
     admin = kafka.admin
     assert admin.members(name) == []
-    assert admin.group_offsets(name) == {}
     admin.delete_group(name)
     topic = kafka.topic(2)
     member = kafka.member(session_timeout=2)
@@ -91,13 +90,14 @@ def test_a_group_is_described_and_deleted_once_it_is_empty(kafka, name):
     producer.begin()
     producer.send_offsets({(topic, 1): (7, "note")}, generation)
     producer.commit()
-    assert until(lambda: admin.group_offsets(name)) == {(topic, 1): (7, "note")}
+    assert until(lambda: member.committed([(topic, 1)])) == {(topic, 1): (7, "note")}
     with pytest.raises(Refused, match="still has members"):
         admin.delete_group(name)
     member.close()
     until(lambda: not admin.members(name))
     admin.delete_group(name)
-    assert admin.group_offsets(name) == {}
+    onlooker = kafka.member("b")
+    until(lambda: onlooker.committed([(topic, 1)]) == {})
 
 
 def test_one_config_is_changed_and_the_others_stay(kafka):

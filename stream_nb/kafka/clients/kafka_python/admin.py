@@ -9,9 +9,8 @@ from kafka import IsolationLevel, KafkaAdminClient, OffsetSpec, TopicPartition, 
 from kafka.admin import AlterConfigOp, ConfigResourceType, NewPartitions
 from kafka.protocol.admin import DescribeConfigsRequest, IncrementalAlterConfigsRequest
 
-from stream_nb.kafka.clients.base import Edge, Member, Offsets, Topic
+from stream_nb.kafka.clients.base import Edge, Member, Topic
 from stream_nb.kafka.clients.failures import ANSWER_SECONDS, Code, close_quietly, ms, within
-from stream_nb.kafka.clients.kafka_python.consumers import committed_offset
 from stream_nb.kafka.clients.kafka_python.link import Link
 from stream_nb.kafka.clients.patient_admin import NO_TOPIC_ID, PatientAdmin
 
@@ -112,10 +111,6 @@ class PyAdmin(PatientAdmin):
             code = int(answer["error"].removeprefix("[Error ").partition("]")[0])
             self._succeeded(subject, {"error_code": code}, Code.UNKNOWN_GROUP)
         return [_member(member) for member in answer["members"]]
-
-    def _group_offsets(self, group: str) -> Offsets:
-        answer = self._ask(f"group {group}", lambda: self._admin.list_group_offsets(group))
-        return {tuple(place): committed_offset(at) for place, at in answer[group].items()}
 
     def _delete_group(self, group: str) -> None:
         subject = f"group {group}"

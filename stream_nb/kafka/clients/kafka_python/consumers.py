@@ -29,7 +29,7 @@ from stream_nb.kafka.clients.kafka_python.link import Link, check_topic_name
 _ASSIGNORS = {"range": RangePartitionAssignor, "roundrobin": RoundRobinPartitionAssignor}
 
 
-def committed_offset(at: Any) -> tuple[int, str]:
+def _committed_offset(at: Any) -> tuple[int, str]:
     """An offset and its metadata, less the NUL with which confluent-kafka ends what it commits."""
     return at.offset, (at.metadata or "").rstrip("\0")
 
@@ -153,7 +153,7 @@ class PyGroupConsumer(_PyConsumer, GroupConsumer):
                 offsets = self._coordinator.fetch_committed_offsets(wanted, 1000)
             except errors.KafkaTimeoutError:
                 return None
-        return {tuple(place): committed_offset(at) for place, at in offsets.items()}
+        return {tuple(place): _committed_offset(at) for place, at in offsets.items()}
 
     def _stay_joined(self, timeout_ms: float) -> bool:
         """Keep the member in its group, as the first step of a poll. Says whether to fetch.

@@ -6,7 +6,6 @@ from typing import Any
 from uuid import UUID
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     TopicCollection,
@@ -22,7 +21,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 )
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
-from stream_nb.kafka.clients.base import Edge, Member, Offsets, Topic
+from stream_nb.kafka.clients.base import Edge, Member, Topic
 from stream_nb.kafka.clients.failures import ANSWER_SECONDS, Code, close_quietly
 from stream_nb.kafka.clients.librdkafka.link import Link
 from stream_nb.kafka.clients.patient_admin import PatientAdmin
@@ -95,11 +94,6 @@ class RdAdmin(PatientAdmin):
         futures = self._admin.describe_consumer_groups([group])
         described = self._results(f"group {group}", futures, Code.UNKNOWN_GROUP)
         return [_member(member) for one in described.values() for member in one.members]
-
-    def _group_offsets(self, group: str) -> Offsets:
-        futures = self._admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])
-        places = self._results(f"group {group}", futures)[group].topic_partitions or []
-        return {(at.topic, at.partition): (at.offset, at.metadata or "") for at in places}
 
     def _delete_group(self, group: str) -> None:
         futures = self._admin.delete_consumer_groups([group])
