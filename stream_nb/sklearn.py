@@ -7,6 +7,7 @@ import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
+from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
@@ -159,6 +160,21 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         proba = np.zeros((len(learned), len(self.classes_)))
         proba[:, self._columns(self.model_.classes)] = learned
         return proba
+
+    def predict_log_proba(self, X: Batch[Message]) -> Floats:
+        """Return the logarithms of `predict_proba`, even of probabilities that round to 0.
+
+        Only a class that has not been learned gets minus infinity.
+        """
+        messages = _messages(X)
+        with np.errstate(divide="ignore"):
+            logs = np.log(self.predict_proba(messages))
+        model = self.model_
+        with model._lock:
+            learned = self._columns(model.classes)
+            for i in np.flatnonzero(np.isinf(logs[:, learned]).any(axis=1)):
+                logs[i, learned] = log_softmax(model.model.logits(model._read(messages[i])))
+        return logs
 
     def predict(self, X: Batch[Message]) -> Any:
         """Return a label for each of the messages `X`, in an array.

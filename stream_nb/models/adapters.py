@@ -86,6 +86,9 @@ class TextModel(CountingAdapter):
     def predict_one(self, x: Content) -> list[float]:
         return self.counters.predict_one(self.tokenizer.scan_message(x))
 
+    def logits(self, x: Content) -> list[float]:
+        return self.counters.logits(self.tokenizer.scan_message(x))
+
     def learn_one(self, x: Content, label: Hashable, w: float = 1.0) -> float:
         return self.counters.learn_one(self.tokenizer.scan_message(x), label, ALL_ONES, w)
 

@@ -1,5 +1,6 @@
 import inspect
 import pickle
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,9 @@ import pytest
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -116,3 +119,25 @@ def test_partial_fit_refuses_a_change_of_what_is_counted(change):
         model.set_params(**change).partial_fit(TEXTS, LABELS)
     assert model.model_.digest() == before
     assert model.fit(TEXTS, LABELS).model_.digest() != before
+
+
+def test_log_probabilities_are_scikit_learns_where_the_probabilities_underflow():
+    texts = ["win prize " * repeats + "lunch" for repeats in (1, 100, 1000)]
+    training = ["win prize", "lunch noon today", "reset password"]
+    ours = TextClassifier("multinomial").fit(training, LABELS[:3])
+    theirs = make_pipeline(CountVectorizer(), MultinomialNB()).fit(training, LABELS[:3])
+    assert ours.predict_proba(texts).min() == 0
+    assert ours.predict_log_proba(texts) == pytest.approx(theirs.predict_log_proba(texts))
+
+
+@pytest.mark.parametrize("variant", ["adaptive", "bernoulli", "complement"])
+def test_only_a_class_that_was_never_learned_has_an_infinite_log(variant):
+    spam, ham = (" ".join(map("".join, product(abc, repeat=6))) for abc in ("abc", "xyz"))
+    model = TextClassifier(variant, alpha=1e-9, priors={"ham": 1e-200})
+    model.partial_fit([spam, ham], ["spam", "ham"], classes=["eggs", "ham", "spam"])
+    texts = [spam, "aaaaaa", ham, ""]
+    logs = model.predict_log_proba(iter(texts))
+    assert model.predict_proba(texts)[:, 1:].min() == 0
+    assert (logs[:, 0] == -np.inf).all()
+    assert np.isfinite(logs[:, 1:]).all()
+    assert np.exp(logs) == pytest.approx(model.predict_proba(texts))

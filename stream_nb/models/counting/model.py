@@ -25,11 +25,13 @@ from stream_nb.models.counting import (
 )
 from stream_nb.models.counting.arrays import (
     ALL_ONES,
+    ANSWER,
     AUTOLEARN,
     EXPLAIN,
     FIELDS,
     GRAIN,
     LEARN,
+    LOGITS,
     NO_COSTS,
     NO_EVIDENCE,
     PLAIN,
@@ -218,6 +220,14 @@ class CountingModel:
         self._one(message, values, PREDICT, -1, 0.0, 1.0)
         proba: list[float] = self._scores.tolist()[0]
         return proba
+
+    def logits(self, message: Tokens) -> list[float]:
+        """The log probability of each of two or more `classes`, but for a constant.
+
+        They stay finite where a probability is too small for a float.
+        """
+        self._one(message, ALL_ONES, PREDICT, -1, 0.0, 1.0)
+        return list(self.table.arrays.work[LOGITS + ANSWER, : len(self.classes)].tolist())
 
     def familiarity(self, message: Tokens) -> float:
         """From 0 to 1, how much of a text is known, against what is usual. Only for `adaptive`."""
