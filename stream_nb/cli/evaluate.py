@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,7 +22,7 @@ from stream_nb.settings import (
 )
 
 if TYPE_CHECKING:
-    from stream_nb.evaluation import Evaluation
+    from stream_nb.evaluation import Evaluation, tables
 
 log = logging.getLogger(__name__)
 
@@ -57,13 +57,12 @@ def evaluate(
 ) -> None:
     """Test, then train: score each labelled message before learning it."""
     check_outputs(config, read=[*files, saved], written=(report, config.stream.errors))
-    if config.input.reporter_field or config.input.trusted_field:
-        log.warning("Warning: evaluate takes every label as an ordinary one, from nobody.")
     from stream_nb.evaluation.experiment import Experiment
     from stream_nb.local.sinks import errors_sink
     from stream_nb.replay import read_model
 
-    experiment = Experiment(config, read_model(saved) if saved else None, report=report)
+    state = read_model(saved) if saved else None
+    experiment = Experiment(config, state, report=report, saved_name=saved or "")
     with ExitStack() as resources:
         sources = experiment.open(files, resources)
         for source in sources:
@@ -74,44 +73,57 @@ def evaluate(
     if as_json:
         click.echo(json.dumps(evaluation.summary))
     else:
-        _show(evaluation, experiment.config, held_out=bool(saved))
+        _show(
+            evaluation, advises=bool(saved or config.stated & {"precision", "false_positive_rate"})
+        )
     for warning in evaluation.warnings:
         log.warning("Warning: %s.", warning)
     if report:
         log.info("Wrote %s.", report)
 
 
-def _show(evaluation: "Evaluation", config: Config, *, held_out: bool) -> None:
+def _show(evaluation: "Evaluation", *, advises: bool) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
 
-    from stream_nb.evaluation import tables
-
-    shown = [tables.overview(evaluation, held_out=held_out), tables.by_class(evaluation)]
-    weighs_costs = config.decisions.loss or config.decisions.threshold
-    if len(evaluation.names) <= _MOST_CLASSES_IN_A_MATRIX:
-        shown.append(tables.matrix("True \\ likeliest", evaluation["confusion"]))
-        if weighs_costs:
-            shown.append(tables.matrix("True \\ verdict", evaluation["verdicts"]["confusion"]))
-    else:
-        shown.append(tables.confusions(evaluation, evaluation["confusions"][:_CONFUSIONS_SHOWN]))
-        if weighs_costs:
-            shown.append(tables.verdicts(evaluation))
-    advises = held_out or "precision" in config.stated
-    if advises:
-        shown.append(tables.coverage(evaluation))
+    from stream_nb.evaluation import sentences
 
     # Labels are users' text, and no figure is to be cut to fit a pipe's 80 columns.
     console = Console(markup=False, emoji=False, highlight=False, width=1000)
     positive = f"; the positive one is {evaluation['positive']}" if evaluation["positive"] else ""
     classes = len(evaluation["class_counts"])
     console.print(f"{evaluation['messages']:,} messages, {classes} classes{positive}")
-    for (first, *headings), *rows in shown:
+    console.print(*sentences.method(evaluation), sep="\n")
+    for subject, ((first, *headings), *rows) in _tables(evaluation, advises=advises):
         columns = (Column(heading, justify="right") for heading in headings)
         table = Table(first, *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for row in rows:
             table.add_row(*row)
-        console.print("", table)
+        console.print(f"\nOf {subject}:" if subject else "", table)
     if advises:
-        console.print("", *tables.advice(evaluation), sep="\n")
+        console.print("", *map(str, sentences.advice(evaluation)), sep="\n")
+
+
+def _tables(
+    evaluation: "Evaluation", *, advises: bool
+) -> "Iterator[tuple[str | None, tables.Table]]":
+    """Each table to print, after what it is of, where that is not plain."""
+    from stream_nb.evaluation import tables
+
+    def confusions(answer: str, figures: tables.Figures) -> tables.Table:
+        if len(evaluation.names) <= _MOST_CLASSES_IN_A_MATRIX:
+            return tables.matrix(f"True \\ {answer}", figures)
+        return tables.confusions(evaluation, figures["confusions"][:_CONFUSIONS_SHOWN])
+
+    first = evaluation["model"] if len(evaluation.runs) > 1 else None
+    yield None, tables.overview(evaluation)
+    if evaluation.shows_verdicts:
+        yield None, tables.verdicts(evaluation)
+    yield first, tables.by_class(evaluation)
+    yield first, confusions("likeliest", evaluation.summary)
+    for run, model in zip(evaluation.runs, evaluation["models"], strict=True):
+        if run.weighs_costs:
+            yield f"the verdicts of {run.name}", confusions("verdict", model["verdicts"])
+    if advises:
+        yield first, tables.coverage(evaluation)

@@ -91,6 +91,7 @@ def evaluate(
         saved,
         classifiers=[item for item in compare if not isinstance(item, str)],
         report=Path(report) if report else None,
+        saved_name=fspath(model) if isinstance(model, str | PathLike) else "the given classifier",
     )
     evaluation = _run(experiment, data)
     for warning in evaluation.warnings:

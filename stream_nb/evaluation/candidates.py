@@ -141,6 +141,8 @@ def _shown(value: Any) -> str:
         return " ".join(f"{key}:{_shown(item)}" for key, item in value.items())
     if isinstance(value, tuple):
         return " ".join(value)
+    if isinstance(value, bool):
+        return str(value).lower()
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 

@@ -1,8 +1,10 @@
 """An experiment's records, read once and replayed for each model and seed."""
 
 import pickle
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import count
 from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
@@ -13,7 +15,7 @@ from stream_nb.errors import InputError
 from stream_nb.evaluation.reading import Part
 from stream_nb.jit.types import Indices
 from stream_nb.labels.files import FileRecord, match_in_files
-from stream_nb.messages import MAX_CLASSES, class_key
+from stream_nb.messages import MAX_CLASSES, NOBODY, Author, class_key
 from stream_nb.sources.shuffling import LabelOrder
 
 NO_LABEL = -1
@@ -27,6 +29,7 @@ class Step(NamedTuple):
     x: Any
     taught: int
     is_late: bool
+    author: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,21 +45,26 @@ class StepBatch:
     taught: Indices
     """The class that each step teaches, or NO_LABEL. A late NO_LABEL unlearns its message."""
     is_late: NDArray[np.bool_]
+    authors: Indices
+    """Who gave each label, as a place in the dataset's `authors`. 0 is nobody."""
 
     @classmethod
-    def of(cls, records: Any, xs: list[Any], taught: Any, is_late: Any = False) -> "StepBatch":
-        """Make a batch from lists. `taught` and `is_late` may be one value for all steps."""
+    def of(
+        cls, records: Any, xs: list[Any], taught: Any, is_late: Any = False, authors: Any = 0
+    ) -> "StepBatch":
+        """Make a batch from lists. Each of the last three may be one value for all steps."""
         return cls(
             np.asarray(records, np.int64),
             xs,
             np.broadcast_to(np.asarray(taught, np.int64), len(xs)),
             np.broadcast_to(np.asarray(is_late, np.bool_), len(xs)),
+            np.broadcast_to(np.asarray(authors, np.int64), len(xs)),
         )
 
     @classmethod
     def from_steps(cls, steps: list[Step]) -> "StepBatch":
-        records, xs, taught, is_late = zip(*steps, strict=True)
-        return cls.of(records, list(xs), taught, is_late)
+        records, xs, *others = zip(*steps, strict=True)
+        return cls.of(records, list(xs), *others)
 
     def __len__(self) -> int:
         return len(self.xs)
@@ -67,10 +75,11 @@ class StepBatch:
             self.xs + other.xs,
             np.append(self.taught, other.taught),
             np.append(self.is_late, other.is_late),
+            np.append(self.authors, other.authors),
         )
 
     def __getitem__(self, part: slice) -> "StepBatch":
-        return StepBatch(self.records[part], self.xs[part], self.taught[part], self.is_late[part])
+        return StepBatch(*(column[part] for column in vars(self).values()))
 
 
 class Origin(NamedTuple):
@@ -94,9 +103,12 @@ class Dataset:
         self._numbers: dict[str, int] = {}
         for label in classes:
             self._add_class(str(label))
+        self.saved_classes = len(self.names)
         self._spool = SpooledTemporaryFile(_KEPT_IN_MEMORY)  # noqa: SIM115
         self._part_count = 0
         written = [np.zeros(0, np.int64)]
+        written_by = [np.zeros(0, np.int32)]
+        authors = defaultdict[Author, int](count(1).__next__, {NOBODY: 0})
         late_ids: set[str] = set()
         self.first_x: Any = None
         try:
@@ -104,6 +116,8 @@ class Dataset:
                 pickle.dump(part, self._spool)
                 self._part_count += 1
                 written.append(self._number_labels(part))
+                numbers = [authors[author] for author in part.authors] or [0] * len(part.xs)
+                written_by.append(np.array(numbers, np.int32))
                 late_ids.update(str(part.ids[i]) for i in part.late)
                 if not self.first_x:
                     self.first_x = next(filter(None, part.xs), None)
@@ -113,6 +127,10 @@ class Dataset:
         self._written = np.concatenate(written)
         self.truth = self._written.copy()
         """The true class of each record that is a labelled message, and else NO_LABEL."""
+        self.authors = list(authors)
+        """All who gave a label, of whom the first is nobody."""
+        self._written_by = np.concatenate(written_by)
+        self._truth_by = self._written_by.copy()
         self._message_of: dict[int, int] = {}
         """The message that each late label names, both as records."""
         self._matched_labels = 0
@@ -153,8 +171,9 @@ class Dataset:
                     awaited[record] = x
                 message = self._message_of.get(record, record)
                 if message in awaited or self.truth[record] != NO_LABEL:
+                    text = awaited.get(message, x)
                     taught = self._written[record]
-                    steps.append(Step(message, awaited.get(message, x), taught, x is None))
+                    steps.append(Step(message, text, taught, x is None, self._written_by[record]))
             if steps:
                 yield StepBatch.from_steps(steps)
 
@@ -162,14 +181,12 @@ class Dataset:
         """Some messages, each with its true class. Out of their order, all are held in memory."""
         if (np.diff(records) < 0).any():
             xs = [x for _, part in self._parts() for x in part.xs]
-            yield StepBatch.of(
-                records, [*map(xs.__getitem__, records.tolist())], self.truth[records]
-            )
+            yield self._with_truth(records, [*map(xs.__getitem__, records.tolist())])
             return
         for first, part in self._parts():
             chosen = records[slice(*records.searchsorted((first, first + len(part.xs))))]
             xs = [*map(part.xs.__getitem__, (chosen - first).tolist())]
-            yield StepBatch.of(chosen, xs, self.truth[chosen])
+            yield self._with_truth(chosen, xs)
 
     def origins(self, records: Iterable[int]) -> dict[int, Origin]:
         """Look up a few messages, by their records."""
@@ -180,6 +197,9 @@ class Dataset:
             for record in wanted
             if 0 <= (i := record - first) < len(part.xs)
         }
+
+    def _with_truth(self, records: Indices, xs: list[Any]) -> StepBatch:
+        return StepBatch.of(records, xs, self.truth[records], authors=self._truth_by[records])
 
     def _parts(self) -> Iterator[tuple[int, Part]]:
         """Each part, with the number of its first record. Only one pass can be under way."""
@@ -214,7 +234,8 @@ class Dataset:
     def _match_late_labels(self, late_ids: set[str]) -> None:
         """Give each message the last of its late labels as its true class.
 
-        A label that came before its message counts as the message's own, if it has none.
+        An ordinary label does not replace a trusted one. A label that came before its message
+        counts as the message's own, if it has none or a less trusted one.
         """
         named = dict(self._named_records(late_ids))
         numbers = list(named)
@@ -222,14 +243,24 @@ class Dataset:
         matches = match_in_files(list(named.values()))
         self._matched_labels = len(matches)
         unlabelled = self._written == NO_LABEL
+        is_trusted = [author.trusted for author in self.authors]
         for label_place, message_place in matches.items():
             label = numbers[label_place]
             message = numbers[message_place]
+            comes_trusted = is_trusted[self._written_by[label]]
+            stands_trusted = is_trusted[self._truth_by[message]] and self.truth[message] != NO_LABEL
             if message < label:
                 self._message_of[label] = message
+            elif comes_trusted > stands_trusted or (
+                unlabelled[message] and comes_trusted == stands_trusted
+            ):
+                self._written[message] = self._written[label]
+                self._written_by[message] = self._written_by[label]
+            else:
+                continue
+            if comes_trusted or not stands_trusted:
                 self.truth[message] = self._written[label]
-            elif unlabelled[message]:
-                self._written[message] = self.truth[message] = self._written[label]
+                self._truth_by[message] = self._written_by[label]
 
     def _named_records(self, late_ids: set[str]) -> Iterator[tuple[int, FileRecord]]:
         """The late labels, and the messages that have one of their ids, each with its number."""

@@ -1,6 +1,6 @@
 """Running an experiment: read the messages once, and take every model and seed through them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,11 @@ import numpy as np
 
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.estimators.base import named_classes
-from stream_nb.evaluation import metrics
 from stream_nb.evaluation.candidates import Candidate, baseline, line_up
 from stream_nb.evaluation.dataset import Dataset
 from stream_nb.evaluation.positive import usual_positive
 from stream_nb.evaluation.reading import OnRejection, Part, SourceReader, parts_of_pairs
-from stream_nb.evaluation.results import Evaluation, Run
+from stream_nb.evaluation.results import Evaluation, Run, Setup
 from stream_nb.evaluation.teaching import LabelSchedule
 from stream_nb.evaluation.trial import Trial
 from stream_nb.messages import class_key, lookalikes
@@ -22,13 +21,17 @@ from stream_nb.models import loading
 from stream_nb.runtime.wiring import with_saved_settings
 from stream_nb.settings import Config
 from stream_nb.sources import Source, open_source, with_mail
+from stream_nb.sources.columns import listed
 from stream_nb.state.packet import Packet
+
+_INPUTS_NAMED = 3
 
 
 class Experiment:
     """What to compare, and how to teach it.
 
-    With `saved`, the models start from that state, and are taught no label but complaints.
+    With `saved`, the models start from that state, which the user knows as `saved_name`. They are
+    then taught no label but complaints, and those of any archive.
     `classifiers` are more models, from Python. `report` is a page to write.
     """
 
@@ -38,6 +41,7 @@ class Experiment:
         saved: Packet | None = None,
         classifiers: Sequence[Any] = (),
         report: Path | None = None,
+        saved_name: str = "",
     ) -> None:
         settings = config.experiment
         if saved:
@@ -49,6 +53,7 @@ class Experiment:
         self.config = config
         self.takes_rows = line_up(config, saved, classifiers)[0].takes_rows
         self._saved = saved
+        self._saved_name = saved_name if saved else None
         self._classifiers = classifiers
         self._report = report
 
@@ -71,7 +76,9 @@ class Experiment:
         reader = SourceReader(
             self.config.reading, row_models if self.takes_rows else [], on_rejection
         )
-        title = ", ".join(Path(source.name).name for source in sources)
+        title = ", ".join(Path(source.name).name for source in sources[:_INPUTS_NAMED])
+        if more := len(sources[_INPUTS_NAMED:]):
+            title += f" and {more} more"
         with closing(self._read(reader.parts(sources, self.config.experiment.seed))) as dataset:
             return self._run(dataset, title, reader.rejected, reader.first_rejection)
 
@@ -113,25 +120,31 @@ class Experiment:
         ]
         positive = self._positive(dataset)
         candidates = self._candidates(dataset)
-        runs = [Run(candidate.name, []) for candidate in candidates]
+        runs = [Run(candidate.name, candidate.config) for candidate in candidates]
         for candidate, run in zip(candidates, runs, strict=True):
             for schedule in schedules:
                 trial = Trial(candidate, dataset, schedule, positive)
                 run.by_seed.append(trial.run())
+                run.complaints.append(trial.complaints)
                 if trial.refusals and schedule is schedules[0]:
                     refused = f"labels that {run.name} refused: {len(trial.refusals):,}"
                     omissions.append(f"{refused}; the first because {trial.refusals[0]}")
-        warnings = [
-            *omissions,
-            *self._doubts(dataset, runs[0].outcomes),
-            *lookalikes(dataset.names),
-        ]
-        evaluation = Evaluation(runs, dataset.names, positive, settings, warnings)
+        setup = Setup(
+            title,
+            self.config,
+            self._saved_name,
+            schedules[0].archive,
+            schedules[0].is_held_out,
+            schedules[0].is_as_recorded,
+            is_sorted=not (is_trained or settings.shuffle) and dataset.is_sorted(),
+        )
+        warnings = [*omissions, *_doubts(setup, dataset, runs), *lookalikes(dataset.names)]
+        evaluation = Evaluation(runs, dataset.names, positive, setup, warnings)
         if self._report:
             from stream_nb.evaluation.report import write_report
 
             replay = Trial(candidates[0], dataset, schedules[0], positive)
-            write_report(self._report, title, evaluation, dataset, replay, self.config)
+            write_report(self._report, evaluation, dataset, replay)
         return evaluation
 
     def _candidates(self, dataset: Dataset) -> list[Candidate]:
@@ -153,29 +166,31 @@ class Experiment:
             raise SettingsError(f"--positive {stated} is none of {', '.join(names[:20])}")
         return number if len(names) > 1 else None
 
-    def _doubts(self, dataset: Dataset, outcomes: metrics.Outcomes) -> list[str]:
-        """What makes the figures misleading."""
-        doubts = [
-            f"there is no class {name!r}, so its threshold or loss does nothing"
-            for name in dict.fromkeys(named_classes(self.config.decisions))
-            if dataset.number_of(name) is None
-        ]
-        settings = self.config.experiment
-        if settings.seeds > 1 and not settings.is_random:
-            doubts.append(
-                "every seed takes the messages in their own order, so the deviations say nothing: "
-                "add --shuffle if the order does not matter"
-            )
-        if self._saved:
-            unknown = np.unique(outcomes["truth"][~outcomes["foreseeable"]])
-            names = ", ".join(repr(dataset.names[number]) for number in unknown[:5])
-            return [*doubts, f"the model has no class {names}"] if names else doubts
-        if len(dataset.names) == 1:
-            doubts.append(
-                f"every message is labelled {dataset.names[0]!r}, so the scores mean nothing"
-            )
-        elif not settings.shuffle and dataset.is_sorted():
-            doubts.append(
-                "the messages are sorted by class, so the scores mean nothing: add --shuffle"
-            )
-        return doubts
+
+def _doubts(setup: Setup, dataset: Dataset, runs: Sequence[Run]) -> Iterator[str]:
+    """What makes the figures misleading."""
+    for name in dict.fromkeys(name for run in runs for name in named_classes(run.config.decisions)):
+        if dataset.number_of(name) is None:
+            yield f"there is no class {name!r}, so its threshold or loss does nothing"
+    settings = setup.config.experiment
+    if settings.seeds > 1 and not settings.is_random:
+        yield (
+            "every seed takes the messages in their own order, so the deviations say nothing: "
+            "add --shuffle if the order does not matter"
+        )
+    outcomes = runs[0].outcomes
+    unforeseen = outcomes["truth"][~outcomes["foreseeable"]]
+    if setup.saved and len(unforeseen):
+        lacking = listed(map(dataset.names.__getitem__, np.unique(unforeseen).tolist()), 5)
+        own = listed(dataset.names[: dataset.saved_classes], 5)
+        yield (
+            f"the model has no class {lacking}, which makes {len(unforeseen):,} of the errors. "
+            f"Its classes are {own}"
+        )
+    if setup.is_sorted:
+        yield "the messages are sorted by class, so the scores mean nothing: add --shuffle"
+    elif len(dataset.names) == 1:
+        yield f"every message is labelled {dataset.names[0]!r}, so the scores mean nothing"
+    elif setup.saved and len(present := np.unique(outcomes["truth"])) == 1:
+        name = dataset.names[present[0]]
+        yield f"every message is labelled {name!r}, so the scores say nothing of other classes"

@@ -8,7 +8,7 @@ import numpy as np
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.evaluation.dataset import NO_LABEL, StepBatch
 from stream_nb.jit.types import Floats, Indices
-from stream_nb.messages import Messages, Records, text_of
+from stream_nb.messages import Author, Messages, Records, text_of
 from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.protocol import Model, Row
 from stream_nb.runtime import StreamTask
@@ -60,8 +60,15 @@ class StreamLearner:
     A message whose label the model refuses gets no answer, and is listed in `refusals`.
     """
 
-    def __init__(self, task: StreamTask, labels: Sequence[Hashable], convert: Convert) -> None:
+    def __init__(
+        self,
+        task: StreamTask,
+        labels: Sequence[Hashable],
+        authors: Sequence[Author],
+        convert: Convert,
+    ) -> None:
         self._task = task
+        self._authors = authors
         self.refusals: list[str] = []
         self._labels = [*map(str, labels), None]
         self._convert = convert
@@ -74,6 +81,8 @@ class StreamLearner:
         labels = [*map(self._labels.__getitem__, batch.taught.tolist())]
         ids = batch.records.tolist()
         messages = Messages(ids, texts, labels, late=late)
+        if batch.authors.any():
+            messages.authors = [*map(self._authors.__getitem__, batch.authors.tolist())]
         records = Records([b""] * len(batch), ids)
         outcome = self._task.process(self._task.prepare_decoded(records, messages, PREDICT | LEARN))
         self.refusals += [rejection.error for rejection in self._task.checkpoint().rejections]

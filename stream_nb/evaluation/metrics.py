@@ -122,14 +122,38 @@ def summary(outcomes: Outcomes, names: list[str]) -> dict[str, Any]:
         "per_class": {
             names[i]: {rate: float(values[i]) for rate, values in rates.items()} for i in present
         },
-        "confusion": _by_name(matrix, names),
-        "confusions": _largest_confusions(matrix, names),
+        **_counts(matrix, names),
         "verdicts": {
             "error_pct": 100 * float((verdict != truth).mean()),
             "unsure_pct": 100 * float(outcomes["unsure"].mean()),
-            "confusion": _by_name(of_verdicts, names),
-            "confusions": _largest_confusions(of_verdicts, names),
+            **_counts(of_verdicts, names),
         },
+    }
+
+
+def verdict_rates(outcomes: Outcomes, positive: int) -> dict[str, float]:
+    """How often the verdict was the positive class: on its own messages, and on the others."""
+    is_positive = outcomes["truth"] == positive
+    is_said = outcomes["verdict"] == positive
+    return {
+        "caught_pct": 100 * float(is_said[is_positive].mean()),
+        "false_alarms_pct": 100 * float(is_said[~is_positive].mean()),
+    }
+
+
+def known_classes(outcomes: Outcomes) -> list[int]:
+    """The true classes of the messages that a model had when it answered at least one of theirs."""
+    return list(np.unique(outcomes["truth"][outcomes["foreseeable"]]).tolist())
+
+
+def _counts(matrix: Indices, names: list[str]) -> dict[str, Any]:
+    """A confusion matrix by names. With `unanswered`, it counts every message once."""
+    rows = (dict(zip(names, row, strict=True)) for row in matrix[:, :-1].tolist())
+    unanswered = zip(names, matrix[:, -1].tolist(), strict=True)
+    return {
+        "confusion": dict(zip(names, rows, strict=True)),
+        "unanswered": {name: count for name, count in unanswered if count},
+        "confusions": _largest_confusions(matrix, names),
     }
 
 
@@ -144,11 +168,6 @@ def _largest_confusions(matrix: Indices, names: list[str]) -> list[dict[str, Any
     ]
 
 
-def _by_name(matrix: Indices, names: list[str]) -> dict[str, dict[str, int]]:
-    rows = (dict(zip(names, row, strict=True)) for row in matrix[:, :-1].tolist())
-    return dict(zip(names, rows, strict=True))
-
-
 def calibration(outcomes: Outcomes, bins: int = 10) -> tuple[Floats, Floats]:
     """The mean confidence, and the share of right answers, in each bin with ten answers or more."""
     answered = outcomes[outcomes["likeliest"] >= 0]
@@ -161,7 +180,7 @@ def calibration(outcomes: Outcomes, bins: int = 10) -> tuple[Floats, Floats]:
 
 
 def drifts(outcomes: Outcomes) -> list[int]:
-    """The messages, counted from 1, at which ADWIN finds that the error has risen."""
+    """The scored messages, counted from 1, at which ADWIN finds that the error has risen."""
     from river.drift import ADWIN
 
     detector = ADWIN()

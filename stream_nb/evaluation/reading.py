@@ -8,7 +8,7 @@ from typing import Any
 from stream_nb.errors import InputError, Problem, Reason
 from stream_nb.estimators import inputs
 from stream_nb.estimators.label_fields import LabelFields
-from stream_nb.messages import Messages, Records, Rejection
+from stream_nb.messages import NOBODY, Author, Messages, Records, Rejection
 from stream_nb.models.classes import ClassRules
 from stream_nb.models.protocol import Model
 from stream_nb.models.tabular.rows import is_missing
@@ -34,6 +34,8 @@ class Part:
     tenants: Sequence[str | None]
     late: Sequence[int] = ()
     """The records that label an earlier message, or with None, unlearn it."""
+    authors: Sequence[Author] = ()
+    """Who gave each record's label, if records can say so."""
 
 
 class SourceReader:
@@ -66,6 +68,9 @@ class SourceReader:
                     for i, is_late in enumerate(mix.arrange([*map(_lateness, decoded)]))
                     if is_late
                 ]
+            authors = []
+            if any(messages.authors for messages in decoded):
+                authors = mix.arrange([m.authors or [NOBODY] * len(m.ids) for m in decoded])
             yield Part(
                 xs=mix.arrange([messages.texts for messages in decoded]),
                 labels=mix.arrange([messages.labels for messages in decoded]),
@@ -74,6 +79,7 @@ class SourceReader:
                 lines=mix.arrange([records.offsets for _, records in mix.parts]),
                 tenants=mix.arrange([m.tenants or [None] * len(m.ids) for m in decoded]),
                 late=late,
+                authors=authors,
             )
 
     def _decode(self, source: Source, records: Records) -> Messages:

@@ -1,16 +1,20 @@
-"""An evaluation as tables and sentences, for the terminal and for the report."""
+"""An evaluation as tables, for the terminal and for the report."""
 
-import shlex
 from typing import Any
 
-from stream_nb.evaluation.results import Evaluation, shown, shown_mean
+from stream_nb.evaluation.results import Evaluation, percent, shown, shown_mean
 
 Table = list[list[str]]
 """A row of headings, and then the rows."""
+Figures = dict[str, Any]
+"""A model's part of an evaluation's summary, or that of its verdicts."""
+
+NO_ANSWER = "(no answer)"
 
 
-def overview(evaluation: Evaluation, *, held_out: bool) -> Table:
+def overview(evaluation: Evaluation) -> Table:
     """The main figures of each model."""
+    held_out = evaluation.setup.is_held_out
     headings = {"error_pct": "Error %"}
     if held_out:
         headings["accuracy_pct"] = "Accuracy %"
@@ -20,9 +24,29 @@ def overview(evaluation: Evaluation, *, held_out: bool) -> Table:
     if "caught_pct" in evaluation.summary:
         headings["one_minus_auc_pct"] = "1 - AUC %"
         headings["caught_pct"] = (
-            f"Caught % at {_percent(evaluation.settings.false_positive_rate)} FPR"
+            f"Caught % at {percent(evaluation.settings.false_positive_rate)} FPR"
         )
-    rows = [[m["model"], *(shown_mean(m, key) for key in headings)] for m in evaluation["models"]]
+    table = _by_model(evaluation, evaluation["models"], headings)
+    if evaluation.shows_verdicts:  # Without them, models that differ only in those look equal.
+        for row, (_, wrong, *_) in zip(table, verdicts(evaluation), strict=True):
+            row.insert(2, wrong)
+    return table
+
+
+def verdicts(evaluation: Evaluation) -> Table:
+    """How each model's verdicts did, after its own losses and thresholds."""
+    headings = {"error_pct": "Wrong verdicts %"}
+    if "caught_pct" in evaluation.summary:
+        headings |= {"caught_pct": "Caught %", "false_alarms_pct": "False alarms %"}
+    headings["unsure_pct"] = "Unsure %"
+    return _by_model(evaluation, [model["verdicts"] for model in evaluation["models"]], headings)
+
+
+def _by_model(evaluation: Evaluation, figures: list[Figures], headings: dict[str, str]) -> Table:
+    rows = [
+        [run.name, *(shown_mean(of_run, key) for key in headings)]
+        for run, of_run in zip(evaluation.runs, figures, strict=True)
+    ]
     return [["Model", *headings.values()], *rows]
 
 
@@ -36,10 +60,15 @@ def by_class(evaluation: Evaluation) -> Table:
     return [["Class", "Messages", "Precision", "Recall", "F1"], *rows]
 
 
-def matrix(corner: str, counts: dict[str, dict[str, int]]) -> Table:
-    """A whole confusion matrix."""
+def matrix(corner: str, figures: Figures) -> Table:
+    """The whole confusion matrix of a model or of its verdicts. It has every message once."""
+    counts = figures["confusion"]
     names = sorted(counts)
-    return [[corner, *names], *([a, *(f"{counts[a][b]:,}" for b in names)] for a in names)]
+    table = [[corner, *names], *([a, *(f"{counts[a][b]:,}" for b in names)] for a in names)]
+    if unanswered := figures["unanswered"]:
+        column = [NO_ANSWER, *(f"{unanswered.get(name, 0):,}" for name in names)]
+        return [[*row, cell] for row, cell in zip(table, column, strict=True)]
+    return table
 
 
 def confusions(evaluation: Evaluation, largest: list[dict[str, Any]]) -> Table:
@@ -57,19 +86,6 @@ def confusions(evaluation: Evaluation, largest: list[dict[str, Any]]) -> Table:
     return [["True class", "Taken for", "Messages", "% of the class"], *rows]
 
 
-def verdicts(evaluation: Evaluation) -> Table:
-    """How each model's verdicts did, after losses and thresholds."""
-    rows = [
-        [
-            model["model"],
-            shown(model["verdicts"]["error_pct"]),
-            shown(model["verdicts"]["unsure_pct"]),
-        ]
-        for model in evaluation["models"]
-    ]
-    return [["Model", "Wrong verdicts %", "Unsure %"], *rows]
-
-
 def coverage(evaluation: Evaluation) -> Table:
     """The first model's precision against its coverage."""
     rows = [
@@ -77,34 +93,3 @@ def coverage(evaluation: Evaluation) -> Table:
         for row in evaluation["coverage"]
     ]
     return [["Unsure below", "Sure verdicts %", "Their precision %"], *rows]
-
-
-def advice(evaluation: Evaluation) -> list[str]:
-    """The flags that would have met the experiment's goals with the first model."""
-    sentences = []
-    if "caught_pct" in evaluation.summary:
-        rate = _percent(evaluation.settings.false_positive_rate)
-        goal = f"For at most {rate} false alarms ({_false_alarm(evaluation)})"
-        if (ratio := evaluation["threshold"]) is None:
-            sentences.append(f"{goal}: no threshold is high enough.")
-        else:
-            value = shlex.quote(f"{evaluation['positive']}={ratio:.15g}")
-            sentences.append(f"{goal}: --threshold {value}")
-    goal = f"For {_percent(evaluation.settings.precision)} precision"
-    if (cutoff := evaluation["unsure_below"]) is None:
-        return [*sentences, f"{goal}: not even the surest verdicts are that precise."]
-    share = next(row for row in evaluation["coverage"] if row["unsure_below"] == cutoff)
-    answers = f"answers {share['coverage_pct']:.1f}% of the messages"
-    return [*sentences, f"{goal}: --unsure-below {cutoff:.15g} ({answers})."]
-
-
-def _false_alarm(evaluation: Evaluation) -> str:
-    """Which mistake is a false alarm, in words."""
-    positive = evaluation["positive"]
-    others = [name for name in evaluation["class_counts"] if name != positive]
-    mistaken = repr(others[0]) if len(others) == 1 else "any other class"
-    return f"{mistaken} taken for {positive!r}"
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:g}%"

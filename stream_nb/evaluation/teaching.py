@@ -5,6 +5,7 @@ Random choices go by a message's place in the stream, so neither batching nor th
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class LabelSchedule:
         self._settings = settings
         self._seed = seed
         self.is_held_out = is_trained and settings.complaints is None
-        """Whether no label at all is taught."""
+        """Whether no label is taught, but for those of an archive."""
         self._order = dataset.labelled
         if settings.shuffle:
             self._order = self._order[np.random.default_rng(seed).permutation(len(self._order))]
@@ -44,36 +45,36 @@ class LabelSchedule:
     @property
     def has_late_labels(self) -> bool:
         """Whether any label may come after its message."""
-        if self._is_as_recorded:
+        if self.is_as_recorded:
             return True
         return bool(self._settings.label_delay or self._settings.complaints is not None)
 
     @property
-    def _is_as_recorded(self) -> bool:
+    def is_as_recorded(self) -> bool:
         """Late labels stay where they stand, unless the experiment decides when labels come."""
         settings = self._settings
         decides = settings.is_random or settings.label_delay or settings.complaints is not None
         return self._dataset.has_late_labels and not (decides or self.archive or self.is_held_out)
 
-    def teach(self, give: Give, *, silence_agrees: bool = False) -> None:
-        """Take one model through the whole experiment.
+    def teach(self, give: Give, *, silence_agrees: bool = False) -> int:
+        """Take one model through the whole experiment, and return how many complaints it drew.
 
         With `silence_agrees`, a verdict that draws no complaint is taught as a label.
         """
-        if self._is_as_recorded:
+        if self.is_as_recorded:
             for batch in _cut(self._dataset.as_recorded(), _BATCH_STEPS):
                 give(batch)
-            return
+            return 0
         if self.archive:
             for batch in _cut(self._dataset.messages(self._order[: self.archive]), _BATCH_STEPS):
                 give(batch)
         messages = self._dataset.messages(self.scored)
         if self._settings.complaints is not None:
-            self._teach_by_complaints(messages, give, silence_agrees)
-            return
+            return self._teach_by_complaints(messages, give, silence_agrees)
         batches = self._with_labels(_cut(messages, _BATCH_STEPS))
         for batch in self._delayed(batches) if self._settings.label_delay else batches:
             give(batch)
+        return 0
 
     def _with_labels(self, batches: Iterable[StepBatch]) -> Iterator[StepBatch]:
         """Put the labels that the experiment teaches in the place of the true ones."""
@@ -84,7 +85,7 @@ class LabelSchedule:
             taught = self._corrupted(taught)
         done = 0
         for batch in batches:
-            yield StepBatch.of(batch.records, batch.xs, taught[done : done + len(batch)])
+            yield replace(batch, taught=taught[done : done + len(batch)])
             done += len(batch)
 
     def _corrupted(self, truth: Indices) -> Indices:
@@ -102,10 +103,10 @@ class LabelSchedule:
         waiting: deque[Step] = deque()
         for batch in batches:
             steps = []
-            columns = (batch.records.tolist(), batch.xs, batch.taught.tolist())
-            for record, x, taught in zip(*columns, strict=True):
+            columns = (batch.records.tolist(), batch.xs, batch.taught.tolist(), batch.authors)
+            for record, x, taught, author in zip(*columns, strict=True):
                 steps.append(Step(record, x, NO_LABEL, is_late=False))
-                waiting.append(Step(record, x, taught, is_late=True))
+                waiting.append(Step(record, x, taught, is_late=True, author=author))
                 if len(waiting) > self._settings.label_delay:
                     due = waiting.popleft()
                     if due.taught != NO_LABEL:
@@ -114,13 +115,15 @@ class LabelSchedule:
 
     def _teach_by_complaints(
         self, messages: Iterable[StepBatch], give: Give, silence_agrees: bool
-    ) -> None:
-        """Ask for a few verdicts at a time, and then teach the complaints that they draw."""
+    ) -> int:
+        """Ask for a few verdicts at a time, and teach and count the complaints that they draw."""
+        drawn = 0
         random = np.random.default_rng([self._seed, 2])
         waiting: deque[Step] = deque()
         for batch in _cut(messages, _ANSWERS_BETWEEN_COMPLAINTS):
             verdicts = give(StepBatch.of(batch.records, batch.xs, NO_LABEL))
             taught = self._complaints(batch.taught, verdicts, random)
+            drawn += int((taught != NO_LABEL).sum())
             if silence_agrees:
                 taught = np.where(taught == NO_LABEL, verdicts, taught)
             columns = (batch.records.tolist(), batch.xs, taught.tolist())
@@ -128,6 +131,7 @@ class LabelSchedule:
             due = [waiting.popleft() for _ in range(len(waiting) - self._settings.label_delay)]
             if labels := [step for step in due if step.taught != NO_LABEL]:
                 give(StepBatch.from_steps(labels))
+        return drawn
 
     def _complaints(
         self, truth: Indices, verdicts: Indices, random: np.random.Generator

@@ -48,6 +48,8 @@ class Trial:
         """The model's label for each class number. A saved model's labels need not be strings."""
         self.refusals: list[str] = []
         """Why the model would not learn some labels."""
+        self.complaints = 0
+        """How many complaints its verdicts drew."""
         self.convert: Callable[[list[Any]], list[Any]] = list
         if isinstance(self.model, TextModel):
             text_fields = candidate.config.input.text_field
@@ -75,7 +77,8 @@ class Trial:
                 return np.concatenate([part["verdict"] for part in parts[first:]], dtype=np.int64)
 
             is_ours = isinstance(learner, StreamLearner)  # Its engine does the autolearning.
-            self.schedule.teach(give, silence_agrees=self._autolearns and not is_ours)
+            silence_agrees = self._autolearns and not is_ours
+            self.complaints = self.schedule.teach(give, silence_agrees=silence_agrees)
         outcomes = np.concatenate(parts)
         return outcomes[np.isin(outcomes["record"], self.schedule.scored)]
 
@@ -98,7 +101,7 @@ class Trial:
             store = LabelStore(folder, 0, candidate.config.state)
         engine = Engine(self.model.counters, candidate.config.decisions, writes_json=False)
         task = StreamTask(resources.enter_context(engine), store)
-        learner = StreamLearner(task, self.labels, self.convert)
+        learner = StreamLearner(task, self.labels, dataset.authors, self.convert)
         self.refusals = learner.refusals
         return learner
 

@@ -4,7 +4,7 @@ import pytest
 
 from stream_nb import TextClassifier, evaluate
 from stream_nb.evaluation.positive import usual_positive
-from stream_nb.evaluation.tables import advice
+from stream_nb.evaluation.sentences import advice
 
 
 @pytest.mark.parametrize("stated", [{}, {"shuffle": False}])
@@ -57,7 +57,7 @@ def test_false_alarms_are_ham_even_where_ham_is_rarer(generate):
     model, pairs = TextClassifier(), generate(1000, labels, seed=1)
     model.learn_many(*zip(*generate(labels=labels), strict=True))
     result = evaluate(pairs, model=model)
-    assert "1% false alarms ('ham' taken for 'spam'): --threshold spam=" in advice(result)[0]
+    assert "1% false alarms ('ham' taken for 'spam'): --threshold spam=" in str(advice(result)[0])
     model.threshold = {"spam": result["threshold"]}
     hams = [text for text, label in pairs if label == "ham"]
     assert 0 < list(model.predict_many(hams)).count("spam") <= 0.01 * len(hams)
@@ -65,4 +65,4 @@ def test_false_alarms_are_ham_even_where_ham_is_rarer(generate):
 
 def test_the_advice_names_the_rest_of_many_classes(generate):
     result = evaluate(generate(labels="abc"), positive="c")
-    assert "(any other class taken for 'c')" in advice(result)[0]
+    assert "(any other class taken for 'c')" in str(advice(result)[0])

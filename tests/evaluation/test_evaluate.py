@@ -143,7 +143,7 @@ def test_one_mbox_for_each_class_is_mixed_and_read_as_mail(generate, tmp_path):
         with (tmp_path / f"{label}.mbox").open("a") as box:
             box.write(f"From a\nSubject: {text}\n\n{text}\n\n")
     found = evaluate(tmp_path / "ham.mbox", tmp_path / "spam.mbox", baseline=True)
-    assert (found["messages"], found["model"], found.warnings) == (400, "adaptive, mail=True", [])
+    assert (found["messages"], found["model"], found.warnings) == (400, "adaptive, mail=true", [])
     assert found["error_pct"] < 25
 
 

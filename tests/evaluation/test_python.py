@@ -16,7 +16,7 @@ def test_the_email_format_reads_pairs_as_mail(generate):
     mails = [(f"Subject: {text}\n\nhello".encode(), label) for text, label in generate()]
     result = evaluate(mails, format="email")
     assert result["models"] == evaluate(mails, mail=True)["models"]
-    assert result["model"] == "adaptive, mail=True"
+    assert result["model"] == "adaptive, mail=true"
 
 
 def test_dicts_of_counts_keep_their_names():

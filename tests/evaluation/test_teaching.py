@@ -180,3 +180,60 @@ def test_complaints_teach_models_of_rows_and_of_river(generate):
 def test_conditions_that_conflict_are_refused(generate, settings, problem):
     with pytest.raises(SettingsError, match=problem):
         evaluate(generate(), **settings)
+
+
+AUTHORS = {"reporter_field": "by", "trusted_field": "mod"}
+AUTHOR_FLAGS = ["--reporter-field", "by", "--trusted-field", "mod"]
+
+
+def log_loss_of_run(path, truth):
+    lines = invoke("run", "--input", path, "--output", "-", *AUTHOR_FLAGS).stdout.splitlines()
+    chances = (answer["proba"].get(truth[answer["id"]]) for answer in map(json.loads, lines))
+    return -np.log([chance for chance in chances if chance is not None]).mean()
+
+
+def test_reporters_and_trusted_labels_count_as_they_do_in_a_run(generate, tmp_path):
+    other = {"ham": "spam", "spam": "ham"}
+    records, truth = [], {}
+    for i, (text, label) in enumerate(generate(1000)):
+        truth[i] = other[label] if i % 10 == 9 else label
+        message = {"id": i, "text": text}
+        moderated = {"id": i, "label": label, "mod": True}
+        vandalised = {"id": i, "label": other[label], "by": "eve"}
+        records += {
+            1: [message, moderated, vandalised],
+            3: [message | moderated, vandalised],
+            5: [message | vandalised, moderated],
+            9: [message | vandalised],
+        }.get(i % 10, [message | {"label": label, "by": f"user{i % 7}"}])
+    path = write_lines(tmp_path / "reports.jsonl", records)
+    result = evaluate(path, **AUTHORS)
+    assert [result.names[number] for number in result.runs[0].outcomes["truth"]] == [
+        *truth.values()
+    ]
+    assert result["log_loss"] == pytest.approx(log_loss_of_run(path, truth))
+
+
+@pytest.mark.parametrize("delay", [0, 3])
+def test_a_label_keeps_its_author_in_a_schedule_of_the_experiments_own(generate, tmp_path, delay):
+    pairs = generate(1000)
+    labels = [
+        {"id": i, "label": "ham" if i % 5 == 0 else label, "by": f"user{i % 5}", "mod": i % 5 == 1}
+        for i, (_, label) in enumerate(pairs)
+    ]
+    whole = [label | {"text": text} for label, (text, _) in zip(labels, pairs, strict=True)]
+    apart = []
+    for i, (text, _) in enumerate(pairs):
+        apart += [{"id": i, "text": text}, *[labels[i - delay]] * (i >= delay)]
+    path = write_lines(tmp_path / "whole.jsonl", whole)
+    truth = [label["label"] for label in labels]
+    expected = log_loss_of_run(write_lines(tmp_path / "apart.jsonl", apart), truth)
+    assert evaluate(path, label_delay=delay, **AUTHORS)["log_loss"] == pytest.approx(expected)
+    assert evaluate(path, label_delay=delay)["log_loss"] != pytest.approx(expected)
+
+
+def test_a_trusted_label_that_waited_beats_the_messages_own(generate, tmp_path):
+    records = [{"text": text, "label": label} for text, label in generate(20)]
+    records += [{"id": 1, "label": "spam", "mod": True}, {"id": 1, "text": "hi", "label": "ham"}]
+    result = evaluate(write_lines(tmp_path / "early.jsonl", records), **AUTHORS)
+    assert result.names[result.runs[0].outcomes["truth"][-1]] == "spam"

@@ -1,6 +1,7 @@
 """The report's pictures, as SVG to be placed in the page."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -12,9 +13,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from stream_nb.evaluation import metrics
-from stream_nb.evaluation.results import Evaluation
+from stream_nb.evaluation.report import direction
+from stream_nb.evaluation.results import Evaluation, Run
+from stream_nb.evaluation.tables import NO_ANSWER
 from stream_nb.jit.types import Indices
 
+FEW_CLASSES = 6
+"""So many fit a matrix that takes half of the page's width."""
+_LONGEST_HEADING = 12
+_LINE_CHARACTERS = 42
 _POINTS = 500
 _STYLE: dict[Any, object] = {
     "svg.fonttype": "none",  # The browser draws the text, in any script.
@@ -31,7 +38,7 @@ _PLAIN_NUMBERS = FuncFormatter(lambda number, _: f"{number:,.10g}")
 
 
 def draw_all(
-    evaluation: Evaluation, drifts: Sequence[int], classes: Sequence[int], *, with_verdicts: bool
+    evaluation: Evaluation, drifts: Sequence[int], classes: Sequence[int]
 ) -> dict[str, str]:
     """Each chart by its name. The confusion matrices show only `classes`."""
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
@@ -41,10 +48,11 @@ def draw_all(
             "rolling": _rolling(evaluation, drifts),
             "roc": _roc(evaluation),
             "calibration": _calibration(evaluation),
-            "confusion": _confusion(evaluation, classes, "likeliest"),
+            "confusion": _confusion(evaluation, evaluation.runs[0], classes, "likeliest"),
         }
-        if with_verdicts:
-            charts["verdict-confusion"] = _confusion(evaluation, classes, "verdict")
+        for number, run in enumerate(evaluation.runs):
+            if run.weighs_costs and len(evaluation.names) <= FEW_CLASSES:
+                charts[f"verdicts-{number}"] = _confusion(evaluation, run, classes, "verdict")
         return {name: _svg(axes) for name, axes in charts.items()}
 
 
@@ -63,14 +71,19 @@ def _svg(axes: Axes) -> str:
 
 
 def _plot_errors(axes: Axes, evaluation: Evaluation, at: Indices, window: int | None) -> None:
-    """Draw each model's mean over the seeds, in a band of one standard deviation."""
+    """Draw each model's mean over the seeds, in a band of one standard deviation.
+
+    `at` counts the scored messages, and the axis counts those of the archive too.
+    """
+    places = at + evaluation.setup.archive
     for run in evaluation.runs:
         curves = np.array([metrics.error_curve(outcomes, at, window) for outcomes in run.by_seed])
         mean = curves.mean(axis=0)
-        (line,) = axes.plot(at, mean, label=run.name)
+        (line,) = axes.plot(places, mean, label=_label(run.name))
         if len(curves) > 1:
             spread = curves.std(axis=0, ddof=1)
-            axes.fill_between(at, mean - spread, mean + spread, color=line.get_color(), alpha=0.15)
+            color = line.get_color()
+            axes.fill_between(places, mean - spread, mean + spread, color=color, alpha=0.15)
 
 
 def _learning(evaluation: Evaluation) -> Axes:
@@ -78,7 +91,7 @@ def _learning(evaluation: Evaluation) -> Axes:
     total = evaluation["messages"]
     at = np.unique(np.geomspace(min(10, total / 10 + 1), total, _POINTS).astype(np.int64))
     _plot_errors(axes, evaluation, at, None)
-    axes.set(xscale="log", ylim=(0, None))
+    axes.set(xscale="linear" if evaluation.setup.archive else "log", ylim=(0, None))
     axes.xaxis.set(major_formatter=_PLAIN_NUMBERS, minor_formatter="")
     return axes
 
@@ -101,7 +114,7 @@ def _roc(evaluation: Evaluation) -> Axes:
     for run in evaluation.runs:
         positive = evaluation.positive
         if positive is not None and (roc := metrics.roc_of(run.outcomes, positive)):
-            axes.plot(100 * roc.false, 100 * roc.true, label=run.name)
+            axes.plot(100 * roc.false, 100 * roc.true, label=_label(run.name))
     axes.axvline(100 * evaluation.settings.false_positive_rate, color="0.3", linestyle=":")
     axes.set_xscale("symlog", linthresh=0.1)  # A filter lives at the far left.
     axes.set(xlim=(0, 100), ylim=(0, 101))
@@ -112,31 +125,46 @@ def _roc(evaluation: Evaluation) -> Axes:
 def _calibration(evaluation: Evaluation) -> Axes:
     axes = _axes("Probability of the answer", "Share of right answers")
     for run in evaluation.runs:
-        axes.plot(*metrics.calibration(run.outcomes), marker="o", label=run.name)
+        axes.plot(*metrics.calibration(run.outcomes), marker="o", label=_label(run.name))
     axes.plot([0, 1], [0, 1], color="0.3", linestyle=":")
     return axes
 
 
-def _confusion(evaluation: Evaluation, classes: Sequence[int], answer: str) -> Axes:
-    outcomes = evaluation.runs[0].outcomes
-    matrix = metrics.confusion(outcomes["truth"], outcomes[answer], len(evaluation.names))
+def _confusion(evaluation: Evaluation, run: Run, classes: Sequence[int], answer: str) -> Axes:
+    """A row has all of its class's messages. No name is cut, so a long one's column is numbered."""
+    matrix = metrics.confusion(run.outcomes["truth"], run.outcomes[answer], len(evaluation.names))
+    rows = [evaluation.names[number] for number in classes]
+    columns = list(rows)
+    if len(rows) > FEW_CLASSES or max(map(len, rows)) > _LONGEST_HEADING:
+        columns = [str(place) for place in range(1, len(rows) + 1)]
+        rows = [f"{place}. {name}" for place, name in zip(columns, rows, strict=True)]
     counts = matrix[np.ix_(classes, classes)]
+    unanswered = matrix[classes, -1]
+    others = evaluation.counts[classes] - counts.sum(axis=1) - unanswered
+    for heading, column in ("(other)", others), (NO_ANSWER, unanswered):
+        if column.any():
+            columns.append(heading)
+            counts = np.column_stack([counts, column])
     shares = counts / evaluation.counts[classes].clip(1)[:, None]
-    names = [_short(evaluation.names[number]) for number in classes]
-    axes = _axes(
-        answer.capitalize(), "True class", (4.6 + 0.32 * len(names), 2.8 + 0.3 * len(names))
-    )
-    ticks = np.arange(len(names))
+
+    rows = list(map(_label, rows))
+    lines = max(row.count("\n") + 1 for row in rows)
+    size = (4.6 + 0.32 * len(columns), 2.4 + (0.12 + 0.18 * lines) * len(rows))
+    axes = _axes(answer.capitalize(), "True class", size)
     axes.grid(False)
-    axes.pcolormesh(ticks, ticks, shares, cmap="Blues", vmin=0, vmax=1)
+    axes.pcolormesh(range(len(columns)), range(len(rows)), shares, cmap="Blues", vmin=0, vmax=1)
     for row, column in np.argwhere(counts):
         color = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, counts[row, column], color=color, ha="center", va="center", size=9)
-    axes.set_xticks(ticks, names, rotation=40, ha="right", rotation_mode="anchor")
-    axes.set_yticks(ticks, names)
+    axes.set_xticks(range(len(columns)), map(_label, columns))
+    for tick in axes.get_xticklabels():
+        if not tick.get_text().isdecimal():
+            tick.set(rotation=40, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(rows)), rows)
     axes.invert_yaxis()
     return axes
 
 
-def _short(name: str) -> str:
-    return name if len(name) <= 26 else name[:25] + "…"
+def _label(name: str) -> str:
+    """A class's or a model's name, whole, on as many lines as it takes."""
+    return "\n".join(map(direction.as_plain_text, textwrap.wrap(name, _LINE_CHARACTERS)))
