@@ -128,7 +128,7 @@ class Layout:
         kept["text"] = kept["answer"] = kept["step"] = -1
         kept["label"] = self._indices_of(self.kept.labels)
         kept["autolearned"] = np.where(has_note, notes["flags"], entries["flags"]) & AUTOLEARNED > 0
-        kept["trusted"] = has_note & (notes["flags"] & TRUSTED > 0)
+        kept["trusted"] = has_note & (notes["flags"] & TRUSTED > 0) & (kept["label"] > 0)
         kept["reporter"] = np.where(has_note, notes["verdict"], 0)
         kept["receipt"] = np.where(has_note, notes["receipt"], entries["receipt"])
         places = self.standing.places

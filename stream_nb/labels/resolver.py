@@ -272,7 +272,10 @@ class LabelResolver:
         draft.entries["receipt"] = messages["receipt"]
         draft.entries["verdict"] = messages["reporter"]
         flags = AUTOLEARNED * ((messages["autolearned"] > 0) & (messages["label"] > 0))
-        draft.entries["flags"] = flags | TRUSTED * messages["trusted"] | REPEATED * ~is_new
+        # Taking a label back leaves nothing to trust, but its history must say who took it back.
+        is_trusted = messages["trusted"].copy()
+        is_trusted[is_new] = self._records["trusted"][records[is_new]]
+        draft.entries["flags"] = flags | TRUSTED * is_trusted | REPEATED * ~is_new
         return draft
 
     def _notes_by(self, kind: int, keys: Indices, records: Indices) -> Draft:

@@ -133,6 +133,20 @@ def test_a_reporter_who_only_agreed_takes_over_from_one_who_is_retracted(make_st
     assert stream.model.digest() == make_stream("clean").feed(OTHER).model.digest()
 
 
+@pytest.mark.parametrize("size", [1, 2, 4])
+def test_a_trusted_label_that_was_taken_back_stays_taken_back(make_stream, size):
+    moderator = {"by": "mod", "trusted": True}
+    records = [MESSAGE, late("spam", **moderator), late(None, **moderator), late("ham", by="eve")]
+    stream = make_stream(**FIELDS).feed(OTHER).feed_in_batches(records, size)
+    shown = replica(stream).show("7", None)
+    story = [(given.label, given.trusted) for given in shown.labels]
+    assert story == [("spam", True), (None, True), ("ham", False)]
+    assert (shown.label, shown.reporter, stream.model.class_counts) == ("ham", "eve", {"ham": 2})
+    assert retract(stream, reporter="eve") == 1
+    assert replica(stream).show("7", None).label is None
+    assert stream.model.digest() == make_stream("clean").feed(OTHER).model.digest()
+
+
 def test_a_message_is_shown_with_its_verdict_its_labels_and_an_explanation(make_stream):
     stream = make_stream(**FIELDS).feed(OTHER, {"text": "a prize", "label": "spam"})
     stream.feed(MESSAGE | {"label": "spam"}, timestamps=[1000])
