@@ -22,6 +22,7 @@ from stream_nb.runtime.wiring import with_saved_settings
 from stream_nb.settings import Config
 from stream_nb.sources import Source, open_source, with_mail
 from stream_nb.sources.columns import listed
+from stream_nb.state.files import portable
 from stream_nb.state.packet import Packet
 
 _INPUTS_NAMED = 3
@@ -53,7 +54,7 @@ class Experiment:
         self.config = config
         self.takes_rows = line_up(config, saved, classifiers)[0].takes_rows
         self._saved = saved
-        self._saved_name = saved_name if saved else None
+        self._saved_name = portable(saved_name) if saved else None
         self._classifiers = classifiers
         self._report = report
 
@@ -76,7 +77,7 @@ class Experiment:
         reader = SourceReader(
             self.config.reading, row_models if self.takes_rows else [], on_rejection
         )
-        title = ", ".join(Path(source.name).name for source in sources[:_INPUTS_NAMED])
+        title = ", ".join(portable(Path(source.name).name) for source in sources[:_INPUTS_NAMED])
         if more := len(sources[_INPUTS_NAMED:]):
             title += f" and {more} more"
         with closing(self._read(reader.parts(sources, self.config.experiment.seed))) as dataset:

@@ -110,7 +110,7 @@ class RiverLearner:
                 raise SettingsError(f"{classifier} takes two classes, and there are {len(names)}")
             self._labels = [number == (positive or 0) for number in range(len(names))]
         self._classifier = classifier.clone()
-        if isinstance(sample := _readable(sample), str) and not self._reads(classifier, sample):
+        if isinstance(sample := readable(sample), str) and not self._reads(classifier, sample):
             from river.feature_extraction import BagOfWords
 
             self._classifier = BagOfWords() | self._classifier
@@ -119,7 +119,7 @@ class RiverLearner:
     def take(self, batch: StepBatch) -> list[Answers]:
         rows: dict[int, dict[int, list[float]]] = {}  # By how many classes were known, and step.
         for step, (x, taught) in enumerate(
-            zip(map(_readable, batch.xs), batch.taught.tolist(), strict=True)
+            zip(map(readable, batch.xs), batch.taught.tolist(), strict=True)
         ):
             if not batch.is_late[step]:
                 rows.setdefault(len(self._taught), {})[step] = self._predict(x)
@@ -151,7 +151,7 @@ class RiverLearner:
         return True
 
 
-def _readable(x: Any) -> Any:
+def readable(x: Any) -> Any:
     """A message as other libraries take it: a text has no fields, and a mail is a string."""
     x = text_of(x)
     return x.decode(errors="replace") if isinstance(x, bytes) else x

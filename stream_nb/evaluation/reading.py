@@ -15,6 +15,7 @@ from stream_nb.models.tabular.rows import is_missing
 from stream_nb.serde.values import clean_label
 from stream_nb.settings import ReadingConfig
 from stream_nb.sources import Source, interleave
+from stream_nb.state.files import portable
 
 _PAIRS_AT_ONCE = 10_000
 
@@ -86,11 +87,12 @@ class SourceReader:
         messages = source.decoder(self._config, takes_rows=bool(self._row_models)).decode(records)
         self._reject_unlearnable(messages)
         if rejections := records.rejections(messages.errors):
-            first = f"{source.name}:{rejections[0].offset}: {rejections[0].error}"
+            name = portable(source.name)
+            first = f"{name}:{rejections[0].offset}: {rejections[0].error}"
             self.first_rejection = self.first_rejection or first
             self.rejected += len(rejections)
             if self._on_rejection:
-                named = [r._replace(error=f"{source.name}: {r.error}") for r in rejections]
+                named = [r._replace(error=f"{name}: {r.error}") for r in rejections]
                 self._on_rejection(named)
         return messages
 

@@ -1,11 +1,13 @@
 import base64
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 
 from stream_nb import evaluate
+from tests.commands import invoke
 
 
 def command(*arguments, stdin=None, flags=()):
@@ -58,3 +60,15 @@ def test_a_plain_run_imports_nothing_heavy(table):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numba" in imported
     assert not imported & {"pandas", "sklearn", "matplotlib", "river.metrics", "openpyxl"}
+
+
+def test_files_whose_names_are_not_utf8_are_named_everywhere(generate, tmp_path):
+    model, path = (tmp_path / os.fsdecode(name) for name in (b"m\xff.snb", b"in\xff.jsonl"))
+    lines = [json.dumps({"text": text, "label": label}) for text, label in generate()]
+    path.write_text("\n".join([*lines, "{broken"]))
+    invoke("train", path, "--model", model)
+    report, errors = tmp_path / "report.html", tmp_path / "errors.jsonl"
+    done = invoke("evaluate", path, "--model", model, "--report", report, "--errors", errors)
+    assert r"m\xff.snb" in done.stdout
+    assert r"in\xff.jsonl" in json.loads(errors.read_text())["error"]
+    assert r"in\xff.jsonl:" in report.read_text("utf-8")

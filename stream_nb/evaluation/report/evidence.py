@@ -13,11 +13,13 @@ import numpy as np
 
 from stream_nb.evaluation import metrics
 from stream_nb.evaluation.dataset import Dataset, Origin
+from stream_nb.evaluation.learners import readable
 from stream_nb.evaluation.results import Evaluation
 from stream_nb.evaluation.trial import Trial
-from stream_nb.messages import Content, text_of
+from stream_nb.messages import Content
 from stream_nb.models.adapters import TextModel
 from stream_nb.models.protocol import Model, Row
+from stream_nb.state.files import portable
 
 _MISTAKES = 10
 _WORDS = 12
@@ -128,11 +130,11 @@ def _place(origin: Origin) -> str:
     """Where a message is: its file and line, and its id if it has one of its own."""
     if not origin.source:
         return f"Message {origin.line:,}"
-    place = f"{origin.source}:{origin.line}"
-    return place if origin.id == place else f"{place} (id {origin.id})"
+    place = f"{portable(origin.source)}:{origin.line}"
+    is_made_up = origin.id == f"{origin.source}:{origin.line}".encode(errors="replace").decode()
+    return place if is_made_up else f"{place} (id {origin.id})"
 
 
 def _excerpt(x: Any) -> str:
-    x = text_of(x)
-    text = x.decode(errors="replace") if isinstance(x, bytes) else str(x)
+    text = str(readable(x))
     return text[:_SHOWN_CHARACTERS] + ("…" if len(text) > _SHOWN_CHARACTERS else "")
