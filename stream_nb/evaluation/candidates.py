@@ -1,6 +1,6 @@
 """The models that an experiment compares: their names, their settings, and how each is made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -133,17 +133,26 @@ def _name(config: Config, changes: Mapping[str, Any]) -> str:
     }
     values |= {name: config.value_of(name) for name in changes}
     values.pop("variant", None)
-    return ", ".join([config.model.variant, *(f"{k}={_shown(v)}" for k, v in values.items())])
+    parts = (f"{name}={' '.join(as_typed(value))}" for name, value in values.items())
+    return ", ".join([config.model.variant, *parts])
 
 
-def _shown(value: Any) -> str:
+def as_typed(value: Any) -> Iterator[str]:
+    """A setting's value, as an item for each time that its flag is given.
+
+    >>> list(as_typed({"ham": {"spam": 9.0}}))
+    ['ham:spam=9']
+    """
     if isinstance(value, dict):
-        return " ".join(f"{key}:{_shown(item)}" for key, item in value.items())
-    if isinstance(value, tuple):
-        return " ".join(value)
-    if isinstance(value, bool):
-        return str(value).lower()
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
+        for key, inner in value.items():
+            separator = ":" if isinstance(inner, dict) else "="
+            yield from (f"{key}{separator}{item}" for item in as_typed(inner))
+    elif isinstance(value, tuple):
+        yield from value
+    elif isinstance(value, bool):
+        yield str(value).lower()
+    else:
+        yield f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def _named_apart(candidates: list[Candidate]) -> list[Candidate]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from stream_nb.evaluation import cutoffs, metrics
+from stream_nb.models.decision import Decider
 from stream_nb.settings import Config, DecisionSettings
 
 _AVERAGED = (
@@ -57,7 +58,7 @@ class Run:
     @property
     def weighs_costs(self) -> bool:
         """Whether its verdict may be another class than the likeliest."""
-        return bool(self.config.decisions.loss or self.config.decisions.threshold)
+        return Decider(self.config.decisions).weighs_costs
 
     @property
     def outcomes(self) -> metrics.Outcomes:

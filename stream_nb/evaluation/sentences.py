@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from stream_nb.evaluation import metrics
+from stream_nb.evaluation.candidates import as_typed
 from stream_nb.evaluation.results import Evaluation, percent, shown_mean
 from stream_nb.settings import Config, DecisionSettings, ExperimentSettings, ModelSettings, flag
 from stream_nb.settings.base import declared
@@ -126,28 +127,12 @@ def flags(config: Config) -> Iterator[str]:
             if setting.is_switch:
                 yield flag(setting.name)
                 continue
-            items = list(_items(value))
+            items = list(as_typed(value))
             yield from (_flag(setting.name, item) for item in items[:_VALUES_SHOWN])
             if more := len(items[_VALUES_SHOWN:]):
                 yield f"(and {more:,} more)"
     if config.state.autolearn:
         yield flag("autolearn")
-
-
-def _items(value: Any) -> Iterator[str]:
-    """A setting's value, as an item for each time that its flag is given.
-
-    >>> list(_items({"ham": {"spam": 9.0}}))
-    ['ham:spam=9']
-    """
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            separator = ":" if isinstance(inner, dict) else "="
-            yield from (f"{key}{separator}{item}" for item in _items(inner))
-    elif isinstance(value, tuple):
-        yield from value
-    else:
-        yield f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def _flag(setting: str, value: str) -> str:

@@ -37,7 +37,7 @@ class Trial:
     ) -> None:
         self._candidate = candidate
         self._dataset = dataset
-        self.schedule = schedule
+        self._schedule = schedule
         self._positive = positive
         self._decider = Decider(candidate.config.decisions)
         self.model: Model[Any] | None = None
@@ -78,9 +78,9 @@ class Trial:
 
             is_ours = isinstance(learner, StreamLearner)  # Its engine does the autolearning.
             silence_agrees = self._autolearns and not is_ours
-            self.complaints = self.schedule.teach(give, silence_agrees=silence_agrees)
+            self.complaints = self._schedule.teach(give, silence_agrees=silence_agrees)
         outcomes = np.concatenate(parts)
-        return outcomes[np.isin(outcomes["record"], self.schedule.scored)]
+        return outcomes[np.isin(outcomes["record"], self._schedule.scored)]
 
     @property
     def _autolearns(self) -> bool:
@@ -96,7 +96,7 @@ class Trial:
         if not isinstance(self.model, TextModel):
             return RowLearner(self.model, self.labels)
         store = None
-        if self.schedule.has_late_labels or self._autolearns:
+        if self._schedule.has_late_labels or self._autolearns:
             folder = Path(resources.enter_context(TemporaryDirectory(prefix="stream-nb-")))
             store = LabelStore(folder, 0, candidate.config.state)
         engine = Engine(self.model.counters, candidate.config.decisions, writes_json=False)

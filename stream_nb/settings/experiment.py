@@ -41,7 +41,7 @@ class ExperimentSettings(Settings, frozen=True):
     ] = 1
     positive: Annotated[
         str | None,
-        about("The class to be caught: by default spam, or else the rarer of two.", "LABEL"),
+        about("The class to be caught: by default spam, or one of two by name or rarity.", "LABEL"),
     ] = None
     false_positive_rate: Annotated[
         Share, about("Say how much is caught at this rate of false alarms.", "SHARE")

@@ -55,4 +55,5 @@ def messages(count: int, seed: int = 0) -> Iterator[dict[str, str]]:
 
 
 def campaign(index: int, count: int) -> int:
+    """Which campaign of spam is running at one of `count` messages."""
     return index * len(_CAMPAIGNS) // count

@@ -45,7 +45,7 @@ def detect(stream: Stream) -> str | None:
 
 def open_lines(request: Request, stream: Stream) -> Source:
     """Read JSON Lines. The source's settings name any field that has another usual name."""
-    fields = _fields(request, map(_parse, _first_lines(stream)))
+    fields = _fields(request, map(parse_object, _first_lines(stream)))
     roles = _roles(request, stream, fields)
     settings = msgspec.structs.replace(
         request.decoding("json"),
@@ -87,7 +87,7 @@ def _is_document(lines: list[bytes], suffix: str) -> bool:
     if len(lines) == 1:
         return suffix == ".json" and first.startswith(b"{")
     opens = first.startswith(b"{") and first.endswith((b"{", b"[", b","))
-    return opens and (first.endswith(b"[") or not _parse(lines[1]))
+    return opens and (first.endswith(b"[") or not parse_object(lines[1]))
 
 
 def _sample(messages: Iterator[Any]) -> Iterator[Any]:
@@ -103,7 +103,8 @@ def _first_lines(stream: Stream) -> list[bytes]:
     return [line[0].rstrip() for line in islice(lines, _SAMPLE)]
 
 
-def _parse(line: bytes) -> dict[str, Any]:
+def parse_object(line: bytes) -> dict[str, Any]:
+    """The fields of a JSON object. Anything else has none."""
     try:
         value = orjson.loads(line)
     except orjson.JSONDecodeError:

@@ -10,7 +10,7 @@ from stream_nb.sources.unpacking import MAX_EXPANSION
 
 # A workbook's strings are held in memory, and so are all the tags of a row or of its styles.
 _MAX_XML_BYTES = 512 << 20
-_ALWAYS_FINE_BYTES = 16 << 20
+_ALWAYS_FINE_XML_BYTES = 16 << 20
 _ALWAYS_FINE_TAGS = 100_000
 
 
@@ -22,7 +22,7 @@ def check_workbook(name: str, archive: zipfile.ZipFile, packed_bytes: int) -> No
     """Refuse a workbook whose XML would take far more time and memory than its size suggests."""
     parts = archive.infolist()
     unpacked = sum(part.file_size for part in parts)
-    limit = min(_MAX_XML_BYTES, max(_ALWAYS_FINE_BYTES, MAX_EXPANSION * packed_bytes))
+    limit = min(_MAX_XML_BYTES, max(_ALWAYS_FINE_XML_BYTES, MAX_EXPANSION * packed_bytes))
     if unpacked > limit:
         _refuse(name, f"unpacks to {unpacked >> 20} MiB, over its limit of {limit >> 20} MiB")
     if unpacked > MAX_EXPANSION * packed_bytes:

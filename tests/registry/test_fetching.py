@@ -116,7 +116,7 @@ def test_a_schema_that_the_registry_cannot_compile_either_holds_up_no_record(scr
 
 
 def test_any_failure_to_load_a_schema_rejects_only_its_records(scripted, monkeypatch):
-    monkeypatch.setattr(loading, "JsonSchemaDeserializer", lambda: 1 / 0)
+    monkeypatch.setattr(loading, "JsonDeserializer", lambda: 1 / 0)
     messages = decode(scripted.url, [HELLO, b'{"text": "hi"}', HELLO])
     assert messages.texts == [None, "hi", None]
     assert [problem.reason for problem in messages.errors.values()] == [Reason.OTHER] * 2

@@ -15,6 +15,7 @@ from stream_nb.local.tables.writer import table_writer
 from stream_nb.messages import Records, text_of
 from stream_nb.runtime import Outcome
 from stream_nb.sources import Source
+from stream_nb.sources.objects import parse_object
 from stream_nb.sources.rows import Rows
 from stream_nb.text import ParsedMail
 
@@ -87,12 +88,7 @@ def _mail_columns(content: Any) -> dict[str, str]:
 
 
 def _object(value: bytes, renamed: dict[str, str]) -> dict[str, Any]:
-    try:
-        parsed = orjson.loads(value)
-    except orjson.JSONDecodeError:
-        return {}
-    fields: dict[str, Any] = parsed if isinstance(parsed, dict) else {}
-    return {renamed.get(name, name): field for name, field in fields.items()}
+    return {renamed.get(name, name): field for name, field in parse_object(value).items()}
 
 
 def _verdicts(outcome: Outcome, top: int) -> Iterator[dict[str, Any]]:

@@ -6,7 +6,7 @@ from concurrent.futures import Future, wait
 
 from stream_nb.errors import InputError, Reason, RegistryUnavailable
 from stream_nb.serde.deserializer import Deserializer
-from stream_nb.serde.registry.json_schema import JsonSchemaDeserializer
+from stream_nb.serde.json import JsonDeserializer
 from stream_nb.serde.registry.schemas import RequestFailed, Schema, SchemaSource
 
 
@@ -63,7 +63,8 @@ class Loader:
     def _reader(self, schema_id: int, topic: str | None) -> Deserializer:
         schema = self._registry.schema(schema_id, topic)
         if schema.type == "JSON":
-            return JsonSchemaDeserializer()
+            # Validating is the producer's job: a schema's patterns could take any time on a record.
+            return JsonDeserializer()
         if schema.type in (None, "AVRO"):
             from stream_nb.serde.registry.avro import AvroDeserializer
 

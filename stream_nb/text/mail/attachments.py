@@ -5,7 +5,6 @@ attachment, since text can be written that way too. So each stretch is first rep
 and is cut out only if the parser finds that marker as the whole content of a part that is not read.
 """
 
-import re
 import secrets
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
@@ -13,10 +12,10 @@ from contextlib import suppress
 
 from fast_mail_parser import ParseError
 
+from stream_nb.text.mail.headers import END_OF_HEADERS
 from stream_nb.text.mail.parts import Part, is_text_type, opened_as
 
 LARGE = 1 << 16
-_BLANK_LINE = re.compile(rb"\n\r?\n")
 _LONGEST_HEADERS = 4096
 _SECRET = secrets.token_hex(12)
 """A sender who knew the markers could pass a text off as an attachment."""
@@ -45,7 +44,7 @@ def _stretches(raw: bytes, start: int) -> Iterator[_Stretch]:
         first = max(raw.rfind(b"-", start, probe), start)
         dash = raw.find(b"-", probe)
         end = raw.rfind(b"\n", first, dash) if dash >= 0 else len(raw)
-        blank_line = _BLANK_LINE.search(raw, first, first + _LONGEST_HEADERS)
+        blank_line = END_OF_HEADERS.search(raw, first, first + _LONGEST_HEADERS)
         if blank_line and end - blank_line.end() >= LARGE:
             yield blank_line.end(), end
         probe = dash + LARGE if dash >= 0 else len(raw)

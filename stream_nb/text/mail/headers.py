@@ -16,7 +16,7 @@ _SUBJECT_TAG = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _VERDICT_WORD = re.compile("spam|junk|bulk|phishing|unsure")
-_END_OF_HEADERS = re.compile(rb"\n\r?\n")
+END_OF_HEADERS = re.compile(rb"\n\r?\n")
 _SEARCHED_BYTES = 1 << 18
 
 
@@ -55,7 +55,7 @@ def header_value(raw: bytes, name: str) -> str | None:
     '<1@a.example>'
     """
     head = b"\n" + raw[:_SEARCHED_BYTES].removeprefix(BOM_UTF8).lstrip(b"\r\n")
-    end = _END_OF_HEADERS.search(head)
+    end = END_OF_HEADERS.search(head)
     header = _header_pattern(name).search(head, 0, end.start() if end else len(head))
     return b" ".join(header[1].split()).decode(errors="replace") if header else None
 

@@ -126,7 +126,7 @@ class TolerantPart(Message):
             with suppress(binascii.Error):
                 pieces = takewhile(_BASE64.fullmatch, later)
                 content += b"".join(binascii.a2b_base64(f"{piece}==") for piece in pieces)
-        return bytes(content)
+        return content
 
     @cached_property
     def charset(self) -> str:
