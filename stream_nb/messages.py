@@ -24,12 +24,14 @@ Scalar = str | int | float | bool
 
 
 class Document(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """What the model reads of a message that has feature fields or a tenant."""
+    """What the model reads of a message that has feature fields, a tenant or a vector."""
 
     text: str | bytes
     fields: tuple[tuple[str, Scalar], ...] = ()
     """The name and value of each feature field. A list gives its name once for each item."""
     tenant: str | None = None
+    signs: bytes = b""
+    """The signs of the vector in its embedding field."""
 
 
 Content = str | bytes | Document

@@ -5,6 +5,7 @@ import re
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from os import PathLike, fspath
 from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
@@ -21,6 +22,7 @@ from stream_nb.models.counting.arrays import LEARN, PREDICT
 from stream_nb.models.decision import Decider
 from stream_nb.models.protocol import Model
 from stream_nb.settings import DecisionSettings, ModelSettings
+from stream_nb.settings.embedding import identified
 from stream_nb.state.packet import Packet, validating
 
 ByLabel = Mapping[Any, float]
@@ -240,10 +242,11 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         values = {name: _unless_empty(value) for name, value in values.items()}
         # A subclass may take fewer keywords than it has, so they are set again afterwards.
         taken = inspect.signature(cls).parameters
-        estimator = cls(**{name: values[name] for name in taken if name in values})
+        known = (taken.keys() & values.keys()) - {"embedding"}  # Naming that would download it.
+        estimator = cls(**{name: values[name] for name in known})
         values |= keywords or {}
         estimator._store_keywords(values)
-        estimator._build(state)
+        estimator._build(state, names_embedding="embedding" in (keywords or ()))
         return estimator
 
     def clone(
@@ -285,10 +288,16 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         """The keywords that have a value, under their settings' names."""
         return as_settings(self._keywords())
 
-    def _build(self, state: Packet | None) -> None:
-        """Make the model and the decider that the keywords describe, with what `state` holds."""
+    def _build(self, state: Packet | None, *, names_embedding: bool = False) -> None:
+        """Make the model and the decider that the keywords describe, with what `state` holds.
+
+        The embedding of a `state` is not downloaded, unless the caller itself `names_embedding`.
+        """
         stated = self._stated()
         stored = loading.stored_settings(state).as_dict() if state else {}
+        if names_embedding or stated.get("embedding") != stored.get("embedding"):
+            stored.pop("embedding_digest", None)
+            stated = identified(stated)
         for keyword in self._keyword_names:
             stored.pop(_SETTING_OF.get(keyword, keyword), None)
         decider = Decider(DecisionSettings.pick(stated))
@@ -420,6 +429,8 @@ def as_settings(keywords: Mapping[str, Any]) -> dict[str, Any]:
     }
     if isinstance(stated.get("classes"), list | tuple | range):
         stated["classes"] = list(map(str, stated["classes"]))
+    if isinstance(stated.get("embedding"), PathLike):
+        stated["embedding"] = fspath(stated["embedding"])
     return stated
 
 

@@ -56,14 +56,19 @@ class TextClassifier(Estimator[Message, TextModel]):
     mail
         Whether each text is a raw e-mail, as `bytes` or `str`.
     text_fields
-        The fields of a dict that hold its text: by default "text" if there are `feature_fields` or
-        a `tenant_field`, and else all of them.
+        The fields of a dict that hold its text: by default "text" if any other field is named, and
+        else all of them.
     feature_fields
         Fields that are evidence of their own, such as a sender. Each holds a string, a number, a
         boolean or a list of them.
     tenant_field
         The field that says whose message it is. Each tenant gets a layer of its own on top of the
         shared model.
+    embedding
+        A sentence-embedding model in ONNX, by its name on the Hugging Face Hub or as a folder. The
+        meaning of a text is then evidence beside its words. It needs the extra `embedding`.
+    embedding_field
+        The field of a dict that already holds its text's vector, in place of `embedding`.
     max_tokens
         The cap on the vocabulary, past which the rarest tokens are dropped: by default, what fits
         in 1 GB.
@@ -123,6 +128,8 @@ class TextClassifier(Estimator[Message, TextModel]):
         text_fields: Collection[str] | None = None,
         feature_fields: Collection[str] | None = None,
         tenant_field: str | None = None,
+        embedding: str | None = None,
+        embedding_field: str | None = None,
         max_tokens: int | None = None,
         half_life: int | None = None,
         loss: Loss | None = None,
@@ -141,6 +148,8 @@ class TextClassifier(Estimator[Message, TextModel]):
             text_fields=text_fields,
             feature_fields=feature_fields,
             tenant_field=tenant_field,
+            embedding=embedding,
+            embedding_field=embedding_field,
             max_tokens=max_tokens,
             half_life=half_life,
             loss=loss,
@@ -267,7 +276,7 @@ class TextClassifier(Estimator[Message, TextModel]):
             A model file, a file object in binary mode, or a state folder, which may be in use.
         **keywords
             Used in place of the saved ones. They may change how the model scores, but not what it
-            counts.
+            counts. A saved `embedding` is downloaded only if it is named here.
         """
         refuse_unknown(keywords, inspect.signature(TextClassifier).parameters, "load")
         state = read_model(path)

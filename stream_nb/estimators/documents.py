@@ -33,7 +33,12 @@ class MessageReader:
     def __init__(self, settings: ModelSettings, text_fields: Sequence[str] = ()) -> None:
         self._tenant_field = settings.tenant_field
         self._decoder: Decoder | None = None
-        if text_fields or settings.feature_field or settings.tenant_field:
+        if (
+            text_fields
+            or settings.feature_field
+            or settings.tenant_field
+            or settings.embedding_field
+        ):
             named = InputSettings.pick({"text_field": text_fields})
             self._decoder = Decoder(ReadingConfig(named, settings))
         self._of_table: MessageReader | None = None

@@ -44,6 +44,9 @@ ERASED = 10
 SWAPPED = 11
 """A note that the model was swapped, and so has counted no earlier entry. Its `timestamp` names the
 swap."""
+SIGNS = 12
+"""A note whose body is the signs that a message was counted by. Its `timestamp` is that message's
+key, and its own key also has the message's fingerprint in it."""
 ASKED = 0x70
 """A note that a label for the id waits in another partition."""
 

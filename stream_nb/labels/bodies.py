@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from stream_nb.jit.compiler import kernel
@@ -22,15 +23,29 @@ from stream_nb.labels.blocks import (
 )
 from stream_nb.messages import Content, Document, Scalar
 
-_decode_document = msgspec.msgpack.Decoder(
-    tuple[Any, tuple[tuple[str, Scalar], ...], str | None]
-).decode
+
+class _KeptDocument(msgspec.Struct, array_like=True, gc=False):
+    """A Document, whose text may be of either type."""
+
+    text: Any
+    fields: tuple[tuple[str, Scalar], ...]
+    tenant: str | None
+    signs: bytes = b""
+
+
+def _encode_document(document: Document) -> bytes:
+    """A message without signs keeps the body, and so the fingerprint, that it has always had."""
+    parts = astuple(document)
+    return msgspec.msgpack.encode(parts if document.signs else parts[:-1])
+
+
+_decode_document = msgspec.msgpack.Decoder(_KeptDocument).decode
 _KINDS = {str: TEXT, bytes: RAW_MAIL, Document: DOCUMENT}
-_ENCODERS: dict[type, Any] = {str: str.encode, bytes: bytes, Document: msgspec.msgpack.encode}
+_ENCODERS: dict[type, Any] = {str: str.encode, bytes: bytes, Document: _encode_document}
 _DECODERS: dict[int, Any] = {
     TEXT: bytes.decode,
     RAW_MAIL: bytes,
-    DOCUMENT: lambda body: Document(*_decode_document(body)),
+    DOCUMENT: lambda body: Document(*astuple(_decode_document(body))),
 }
 
 

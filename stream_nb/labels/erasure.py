@@ -38,7 +38,7 @@ def keys_to_erase(store: LabelStore, erasure: Erasure) -> Indices:
 
 
 def blank_erased(store: LabelStore) -> None:
-    """Overwrite each text that was kept under a key before that key was last erased."""
+    """Overwrite the texts and signs that were kept for a key before that key was last erased."""
     erased_at: dict[int, int] = {}
     for places, _, entries in store.scan():
         is_note = entries["kind"] == blocks.ERASED
@@ -47,6 +47,8 @@ def blank_erased(store: LabelStore) -> None:
         )
     keys = np.fromiter(erased_at, np.int64)
     for places, _, entries in store.scan() if erased_at else ():
-        is_named = np.isin(entries["kind"], blocks.TEXT_KINDS) & np.isin(entries["key"], keys)
-        notes = np.fromiter(map(erased_at.get, entries["key"][is_named].tolist()), np.int64)
+        are_signs = entries["kind"] == blocks.SIGNS
+        owners = np.where(are_signs, entries["timestamp"], entries["key"])
+        is_named = (are_signs | np.isin(entries["kind"], blocks.TEXT_KINDS)) & np.isin(owners, keys)
+        notes = np.fromiter(map(erased_at.get, owners[is_named].tolist()), np.int64)
         store.blank(places[is_named][places[is_named] < notes])

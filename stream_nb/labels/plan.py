@@ -13,6 +13,7 @@ from stream_nb.jit.types import Indices, Structs
 from stream_nb.labels import bodies
 from stream_nb.labels.blocks import ALIAS, AUTOLEARNED, Draft
 from stream_nb.labels.index import QUESTIONS
+from stream_nb.labels.kept_signs import KeptSigns
 from stream_nb.labels.keys import id_keys, with_tenants
 from stream_nb.labels.late_label import LateLabel
 from stream_nb.labels.layout import Arrivals, believable, picked, reporters_of
@@ -22,9 +23,10 @@ from stream_nb.labels.store import LabelStore, now_ms
 from stream_nb.labels.verdicts import Complaint, FirstLabels, differ, names_of, verdict_hash
 from stream_nb.messages import NOBODY, Author, Messages, Records, Rejection
 from stream_nb.models.classes import ClassAdmission
+from stream_nb.models.counting import lesson
 from stream_nb.models.counting.arrays import AUTOLEARN, LEARN, PREDICT, TRUSTED_LABEL
 from stream_nb.models.counting.steps import make_steps
-from stream_nb.text import RECIPE
+from stream_nb.text import RECIPE, Tokens
 from stream_nb.text.recipes import PLAIN_RECIPE
 
 _NO_KEYS = np.zeros(0, np.int64)
@@ -71,6 +73,7 @@ class Plan:
         self.rejections: list[Rejection] = []
         """The late labels that were refused."""
         self._resolver: LabelResolver | None = None
+        self._kept_signs: KeptSigns | None = None
         self._keys = self._id_keys = _NO_KEYS
         if store:
             if store.autolearns and action == PREDICT | LEARN:
@@ -163,7 +166,20 @@ class Plan:
         """The keys of the recalled mails that were now read plainly, but were not at first."""
         return self._resolver.misread(read_plainly) if self._resolver and read_plainly else []
 
-    def record(self, verdicts: Indices, read_plainly: list[int]) -> None:
+    def recall_signs(self, tokens: Tokens) -> None:
+        """Give the texts and the recalled messages any signs that they have been counted by."""
+        if not self.store:
+            return
+        keys = self.keys
+        fingerprints = bodies.fingerprints(self._draft)
+        if self._resolver:
+            recalled_keys, recalled_fingerprints = self._resolver.recalled_identities()
+            keys = np.concatenate([keys, recalled_keys])
+            fingerprints = np.concatenate([fingerprints, recalled_fingerprints])
+        self._kept_signs = KeptSigns(self.store, keys, fingerprints)
+        self._kept_signs.restore(tokens)
+
+    def record(self, verdicts: Indices, read_plainly: list[int], tokens: Tokens) -> None:
         """Keep the texts, with what the steps did, each verdict's hash, and how each was read."""
         if not self.store:
             return
@@ -179,6 +195,9 @@ class Plan:
         if self.store.autolearns:
             entries["flags"][self.autolearned()] |= AUTOLEARNED
         drafts = [self._draft, *self._aliases()]
+        if self._kept_signs:
+            counted = self.steps["message"][lesson.have_pieces(self.steps["receipt"])].tolist()
+            drafts.append(self._kept_signs.notes(tokens, counted, len(self.texts)))
         if self._resolver:
             self._resolver.write(drafts)
         else:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.errors import Problem, Reason
-from stream_nb.jit.types import Indices, Structs
+from stream_nb.jit.types import Hashes, Indices, Structs
 from stream_nb.labels import blocks, bodies, rules
 from stream_nb.labels.blocks import (
     AUTOLEARNED,
@@ -84,6 +84,11 @@ class LabelResolver:
             if contents[i] is not None:
                 contents[i] = with_text(contents[i], UnparsableMail(text_of(contents[i])))
         return contents
+
+    def recalled_identities(self) -> tuple[Indices, Hashes]:
+        """The key and the fingerprint of each message that `recall` gives."""
+        rows = self._recalled_rows()
+        return self._standing.keys[rows], self._messages["fingerprint"][rows]
 
     def gone(self, recalled: list[Any]) -> list[int]:
         """The keys of the messages that `recall` could not get."""

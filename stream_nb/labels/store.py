@@ -154,6 +154,11 @@ class LabelStore:
         """Read the labels and the bodies of what was looked up."""
         return Recalled(self._log, standing)
 
+    def noted_bodies(self, keys: Indices) -> list[bytes]:
+        """The body of each key's newest note. It is empty if there is no sound one."""
+        places = self.find(keys)[:, NOTES]
+        return self._log.read_bodies(places, self._log.read(places)).bodies(np.arange(len(keys)))
+
     def message_for(self, key: int) -> Standing | None:
         """The one sound message that a label for this key would reach, if there is one."""
         standing = self.standing(np.array([key], np.int64))

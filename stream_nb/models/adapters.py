@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.jit.types import Floats, Hashes
-from stream_nb.messages import ClassNames, Content
+from stream_nb.messages import ClassNames, Content, Document
 from stream_nb.models.counting.arrays import ALL_ONES
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.models.decision import Decider
@@ -81,16 +81,16 @@ class TextModel(CountingAdapter):
         self.tokenizer = Tokenizer(counters.settings)
 
     def check(self, x: Content) -> None:
-        self.tokenizer.scan_message(x)
+        self._scan(x)
 
     def predict_one(self, x: Content) -> list[float]:
-        return self.counters.predict_one(self.tokenizer.scan_message(x))
+        return self.counters.predict_one(self._scan(x))
 
     def logits(self, x: Content) -> list[float]:
         return self.counters.logits(self.tokenizer.scan_message(x))
 
     def learn_one(self, x: Content, label: Hashable, w: float = 1.0) -> float:
-        return self.counters.learn_one(self.tokenizer.scan_message(x), label, ALL_ONES, w)
+        return self.counters.learn_one(self._scan(x), label, ALL_ONES, w)
 
     def unlearn_one(self, x: Content, label: Hashable, receipt: float, w: float = 1.0) -> None:
         """Take back the `learn_one` that had this `w`, and returned `receipt`."""
@@ -122,6 +122,13 @@ class TextModel(CountingAdapter):
     ) -> Explanation:
         """Explain the decider's label, or else the likeliest, against a class or the runner-up."""
         return explain(self.counters, self.tokenizer, x, decider, against)
+
+    def _scan(self, x: Content) -> Tokens:
+        message = self.tokenizer.scan_message(x)
+        if type(x) is Document and x.signs:
+            for refusal in self.counters.misfits(message, [False]).values():
+                raise InputError(refusal)
+        return message
 
 
 class CountsModel(CountingAdapter):

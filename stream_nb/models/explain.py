@@ -21,6 +21,7 @@ from stream_nb.text import Tokenizer, Tokens
 from stream_nb.text.spelling import Letters, Spelling
 
 TENANT_MARK = "(tenant)"
+EMBEDDING_MARK = "(embedding)"
 _ALL = 2**62
 
 
@@ -56,7 +57,8 @@ class Explanation(NamedTuple):
     """What the message gets before any of its words counts."""
     words: dict[str, float]
     """Strongest first. A positive number speaks for `label`, and a word that tells nothing is left
-    out. What the tenant's own layer adds is listed apart, and starts with "(tenant)"."""
+    out. What the tenant's own layer adds is listed apart, and starts with "(tenant)". All
+    that an embedding adds is one entry, "(embedding)"."""
 
     @property
     def tenant(self) -> float:
@@ -96,7 +98,7 @@ def explain(
     steps["action"] |= EXPLAIN
     model.run(tokens, steps, labels, decider=decider, evidence=evidence)
     letters, terms, bases, _ = _reasons(tokenizer.spell_batch([content]), tokens, evidence, _ALL)
-    first, second, log_odds, _ = evidence.contrasts.item(0)
+    first, second, log_odds, *_ = evidence.contrasts.item(0)
     words = dict(zip(letters.shown(terms.names), terms.amounts.tolist(), strict=True))
     return Explanation(model.classes[first], model.classes[second], log_odds, bases.item(), words)
 
@@ -182,6 +184,9 @@ def _reasons(
     letters = spelling.letters
     parts = _feature_terms(spelling, tokens, evidence.amounts[SHARED], count, mark=0)
     parts += _lead_terms(letters, tokens, evidence.amounts[SHARED], count)
+    if contrasts["embedding"].any():
+        (mark,) = letters.add_texts([EMBEDDING_MARK]).tolist()
+        parts.append(_bare_terms(contrasts["embedding"], mark))
     shared = sum(part.sums(count) for part in parts)
     bases = np.round(contrasts["log_odds"] - contrasts["tenant"] - shared, 13) + 0.0  # Never -0.0.
     if contrasts["tenant"].any():
@@ -226,8 +231,14 @@ def _tenant_terms(
     (mark,) = spelling.letters.add_texts([TENANT_MARK]).tolist()
     terms = _feature_terms(spelling, tokens, evidence.amounts[OF_TENANT], count, mark)
     left = evidence.contrasts["tenant"][:count] - sum(part.sums(count) for part in terms)
+    return [*terms, _bare_terms(left, mark)]
+
+
+def _bare_terms(amounts: Floats, mark: int) -> Terms:
+    """List an amount for each message, under a mark and no word."""
+    count = len(amounts)
     nothing = np.zeros(count, np.int64)
-    return [*terms, _terms(np.arange(count + 1), count, left, nothing, mark, nothing)]
+    return _terms(np.arange(count + 1), count, amounts, nothing, mark, nothing)
 
 
 def _terms(

@@ -18,7 +18,7 @@ from stream_nb.labels.verdicts import verdict_hash
 from stream_nb.messages import Content, Messages, Records
 from stream_nb.models.classes import ClassAdmission
 from stream_nb.models.counting.arrays import LEARN, PREDICT
-from stream_nb.models.counting.model import CountingModel
+from stream_nb.models.counting.model import EMBEDDED_AT_ONCE, CountingModel
 from stream_nb.models.counting.steps import Scores
 from stream_nb.models.decision import Decider
 from stream_nb.models.explain import Explanation, explain
@@ -31,6 +31,7 @@ from stream_nb.runtime.tokenizing import Tokenizing
 from stream_nb.serde.decoder import Decoder
 from stream_nb.settings import DecisionSettings, ModelSettings, ReadingConfig, StateSettings
 from stream_nb.text import Tokens
+from stream_nb.text.signs import signs_of
 
 _NO_STORE = Problem(Reason.OTHER, "a late label needs a stream that keeps its recent messages")
 
@@ -67,7 +68,8 @@ class Engine:
     @property
     def batch_limit(self) -> int:
         """The most records that a batch should have."""
-        return answers.most_at_once(len(self.model.classes))
+        limit = answers.most_at_once(len(self.model.classes))
+        return min(limit, EMBEDDED_AT_ONCE) if self.model.settings.embedding else limit
 
     def prepare(
         self, records: Records, messages: Messages, action: int, store: LabelStore | None = None
@@ -93,6 +95,8 @@ class Engine:
     def process(self, batch: Batch) -> Outcome:
         """Answer and learn a prepared batch."""
         batch.scanning.finish()
+        if self.model.settings.embedding_field and self._reject_misfits(batch):
+            batch = self._prepare_again(batch)
         admission = self._admission()
         if batch.action & LEARN and batch.plan.reject_refused(admission):
             batch = self._prepare_again(batch)
@@ -126,6 +130,8 @@ class Engine:
         with Engine(CountingModel(ModelSettings()), decisions, explains=True) as scratch:
             scratch._rehearse(folder)
         self._tokenizing.parsed([""])
+        if self.model.settings.embedding or self.model.settings.embedding_field:
+            signs_of(np.ones(1))
 
     def close(self) -> None:
         """End the threads and the processes.
@@ -161,6 +167,15 @@ class Engine:
         with self.lock:
             return self.model.admission()
 
+    def _reject_misfits(self, batch: Batch) -> bool:
+        """Reject each message whose vector has the wrong length, and say if there was any."""
+        tokens = Tokens.joined([share.tokens for share in batch.scanning.finish()])
+        with self.lock:
+            refusals = self.model.misfits(tokens, batch.plan.steps["action"] & LEARN)
+        for i, words in refusals.items():
+            batch.messages.reject(batch.plan.answered.item(i), Problem(Reason.BAD_FIELD, words))
+        return bool(refusals)
+
     def _prepare_again(self, batch: Batch) -> Batch:
         again = self.prepare(batch.records, batch.messages, batch.action, batch.plan.store)
         return replace(again, offers=batch.offers)
@@ -189,14 +204,22 @@ class Engine:
             recalled = scanning.finish()
             if misread := plan.misread(self._tokenizing.read_plainly(contents_of(recalled))):
                 return without(misread, plan.store.damage)
+        tokens = Tokens.joined([share.tokens for share in batch.scanning.finish() + recalled])
+        if self.model.settings.embedding:
+            self._embed_ahead(plan, tokens)
         with self.lock:
-            return self._carry_out(batch, recalled)
+            return self._carry_out(batch, recalled, tokens)
 
-    def _carry_out(self, batch: Batch, recalled: list[Scanned]) -> Outcome:
+    def _embed_ahead(self, plan: Plan, tokens: Tokens) -> None:
+        """Embed the texts that are likely to need it, while other threads may use the model."""
+        plan.recall_signs(tokens)
+        with self.lock:
+            messages = self.model.foresee(tokens, plan.steps, plan.labels)
+        self.model.embed(tokens, messages)
+
+    def _carry_out(self, batch: Batch, recalled: list[Scanned], tokens: Tokens) -> Outcome:
         plan = batch.plan
-        own = batch.scanning.finish()
-        contents = contents_of(own)
-        tokens = Tokens.joined([share.tokens for share in own + recalled])
+        contents = contents_of(batch.scanning.finish())
         batch.offers.put(None)  # Kernels do the most from here on, so others may run Python.
         if self.explains and batch.action & PREDICT:
             scored, batch.columns["explanation"] = self._explainer.run(
@@ -211,7 +234,7 @@ class Engine:
         verdict_hashes = np.zeros(len(plan.answered), np.int64)
         if batch.action & PREDICT:
             self._answer(batch, scored, outcome, verdict_hashes)
-        plan.record(verdict_hashes, self._tokenizing.read_plainly(contents))
+        plan.record(verdict_hashes, self._tokenizing.read_plainly(contents), tokens)
         outcome.contents = contents
         outcome.waiting = plan.waiting
         outcome.keys = plan.keys

@@ -18,6 +18,8 @@ def with_saved_settings(config: Config, saved: Packet) -> Config:
 
 def open_engine(model: CountingModel, config: Config) -> Engine:
     """Make the engine of a stream, which logs warnings and hints about it. Close it after use."""
+    if model.settings.embedding:
+        model.embedder()  # Any fault of it is to show now, and not at some later message.
     errors = config.stream.errors
     if config.cluster.bootstrap and config.app.app:
         errors = f"the topic {config.app.app}-errors"

@@ -119,9 +119,10 @@ def documents(
     columns: Columns,
     feature_fields: tuple[str, ...],
     tenants: list[str | None] | None,
+    embedding_field: str | None,
     problems: Problems,
 ) -> list[Any]:
-    """Put each text in a Document, with its feature fields and its tenant."""
+    """Put each text in a Document, with its feature fields, its tenant and its vector's signs."""
     fields: Any = repeat(())
     for name in feature_fields:
         column = columns[name]
@@ -131,7 +132,13 @@ def documents(
             cleaned = convert(partial(values.clean_feature, name), column, problems)
             pairs = [pair or () for pair in cleaned]
         fields = map(tuple.__add__, fields, pairs)
-    made = list(map(Document, cleaned_texts, fields, tenants or repeat(None)))
+    signs: Any = repeat(b"")
+    if embedding_field:
+        with_texts = zip(cleaned_texts, columns[embedding_field], strict=True)
+        vectors = [ABSENT if text is None else vector for text, vector in with_texts]
+        cleaned = convert(partial(values.clean_vector, embedding_field), vectors, problems)
+        signs = [each or b"" for each in cleaned]
+    made = list(map(Document, cleaned_texts, fields, tenants or repeat(None), signs))
     if all(cleaned_texts):
         return made
     return [None if document.text is None else document for document in made]

@@ -48,6 +48,7 @@ class Decoder:
         self._is_mail = config.model.mail
         self._feature_fields = config.model.feature_field
         self._tenant_field = config.model.tenant_field
+        self._embedding_field = config.model.embedding_field
         self._copied = () if feedback else config.output.copy_field
         self.deserializer = deserializer or deserializer_for(
             "json" if feedback else config.input.format
@@ -134,7 +135,7 @@ class Decoder:
     def _field_names(self) -> tuple[str, ...]:
         """List all that is read. Of a raw record, only what the user named: never a label."""
         names = [*self.text_fields, *self._feature_fields, *self._copied, self._tenant_field]
-        names += [self._input.source_field, self.operation_field]
+        names += [self._embedding_field, self._input.source_field, self.operation_field]
         names += [self._input.reporter_field, self._input.trusted_field]
         if self.deserializer.is_raw:
             names += [self._input.id_field]
@@ -185,8 +186,10 @@ class Decoder:
         tenants = None
         if self._tenant_field:
             tenants = columns.names(clean_tenant, fields[self._tenant_field], problems)
-        if self._tenant_field or self._feature_fields:
-            texts = columns.documents(texts, fields, self._feature_fields, tenants, problems)
+        if self._tenant_field or self._feature_fields or self._embedding_field:
+            texts = columns.documents(
+                texts, fields, self._feature_fields, tenants, self._embedding_field, problems
+            )
         return texts, tenants
 
     def _ids(self, fields: Columns, records: Records, problems: Problems) -> list[Any]:

@@ -1,13 +1,19 @@
-"""What a field's value may be, as an id, a label, a tenant, a text or a feature field.
+"""What a field's value may be, as an id, a label, a tenant, a text, a feature field or a vector.
 
 Each `clean_` function takes one value that is not null, and raises InputError if it is bad.
 """
 
 import math
+from contextlib import suppress
+from numbers import Real
+
+import numpy as np
+import orjson
 
 from stream_nb.errors import InputError, Reason
 from stream_nb.messages import Scalar
 from stream_nb.serde.paths import Items
+from stream_nb.text.signs import MAX_VECTOR_LENGTH, signs_of
 
 MAX_ID_LENGTH = 1024
 MAX_LABEL_BYTES = 200
@@ -102,6 +108,31 @@ def clean_feature(name: str, value: object) -> tuple[tuple[str, Scalar], ...]:
         raise InputError(f"{name} is over the limit of {MAX_FIELD_ITEMS} items", Reason.TOO_LARGE)
     scalars = (_scalar(name, item) for item in items)
     return tuple((name, scalar) for scalar in scalars if scalar is not None)
+
+
+class Signs(bytes):
+    """Stands for a vector whose signs are known already."""
+
+
+def clean_vector(name: str, value: object) -> bytes:
+    """Return the signs of an array of numbers, which a table's cell has as JSON text."""
+    if type(value) is Signs:
+        return bytes(value)
+    if type(value) is str:
+        with suppress(orjson.JSONDecodeError):
+            value = orjson.loads(value)
+    if not isinstance(value, list | tuple):
+        raise InputError(f"{name} must be an array of numbers, not {describe(value)}")
+    if len(value) > MAX_VECTOR_LENGTH:
+        words = f"{name} is over the limit of {MAX_VECTOR_LENGTH} numbers"
+        raise InputError(words, Reason.TOO_LARGE)
+    kinds = set(map(type, value))
+    if bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
+        with suppress(OverflowError):
+            vector = np.array(value, np.float64)
+            if vector.any() and np.isfinite(vector).all():
+                return signs_of(vector)
+    raise InputError(f"{name} must have only finite numbers, and some that are not 0")
 
 
 def _scalar(name: str, item: object) -> Scalar | None:

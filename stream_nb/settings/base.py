@@ -150,7 +150,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 @functools.cache
 def declared(group: type[Settings]) -> tuple[Setting, ...]:
     """List a group's settings, in the order of their declaration."""
-    defaults = group().as_dict()
+    defaults = msgspec.structs.asdict(group())
     hints = get_type_hints(group, include_extras=True)
     settings = []
     for name, default in defaults.items():

@@ -14,6 +14,7 @@ from stream_nb.settings.app import AppSettings, SendSettings
 from stream_nb.settings.base import Setting, Settings, declared, refuse_unknown
 from stream_nb.settings.cluster import ClusterSettings
 from stream_nb.settings.command import LogSettings, ModelFileSettings, StreamSettings
+from stream_nb.settings.embedding import identified
 from stream_nb.settings.experiment import ExperimentSettings
 from stream_nb.settings.http import HttpSettings
 from stream_nb.settings.model import DecisionSettings, ModelSettings
@@ -88,6 +89,7 @@ class Config:
     def stating(self, **values: Any) -> Self:
         """Return a copy in which these settings are stated too."""
         refuse_unknown(values, user_settings(), "settings")
+        values = identified(values)
         changed: dict[str, Any] = {
             name: group.pick(getattr(self, name).as_dict() | values)
             for name, group in _groups().items()
@@ -108,9 +110,13 @@ class Config:
 def resolve(
     stated: Mapping[str, Any] | None = None, *, where: str = "settings", file: Path | None = None
 ) -> Config:
-    """Validate what a user stated, and fill in the defaults. `where` starts an error's message."""
+    """Validate what a user stated, and fill in the defaults. `where` starts an error's message.
+
+    An embedding model that the user has named is downloaded here, if need be.
+    """
     stated = dict(stated or {})
     refuse_unknown(stated, user_settings(), where)
+    stated = identified(stated)
     if InputSettings.pick(stated).holds_mail:
         stated["mail"] = True
     groups: dict[str, Any] = {name: group.pick(stated) for name, group in _groups().items()}

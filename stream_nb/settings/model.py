@@ -1,7 +1,7 @@
 """The settings of a model, and of the decisions that are made from its probabilities."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
@@ -13,6 +13,7 @@ TabularVariant = Literal["gaussian", "categorical", "aode", "multivariate-gaussi
 
 RECIPE = 3
 """The version of today's features. It goes up whenever some message's hashes change."""
+_ONLY_OF_ADAPTIVE = ("tenant_field", "embedding", "embedding_field")
 
 
 class ModelSettings(Settings, frozen=True):
@@ -50,6 +51,16 @@ class ModelSettings(Settings, frozen=True):
     tenant_field: Annotated[
         str | None, about("The field that says whose message it is.", "NAME")
     ] = None
+    embedding: Annotated[
+        str | None,
+        about("A sentence-embedding model in ONNX: its Hugging Face name, or a folder.", "MODEL"),
+    ] = None
+    embedding_digest: Annotated[
+        str | None, about("A hash of the embedding model's files.", hidden=True)
+    ] = None
+    embedding_field: Annotated[
+        str | None, about("A field that already holds the text's vector.", "NAME")
+    ] = None
     recipe: Annotated[
         Count, about("The oldest version of the features that the counts may hold.", hidden=True)
     ] = RECIPE
@@ -62,11 +73,20 @@ class ModelSettings(Settings, frozen=True):
         if math.fsum(self.priors.values()) > 1 + 1e-9:
             raise SettingsError("priors add up to more than 1")
         names = [*self.stop_words, *self.priors, *self.classes, *self.feature_field]
-        "".join([*names, self.tenant_field or ""]).encode()  # They have to be stored.
-        if self.tenant_field and self.variant != "adaptive":
-            raise SettingsError(f"tenant_field needs the adaptive variant, not {self.variant}")
+        of_adaptive = {name: getattr(self, name) or "" for name in _ONLY_OF_ADAPTIVE}
+        "".join([*names, *of_adaptive.values()]).encode()  # They have to be stored.
+        for name, value in of_adaptive.items():
+            if value and self.variant != "adaptive":
+                raise SettingsError(f"{name} needs the adaptive variant, not {self.variant}")
+        if self.embedding and self.embedding_field:
+            raise SettingsError("give either embedding or embedding_field, not both")
         if self.variant == "adaptive" and not 1e-9 <= self.alpha <= 1e6:
             raise SettingsError("adaptive needs alpha from 1e-9 to 1e6; multinomial takes alpha=0")
+
+    def as_dict(self) -> dict[str, Any]:
+        """The values by name, as they are stored. A model without an embedding names none."""
+        values = super().as_dict().items()
+        return {name: value for name, value in values if value or not name.startswith("embedding")}
 
     @property
     def longest_ngram(self) -> int:

@@ -49,6 +49,7 @@ class Request:
             None,
             [
                 model.tenant_field,
+                model.embedding_field,
                 settings.source_field,
                 settings.reporter_field,
                 settings.trusted_field,

@@ -139,6 +139,7 @@ class Table:
         request = self.request
         settings = {
             request.config.model.tenant_field: "tenant_field",
+            request.config.model.embedding_field: "embedding_field",
             request.settings.source_field: "source_field",
             request.settings.reporter_field: "reporter_field",
             request.settings.trusted_field: "trusted_field",

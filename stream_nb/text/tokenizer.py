@@ -10,11 +10,13 @@ import numpy as np
 from stream_nb.messages import Content, Document, text_of
 from stream_nb.settings import ModelSettings
 from stream_nb.text.feature_fields import field_features, spell_field
-from stream_nb.text.recipes import BODY, FieldRecipe, ParsedMail, field_recipe
+from stream_nb.text.recipes import BODY, FieldRecipe, ParsedMail, field_recipe, with_text
 from stream_nb.text.scanner import FieldBatch, Scanner, not_text
+from stream_nb.text.signs import SIGN_BYTES
 from stream_nb.text.spelling import Letters, Spelling
 from stream_nb.text.tokens import Tokens, tenant_hash
 
+MAX_EMBEDDED_CHARACTERS = 4096
 _BARE = Document("")
 
 
@@ -36,6 +38,7 @@ class Tokenizer:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._is_mail = settings.mail
+        self._embeds = bool(settings.embedding)
         names: Sequence[str] = [BODY]
         if settings.mail:
             from stream_nb.text import mail  # Its parsers are slow to import.
@@ -56,17 +59,25 @@ class Tokenizer:
 
     def scan(self, contents: Sequence[Content]) -> Tokens:
         """Hash a batch of messages. Only raw mail may be bytes."""
+        if not self._embeds:
+            return self._scan(contents)
+        texts = list(map(self._split, contents))
+        if self._is_mail:  # So that each is parsed once.
+            contents = list(map(with_text, contents, [ParsedMail(each, False) for each in texts]))
+        return _with_signs(self._scan(contents), list(map(_to_embed, texts)))
+
+    def _scan(self, contents: Sequence[Content]) -> Tokens:
         if not self._is_mail:
             with suppress(TypeError):  # Most batches hold only strings, and need no look at each.
                 return self._scanner.scan(FieldBatch.of_texts(contents))
         if Document in map(type, contents):
             texts = [item.text if type(item) is Document else item for item in contents]
-            return _with_documents(self.scan(texts), contents)
+            return _with_documents(self._scan(texts), contents)
         return self._scanner.scan(self._as_fields(contents))
 
     def scan_message(self, content: Content) -> Tokens:
         """Hash one message, into arrays that are valid until the next call."""
-        if type(content) is str and not self._is_mail:
+        if type(content) is str and not self._is_mail and not self._embeds:
             return self._scanner.scan_text(content)
         return self.scan([content])
 
@@ -124,7 +135,7 @@ class Tokenizer:
 
 
 def _with_documents(tokens: Tokens, contents: Sequence[Content]) -> Tokens:
-    """Add the feature fields and the tenants of the messages that have them."""
+    """Add the feature fields, the tenants and the signs of the messages that have them."""
     documents = [item if type(item) is Document else _BARE for item in contents]
     if any(map(attrgetter("fields"), documents)):
         features = list(map(field_features, documents))
@@ -136,4 +147,19 @@ def _with_documents(tokens: Tokens, contents: Sequence[Content]) -> Tokens:
     hashes = {name: 0 if name is None else tenant_hash(name) for name in set(names)}
     if any(hashes.values()):
         tokens = tokens._replace(tenants=np.fromiter(map(hashes.__getitem__, names), np.uint64))
-    return tokens
+    signs = list(map(attrgetter("signs"), documents))
+    return _with_signs(tokens, signs) if any(signs) else tokens
+
+
+def _with_signs(tokens: Tokens, runs: list[bytes]) -> Tokens:
+    return tokens._replace(
+        signs=np.frombuffer(bytearray().join(runs), np.uint8),
+        sign_bounds=np.cumsum([0, *map(len, runs)], dtype=np.int64),
+    )
+
+
+def _to_embed(fields: dict[str, str]) -> bytes:
+    """Return room for a message's signs, and then the start of its text, after any subject."""
+    parts = (fields.get(name, "").lstrip()[:MAX_EMBEDDED_CHARACTERS] for name in ("subject", BODY))
+    text = "\n".join(filter(None, parts))[:MAX_EMBEDDED_CHARACTERS]
+    return bytes(SIGN_BYTES) + text.encode(errors="replace") if text else b""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from stream_nb.jit.types import Hashes, Indices
+from stream_nb.text.signs import SIGN_BYTES, vector_length
 
 LEAD_LENGTH = 640  # Compiled in.
 """A text's *lead* is what the model may cut into pieces of words, and has at most this length.
@@ -19,13 +20,14 @@ It is the whole of a short text, and the beginning and the end of a longer one.
 _NO_HASHES = np.zeros(0, np.uint64)
 _NO_BOUNDS = np.zeros(0, np.int64)
 _NO_CHARACTERS = np.zeros(0, np.uint32)
+_NO_BYTES = np.zeros(0, np.uint8)
 
 
 class Tokens(NamedTuple):
     """The evidence of a batch of messages, in flat, contiguous and writable arrays.
 
-    Message `i` has `hashes[bounds[i] : bounds[i + 1]]`, and likewise for leads and fields. An
-    array may go on past its last bound. Where no message needs an array that has an item
+    Message `i` has `hashes[bounds[i] : bounds[i + 1]]`, and likewise for leads, fields and
+    signs. An array may go on past its last bound. Where no message needs an array that has an item
     for each message, it may be left empty. No feature's hash is 0.
     """
 
@@ -42,6 +44,10 @@ class Tokens(NamedTuple):
     """The `tenant_hash` of each message, or 0 for a message that has no tenant."""
     counted: Indices = _NO_BOUNDS
     """How many of a message's first hashes are ever learned. The others are only scored."""
+    signs: NDArray[np.uint8] = _NO_BYTES
+    """For each message that has an embedding, its signs, and then any text to embed, in UTF-8.
+    The signs of a text are zeros until the model has needed them."""
+    sign_bounds: Indices = _NO_BOUNDS
 
     @property
     def messages(self) -> int:
@@ -56,6 +62,7 @@ class Tokens(NamedTuple):
             field_bounds=self.field_bounds[i : i + 2],
             tenants=self.tenants[i : i + 1],
             counted=self.counted[i : i + 1],
+            sign_bounds=self.sign_bounds[i : i + 2],
         )
 
     def part(self, start: int, stop: int) -> "Tokens":
@@ -66,7 +73,29 @@ class Tokens(NamedTuple):
             *_cut_run(self.fields, self.field_bounds[start : stop + 1]),
             self.tenants[start:stop],
             self.counted[start:stop],
+            *_cut_run(self.signs, self.sign_bounds[start : stop + 1]),
         )
+
+    def signs_of(self, i: int) -> bytes:
+        """A message's signs, or nothing if it has no embedding."""
+        return self._embedding_of(i)[:SIGN_BYTES].tobytes()
+
+    def lacks_signs(self, i: int) -> bool:
+        """Whether a message has yet to be embedded."""
+        signs = self.signs_of(i)
+        return bool(signs) and not vector_length(signs)
+
+    def text_to_embed(self, i: int) -> str:
+        """What an embedding model is given of a message."""
+        return self._embedding_of(i)[SIGN_BYTES:].tobytes().decode()
+
+    def set_signs(self, i: int, signs: bytes) -> None:
+        """Fill in the signs of a message's text."""
+        self._embedding_of(i)[:SIGN_BYTES] = np.frombuffer(signs, np.uint8)
+
+    def _embedding_of(self, i: int) -> NDArray[np.uint8]:
+        start, end = self.sign_bounds[i : i + 2] if len(self.sign_bounds) else (0, 0)
+        return self.signs[start:end]
 
     @staticmethod
     def of_one(hashes: Hashes) -> "Tokens":
@@ -85,6 +114,7 @@ class Tokens(NamedTuple):
             *_join_runs([(part.fields, part.field_bounds) for part in parts], sizes),
             _join_tenants([part.tenants for part in parts], sizes),
             _join_counted(parts),
+            *_join_runs([(part.signs, part.sign_bounds) for part in parts], sizes),
         )
 
 

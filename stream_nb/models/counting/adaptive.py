@@ -12,6 +12,7 @@ from stream_nb.models.counting import (
     familiarity,
     passages,
     reading,
+    signs,
     subclasses,
     tenants,
     views,
@@ -28,6 +29,8 @@ from stream_nb.models.counting.arrays import (
     LOGITS,
     PIECE_STAGE,
     PROBABILITIES,
+    SIGN_STAGE,
+    SIGNS,
     SPARE,
     STAGES,
     TENANT_STAGE,
@@ -41,13 +44,17 @@ from stream_nb.models.counting.tuning import (
     RUN,
     SURE,
     SURE_FOR_TENANTS,
+    SURE_WITHOUT_SIGNS,
     YOUNG_GAINS,
 )
 
 
 @helper
-def score(t: Counters, job: Job, message: int) -> None:
-    """Fill in `t.work` for each stage that runs, and `t.head` with which ones did."""
+def score(t: Counters, job: Job, message: int) -> bool:
+    """Fill in `t.work` for each stage that runs, and `t.head` with which ones did.
+
+    Returns False if the message has to be embedded first.
+    """
     head = t.head[0]
     classes = head.classes
     trust = blend.trust(t)
@@ -55,10 +62,12 @@ def score(t: Counters, job: Job, message: int) -> None:
     for c in range(classes):
         t.work[FALLBACK, c] = 0.0
     for stage in range(STAGES):
+        if stage == SIGN_STAGE and signs.are_missing(job.tokens, message) and _needs_signs(t):
+            return False
         head.stage_ran[stage] = _read_if_needed(t, job, message, stage)
         if not head.stage_ran[stage]:
             continue
-        for group in range(blend.FIRST_GROUP[stage], blend.FIRST_GROUP[stage + 1]):
+        for group in range(blend.FIRST_GROUP[stage], blend.LAST_GROUP[stage] + 1):
             views.fill(t, group, group, blend.GROUP_VIEW[group])
             for c in range(classes):
                 plain = t.work[blend.GROUP_VIEW[group] + views.BAYES, c]
@@ -79,6 +88,7 @@ def score(t: Counters, job: Job, message: int) -> None:
         blend.softmax(logits, t.work[PROBABILITIES + stage], classes)
 
     _answer(t, trust)
+    return True
 
 
 @helper
@@ -137,6 +147,11 @@ def _read_if_needed(t: Counters, job: Job, message: int, stage: int) -> bool:
         return True
     if stage == FIELD_STAGE:
         return reading.known(t, FIELDS) > 0
+    if stage == SIGN_STAGE:
+        if not signs.has_embedding(job.tokens, message) or not _needs_signs(t):
+            return False
+        signs.read(t, job, message)
+        return reading.known(t, SIGNS) > 0
     head = t.head[0]
     likeliest = blend.largest(t.work[PROBABILITIES + head.last_stage], head.classes)
     if stage == PIECE_STAGE:
@@ -152,3 +167,9 @@ def _read_if_needed(t: Counters, job: Job, message: int, stage: int) -> bool:
         return False
     reading.read_tenant(t, tenant)
     return True
+
+
+@helper
+def _needs_signs(t: Counters) -> bool:
+    head = t.head[0]
+    return blend.largest(t.work[PROBABILITIES + head.last_stage], head.classes) < SURE_WITHOUT_SIGNS

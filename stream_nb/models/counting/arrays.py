@@ -21,22 +21,22 @@ GRAIN = 64
 ESTABLISHED = 3
 """A class is *thin* until it has this many labels, and *established* from then on."""
 
-WORDS, FOLDED_PIECES, CASED_PIECES, SHAPES, FIELDS, TENANT = range(6)
+WORDS, FOLDED_PIECES, CASED_PIECES, SHAPES, FIELDS, TENANT, SIGNS = range(7)
 """The groups of features. Each has totals of its own, and is scored apart from the others."""
-GROUPS = 6
+GROUPS = 7
 PASSAGE = GROUPS
 """The span of a part of the words, which follows the groups' spans: see passages.py."""
 
-WORD_STAGE, PIECE_STAGE, FIELD_STAGE, TENANT_STAGE = range(4)
+WORD_STAGE, PIECE_STAGE, SIGN_STAGE, FIELD_STAGE, TENANT_STAGE = range(5)
 """The stages of `adaptive`. Each refines the scores of the one before it, with more groups."""
-STAGES = 4
+STAGES = 5
 ANSWER = STAGES
 """Stands for a further stage, with fixed priors, passages and familiarity. It learns nothing."""
 BIASED_STAGES = 2
 """So many first stages learn a bias for each class."""
 GROUP_VIEWS = 3
 """In how many ways each group is scored: see views.py."""
-VIEWS = 23
+VIEWS = 27
 """How many scores the stages blend, in all. blend.py lays them out."""
 
 PREDICT, LEARN, UNLEARN, EXPLAIN, AUTOLEARN = 1, 2, 4, 8, 16
@@ -52,6 +52,8 @@ TRUSTED_LABEL = 64
 RESTORE = 128
 """With LEARN, counts the message by the step's receipt again, as it was before an UNLEARN. With
 AUTOLEARN too, that was a verdict."""
+FORESEE = 256
+"""With any action, takes none, but sets the receipt to 1 if the step would halt for signs now."""
 
 STEP = np.dtype(
     [
@@ -73,6 +75,7 @@ class Halt(IntEnum):
     ROOM = 1  # An array is too small for the next step.
     NEW_CLASS = 2  # The next step has made its prediction, and learns a class with no column.
     UPKEEP = 3  # The last step emptied a class, passed a cap, or ended a period of forgetting.
+    EMBED = 4  # The next step needs signs that its message does not have yet.
 
 
 HEAD = np.dtype(
@@ -96,6 +99,7 @@ HEAD = np.dtype(
         ("features_to_read", "i8"),  # At Halt.ROOM: the most that the step may look up,
         ("features_to_count", "i8"),  # and the most that it may count.
         ("stage_ran", "i8", STAGES),  # The rest is about the message that was scored last.
+        ("has_embedding", "i8"),
         ("last_stage", "i8"),
         ("last_shared_stage", "i8"),
         ("regular_classes", "i8"),  # Those that are not marginal.
@@ -204,7 +208,9 @@ class Counters(NamedTuple):
     class_blend: Structs  # A CLASS_BLEND per column.
     slots: Indices  # Open addressing: (key, row). Key 0 is free; an emptied row is stored as ~row.
     keys: Indices  # [row]
-    tags: Indices  # [row]: the token's group or, for TENANT, the tenant's hash, which is larger.
+    tags: (
+        Indices  # [row]: the token's group or, for TENANT, the tenant's hash, which is far larger.
+    )
     counts: Floats  # [row, PLAIN or WEIGHTED, column]
     levels: Floats  # bernoulli: [column, i] = (a count, how many tokens have it), ascending.
     marks: NDArray[np.uint8]  # [row, column]: whether `touches` has the cell.
@@ -233,6 +239,7 @@ CONTRAST = np.dtype(
         ("second", "i8"),  # and the one that it is set against. If not negative, it is given.
         ("log_odds", "f8"),
         ("tenant", "f8"),  # The part of the log odds that the tenant's layer added.
+        ("embedding", "f8"),  # And the part that the embedding's signs added.
     ]
 )
 

@@ -18,7 +18,8 @@ from stream_nb.models.counting.arrays import (
     FEATURE,
     FIELDS,
     FOLDED_PIECES,
-    GROUPS,
+    SHAPES,
+    SIGNS,
     SPARE,
     TENANT,
     VIEWS,
@@ -38,14 +39,15 @@ from stream_nb.models.counting.tuning import (
     VARIETY_HASTE,
 )
 
-FIRST_GROUP = np.array([WORDS, FOLDED_PIECES, FIELDS, TENANT, GROUPS])
-"""Stage s brings in the groups from FIRST_GROUP[s] up to FIRST_GROUP[s + 1]."""
-FIRST_VIEW = np.array([0, 3, 13, 17, VIEWS])
+FIRST_GROUP = np.array([WORDS, FOLDED_PIECES, SIGNS, FIELDS, TENANT])
+LAST_GROUP = np.array([WORDS, SHAPES, SIGNS, FIELDS, TENANT])
+"""Stage s brings in the groups from FIRST_GROUP[s] to LAST_GROUP[s]."""
+FIRST_VIEW = np.array([0, 3, 13, 17, 21, VIEWS])
 """Stage s blends the views from FIRST_VIEW[s] up to FIRST_VIEW[s + 1]. After the first stage, the
 first of them is the previous stage's blend."""
-GROUP_VIEW = np.array([0, 4, 7, 10, 14, 18])
+GROUP_VIEW = np.array([0, 4, 7, 10, 18, 22, 14])
 """The first of each group's views."""
-LIKENESS_VIEW, LEANING_VIEW = 21, 22
+LIKENESS_VIEW, LEANING_VIEW = 25, 26
 """The last views of the tenant's stage: see tenants.py."""
 
 RATES = np.repeat(GAIN_RATES, np.diff(FIRST_VIEW))

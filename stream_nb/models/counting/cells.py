@@ -7,7 +7,7 @@ import numpy as np
 from stream_nb.jit.compiler import helper, kernel
 from stream_nb.jit.intrinsics import move, prefetch
 from stream_nb.jit.types import Floats, Indices
-from stream_nb.models.counting.arrays import BERNOULLI, PLAIN, TENANT, Counters
+from stream_nb.models.counting.arrays import BERNOULLI, GROUPS, PLAIN, TENANT, Counters
 
 AHEAD = 32  # How many tokens ahead to ask for memory.
 _ROWS_AHEAD = 5
@@ -51,7 +51,7 @@ def prefetch_wide_row(t: Counters, rows: Indices, i: Any, classes: int) -> None:
 @helper
 def group_of(tag: int) -> int:
     """The group of a token that has this tag."""
-    return min(tag, TENANT)
+    return tag if tag < GROUPS else TENANT
 
 
 @helper

@@ -9,7 +9,16 @@ from numpy.typing import NDArray
 
 from stream_nb.jit.types import Floats, Indices
 from stream_nb.models.counting import cells
-from stream_nb.models.counting.arrays import BLEND, CLASS_BLEND, GRAIN, PLAIN, WORDS
+from stream_nb.models.counting.arrays import (
+    BLEND,
+    CLASS_BLEND,
+    GRAIN,
+    PLAIN,
+    SIGN_STAGE,
+    VIEWS,
+    WORDS,
+)
+from stream_nb.models.counting.blend import FIRST_VIEW
 from stream_nb.models.counting.table import Subclass, Table
 from stream_nb.models.counting.tuning import FIRST_GAINS
 from stream_nb.state.packet import Packet, in_range, require, validating
@@ -18,6 +27,19 @@ MAX_COUNT = 2**53
 """No stream counts this far, and the kernels can multiply such counts without overflow."""
 _PART = 1 << 16  # Cells added at a time, so that the table grows by what it needs.
 _SIGNED = ("bias", "slope", "noise", "earlier", "class_earlier", "usual_share")
+_SIGN_VIEWS = slice(FIRST_VIEW[SIGN_STAGE], FIRST_VIEW[SIGN_STAGE + 1])
+_OF_SIGNS = (
+    ("gain", _SIGN_VIEWS, FIRST_GAINS[_SIGN_VIEWS]),
+    ("gain_squares", _SIGN_VIEWS, 0 * FIRST_GAINS[_SIGN_VIEWS]),
+    ("earlier", _SIGN_VIEWS, FIRST_GAINS[_SIGN_VIEWS]),
+    (
+        "earlier",
+        slice(VIEWS + _SIGN_VIEWS.start, VIEWS + _SIGN_VIEWS.stop),
+        0 * FIRST_GAINS[_SIGN_VIEWS],
+    ),
+)
+"""Where a blend has the numbers of the signs' stage, and what they start as. They are stored only
+once that stage has learned."""
 
 Label = Any
 """A class as JSON has it: a string, a number or a boolean."""
@@ -155,7 +177,11 @@ class Tracker:
 def read_blend(table: Table) -> Blend:
     """A table's blend, as it is stored."""
     parts = (table.arrays.blend, table.class_blend)
-    return {name: part[name].ravel().tolist() for part in parts for name in part.dtype.names or ()}
+    blend = {name: part[name].ravel().tolist() for part in parts for name in part.dtype.names or ()}
+    if not any(blend["gain_squares"][_SIGN_VIEWS]):
+        for name, places, _ in reversed(_OF_SIGNS):
+            del blend[name][places]
+    return blend
 
 
 def write_blend(table: Table, stored: Blend, columns: Indices) -> None:
@@ -163,6 +189,10 @@ def write_blend(table: Table, stored: Blend, columns: Indices) -> None:
     blend = np.zeros(1, BLEND)
     by_class = np.zeros(len(columns), CLASS_BLEND)
     with validating():
+        if len(stored["gain"]) < VIEWS:
+            stored = {name: list(numbers) for name, numbers in stored.items()}
+            for name, places, first in _OF_SIGNS:
+                stored[name][places.start : places.start] = first.tolist()
         for part in (blend, by_class):
             for name in part.dtype.names or ():
                 require(in_range(stored[name], -1e100 if name in _SIGNED else 0, 1e100))

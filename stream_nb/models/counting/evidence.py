@@ -8,7 +8,6 @@ from stream_nb.models.counting.arrays import (
     BLENDED,
     FIELDS,
     GROUP_VIEWS,
-    GROUPS,
     LOGITS,
     OF_TENANT,
     PASSAGE,
@@ -16,7 +15,9 @@ from stream_nb.models.counting.arrays import (
     PROBABILITIES,
     ROW,
     SHARED,
+    SIGNS,
     SPARE,
+    STAGES,
     SUMS,
     TENANT,
     TENANT_STAGE,
@@ -41,7 +42,7 @@ def explain(t: Counters, job: Job, message: int) -> None:
     contrast.first = first
     contrast.second = second
     contrast.log_odds = logits[first] - logits[second]
-    contrast.tenant = 0.0
+    contrast.tenant = contrast.embedding = 0.0
 
     if head.variant != ADAPTIVE:
         for i in range(t.spans[WORDS].end):
@@ -57,15 +58,13 @@ def explain(t: Counters, job: Job, message: int) -> None:
     contrast.tenant = (layered[first] - layered[second]) - (shared[first] - shared[second])
     trust = blend.trust(t)
     carried = trust  # What the later stages multiply this one's blend by.
-    stage = TENANT_STAGE
-    for group in range(GROUPS - 1, -1, -1):
-        if group < blend.FIRST_GROUP[stage]:
-            # The tenant's effect on the shared blend counts as the tenant's own part.
-            if head.stage_ran[stage] and stage != TENANT_STAGE:
-                carried *= t.blend[0].gain[blend.FIRST_VIEW[stage]]
-            stage -= 1
-        if head.stage_ran[stage]:
+    for stage in range(STAGES - 1, -1, -1):
+        if not head.stage_ran[stage]:
+            continue
+        for group in range(blend.LAST_GROUP[stage], blend.FIRST_GROUP[stage] - 1, -1):
             _explain_group(t, job, message, group, group, carried, 1 - trust)
+        if stage != TENANT_STAGE:  # Its effect on the shared blend counts as the tenant's own part.
+            carried *= t.blend[0].gain[blend.FIRST_VIEW[stage]]
 
 
 @helper
@@ -105,6 +104,8 @@ def _explain_group(
             amount += likeness_gain * tenants.likeness_of(t, i - start, rarity, first)
             amount -= likeness_gain * tenants.likeness_of(t, i - start, rarity, second)
             job.evidence.amounts[OF_TENANT, _place_of(t, job, message, i - start)] = amount
+        elif group == SIGNS:
+            contrast.embedding += amount
         elif group in (WORDS, FIELDS):
             job.evidence.amounts[SHARED, _place_of(t, job, message, i)] = amount
         else:

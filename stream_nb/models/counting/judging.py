@@ -43,6 +43,7 @@ from stream_nb.models.counting.tuning import (
     USUAL_NOISE,
     WEIGHT_NOISE,
     YOUNG_CLASS,
+    YOUNG_FOR_SIGNS,
 )
 
 
@@ -71,7 +72,7 @@ def lesson_on_trust(t: Counters, column: int) -> int:
         return 0
     if campaigns.is_copy(t, column, COPY_RULE_ON_TRUST):
         return 0
-    flags = lesson.WITHOUT_FIELDS | _pieces_flag(t, column)
+    flags = lesson.WITHOUT_FIELDS | pieces_flag(t, column)
     return lesson.pack(TRUST_WEIGHT * (1 - probability), 1 - TRUST_SHARE, 0.0, flags)
 
 
@@ -98,7 +99,7 @@ def lesson_from_label(
     probability = shared[column]
     verdict = subclasses.likeliest_class(t, shared, -1)
     others = subclasses.count_classes(t) - 1
-    flags = _pieces_flag(t, column)
+    flags = pieces_flag(t, column)
     support = 0.0
     is_lone = False
     is_in_bounds = True
@@ -170,5 +171,8 @@ def _note_noise(t: Counters, probabilities: Floats, verdict: int, column: int) -
 
 
 @helper
-def _pieces_flag(t: Counters, column: int) -> int:
-    return 0 if t.work[PROBABILITIES + WORD_STAGE, column] >= SURE else lesson.WITH_PIECES
+def pieces_flag(t: Counters, column: int) -> int:
+    """Whether the message just scored is to teach a class its pieces, and with them its signs."""
+    is_young = t.head[0].has_embedding and t.classes[column].learned < YOUNG_FOR_SIGNS
+    is_sure = t.work[PROBABILITIES + WORD_STAGE, column] >= SURE
+    return 0 if is_sure and not is_young else lesson.WITH_PIECES

@@ -10,7 +10,11 @@ the weight and a small fraction, so the bare weights that earlier releases kept 
 
 import math
 
+import numpy as np
+from numpy.typing import NDArray
+
 from stream_nb.jit.compiler import helper
+from stream_nb.jit.types import Floats
 from stream_nb.models.counting.arrays import GRAIN
 
 UNIT = GRAIN << 18
@@ -21,7 +25,7 @@ WITHOUT_FIELDS = 1
 REPORTED = 2
 """The label disputed the shared model, and the message's signatures were counted."""
 WITH_PIECES = 4
-"""The message's pieces were counted."""
+"""The message's pieces were counted, and any signs of its embedding."""
 WITH_TENANT = 8
 """The message's words and fields were counted in its tenant's layer."""
 DISSENTS = 16
@@ -36,6 +40,17 @@ COPY = PRIVATE
 def is_receipt(number: float) -> bool:
     """Whether learning could have returned this number."""
     return 0 <= number <= 1 and not number * UNIT % 1
+
+
+def have_pieces(receipts: Floats) -> NDArray[np.bool_]:
+    """Do as `counts_pieces` does, for each of some receipts."""
+    return np.asarray((receipts * UNIT).astype(np.int64) & (WITH_PIECES | PRIVATE) == WITH_PIECES)
+
+
+@helper
+def counts_pieces(lesson: int) -> bool:
+    """Whether a lesson counts the message's pieces and signs."""
+    return lesson & (WITH_PIECES | PRIVATE) == WITH_PIECES
 
 
 @helper

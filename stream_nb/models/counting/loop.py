@@ -12,6 +12,7 @@ from stream_nb.models.counting import (
     judging,
     lesson,
     reading,
+    signs,
     subclasses,
     textbook,
 )
@@ -22,6 +23,7 @@ from stream_nb.models.counting.arrays import (
     BERNOULLI,
     EXPLAIN,
     FIELDS,
+    FORESEE,
     KNOWN_ROW,
     LEARN,
     LOGITS,
@@ -42,7 +44,7 @@ from stream_nb.models.counting.teaching import teach
 from stream_nb.models.counting.tuning import TRUSTED
 from stream_nb.models.counting.verdicts import verdict
 
-DONE, ROOM, NEW_CLASS, UPKEEP = map(int, Halt)
+DONE, ROOM, NEW_CLASS, UPKEEP, EMBED = map(int, Halt)
 
 
 @kernel
@@ -60,11 +62,15 @@ def run(t: Counters, job: Job, first: int, scores: Floats) -> tuple[int, int]:
             step.receipt = job.steps[step.undoes].receipt
             step.label = job.steps[step.undoes].label
         column = job.columns[step.label] if action & (LEARN | UNLEARN) else -1
+        if action & FORESEE and not signs.are_missing(job.tokens, step.message):
+            step.receipt = 0
+            continue
         if not _has_room(t, job, step.message, column >= 0 or action & AUTOLEARN != 0):
             return i, ROOM
         tenant = reading.tenant_of(job.tokens, step.message)
         if not action & SCORED:
             reading.read_shared(t, job.tokens, step.message)
+            head.has_embedding = signs.has_embedding(job.tokens, step.message)
             if tenant:
                 reading.read_markers(t, tenant)
 
@@ -72,8 +78,16 @@ def run(t: Counters, job: Job, first: int, scores: Floats) -> tuple[int, int]:
         is_judged = head.variant == ADAPTIVE and action & (LEARN | RESTORE) == LEARN
         corrects = is_judged and is_known and classes > 1
         reporter = step.reporter if head.variant == ADAPTIVE else 0
+        is_ready = True
         if action & PREDICT or (corrects and not action & SCORED):
-            _score(t, job, step.message)
+            is_ready = _score(t, job, step.message)
+        if is_ready and signs.are_missing(job.tokens, step.message):
+            is_ready = not _may_count_signs(t, step, column, corrects)
+        if action & FORESEE:
+            step.receipt = not is_ready
+            continue
+        if not is_ready:
+            return i, EMBED
         if action & PREDICT:
             for c in range(classes):
                 scores[i - first, c] = t.work[PROBABILITIES + ANSWER, c]
@@ -119,8 +133,11 @@ def _has_room(t: Counters, job: Job, message: int, may_count: bool) -> bool:
 
 
 @helper
-def _score(t: Counters, job: Job, message: int) -> None:
-    """Write the message's logits and probabilities to the lines of ANSWER."""
+def _score(t: Counters, job: Job, message: int) -> bool:
+    """Write the message's logits and probabilities to the lines of ANSWER.
+
+    Returns False if the message has to be embedded first.
+    """
     head = t.head[0]
     if head.variant == ADAPTIVE:
         head.familiarity = familiarity.of_message(t)
@@ -128,7 +145,7 @@ def _score(t: Counters, job: Job, message: int) -> None:
     if subclasses.count_classes(t) < 2:
         t.work[PROBABILITIES + ANSWER, 0] = 1.0
     elif head.variant == ADAPTIVE:
-        adaptive.score(t, job, message)
+        return adaptive.score(t, job, message)
     else:
         words = t.spans[WORDS]  # The fields come just before them.
         values = job.values[job.tokens.bounds[message] : job.tokens.bounds[message + 1]]
@@ -140,6 +157,21 @@ def _score(t: Counters, job: Job, message: int) -> None:
         else:
             textbook.score(t, rows, values, head.classes, logits)
         blend.softmax(logits, t.work[PROBABILITIES + ANSWER], head.classes)
+    return True
+
+
+@helper
+def _may_count_signs(t: Counters, step: Any, column: int, is_scored: bool) -> bool:
+    """Whether a step could add the signs of the message at hand to a class, or take them away."""
+    if step.action & (UNLEARN | RESTORE):
+        return lesson.counts_pieces(int(step.receipt * lesson.UNIT))
+    if step.action & LEARN:
+        return not is_scored or judging.pieces_flag(t, column) != 0
+    classes = subclasses.count_classes(t)
+    if not step.action & AUTOLEARN or classes < 2:
+        return False
+    likeliest = subclasses.likeliest_class(t, t.work[PROBABILITIES + ANSWER], -1)
+    return judging.pieces_flag(t, likeliest) != 0
 
 
 @helper

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import msgspec
@@ -20,6 +20,7 @@ from stream_nb.models.counting import (
     loop,
     reading,
     reporters,
+    signs,
     stored,
     textbook,
 )
@@ -29,6 +30,7 @@ from stream_nb.models.counting.arrays import (
     AUTOLEARN,
     EXPLAIN,
     FIELDS,
+    FORESEE,
     GRAIN,
     LEARN,
     LOGITS,
@@ -37,6 +39,7 @@ from stream_nb.models.counting.arrays import (
     PLAIN,
     PREDICT,
     SCORED,
+    SIGNS,
     UNLEARN,
     VARIANTS,
     WORDS,
@@ -51,6 +54,8 @@ from stream_nb.models.decision import Decider
 from stream_nb.settings import ModelSettings
 from stream_nb.state.packet import Packet
 from stream_nb.text.alphabet import shared_alphabet
+from stream_nb.text.embedder import Embedder, load_embedder
+from stream_nb.text.signs import vector_length
 from stream_nb.text.tokens import Tokens, reporter_hash, tenant_hash
 
 _NO_ALPHA = 1e-250  # Maximum likelihood is the limit of smoothing, so no score is ever 0 / 0.
@@ -59,6 +64,8 @@ _KEPT_AT_EVICTION = 0.75
 _FIELDS_SHARE = 16  # Feature fields may take 1 / this of the cap, whatever values they have.
 _LEAST_FIELD_CAP = 16
 _MOST_COPIES = 1e9
+EMBEDDED_AT_ONCE = 256
+"""How many steps ahead the model looks for texts to embed together."""
 _NO_PLACES = np.zeros(0, np.int64)
 
 
@@ -173,7 +180,7 @@ class CountingModel:
         """
         self._scored = None
         scored = []
-        first = 0
+        first = foreseen = 0
         autolearns = bool((steps["action"] & AUTOLEARN).any())
         while first < len(steps):
             classes = self.classes
@@ -188,6 +195,11 @@ class CountingModel:
                 if halt == Halt.NEW_CLASS:  # Its prediction stands; its learning comes next.
                     self._learn_new_class(job, steps[at : at + 1], labels[steps["label"][at]])
                     at += 1
+                elif halt == Halt.EMBED:
+                    if at >= foreseen:
+                        foreseen = at + EMBEDDED_AT_ONCE
+                        self.embed(tokens, self.foresee(tokens, steps[at:], labels))
+                    self.embed(tokens, [steps["message"][at]])
                 else:
                     self._attend(halt)
             if at < len(steps):  # A view would keep all the unused rows, once for each new class.
@@ -195,6 +207,43 @@ class CountingModel:
             scored.append(Scores(first, classes, proba))
             first = at
         return scored
+
+    def foresee(self, tokens: Tokens, steps: Structs, labels: list[Any]) -> list[int]:
+        """Guess which messages the first of some steps will need embedded, so as to batch that.
+
+        It changes nothing. A wrong guess only costs time, since `run` embeds what it still lacks.
+        """
+        trial = steps[:EMBEDDED_AT_ONCE].copy()
+        trial["action"] |= FORESEE
+        trial["undoes"] = -1
+        self.run(tokens, trial, labels.copy())
+        return sorted({*trial["message"][trial["receipt"] > 0].tolist()})
+
+    def embed(self, tokens: Tokens, messages: list[int]) -> None:
+        """Give some messages their signs, if they lack them. Any thread may, with no lock."""
+        if missing := [message for message in messages if tokens.lacks_signs(message)]:
+            texts = list(map(tokens.text_to_embed, missing))
+            for message, found in zip(missing, self.embedder().signs_of_all(texts), strict=True):
+                tokens.set_signs(message, found)
+
+    def embedder(self) -> Embedder:
+        """The model that `settings.embedding` names. The first call loads it, or raises."""
+        return load_embedder(str(self.settings.embedding), self.settings.embedding_digest)
+
+    def misfits(self, tokens: Tokens, are_learned: Iterable[object]) -> dict[int, str]:
+        """Say why some of a batch's vectors are refused: the first one learned fixes the length."""
+        lengths = [vector_length(tokens.signs_of(i)) for i in range(tokens.messages)]
+        known = {length for length in set(lengths) if signs.knows_length(self.table.arrays, length)}
+        is_fixed = self.table.head["group_vocabulary"][SIGNS] > 0
+        refusals = {}
+        for i, (length, is_learned) in enumerate(zip(lengths, are_learned, strict=False)):
+            if length and is_learned and not is_fixed:
+                known.add(length)
+                is_fixed = True
+            if length and is_fixed and length not in known:
+                words = f"has {length} numbers, but the model has learned vectors of another length"
+                refusals[i] = f"{self.settings.embedding_field} {words}"
+        return refusals
 
     def run_labels(
         self, tokens: Tokens, labels: Sequence[Hashable], action: int, values: Floats = ALL_ONES
@@ -206,6 +255,9 @@ class CountingModel:
         if len(labels) != tokens.messages:
             raise InputError(f"{tokens.messages} messages came with {len(labels)} labels")
         steps, distinct = make_steps(labels, action)
+        if self.settings.embedding_field:
+            for i, refusal in self.misfits(tokens, steps["action"] & LEARN).items():
+                raise InputError(f"row {i + 1}: {refusal}")
         if action & LEARN:
             counts = np.bincount(steps["label"], minlength=1)[1:].tolist()
             self._admit(dict(zip(distinct[1:], counts, strict=True)))
@@ -244,6 +296,7 @@ class CountingModel:
             label = self._names.find(label)
             self._admit({label: 1})
         if label not in self._columns:
+            self.embed(message, [0])  # If that fails, no empty class is left behind.
             self._add_class(label)
         self._one(message, values, LEARN, self._columns[label], 0.0, copies)
         receipt: float = self._receipt[0]
@@ -407,6 +460,8 @@ class CountingModel:
         at = 0
         while not at:
             at, halt = self._run(self.table.arrays, job, 0, self._scores)  # type: ignore[arg-type]
+            if halt == Halt.EMBED:
+                self.embed(message, [0])
             if halt:
                 self._action[0] = action
                 self._attend(halt)

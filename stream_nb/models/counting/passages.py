@@ -19,6 +19,7 @@ from stream_nb.models.counting.arrays import (
     PASSAGE_VIEWS,
     PIECE_STAGE,
     PLAIN,
+    SIGN_STAGE,
     SUMS,
     WORD_STAGE,
     WORDS,
@@ -59,7 +60,8 @@ def uncover(t: Counters, logits: Floats) -> None:
     lead -= blend.of_class(t, WORD_STAGE, PASSAGE_VIEWS, size, rival)
     lead -= math.log(known(t, WORDS) / length)  # It is the best of about so many passages.
     lead -= LEAST_MARGIN + YOUNG_MARGIN / math.sqrt(t.blend[0].steps + 1) + t.blend[0].margin
-    of_text = t.work[LOGITS + (PIECE_STAGE if head.stage_ran[PIECE_STAGE] else WORD_STAGE)]
+    last = PIECE_STAGE if head.stage_ran[PIECE_STAGE] else WORD_STAGE
+    of_text = t.work[LOGITS + (SIGN_STAGE if head.stage_ran[SIGN_STAGE] else last)]
     lead += min(odds - (of_text[spam] - of_text[rival]), 0.0)  # Fields, a tenant or a prior vouch.
     head.passage_lead = lead
     if PASSAGE_STEEPNESS * min(lead, 1.0) > odds:

@@ -1,7 +1,7 @@
 """Kernels that lay a message's features out in `Counters.message`, and find their rows.
 
-The groups follow each other: FIELDS, WORDS, TENANT, then the three of pieces. Fields and words are
-always read. The others cost more, and are read only when they are needed.
+The groups follow each other: FIELDS, WORDS, TENANT, the three of pieces, then SIGNS. Fields and
+words are always read. The others cost more, and are read only when they are needed.
 """
 
 from typing import Any
@@ -20,6 +20,7 @@ from stream_nb.models.counting.arrays import (
     PLACE,
     ROW,
     SHAPES,
+    SIGNS,
     TENANT,
     WORDS,
     Counters,
@@ -27,6 +28,7 @@ from stream_nb.models.counting.arrays import (
 )
 from stream_nb.models.counting.cells import AHEAD, as_key, find_row
 from stream_nb.models.counting.tuning import ENOUGH_WORDS
+from stream_nb.text.signs import SIGN_TOKENS
 from stream_nb.text.tokens import Tokens
 
 UNREAD = -1
@@ -76,6 +78,7 @@ def most_features(tokens: Tokens, message: int) -> tuple[int, int]:
         scored_only *= 2
     lead_start, lead_end = run_of(tokens.lead_bounds, message)
     most += 3 * pieces.most_pieces(lead_end - lead_start)
+    most += SIGN_TOKENS + 1 if len(tokens.sign_bounds) else 0
     most += 2 * SIGNATURES + REPORTER_MARKERS
     scratch = pieces.SEEN_SLOTS + SIGNATURES * FEATURES_IN_A_SIGNATURE
     return most + scratch, most - scored_only
@@ -88,7 +91,7 @@ def read_shared(t: Counters, tokens: Tokens, message: int) -> None:
     words = t.spans[WORDS]
     start, end = run_of(tokens.field_bounds, message)
     fields.counted_end = fields.end = end - start
-    fields.known_end = _look_up(t, tokens.fields[start:], 0, fields.end, 0)
+    fields.known_end = look_up(t, tokens.fields[start:], 0, fields.end, 0)
 
     start, end = run_of(tokens.bounds, message)
     words.start = words.end = fields.end
@@ -99,10 +102,10 @@ def read_shared(t: Counters, tokens: Tokens, message: int) -> None:
     )
     while words.end < all_end and known(t, WORDS) < ENOUGH_WORDS:
         onward = tokens.hashes[start + words.end - words.start :]
-        words.known_end = _look_up(t, onward, words.end, stop, words.known_end)
+        words.known_end = look_up(t, onward, words.end, stop, words.known_end)
         words.end = stop
         stop = min(stop + _STRIDE, all_end)
-    t.spans[TENANT].end = t.spans[FOLDED_PIECES].end = UNREAD
+    t.spans[TENANT].end = t.spans[FOLDED_PIECES].end = t.spans[SIGNS].end = UNREAD
 
 
 @helper
@@ -128,7 +131,7 @@ def read_tenant(t: Counters, tenant: int) -> None:
     span.counted_end = copies + words.counted_end
     span.end = copies + words.end
     span.known_start = at = copies
-    span.known_end = _look_up(t, keys[copies : span.end], copies, span.end, copies)
+    span.known_end = look_up(t, keys[copies : span.end], copies, span.end, copies)
     for i in range(words.end):
         t.message[PLACE, at] = t.message[ROW, i]
         at += t.message[ROW, copies + i] >= 0
@@ -151,7 +154,7 @@ def read_pieces(t: Counters, job: Job, message: int) -> None:
         span = t.spans[group]
         span.start = span.known_start = start
         span.end = span.counted_end = start + count
-        span.known_end = _look_up(t, keys[start : span.end], start, span.end, start)
+        span.known_end = look_up(t, keys[start : span.end], start, span.end, start)
         start = span.end
 
 
@@ -170,7 +173,7 @@ def known_share(t: Counters) -> float:
 
 
 @helper
-def _look_up(t: Counters, onward: Hashes | Indices, start: int, end: int, known_end: int) -> int:
+def look_up(t: Counters, onward: Hashes | Indices, start: int, end: int, known_end: int) -> int:
     """Lay the first hashes of `onward` out from `start` to `end`, and return the new `known_end`.
 
     The hashes after those are only fetched ahead: they are the next message's.

@@ -18,7 +18,14 @@ from stream_nb.settings import ModelSettings
 from stream_nb.settings.model import RECIPE
 from stream_nb.state.packet import Packet, in_range, require, validating
 
-_FEATURE_SETTINGS = ("variant", "ngrams", "stop_words", "mail")
+_FEATURE_SETTINGS = (
+    "variant",
+    "ngrams",
+    "stop_words",
+    "mail",
+    "embedding_digest",
+    "embedding_field",
+)
 """The settings that decide which features a text has."""
 _BY_CLASS = ("learned", "autolearned", "messages")
 
@@ -69,15 +76,23 @@ def settings_of(state: Packet, wanted: ModelSettings | None = None) -> ModelSett
 
 
 def differences(stored: ModelSettings, wanted: ModelSettings) -> dict[str, str]:
-    """The settings that a user can state and that differ, each with a sentence that says how."""
+    """The settings that a user can state and that differ, each with a sentence that says how.
+
+    An embedding is known by its weights, whatever it is called.
+    """
     there, here = (
-        settings.as_dict() | {"ngrams": settings.longest_ngram} for settings in (stored, wanted)
+        msgspec.structs.asdict(settings) | {"ngrams": settings.longest_ngram}
+        for settings in (stored, wanted)
     )
-    return {
+    how = {
         name: f"{name} is {there[name]!r} there, and {here[name]!r} here"
         for name in there
-        if there[name] != here[name] and name != "recipe"
+        if there[name] != here[name] and name not in ("recipe", "embedding")
     }
+    if "embedding_digest" in how:
+        names = f"{stored.embedding!r} there, and {wanted.embedding!r} here"
+        how["embedding_digest"] = f"the embedding has other weights: it is {names}"
+    return how
 
 
 def refuse_other_features(stored: ModelSettings, wanted: ModelSettings) -> None:

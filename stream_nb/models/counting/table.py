@@ -306,7 +306,8 @@ class Table:
     def _index(self) -> None:
         """Fill the free slots from the rows, none of which is emptied."""
         self.head["vocabulary"] = cells.index_rows(self.arrays.slots, self.keys)
-        self.head["group_vocabulary"] = np.bincount(np.minimum(self.tags, TENANT), minlength=GROUPS)
+        groups = np.where(self.tags < GROUPS, self.tags, TENANT)
+        self.head["group_vocabulary"] = np.bincount(groups, minlength=GROUPS)
 
     def _grow(self, tokens: int) -> None:
         """Add half as many rows again, or as many more as the slots for those can serve."""

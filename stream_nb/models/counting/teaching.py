@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_nb.jit.compiler import helper
 from stream_nb.jit.types import Floats
-from stream_nb.models.counting import campaigns, reading, reporters
+from stream_nb.models.counting import campaigns, reading, reporters, signs
 from stream_nb.models.counting import lesson as lessons
 from stream_nb.models.counting.arrays import (
     ADAPTIVE,
@@ -19,6 +19,7 @@ from stream_nb.models.counting.arrays import (
     PLAIN,
     ROW,
     SHAPES,
+    SIGNS,
     TENANT,
     WEIGHTED,
     Counters,
@@ -29,6 +30,7 @@ from stream_nb.models.counting.cells import (
     change,
     dismiss_if_empty,
     find_row,
+    group_of,
     move_level,
     touch,
 )
@@ -45,13 +47,15 @@ def teach(
 ) -> None:
     """Add the message at hand to a class's counters or, with a `sign` of -1, subtract it."""
     tenant = reading.tenant_of(job.tokens, message)
-    if lesson & lessons.WITH_PIECES and not lesson & lessons.PRIVATE:
+    if lessons.counts_pieces(lesson):
         reading.read_pieces(t, job, message)
+        if t.head[0].has_embedding:
+            signs.read(t, job, message)
     if tenant and lesson & lessons.WITH_TENANT:
         reading.read_tenant(t, tenant)
     values = job.values[job.tokens.bounds[message] : job.tokens.bounds[message + 1]]
     for part in range(_PARTS if reporter or lesson & lessons.REPORTED else _SIGNATURES):
-        group = min(part, TENANT)
+        group = group_of(part)
         start, end = _counted(t, part, lesson, tenant, reporter)
         if start == end:
             continue
@@ -77,7 +81,7 @@ def teach(
 @helper
 def _counted(t: Counters, part: int, lesson: int, tenant: int, reporter: int) -> tuple[int, int]:
     """Which of the features in `t.message` a lesson counts, of one part."""
-    span = t.spans[min(part, TENANT)]
+    span = t.spans[group_of(part)]
     is_report = lesson & lessons.REPORTED != 0
     if part == _REPORTER:
         if not reporter or lesson == lessons.COPY:
@@ -90,6 +94,9 @@ def _counted(t: Counters, part: int, lesson: int, tenant: int, reporter: int) ->
             return 0, 0
         start = campaigns.read_signatures(t, speaker) + reading.SIGNATURES * (part - _SIGNATURES)
         return start, start + reading.SIGNATURES
+    if part == SIGNS:
+        is_counted = t.head[0].has_embedding and lessons.counts_pieces(lesson)
+        return (span.start, span.end) if is_counted else (0, 0)
     if part >= TENANT and not tenant:
         return 0, 0
     if part == _LEANING:

@@ -12,23 +12,27 @@ import numpy as np
 
 SURE = 0.98
 """At this probability, an answer needs no pieces, and a label teaches none. They are many."""
+SURE_WITHOUT_SIGNS = 0.95
+"""At this probability, an answer needs no embedding, which is costlier still."""
+YOUNG_FOR_SIGNS = 32
+"""Until a class has so many labels, each teaches its embedding, however sure the words are."""
 SURE_FOR_TENANTS = 0.998
 """At this probability, an answer needs no tenant's layer, and a label adds nothing to one."""
 ENOUGH_WORDS = 400
 """Features that are only scored are read until so many are known. Such a text is not hidden."""
 
-# Views. The arrays go by group: words, folded pieces, cased pieces, shapes, fields, tenant.
+# Views. The arrays go by group: words, folded pieces, cased pieces, shapes, fields, tenant, signs.
 
-PLAIN_ALPHA = np.array([0.045, 0.07, 0.07, 0.035, 2.0, 0.8])
+PLAIN_ALPHA = np.array([0.045, 0.07, 0.07, 0.035, 2.0, 0.8, 0.06])
 """Smooths a token's plain counts."""
-BLANK_BALLOT = np.array([0.9, 0.45, 0.45, 0.45, 0.8, 1.2])
+BLANK_BALLOT = np.array([0.9, 0.45, 0.45, 0.45, 0.8, 1.2, 1.0])
 """The weighted count that a token's vote starts from, shared out among the classes."""
-RARITY = np.array([0.55, 1.2, 1.2, 1.2, 2.0, 0.6])
+RARITY = np.array([0.55, 1.2, 1.2, 1.2, 2.0, 0.6, 2.0])
 """Shrinks the purity of a token that has few counts."""
 VARIETY_CAUTION = 1.8
 """Scales how RARITY grows with the number of classes, since a rare token then looks pure more
 easily."""
-EXTRA_LENGTH = np.array([3.0, 3.0, 3.0, 3.0, 0.0, 0.0])
+EXTRA_LENGTH = np.array([3.0, 3.0, 3.0, 3.0, 0.0, 0.0, 0.0])
 """Added to the number of known tokens, so that a very short text is not too sure."""
 MARGINAL = 200
 """A thin class is marginal if the largest class has over so many times its labels."""
@@ -42,6 +46,8 @@ FIRST_GAINS = np.array(
         *(0.055, 0.75, 1.4),  # Folded pieces.
         *(0.06, 0.85, 1.4),  # Cased pieces.
         *(0.16, 2.2, 4.0),  # Shapes.
+        0.7,  # The blend so far.
+        *(0.15, 3.0, 2.0),  # Signs.
         1.0,  # The blend so far.
         *(0.7, 0.3, 0.3),  # Fields.
         1.05,  # The blend so far.
@@ -50,9 +56,9 @@ FIRST_GAINS = np.array(
     ]
 )
 """The gain that each view starts from."""
-GAIN_RATES = np.array([0.1, 0.65, 0.3, 0.8])
+GAIN_RATES = np.array([0.1, 0.65, 0.2, 0.3, 0.8])
 """How fast the gains of its views learn, for each stage."""
-CARRIED_RATES = np.array([0.25, 0.1, 0.03])
+CARRIED_RATES = np.array([0.25, 0.1, 0.1, 0.03])
 """How fast the gain of the blend so far learns, for each stage after the first."""
 BIAS_RATE = 0.22
 SLOPE_RATE = 0.25
@@ -63,9 +69,9 @@ RUN = 32
 """So many labels of one class in a row still count as mixed."""
 RETURNS = 2
 """Labels must come back to an earlier class this often for the blend to be trusted."""
-YOUNG_GAINS = np.array([0.3, 0.25, 0.25, 0.25, 0.6, 0.6])
+YOUNG_GAINS = np.array([0.3, 0.25, 0.25, 0.25, 0.6, 0.6, 0.2])
 """By group, the gain of its plain view while the blend has too few labels to be trusted."""
-ONE_SIDED_GAINS = np.array([1.0, 0.0, 0.0, 0.0, 1.0, 1.0])
+ONE_SIDED_GAINS = np.array([1.0, 0.0, 0.0, 0.0, 1.0, 1.0, 0.2])
 """By group, the gain of its plain view while the labels are one-sided. The pieces that were counted
 are then no fair sample."""
 

@@ -48,7 +48,7 @@ class Stage:
 
 class Blend:
     def __init__(self):
-        gains = np.split(tuning.FIRST_GAINS, [3, 13, 17])
+        gains = np.split(tuning.FIRST_GAINS, [3, 13, 17, 21])
         self.stages = [Stage(number, first) for number, first in enumerate(gains)]
         self.noise = np.zeros(0)
         self.steps = self.usual_size = self.usual_share = self.margin = 0
