@@ -15,7 +15,7 @@ from tests.models.twin.traffic import Traffic
 from tests.streams import wordy
 
 BRANCHES = {
-    *("stage 0", "stage 1", "stage 2", "stage 3"),
+    *("stage 0", "stage 1", "stage 3", "stage 4"),
     *("words alone", "shapes alone", "layer not needed", "enough words"),
     *("only class", "young blend", "one-sided blend", "marginal class"),
     *("tempered", "familiar stretch"),
