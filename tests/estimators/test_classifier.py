@@ -9,6 +9,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
+from msgspec.structs import asdict
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -49,9 +50,10 @@ def test_every_export_exists():
 
 
 def test_the_keywords_are_the_settings_with_their_defaults():
-    defaults = {**ModelSettings().as_dict(), **DecisionSettings().as_dict()}
+    defaults = asdict(ModelSettings()) | asdict(DecisionSettings())
     defaults |= {"feature_fields": defaults.pop("feature_field"), "text_fields": ()}
     defaults.pop("recipe", None)
+    defaults.pop("embedding_digest")
     defaults.pop("columns", None)
     expected = {name: None if value in ({}, ()) else value for name, value in defaults.items()}
     assert TextClassifier()._get_params() == expected
