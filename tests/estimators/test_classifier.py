@@ -9,9 +9,9 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
-from msgspec.structs import asdict
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import asdict
 
 import stream_nb
 from stream_nb import TextClassifier
