@@ -27,6 +27,7 @@ BENCHMARKS = {
     "python.batch": python.batch,
     "python.one": python.one_by_one,
     "python.estimators": python.estimators,
+    "python.stream": python.stream,
     "commands.start": commands.start,
     "commands.files": commands.files,
     "commands.shapes": shapes.shapes,
