@@ -3,22 +3,17 @@
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-import xxhash
-
 from stream_nb.errors import SettingsError
 from stream_nb.local import objects
 from stream_nb.local.app import LocalApp
+from stream_nb.local.feeding import feed
 from stream_nb.local.objects import Record, Result
 from stream_nb.local.seeding import read_seed
 from stream_nb.local.sinks import LogSink
-from stream_nb.messages import Records
-from stream_nb.models.counting.arrays import LEARN, PREDICT
-from stream_nb.runtime import StreamTask
 from stream_nb.settings import (
     Config,
     DecisionSettings,
@@ -31,7 +26,6 @@ from stream_nb.settings import (
 )
 from stream_nb.settings.config import user_settings
 from stream_nb.settings.records import RECORD_FORMATS
-from stream_nb.state.progress import Progress
 
 _GROUPS = (
     StateSettings,
@@ -108,7 +102,7 @@ class Stream:
         """
         written = None if position is None else objects.position_as_json(position)
         records = objects.as_records(objects.as_list(batch), self._app.task.decoder)
-        return self._app.transact(partial(_process, records, written))
+        return self._app.transact(partial(feed, records, written))
 
     def close(self) -> None:
         """Take a snapshot, and release the folder. A second call does nothing."""
@@ -131,42 +125,3 @@ def _config(**settings: Any) -> Config:
     if config.input.format not in (None, "jsonl", *RECORD_FORMATS):
         raise SettingsError(f"the format of a record is one of {', '.join(RECORD_FORMATS)}")
     return config
-
-
-def _process(
-    records: Records, position: str | None, task: StreamTask, progress: Progress
-) -> list[Result]:
-    """Take a batch through the task, in parts that the engine can take."""
-    name = _name_of(records, position or f"entry {progress.entry}")
-    is_repeat = name == progress.last_batch
-    records = replace(records, source=name)
-    results: list[Result] = []
-    while (start := len(results)) < len(records.values):
-        part = records.sliced(start, start + task.engine.batch_limit)
-        results += _answer_again(part, task) if is_repeat else _answer(part, task)
-    if position:
-        progress.position = position
-        progress.last_batch = name if results else progress.last_batch
-    return results
-
-
-def _name_of(records: Records, place: str) -> str:
-    """A hash of a batch and its place in the queue, which starts the id of a message without one.
-
-    So such a message has the same id when its batch comes again, and is known as any other is.
-    """
-    name = xxhash.xxh3_64(place.encode())
-    name.update(b"\n".join([b"", *filter(None, records.values)]))
-    return name.hexdigest()
-
-
-def _answer(records: Records, task: StreamTask) -> list[Result]:
-    return objects.results(records, task.handle(records, PREDICT | LEARN))
-
-
-def _answer_again(records: Records, task: StreamTask) -> list[Result]:
-    """Answer the last batch once more, and change nothing: not even its labels are played again."""
-    messages = replace(task.decoder.decode(records), late=[])
-    outcome = task.engine.process(task.engine.prepare(records, messages, PREDICT))
-    results = objects.results(records, outcome)
-    return [result if "error" in result else result | {"status": "repeated"} for result in results]

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import msgspec
 import orjson
 
 from stream_nb.errors import InputError, Problem, Reason
@@ -29,13 +28,13 @@ def as_records(batch: list[Record], decoder: Decoder) -> Records:
     """Write each record as the bytes that a file would have. One that cannot be gets a problem."""
     values = []
     problems = Problems()
-    for index, record in enumerate(batch):
+    for record in batch:
         try:
             values.append(record if type(record) is bytes else _as_bytes(record, decoder))
         except (TypeError, ValueError) as error:
-            values.append(b"")
             words = f"the record cannot be read: {error.__cause__ or error}"
-            problems[index] = Problem(Reason.MALFORMED, words)
+            problems[len(values)] = Problem(Reason.MALFORMED, words)
+            values.append(b"")
     return Records(values, range(len(values)), problems=problems)
 
 
@@ -55,10 +54,7 @@ def position_as_json(position: object) -> str:
 def results(records: Records, outcome: Outcome) -> list[Result]:
     """Give each record its answer, or its id and what became of it, or its error."""
     messages = outcome.messages
-    found: list[Result] = msgspec.json.decode(b"[%b]" % b",".join(outcome.answers))
-    for answer in found:
-        del answer["partition"]
-        del answer["offset"]
+    found: list[Result] = outcome.answers
     for index in outcome.autolearned.nonzero()[0].tolist():
         found[index]["autolearned"] = True
     if len(found) < len(messages.ids):

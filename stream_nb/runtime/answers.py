@@ -1,11 +1,13 @@
-"""Answers as JSON.
+"""Answers as JSON, or as the dicts that it would be read into.
 
 orjson writes each column of numbers in one call, and a template puts each answer together.
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import orjson
 from numpy.typing import NDArray
@@ -23,6 +25,10 @@ class Verdicts(NamedTuple):
     labels: list[str | None]
     unsure: NDArray[np.bool_]
     familiarity: Floats | None = None
+
+
+Writer = Callable[[Verdicts, int, Mapping[str, Any]], list[Any]]
+"""`encode`, or `as_dicts`."""
 
 
 def most_at_once(classes: int) -> int:
@@ -56,6 +62,28 @@ def encode(verdicts: Verdicts, partition: int, columns: Mapping[str, Any]) -> li
             cells.append(_cells(values))
     template = b"{%b}" % b",".join(fields)
     return list(map(template.__mod__, zip(*cells, strict=False)))
+
+
+def as_dicts(verdicts: Verdicts, _: int, columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Do as `encode` does, for a Python caller, who is told no partition and no offset."""
+    classes, proba, labels, unsure, familiarity = verdicts
+    by_class = _rows(dict(zip(map(str, classes), proba.T.tolist(), strict=True)), len(proba))
+    fields = {"id": columns["id"], "label": labels, "proba": by_class, "unsure": unsure.tolist()}
+    if familiarity is not None:
+        fields["familiarity"] = familiarity.round(2).tolist()
+    for name, values in columns.items():
+        if name not in ("id", "offset"):  # These may be fragments of JSON.
+            fields[name] = msgspec.json.decode(orjson.dumps(values))
+    return _rows(fields, len(proba))
+
+
+def _rows(columns: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
+    """Turn columns into dicts, with no list or tuple for a row, which would set off collections."""
+    rows = list(map(dict.copy, repeat(dict.fromkeys(columns), count)))
+    for name, values in columns.items():
+        for row, value in zip(rows, values, strict=True):
+            row[name] = value
+    return rows
 
 
 def _cells(values: Any) -> Iterable[bytes]:

@@ -10,6 +10,7 @@ from stream_nb.jit.types import Indices
 from stream_nb.labels import FirstLabels, Plan
 from stream_nb.messages import Messages, Records, Rejection
 from stream_nb.models.counting.steps import Scores
+from stream_nb.runtime.answers import Writer, encode
 from stream_nb.runtime.disputers import Disputers
 from stream_nb.runtime.shares import Offers, Scanning
 
@@ -27,6 +28,7 @@ class Batch:
     scanning: Scanning
     offers: Offers = field(default_factory=Offers)
     """More tokenising that whoever waits for it may help with, and None once the model starts."""
+    write: Writer = encode
 
 
 @dataclass(slots=True)
@@ -38,8 +40,8 @@ class Outcome:
     """The index of each answer's record."""
     partition: int = 0
     """The number of the stream task that has the messages."""
-    answers: list[bytes] = field(default_factory=list)
-    """Each as JSON."""
+    answers: list[Any] = field(default_factory=list)
+    """Each as JSON, unless the batch has another way to `write` them."""
     contents: list[Any] = field(default_factory=list)
     """Each message as the model has read it. A raw mail has become a `ParsedMail`."""
     verdicts: NDArray[np.object_] = field(default_factory=lambda: np.zeros(0, object))

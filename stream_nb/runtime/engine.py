@@ -178,7 +178,7 @@ class Engine:
 
     def _prepare_again(self, batch: Batch) -> Batch:
         again = self.prepare(batch.records, batch.messages, batch.action, batch.plan.store)
-        return replace(again, offers=batch.offers)
+        return replace(again, offers=batch.offers, write=batch.write)
 
     def _resolve_and_carry_out(self, batch: Batch, resolve: Callable[[Plan], None]) -> Outcome:
         """`resolve` adds the late labels to a plan, which then calls for their kept messages.
@@ -281,4 +281,4 @@ class Engine:
             )
             if self.model.settings.variant == "adaptive":
                 verdicts = verdicts._replace(familiarity=familiarity[steps[part]])
-            outcome.answers += answers.encode(verdicts, batch.records.partition, columns)
+            outcome.answers += batch.write(verdicts, batch.records.partition, columns)
