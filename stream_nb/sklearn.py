@@ -35,6 +35,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         The model, as for `stream_nb.TextClassifier`.
     text_fields, feature_fields, tenant_field
         What the columns of a data frame mean, as for `stream_nb.TextClassifier`.
+    embedding, embedding_field
+        A sentence-embedding model, or the column that already holds each text's vector, as for
+        `stream_nb.TextClassifier`.
     loss, threshold
         How `predict` chooses a label, as for `stream_nb.TextClassifier`. Where every label misses
         its threshold, it gives the likeliest.
@@ -70,6 +73,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         text_fields: Collection[str] | None = None,
         feature_fields: Collection[str] | None = None,
         tenant_field: str | None = None,
+        embedding: str | None = None,
+        embedding_field: str | None = None,
         max_tokens: int | None = None,
         half_life: int | None = None,
         loss: Loss | None = None,
@@ -85,6 +90,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.text_fields = text_fields
         self.feature_fields = feature_fields
         self.tenant_field = tenant_field
+        self.embedding = embedding
+        self.embedding_field = embedding_field
         self.max_tokens = max_tokens
         self.half_life = half_life
         self.loss = loss

@@ -17,6 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 import stream_nb
 from stream_nb.errors import SettingsError
 from stream_nb.sklearn import TextClassifier
+from tests import vectors
 
 TEXTS = [
     f"{words} {n}" for n in range(20) for words in ("win a prize", "lunch at noon", "reset it")
@@ -141,3 +142,21 @@ def test_only_a_class_that_was_never_learned_has_an_infinite_log(variant):
     assert (logs[:, 0] == -np.inf).all()
     assert np.isfinite(logs[:, 1:]).all()
     assert np.exp(logs) == pytest.approx(model.predict_proba(texts))
+
+
+def test_an_embedding_routes_texts_that_share_no_word_with_the_learned_ones():
+    texts, labels = zip(*vectors.TICKETS, strict=True)
+    model = clone(TextClassifier(embedding=vectors.MODEL)).fit(texts[:3], labels[:3])
+    model.partial_fit(texts[3:], labels[3:])
+    copy = pickle.loads(pickle.dumps(model))
+    assert copy.predict(list(vectors.REWORDED)).tolist() == list(vectors.REWORDED.values())
+    with pytest.raises(SettingsError, match="embedding"):
+        model.set_params(embedding=None).partial_fit(texts, labels)
+
+
+def test_a_frames_column_of_vectors_is_evidence():
+    frame = pd.DataFrame(vectors.with_vectors(150))
+    frame["vector"] = frame["vector"].map(np.float32)
+    model = TextClassifier(embedding_field="vector")
+    assert cross_val_score(model, frame, frame["label"], cv=3).mean() > 0.9
+    assert cross_val_score(TextClassifier(), frame["text"], frame["label"], cv=3).mean() < 0.5
