@@ -110,11 +110,15 @@ def _on_files(config: Config, seed: "Packet | None", stop: Stop, http: "HttpApp 
     from stream_nb.local import resuming
     from stream_nb.local.app import LocalApp
     from stream_nb.local.checkpoints import with_stored_settings
+    from stream_nb.runtime import Monitor
     from stream_nb.sources import open_source
 
     config = with_stored_settings(config)  # They may name columns to read.
     opening = (open_source(path, config.reading) for path in stream.input)
+    monitor = http.stats if http else Monitor()
+    monitor.awaits_input = True
     for source in stop.until(opening):  # Opening a pipe waits for its first line.
+        monitor.awaits_input = False
         if source.settings.text_field and not config.input.text_field:
             source.resources.close()
             # A stream's messages have a fixed form. Its first lines are too few to change that.
@@ -124,7 +128,7 @@ def _on_files(config: Config, seed: "Packet | None", stop: Stop, http: "HttpApp 
             )
         with (
             source,
-            LocalApp(for_sources(config, [source]), seed, http.stats if http else None) as app,
+            LocalApp(for_sources(config, [source]), seed, monitor) as app,
             http.learner.beside(app) if http else nullcontext(),
         ):
             batches = stop.until(source.batches)

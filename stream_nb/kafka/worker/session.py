@@ -351,6 +351,10 @@ class Session:
         )
         with suppress(Interrupted):
             recovery.run(self._caches)
+            checkpoints = self._model_store.checkpoints
+            self._monitor.reassigned(
+                [p for p in assigned if checkpoints[p].owner == self._context.worker]
+            )
             self._rereading.refresh()
             if any(checkpoint.has_schemas for checkpoint in self._model_store.checkpoints):
                 self._rereading.decoders.load_schemas()
