@@ -7,7 +7,22 @@ import pytest
 
 DESKTOP = {"viewport": {"width": 1200, "height": 900}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
+SCREENS = {
+    "laptop": {"viewport": {"width": 1280, "height": 800}},
+    "phone": {"viewport": {"width": 390, "height": 720}, "has_touch": True},
+}
 
+_IS_IN_SIGHT = """element => {
+    const { left, right, top, bottom } = element.getBoundingClientRect();
+    return [top + 2, bottom - 2].every((y) =>
+        element.contains(document.elementFromPoint((left + right) / 2, y)));
+}"""
+_CLIPPED = """() => [...document.querySelectorAll("body *")].filter((element) => {
+    const { left, right } = element.getBoundingClientRect();
+    const spills = element.clientWidth && element.scrollWidth > element.clientWidth + 1;
+    const isBox = element.matches("input, textarea");
+    return element.checkVisibility() && (left < 0 || right > innerWidth || (spills && !isBox));
+}).map((element) => element.outerHTML.slice(0, 120))"""
 _QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -47,6 +62,16 @@ def watched(browser, device=DESKTOP):
     finally:
         page.close()
     assert not errors
+
+
+def is_in_sight(locator):
+    """Whether an element is in the viewport from its top to its bottom, and nothing covers it."""
+    return locator.evaluate(_IS_IN_SIGHT)
+
+
+def clipped(page):
+    """The elements that reach past the sides of the viewport, or whose content is cut at theirs."""
+    return page.evaluate(_CLIPPED)
 
 
 @pytest.fixture

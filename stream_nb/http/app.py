@@ -63,13 +63,7 @@ class HttpApp:
         self._intake = Intake(config.reading, self.stats)
         self.learner = Learner(self._intake, self.stats)
         self._predictor = Predictor(self._intake, self.stats)
-        self._dashboard = Dashboard(
-            self.stats,
-            self._intake,
-            self._predictor,
-            self.learner,
-            keeps_text=config.state.window_days > 0,
-        )
+        self._dashboard = Dashboard(config, self.stats, self._intake, self._predictor, self.learner)
         self._guard = Guard(listener, config.http.http_max_bytes)
         self._routes = self._api_routes() | self._page_routes()
 
@@ -130,11 +124,19 @@ class HttpApp:
         }
 
     def _page_routes(self) -> dict[str, Route]:
-        label = partial(_answer_on_a_thread, self._dashboard.label)
-        explain = partial(_answer_on_a_thread, self._dashboard.explain)
+        dashboard = self._dashboard
+        calls = {
+            "/unsure/explain": (Access.READ, dashboard.explain_row),
+            "/unsure/label": (Access.TEACH, dashboard.label_row),
+            "/form/fields": (Access.READ, dashboard.read_fields),
+            "/window/label": (Access.TEACH, dashboard.label_message),
+            "/window/show": (Access.TEACH, dashboard.show),
+            "/window/count": (Access.TEACH, dashboard.count_labels),
+            "/window/retract": (Access.TEACH, dashboard.retract),
+        }
         routes = {
-            "/unsure/label": Route("POST", Access.TEACH, label),
-            "/unsure/explain": Route("POST", Access.READ, explain),
+            path: Route("POST", access, partial(_answer_on_a_thread, work))
+            for path, (access, work) in calls.items()
         }
         for name in (file.name for file in _STATIC.iterdir()):
             if PurePath(name).suffix in _TYPES:
@@ -150,12 +152,14 @@ class HttpApp:
         return _respond(generate_latest(self.stats.metrics.registry), kind=CONTENT_TYPE_LATEST)
 
     async def _status(self, request: Request) -> Response:
-        held = QueryParams(request.query).get("hold", "").split(",")
+        query = QueryParams(request.query)
+        held = list(filter(None, query.get("hold", "").split(",")))
+        kind = query.get("kind") or None
         can_teach = request.access is Access.TEACH
         # Not on the default executor: a busy engine can tie up all of its threads.
-        return _respond(await run_in_threadpool(self._dashboard.status, held, can_teach))
+        return _respond(await run_in_threadpool(self._dashboard.status, held, kind, can_teach))
 
-    async def _openapi(self, _: Request) -> Response:
+    async def _openapi(self, request: Request) -> Response:
         described = {
             (route.method, path): (
                 route.description,
@@ -164,7 +168,15 @@ class HttpApp:
             for path, route in self._routes.items()
             if route.description
         }
-        return _respond(orjson.dumps(openapi.document(described, self._intake.field_names)))
+        # The document is open to anyone, but the names of the classes are not.
+        label = self._own_class() if request.access >= Access.READ else None
+        return _respond(orjson.dumps(openapi.document(described, self._intake.field_names, label)))
+
+    def _own_class(self) -> str | None:
+        """A class that the model has, or must have, so that teaching it makes no new one."""
+        model = self.stats.engine.model if self.stats.engine else None
+        classes = (*model.classes, *model.settings.classes) if model else ()
+        return str(classes[0]) if classes else None
 
 
 async def _answer_in_batches(batcher: Batcher, request: Request) -> Response:

@@ -21,6 +21,7 @@ class Access(IntEnum):
     """Fetch what holds no data: the probes, and the pages' own files."""
     READ = 1
     TEACH = 2
+    """Give labels and commands, and have the whole window read."""
 
 
 class Refusal(StreamNBError):
@@ -54,13 +55,16 @@ class Guard:
             raise Refusal(403, "without a token, Host must be localhost or a loopback address")
         if origin is not None and origin.partition(b"://")[2].lower() != host.lower():
             raise Refusal(403, _OTHER_SITE)
+        is_from_other_site = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
+        access = Access.PUBLIC if is_from_other_site else self._access_of(headers)
         if needed is Access.PUBLIC:
-            return Access.PUBLIC
-        if headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site"):
+            return access
+        if is_from_other_site:
             raise Refusal(403, _OTHER_SITE)
-        access = self._access_of(headers) if self._tokens else Access.TEACH
+        if access is Access.PUBLIC:
+            raise Refusal(401, "send the token in a header, as Authorization: Bearer TOKEN")
         if access < needed:
-            raise Refusal(403, "this token can only read: teaching needs STREAM_NB_HTTP_TOKEN's")
+            raise Refusal(403, "this token can only read: this needs STREAM_NB_HTTP_TOKEN's")
         self._check_size(int(headers.get(b"content-length", 0)))
         return access
 
@@ -83,7 +87,7 @@ class Guard:
         for access, token in self._tokens.items():
             if scheme.lower() == b"bearer" and hmac.compare_digest(sent, token):
                 return access
-        raise Refusal(401, "send the token in a header, as Authorization: Bearer TOKEN")
+        return Access.PUBLIC if self._tokens else Access.TEACH
 
     def _check_size(self, size: int) -> None:
         if size > self._max_bytes:

@@ -3,7 +3,7 @@
 import secrets
 import threading
 import time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import orjson
@@ -16,6 +16,8 @@ from stream_nb.serde.json import JsonDeserializer
 from stream_nb.settings import ReadingConfig
 
 MAX_MESSAGES = 1000
+
+T = TypeVar("T")
 
 Values = list[bytes]
 """The messages of one request, each as JSON."""
@@ -42,6 +44,8 @@ class FieldNames(NamedTuple):
     label: str
     features: tuple[str, ...]
     tenant: str | None
+    reporter: str | None
+    trusted: str | None
 
 
 def fields_of(answer: bytes) -> dict[str, Any]:
@@ -49,12 +53,17 @@ def fields_of(answer: bytes) -> dict[str, Any]:
     return msgspec.json.decode(answer, type=dict[str, msgspec.Raw])
 
 
+def parse_body(body: bytes, kind: type[T]) -> T:
+    """Read a body of JSON as some type, or refuse its request."""
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, f"the body is not valid JSON for this route: {error}") from None
+
+
 def split_array(body: bytes) -> Values:
     """Cut a JSON array into its items, without parsing them."""
-    try:
-        items = msgspec.json.decode(body, type=list[msgspec.Raw])
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise Refusal(400, f"the body is not valid JSON: {error}") from None
+    items = parse_body(body, list[msgspec.Raw])
     if len(items) > MAX_MESSAGES:
         raise Refusal(413, f"the array has more than {MAX_MESSAGES:,} messages: split it")
     return list(map(bytes, items))
@@ -78,7 +87,10 @@ class Intake:
     def engine(self) -> Engine:
         """The live engine. Until there is one, requests are refused."""
         if not (engine := self._monitor.engine):
-            raise Refusal(503, "the model is still loading: try again")
+            reason = "the model is still loading"
+            if self._monitor.awaits_input:
+                reason = "the stream starts once the first line of its input has come"
+            raise Refusal(503, f"{reason}: try again")
         return engine
 
     @property
@@ -91,6 +103,8 @@ class Intake:
             decoder.label_field,
             model.feature_field,
             model.tenant_field,
+            self.config.input.reporter_field,
+            self.config.input.trusted_field,
         )
 
     def decode(self, requests: list[Values]) -> tuple[Records, Messages]:

@@ -15,7 +15,7 @@ import orjson
 from stream_nb.errors import Problem, StreamNBError
 from stream_nb.http.guard import Refusal
 from stream_nb.http.intake import Failure, Intake, Replies, Values, fields_of
-from stream_nb.http.unsure import Row
+from stream_nb.http.shown import Shown
 from stream_nb.kafka.clients import connect
 from stream_nb.kafka.sending import LabelSender
 from stream_nb.local.app import LocalApp
@@ -78,32 +78,44 @@ class Learner:
         """Keep the messages of several requests, and leave the event loop free meanwhile."""
         return await asyncio.to_thread(self.learn, requests)
 
-    def learn(self, requests: list[Values], row: Row | None = None) -> Replies:
-        """Keep the messages of several requests, and return a receipt for each. It blocks.
+    def learn(self, requests: list[Values]) -> Replies:
+        """Keep the messages of several requests, and return a receipt for each. It blocks."""
+        return self._keep(lambda: LearnBatch(*self._intake.decode(requests)))
 
-        With a `row`, the one request is a late label that is for that row's message alone,
-        and is trusted.
-        """
+    def label(self, message: Shown, label: str | None, author: Author) -> bytes:
+        """Keep a late label that is for one message alone. Return its receipt, or refuse."""
+
+        def batch() -> LearnBatch:
+            names = self._intake.field_names
+            late_label = {names.id: message.id, names.label: label}
+            if names.tenant and message.tenant is not None:
+                late_label[names.tenant] = message.tenant
+            records, messages = self._intake.decode([[msgspec.json.encode(late_label)]])
+            messages.only_for = dict.fromkeys(messages.late, message.fingerprint)
+            messages.authors = [author]
+            return LearnBatch(records, messages, message.partition)
+
+        (reply,) = self._keep(batch)
+        if isinstance(reply, Failure):
+            raise Refusal(400, reply.error)
+        return reply
+
+    def _keep(self, decode: Callable[[], LearnBatch]) -> Replies:
         with self._lock:
             # Until a model is there, it is not known which fields it reads.
-            if not self._teach or not self._monitor.engine:
+            if not (self._intake.engine and self._teach):
                 raise Refusal(503, "the stream is starting or stopping: try again")
-            records, messages = self._intake.decode(requests)
-            if row:
-                messages.only_for = dict.fromkeys(messages.late, row.fingerprint)
-                messages.authors = [Author(trusted=True)]
+            batch = decode()
             try:
-                receipts = self._teach(
-                    LearnBatch(records, messages, row.partition if row else None)
-                )
+                receipts = self._teach(batch)
             except (StreamNBError, OSError) as error:
                 log.error("Labels could not be kept: %s", error)
                 raise Refusal(503, f"labels cannot be kept: {error}") from None
         replies: Replies = [
             msgspec.json.encode({"id": id, **receipt})
-            for id, receipt in zip(messages.ids, receipts, strict=True)
+            for id, receipt in zip(batch.messages.ids, receipts, strict=True)
         ]
-        for index, problem in messages.errors.items():
+        for index, problem in batch.messages.errors.items():
             replies[index] = Failure(problem.words)
         return replies
 

@@ -26,7 +26,7 @@ class ClassReadings(NamedTuple):
 
 
 class Readings(NamedTuple):
-    """All the figures at one moment. `_COUNTERS` and `_GAUGES` say what each means."""
+    """All the figures at one moment. `COUNTERS` and `GAUGES` say what each means."""
 
     messages: int
     http_predictions: int
@@ -48,7 +48,7 @@ class Readings(NamedTuple):
     by_class: list[ClassReadings]
 
 
-_COUNTERS = {
+COUNTERS = {
     "messages": "Messages that the stream has taken.",
     "http_predictions": "Messages scored by /predict and /explain.",
     "labels": "Labels learned, late ones and relabels included.",
@@ -58,7 +58,7 @@ _COUNTERS = {
     "evictions": "Tokens dropped to hold the cap.",
     "drifts": "Rises in the error, or in a class's share of the verdicts, too large for chance.",
 }
-_GAUGES = {
+GAUGES = {
     "ready": "1 if the model is up to date and the input is being answered.",
     "lag": "Records in this worker's partitions that it has not read.",
     "waiting_labels": "Late labels that wait for their message.",
@@ -102,9 +102,9 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         """Yield the current readings. A figure that is None has no sample."""
         readings = self._read()
-        for name, about in _COUNTERS.items():
+        for name, about in COUNTERS.items():
             yield CounterMetricFamily(_PREFIX + name, about, getattr(readings, name))
-        for name, about in _GAUGES.items():
+        for name, about in GAUGES.items():
             yield GaugeMetricFamily(_PREFIX + name, about, getattr(readings, name))
         errors = CounterMetricFamily(_PREFIX + "errors", "Unusable records.", labels=["reason"])
         for reason, count in readings.errors.items():

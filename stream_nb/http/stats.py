@@ -2,10 +2,11 @@
 
 import threading
 import time
-from collections import deque
-from collections.abc import Hashable, Iterator
+from collections import Counter, deque
+from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,16 +19,16 @@ from stream_nb.http.unsure import UnsureQueue
 from stream_nb.jit.types import Indices
 from stream_nb.messages import Rejection
 from stream_nb.runtime import Monitor, Outcome
+from stream_nb.runtime.bursts import Bursts
 from stream_nb.runtime.disputers import Disputes
 from stream_nb.settings import StateSettings
 
 ROLLING_LABELS = 1000
 TICKS_KEPT = 300
-_PLOTTED_CLASSES = 8
+PLOTTED_CLASSES = 5
 
 
-@dataclass(slots=True)
-class Point:
+class Point(NamedTuple):
     """The figures at one tick, for the dashboard's plots."""
 
     time: float
@@ -37,8 +38,8 @@ class Point:
     unsure: float | None
     complaints: float | None
     """The number of complaints for each verdict given."""
-    mix: list[tuple[str, float | None]]
-    """The commonest verdicts, and the share of each."""
+    verdicts: Counter[str | None]
+    """The recent ones, of every class: any may be among those plotted later."""
 
 
 @dataclass(slots=True)
@@ -59,6 +60,7 @@ class StreamStats(Monitor):
         self.drift = Drift()
         self.unsure = UnsureQueue(settings.window_days)
         self.history: deque[Point] = deque(maxlen=TICKS_KEPT)
+        self.bursts = Bursts()
         self._disputes = Disputes()
         self._lock = threading.Lock()
         self._messages = 0
@@ -81,6 +83,7 @@ class StreamStats(Monitor):
             with self.engine.lock:
                 self._disputes = self.engine.rank(self._disputes.names, outcome.disputers)
         first_labels = outcome.first_labels
+        self.bursts.add(first_labels.complaints())
         with self._lock:
             self._messages += len(outcome.answered)
             self._labels += outcome.learned
@@ -123,7 +126,10 @@ class StreamStats(Monitor):
         return self._disputes
 
     def erased(self, keys: Indices) -> None:
-        self.unsure.drop(keys)
+        self.unsure.erase(keys)
+
+    def reassigned(self, stayed: Collection[int]) -> None:
+        self.unsure.keep_only(stayed)
 
     def committed(self, seconds: float) -> None:
         self.metrics.commit_seconds.observe(seconds)
@@ -156,6 +162,18 @@ class StreamStats(Monitor):
             by_class=self._by_class(total, recent),
         )
 
+    def plotted(self, classes: list[str]) -> list[dict[str, Any]]:
+        """Return the plots' points. Each has the shares of the classes now said most."""
+        points = [point._asdict() for point in list(self.history)]
+        latest = points[-1]["verdicts"] if points else Counter()
+        commonest = sorted(classes, key=latest.__getitem__, reverse=True)[:PLOTTED_CLASSES]
+        names = [name for name in classes if name in commonest]
+        for point in points:
+            verdicts = point.pop("verdicts")
+            total = verdicts.total()
+            point["mix"] = [(name, verdicts[name] / total) for name in names if total]
+        return points
+
     def tick(self, now: float) -> None:
         """Close the second that has passed: add a point to the plots, and look for drift."""
         with self._lock:
@@ -164,7 +182,6 @@ class StreamStats(Monitor):
             self._total += second.tally
             self._recent.add(second.tally, now)
         recent = self._recent.total
-        commonest = recent.verdicts.most_common(_PLOTTED_CLASSES)
         point = Point(
             time=time.time(),
             rate=self._rate.update(second.tally.verdicts.total(), now),
@@ -172,7 +189,7 @@ class StreamStats(Monitor):
             error=self._error_of(recent),
             unsure=recent.per_verdict(recent.unsure),
             complaints=recent.per_verdict(recent.complaints.total()),
-            mix=[(name, recent.per_verdict(n)) for name, n in commonest if name is not None],
+            verdicts=recent.verdicts,
         )
         self.history.append(point)
         self.unsure.expire()

@@ -1,6 +1,8 @@
 """Servers on ports of their own: in this process, or as the command."""
 
+import random
 import re
+import string
 import subprocess
 import sys
 import time
@@ -23,6 +25,12 @@ LESSONS = [
     {"id": "s2", "text": "claim your free prize", "label": "spam"},
     {"id": "h2", "text": "the team meeting has moved", "label": "ham"},
 ]
+
+
+def unlike_texts(count):
+    """Texts of words that no model knows, of which no two are near-copies."""
+    chance = random.Random(0)
+    return ["".join(chance.choices(string.ascii_lowercase + "   ", k=30)) for _ in range(count)]
 
 
 class Server(NamedTuple):

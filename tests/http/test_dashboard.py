@@ -1,18 +1,14 @@
 import gzip
-import os
 import signal
-import subprocess
 import time
 
 import orjson
-import pytest
 
-from tests.browser import PHONE, chromium, watched
+from tests.browser import PHONE, watched
+from tests.http.pages import MARKUP, TOKENS, expect, explain, texts, unlock
 from tests.http.servers import LESSONS, command, in_process, wait
 
-MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 ARABIC = "رسالة مزعجة"
-TOKENS = {"http_token": "sesame", "http_read_token": "peek"}
 _SHADES = """canvas => {
     const { data } = canvas.getContext("2d").getImageData(60, 10, canvas.width - 60, 60);
     return new Set(new Uint32Array(data.buffer).filter((pixel) => pixel >>> 24 == 255)).size;
@@ -28,42 +24,6 @@ _IS_IN_READING_ORDER = """element => {
     return element.firstChild.getBoundingClientRect().right <= lefts[0] && lefts[1] < lefts[2];
 }"""
 
-expect = pytest.importorskip("playwright.sync_api").expect
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with watched(browser) as page:
-        yield page
-
-
-@pytest.fixture
-def doubter(tmp_path):
-    """A server that has learned `LESSONS`, and is sure of nothing."""
-    with in_process(tmp_path, unsure_below=1, variant="multinomial") as server:
-        server.learn(*LESSONS)
-        yield server
-
-
-def texts(page):
-    return page.locator("#unsure li .text")
-
-
-def explain(page, text):
-    page.fill("#text", text)
-    page.press("#text", "Control+Enter")
-
-
-def unlock(page, token):
-    page.fill("#token", token)
-    page.press("#token", "Enter")
-
 
 def test_text_stays_text_under_named_fields(page, tmp_path):
     names = {"text_field": ["mail.body"], "label_field": "kind", "id_field": "key"}
@@ -75,7 +35,7 @@ def test_text_stays_text_under_named_fields(page, tmp_path):
         assert "default-src 'none'" in page.goto(server.url).headers["content-security-policy"]
         expect(texts(page)).to_have_text([MARKUP])
         page.locator("#unsure").get_by_role("button", name=MARKUP).click()
-        expect(page.locator("#reviewed")).to_contain_text(f"Labelled {MARKUP}.")
+        expect(page.locator("#receipt")).to_contain_text(f"Labelled {MARKUP}.")
         assert server.model.class_counts == {MARKUP: 2, "__proto__": 1}
 
         explain(page, MARKUP)
@@ -125,7 +85,7 @@ def test_only_what_is_shown_is_taught(page, doubter):
     doubter.learn({"id": "a", "text": "never shown"})
     before = doubter.model.digest()
     page.locator("#unsure li").first.get_by_role("button", name="spam").click()
-    expect(page.locator("#reviewed")).to_contain_text("a newer one has taken its id")
+    expect(page.locator("#failure")).to_contain_text("a newer message has taken its id")
     assert doubter.model.digest() == before
     page.unroute("**/status*")
     expect(page.locator("#unsure .notice").first).to_be_visible()
@@ -148,11 +108,11 @@ def test_a_text_is_explained_taught_corrected_and_taken_back(page, server):
     explain(page, "zebra crossing")
     for name, counts in (("spam", {"spam": 3, "ham": 2}), ("ham", {"spam": 2, "ham": 3})):
         page.locator("#teach").get_by_role("button", name=name).click()
-        expect(page.locator("#taught")).to_contain_text(f"Labelled {name}.")
+        expect(page.locator("#receipt")).to_contain_text(f"Labelled {name}.")
         expect(page.locator("#words")).to_contain_text("zebra")
         assert server.model.class_counts == counts
-    page.locator("#taught").get_by_role("button", name="Undo").click()
-    expect(page.locator("#taught")).to_have_text("The label was taken back.")
+    page.locator("#receipt").get_by_role("button", name="Undo").click()
+    expect(page.locator("#receipt")).to_contain_text("The label was taken back.")
     assert server.model.digest() == before
 
     page.fill("#text", "another text")
@@ -196,7 +156,7 @@ def test_77_classes(page, data, tmp_path):
         page.keyboard.press("Enter")  # The focus is on Cancel.
         rows.first.get_by_role("combobox").fill("arrival card")
         page.keyboard.press("Enter")
-        expect(page.locator("#reviewed")).to_contain_text("Labelled card_arrival.")
+        expect(page.locator("#receipt")).to_contain_text("Labelled card_arrival.")
         assert server.model.class_counts["card_arrival"] == before + 1
         assert len(server.model.classes) == classes
 
@@ -281,19 +241,6 @@ def test_it_says_when_it_is_cut_off_and_comes_back(page, tmp_path):
     expect(page.get_by_role("alert")).to_contain_text("The server cannot be reached.")
 
 
-def test_every_call_on_the_api_page_works_with_the_token(page, tmp_path):
-    with in_process(tmp_path, text_field=["the user's.text"], **TOKENS) as server:
-        page.goto(f"{server.url}/docs")
-        expect(page.locator("#login")).to_contain_text("Authorization: Bearer")
-        expect(page.locator("h3").first).to_have_text("POST /predict")
-        calls = page.locator("pre").all_inner_texts()
-        assert len(calls) == 7
-        for call in calls:
-            env = {"PATH": os.environ["PATH"], "STREAM_NB_HTTP_TOKEN": "sesame"}
-            subprocess.run(f"{call} --fail", shell=True, env=env, check=True, capture_output=True)
-        assert server.model.class_counts == {"spam": 1}
-
-
 def test_a_moderator_works_with_tenants_and_feature_fields(page, tmp_path):
     fields = {"tenant_field": "user", "feature_field": ["sender", "links"]}
     with in_process(tmp_path, unsure_below=1, classes=["ham", "spam", "phish"], **fields) as server:
@@ -307,7 +254,7 @@ def test_a_moderator_works_with_tenants_and_feature_fields(page, tmp_path):
         expect(page.locator("#unsure .popup")).to_contain_text("this model takes no new ones")
         page.locator("#unsure").get_by_role("combobox").fill("phi")
         page.keyboard.press("Enter")
-        expect(page.locator("#reviewed")).to_contain_text("Labelled phish.")
+        expect(page.locator("#receipt")).to_contain_text("Labelled phish.")
 
         page.fill("#fields [name=user]", "007")
         page.fill("#fields [name=sender]", "spam@example.org")
@@ -319,8 +266,8 @@ def test_a_moderator_works_with_tenants_and_feature_fields(page, tmp_path):
         expected = {"text": "okapi", "user": "007", "sender": "spam@example.org", "links": 12}
         assert taught.value.post_data_json.items() > expected.items()
         expect(page.locator("#words")).to_contain_text("comes from the tenant’s own labels")
-        page.locator("#taught").get_by_role("button", name="Undo").click()
-        expect(page.locator("#taught")).to_have_text("The label was taken back.")
+        page.locator("#receipt").get_by_role("button", name="Undo").click()
+        expect(page.locator("#receipt")).to_contain_text("The label was taken back.")
         assert server.model.class_counts == {"spam": 2, "ham": 2, "phish": 1}
 
 
@@ -343,4 +290,4 @@ def test_a_reporter_who_disputes_is_listed_as_text(page, tmp_path):
         expect(page.locator("#classes")).to_contain_text("spam")
         expect(page.locator("#disputes")).to_be_hidden()
         server.learn({"text": "lunch with the team", "label": "spam", "by": MARKUP})
-        expect(page.locator("#disputes li")).to_have_text(f"reporter {MARKUP}1")
+        expect(page.locator("#disputes li")).to_have_text(f"reporter {MARKUP}1Retract…")

@@ -3,19 +3,19 @@ import time
 import pytest
 
 from stream_nb.http import unsure
-from tests.http.servers import LESSONS, in_process
+from stream_nb.sources import generated
+from stream_nb.text.near_copies import EXCERPT_CHARACTERS
+from tests.commands import invoke
+from tests.http.servers import LESSONS, in_process, unlike_texts
 
 
 @pytest.fixture
-def server(tmp_path):
-    """Every verdict of this one is unsure."""
-    with in_process(tmp_path, unsure_below=1, variant="multinomial") as server:
-        server.learn(*LESSONS)
-        yield server
+def server(doubter):
+    return doubter
 
 
-def label(server, row, name):
-    return server.http.post("/unsure/label", json={"row": row["row"], "label": name})
+def label(server, row, name, page=None):
+    return server.http.post("/unsure/label", json={"row": row["row"], "label": name, "page": page})
 
 
 def test_a_row_offers_its_likeliest_classes_and_leaves_once_labelled(server):
@@ -73,14 +73,14 @@ def test_tenants_who_share_an_id_each_get_their_own_label(tmp_path):
         assert label(server, of_ann, "spam").json()["status"] == "learned"
         assert server.status()["unsure"] == [of_bob]
         assert server.model.class_counts == {"spam": 3, "ham": 2}
-        server.learn({"id": "m", "label": None, "user": "ann"})
+        assert label(server, of_ann, None).json()["status"] == "unlearned"
         assert server.model.class_counts == {"spam": 2, "ham": 2}
 
 
 def test_a_held_row_outlasts_a_flood(server):
     server.learn({"id": "held", "text": "zebra"})
     (row,) = server.status()["unsure"]
-    server.learn(*[{"text": "okapi"}] * 5 * unsure.KEPT)
+    server.learn(*[{"text": text} for text in unlike_texts(5 * unsure.KEPT)])
     assert row not in server.status()["unsure"]
     rows = server.status(hold=f"{row['row']},nonsense")["unsure"]
     assert (rows[0], len(rows)) == (row, unsure.LISTED)
@@ -98,10 +98,10 @@ def test_bad_calls_get_a_reason(server):
 
 
 def test_few_are_kept_and_cut_short_and_not_for_long(server, monkeypatch):
-    server.learn(*[{"id": i, "text": "x " * 1000} for i in range(150)])
+    server.learn(*[{"id": i, "text": text * 100} for i, text in enumerate(unlike_texts(150))])
     status = server.status()
     assert [row["id"] for row in status["unsure"]] == [str(149 - i) for i in range(unsure.LISTED)]
-    assert {len(row["text"]) for row in status["unsure"]} == {unsure.SHOWN_CHARACTERS}
+    assert {len(row["text"]) for row in status["unsure"]} == {EXCERPT_CHARACTERS}
     assert status["unsure_kept"] == unsure.KEPT
     later = time.time() + 8 * 86_400
     monkeypatch.setattr(time, "time", lambda: later)
@@ -124,3 +124,78 @@ def test_a_mail_is_shown_as_its_recipient_sees_it(tmp_path):
     with in_process(tmp_path, mail=True) as server:
         server.learn({"text": mail})
         assert server.status()["unsure"][0]["text"] == "From: a@example.org\nSubject: Café\nHello"
+
+
+@pytest.mark.parametrize("pages", [("ann", "bob"), (None, None)])
+@pytest.mark.parametrize("second", ["ham", "spam"])
+def test_the_second_to_label_a_row_is_told_of_the_first(server, pages, second):
+    server.learn({"text": "zebra"})
+    (row,) = server.status()["unsure"]
+    assert label(server, row, "ham", pages[0]).status_code == 200
+    refused = label(server, row, second, pages[1])
+    assert (refused.status_code, "that message ham" in refused.json()["error"]) == (409, True)
+    assert label(server, row, None, "carl").status_code == 409
+    assert server.model.class_counts == {"spam": 2, "ham": 3}
+    assert label(server, row, None, pages[0]).status_code == 200
+    assert label(server, row, second, pages[1]).status_code == 200
+
+
+def test_a_label_whose_reply_was_lost_can_be_sent_again(server):
+    server.learn({"text": "zebra"})
+    (row,) = server.status()["unsure"]
+    for name, hams in ("ham", 3), ("ham", 3), (None, 2), (None, 2):
+        assert label(server, row, name, "ann").status_code == 200
+        assert server.model.class_counts["ham"] == hams
+
+
+def test_each_way_of_leaving_the_list_is_named(server, tmp_path):
+    ids = ["here", "elsewhere", "replaced", "erased", "moved"]
+    server.learn(*[{"id": id, "text": id} for id in ids])
+    rows = {row["id"]: row for row in server.status()["unsure"]}
+    label(server, rows["here"], "ham")
+    server.learn({"id": "elsewhere", "label": "ham"}, {"id": "replaced", "text": "zebra"})
+    invoke("erase", "--id", "erased", "--yes", "--state", tmp_path / "state")
+
+    def why(id):
+        return server.status(hold=rows[id]["row"])["gone"].get(rows[id]["row"])
+
+    assert why("here") == "someone has labelled it ham on this dashboard"
+    assert why("elsewhere") == "it has been labelled elsewhere"
+    assert why("replaced") == "a newer message has taken its id"
+    assert why("erased") == "it has been erased"
+    server.stats.reassigned([0])
+    assert why("moved") is None
+    server.stats.reassigned([1])
+    assert why("moved") == "its partition has been given to another worker"
+    assert {label(server, row, "spam").status_code for row in rows.values()} == {409}
+
+
+def test_near_copies_share_a_row_and_push_no_other_off(server):
+    copies = [{"id": i, "text": f"Your code is {i}. It is good for an hour."} for i in range(500)]
+    server.learn({"text": "zebra"}, *copies)
+    first, other = server.status()["unsure"]
+    assert (first["id"], first["copies"], first["sampled"]) == ("0", 499, False)
+    assert (other["text"], other["copies"]) == ("zebra", 0)
+    label(server, first, "ham")
+    assert server.model.class_counts == {"spam": 2, "ham": 3}
+    server.learn(copies[7], copies[8])
+    assert [row["copies"] for row in server.status()["unsure"]] == [1, 0]
+
+
+def test_a_flood_is_sampled_and_its_row_says_so(server, monkeypatch):
+    monkeypatch.setattr(unsure, "_READ_A_SECOND", 0)
+    server.learn(*[{"text": f"Your code is {i}."} for i in range(3 * unsure.READ_IN_A_BURST)])
+    (row,) = server.status()["unsure"]
+    assert row["sampled"]
+    assert unsure.READ_IN_A_BURST <= row["copies"] < 1.1 * unsure.READ_IN_A_BURST
+
+
+def test_a_flood_of_unfamiliar_texts_leaves_the_close_calls_alone(tmp_path):
+    lessons = list(generated.messages(300))
+    with in_process(tmp_path, unsure_below=1) as server:
+        server.learn(*lessons, {"id": "close", "text": "can you"})
+        server.learn(*[{"text": text} for text in unlike_texts(3 * unsure.KEPT)])
+        status = server.status(kind="close")
+        assert [row["id"] for row in status["unsure"]] == ["close"]
+        assert status["unsure_kinds"] == {"close": 1, "unfamiliar": unsure.KEPT}
+        assert {row["kind"] for row in server.status()["unsure"]} == {"unfamiliar"}

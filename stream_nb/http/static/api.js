@@ -1,5 +1,8 @@
 /** Calls to the server. Each failure becomes an Error whose message is a plain sentence. */
 
+/** How long to wait for a call that reads the whole window. */
+export const WINDOW_SECONDS = 1800;
+
 export const token = {
   get: () => sessionStorage.getItem("token"),
   set: (value) => sessionStorage.setItem("token", value),

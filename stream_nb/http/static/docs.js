@@ -1,18 +1,16 @@
 /** The API page, drawn from the OpenAPI document. */
 
+import { call } from "./api.js";
 import { find, make } from "./dom.js";
 
-const api = await (await fetch("openapi.json")).json();
+const api = await call("openapi.json");
 const needsToken = (operation) => Boolean(operation.security?.length);
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
-const row = (name, ...notes) =>
-  make("tr", {}, make("th", {}, name), ...notes.map((note) => make("td", {}, note)));
-
 /** The schema of one message, from a body that may also be an array of them. */
 function schemaOf(body) {
-  const schema = body.content["application/json"].schema;
-  return schema.oneOf?.[0] ?? schema;
+  const schema = body.content?.["application/json"].schema;
+  return schema?.oneOf?.[0] ?? schema;
 }
 
 /** A whole call, to paste into a shell. */
@@ -23,20 +21,29 @@ function curl(path, operation) {
   return make("pre", {}, lines.join(" \\\n  "));
 }
 
-function fields(title, { properties }) {
-  const rows = Object.entries(properties).map(([name, field]) =>
-    row(name, [field.type].flat().join(" or "), field.description));
-  return [make("h2", {}, title), make("table", {}, ...rows)];
+/** A list of [name, ...what it means]. */
+const terms = (entries) =>
+  make("dl", { className: "terms" }, ...entries.flatMap(([name, ...meaning]) => [make("dt", {}, name), make("dd", {}, ...meaning)]));
+
+/** The keys of an object, each with the keys or the values that it has in turn. */
+function keysOf({ properties }) {
+  return terms(Object.entries(properties).map(([name, field]) => [
+    name,
+    make("small", {}, [field.type].flat().join(" or ")),
+    ` ${field.description}`,
+    ...((field.items ?? field).properties ? [keysOf(field.items ?? field)] : []),
+    ...(field.oneOf ? [terms(field.oneOf.map((value) => [value.const, value.description]))] : []),
+  ]));
 }
 
-function bodies({ requestBody, responses }) {
-  const statuses = Object.entries(responses).map(([status, { description }]) => row(status, description));
-  return [
-    ...fields("Request", schemaOf(requestBody)),
-    ...fields("Response", schemaOf(responses[200])),
-    make("h2", {}, "Statuses"),
-    make("table", {}, ...statuses),
-  ];
+function details({ requestBody, responses }) {
+  const reply = schemaOf(responses[200]);
+  const parts = {
+    Request: requestBody && keysOf(schemaOf(requestBody)),
+    Response: reply && keysOf(reply),
+    Statuses: terms(Object.entries(responses).map(([status, { description }]) => [status, description])),
+  };
+  return Object.entries(parts).flatMap(([title, part]) => (part ? [make("h2", {}, title), part] : []));
 }
 
 for (const [path, methods] of Object.entries(api.paths)) {
@@ -46,6 +53,6 @@ for (const [path, methods] of Object.entries(api.paths)) {
       make("h3", {}, `${method.toUpperCase()} ${path}`),
       make("p", {}, operation.description),
       curl(path, operation),
-      ...(operation.requestBody ? bodies(operation) : [])));
+      ...details(operation)));
   }
 }

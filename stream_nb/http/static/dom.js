@@ -9,10 +9,33 @@ export function make(tag, properties, ...children) {
   return element;
 }
 
-export const button = (onclick, ...children) => make("button", { type: "button", onclick }, ...children);
+/** It ignores the second click of a double click, which lands on whatever has moved here meanwhile. */
+export const button = (act, ...children) =>
+  make("button", { type: "button", onclick: (event) => event.detail < 2 && act() }, ...children);
 
 /** A user's word, isolated so that a right-to-left one cannot reorder what stands beside it. */
-export const word = (text) => make("bdi", { title: text }, text);
+export function word(text) {
+  const parts = text.split(/(?<=_)/); // A long name is never cut, but may wrap after an underscore.
+  return make("bdi", {}, ...parts.flatMap((part, i) => (i ? [make("wbr", {}), part] : [part])));
+}
+
+/** Set an element's text only if it has changed, so that a screen reader does not say it again. */
+export function say(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/** Scroll as little as it takes to see each element. If not all fit, the last one wins. */
+export function reveal(...elements) {
+  for (const element of elements) element.scrollIntoView({ block: "nearest" });
+}
+
+/** Whether the middle of an element is in the viewport, and nothing covers it. */
+export function isInSight(element) {
+  const { x, y, width, height } = element.getBoundingClientRect();
+  return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+}
+
+export const randomName = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(16);
 
 /** Replace an element's children only if `data` has changed, so that selected text stays selected. */
 export function show(element, data, render) {
@@ -23,6 +46,7 @@ export function show(element, data, render) {
 
 const format = (options) => new Intl.NumberFormat("en", options).format;
 export const whole = format({});
+export const countOf = (count, noun, plural = `${noun}s`) => `${whole(count)} ${count === 1 ? noun : plural}`;
 export const compact = format({ notation: "compact", maximumSignificantDigits: 3 });
 const tenths = format({ style: "percent", maximumFractionDigits: 1 });
 const tiny = format({ style: "percent", maximumSignificantDigits: 1 });

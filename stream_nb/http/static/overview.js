@@ -4,7 +4,8 @@ import { clock, compact, find, make, percent, show, whole, word } from "./dom.js
 import { search } from "./picker.js";
 import { colour, plot, roundUp } from "./plots.js";
 
-const COLOURED = 5, SEARCHED_ABOVE = 8;
+const SEARCHED_ABOVE = 8;
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const classFilter = find("#classes input");
 
 let status;
@@ -18,7 +19,6 @@ export function showOverview(latest) {
   showError();
   showMix();
   showClasses();
-  showDisputes();
   showAlerts();
   showRejections();
 }
@@ -31,7 +31,7 @@ function age(seconds) {
 
 function showFacts() {
   const facts = {
-    labels: compact(status.by_class.reduce((sum, { labels }) => sum + labels, 0)),
+    labels: compact(sum(status.by_class.map((row) => row.labels))),
     "waiting labels": compact(status.waiting_labels),
     tokens: compact(status.tokens),
     snapshot: age(status.snapshot_age_seconds),
@@ -60,20 +60,17 @@ function showError() {
 
 /** The commonest verdicts in colours, stacked under the rest in grey. The scale fits the colours. */
 function showMix() {
-  const said = status.by_class.filter(({ verdict_share: share }) => share);
-  const commonest = new Set(said.toSorted((a, b) => b.verdict_share - a.verdict_share).slice(0, COLOURED));
-  const coloured = said.filter((row) => commonest.has(row));
-  const mixes = status.history.map((point) => new Map(point.mix));
-  const stack = (rows) => mixes.map((mix) => (mix.size ? rows.reduce((sum, { name }) => sum + (mix.get(name) ?? 0), 0) : null));
-  const top = Math.min(1, roundUp(Math.max(0.01, ...stack(coloured))));
+  const mixes = status.history.map((point) => point.mix), latest = mixes.at(-1) ?? [];
+  const stack = (first) => mixes.map((mix) => (mix.length ? sum(mix.slice(first).map(([, share]) => share)) : null));
+  const top = Math.min(1, roundUp(Math.max(0.01, ...stack(0))));
   const areas = [
-    { colour: colour("rest"), opacity: 1, values: mixes.map((mix) => (mix.size ? top : null)) },
-    ...coloured.map((_, i) => ({ colour: colour(`class-${i}`), opacity: 1, values: stack(coloured.slice(i)) })),
+    { colour: colour("rest"), opacity: 1, values: mixes.map((mix) => (mix.length ? top : null)) },
+    ...latest.map((_, i) => ({ colour: colour(`class-${i}`), opacity: 1, values: stack(i) })),
   ];
-  const keys = coloured.map(({ name, verdict_share: share }, i) => [`class-${i}`, name, percent(share)]);
-  const others = said.filter((row) => !commonest.has(row));
-  if (others.length) {
-    keys.push(["rest", `${others.length} more`, percent(others.reduce((sum, row) => sum + row.verdict_share, 0))]);
+  const keys = latest.map(([name, share], i) => [`class-${i}`, name, percent(share)]);
+  const others = status.by_class.filter((row) => row.verdict_share && !latest.some(([name]) => name === row.name));
+  if (latest.length && others.length) {
+    keys.push(["rest", `${others.length} more`, percent(sum(others.map((row) => row.verdict_share)))]);
   }
   show(find("#mix p"), keys, (keys) => keys.map(([shade, name, share]) => {
     const key = make("span", { className: "key" }, word(name), make("b", {}, share));
@@ -99,14 +96,6 @@ function showClasses() {
   const cells = rows.map((row) => [row.name, ...columns.map(([, , value]) => value(row))]);
   show(find("#classes tbody"), cells, (rows) => rows.map(([name, ...figures]) =>
     make("tr", {}, make("th", {}, word(name)), ...figures.map((figure) => make("td", {}, figure)))));
-}
-
-function showDisputes() {
-  const rows = [["reporter", status.disputes.reporters], ["tenant", status.disputes.tenants]].flatMap(([role, counts]) =>
-    Object.entries(counts).sort(([, a], [, b]) => b - a).map(([name, count]) => [role, name, count]));
-  find("#disputes").hidden = !rows.length;
-  show(find("#disputes ul"), rows, (rows) => rows.map(([role, name, count]) =>
-    make("li", {}, make("span", {}, `${role} `, word(name)), make("b", {}, whole(count)))));
 }
 
 function showAlerts() {

@@ -1,8 +1,7 @@
 /** Choosing a label: the likeliest classes as buttons, a search of the rest, and a question before a new one. */
 
-import { button, make, percent, word } from "./dom.js";
+import { button, isInSight, make, percent, reveal, word } from "./dom.js";
 
-const MATCHES = 6;
 const fold = (name) => name.normalize("NFKC").trim().toLowerCase();
 const words = (name) => fold(name).split(/[\s_-]+/);
 
@@ -14,6 +13,8 @@ export function setClasses(names, fixed) {
   isFixed = fixed;
 }
 
+export const classes = () => known;
+
 /** The classes that have every word of the query: an equal one first, then the shortest. */
 export function search(query, names = known) {
   const rank = (name) => (fold(name) === fold(query) ? 0 : name.length);
@@ -21,13 +22,10 @@ export function search(query, names = known) {
   return matches.sort((a, b) => rank(a) - rank(b));
 }
 
-/** `likely` is a list of [class, probability]. `choose` is called with the chosen class. */
+/** `likely` is a list of [class, probability], or of [class]. `choose` is called with the chosen class. */
 export function picker(likely, choose) {
-  const buttons = likely.map(([name, probability], i) => {
-    // The second click of a double click would land on whatever has moved here meanwhile.
-    const onclick = (event) => event.detail < 2 && choose(name);
-    return button(onclick, make("kbd", { ariaHidden: true }, `${i + 1}`), word(name), make("small", {}, percent(probability)));
-  });
+  const buttons = likely.map(([name, probability], i) => button(() => choose(name),
+    make("kbd", { ariaHidden: true }, `${i + 1}`), word(name), probability === undefined ? "" : make("small", {}, percent(probability))));
   const popup = make("div", { className: "popup", id: `popup-${pickers++}` });
   return make("div", { className: "picker" }, make("div", { className: "row" }, ...buttons, searchBox(popup, choose)), popup);
 }
@@ -52,11 +50,20 @@ function searchBox(popup, choose) {
     highlighted = (index + options.length) % options.length;
     options.forEach((option, i) => (option.ariaSelected = i === highlighted));
     input.ariaActiveDescendantElement = options[highlighted] ?? null;
+    // What Enter would teach has to be in view, and so has the message, as far as that fits.
+    if (popup.firstChild) reveal(input.closest("li") ?? input, popup, options[highlighted] ?? popup);
+  }
+
+  /** Give the keys back to the page. */
+  function leave() {
+    input.blur();
+    input.closest("li")?.focus({ preventScroll: true });
   }
 
   function pick(name) {
     input.value = "";
     fill(null);
+    leave();
     choose(name);
   }
 
@@ -74,7 +81,7 @@ function searchBox(popup, choose) {
     const query = input.value.trim();
     if (!query) return fill(null);
     const option = (onclick, ...children) => make("div", { role: "option", onclick }, ...children);
-    const matches = search(query).slice(0, MATCHES);
+    const matches = search(query);
     const offered = matches.map((name) => option(() => pick(name), word(name)));
     if (!isFixed && !known.some((name) => fold(name) === fold(query))) {
       offered.push(option(() => askBeforeMaking(query), make("small", {}, "New class "), word(query)));
@@ -83,35 +90,24 @@ function searchBox(popup, choose) {
     else fill("status", "No class has that name, and this model takes no new ones.");
   }
 
+  function enter() {
+    const option = options[highlighted];
+    if (option && isInSight(option)) option.click();
+    else highlight(highlighted);
+  }
+
   input.oninput = suggest;
   input.onkeydown = (event) => {
     if (event.isComposing) return;
     if (event.key === "ArrowDown") highlight(highlighted + 1);
     else if (event.key === "ArrowUp") highlight(highlighted - 1);
-    else if (event.key === "Enter") options[highlighted]?.click();
+    else if (event.key === "Enter") enter();
     else if (event.key === "Escape") {
       input.value = "";
       fill(null);
-      input.closest("li")?.focus();
+      leave();
     } else return;
     event.preventDefault();
   };
   return input;
-}
-
-/** Say in `line` what became of a label, from the server's receipt. `undo` takes it back. */
-export function showReceipt(line, label, { status }, undo) {
-  const endings = {
-    queued: ": queued, for a worker to learn.",
-    waiting: ", but the message is no longer kept, so nothing was learned.",
-  };
-  const words = label === null ? ["The label was taken back."] : ["Labelled ", word(label), endings[status] ?? "."];
-  line.classList.toggle("bad", status === "waiting");
-  line.replaceChildren(make("span", {}, ...words), ...(label === null ? [] : [button(undo, "Undo")]));
-}
-
-/** Say in `line` that a label failed. Without a reply, nobody knows whether it was kept. */
-export function showFailure(line, error) {
-  line.classList.add("bad");
-  line.replaceChildren(error.message, error.status ? "" : " The label may not have been kept: give it again.");
 }

@@ -4,16 +4,19 @@
  */
 
 import { call } from "./api.js";
-import { button, clock, find, make, word } from "./dom.js";
+import { button, clock, countOf, find, isInSight, make, reveal, say, word } from "./dom.js";
 import { evidenceOf } from "./explanation.js";
-import { picker, showFailure, showReceipt } from "./picker.js";
+import { picker } from "./picker.js";
+import { give, labelMessage, page, undoLatest } from "./receipts.js";
 
 const MOST_ROWS = 40;
 const GLANCE_MS = 1500; // A tap this soon after the rows moved was aimed at what stood there before.
-const list = find("#unsure"), outcome = find("#reviewed");
+const KIND_NAMES = { close: "close call", unfamiliar: "unfamiliar" };
+const list = find("#unsure"), kinds = find("#kinds");
 const labelled = new Set(); // A status that was already on its way may still list these rows.
 
-let isHovered = false, isTouched = false, canTeach = false, unlabelled = 0;
+let status;
+let isHovered = false, isTouched = false, usesKeys = false;
 let movedAt = -Infinity, isStrayTap = false;
 
 const items = () => [...list.children];
@@ -24,12 +27,16 @@ const isPaused = () => isHovered || isTouched || focused() !== null;
 /** The rows that the server should go on listing, however many newer ones have come. */
 export const heldRows = () => (isPaused() ? items().filter(isOpen).map((item) => item.dataset.row) : []);
 
+/** The kind of row that is wanted, or "" for all. */
+export const wantedKind = () => kinds.querySelector(":checked").value;
+
 /** `held` is what `heldRows` was when this status was asked for. */
-export function showQueue(status, held) {
-  canTeach = status.can_teach;
-  unlabelled = status.unsure_kept;
+export function showQueue(latest, held) {
+  status = latest;
   list.dataset.empty = status.keeps_text ? "None. New ones appear here." : "No text is kept, since --window-days is 0.";
-  const rows = status.unsure.filter(({ row }) => !labelled.has(row));
+  kinds.hidden = !status.unsure_kinds || !status.keeps_text;
+  for (const [kind, count] of Object.entries(status.unsure_kinds ?? {})) say(kinds.querySelector(`[value=${kind}] ~ b`), `${count}`);
+  const rows = status.unsure.filter(({ row, kind }) => !labelled.has(row) && ["", kind].includes(wantedKind()));
   const shown = new Map(items().map((item) => [item.dataset.row, item]));
   if (!isPaused()) {
     const wanted = rows.map((row) => shown.get(row.row) ?? makeItem(row));
@@ -37,22 +44,21 @@ export function showQueue(status, held) {
     if (hasMoved) movedAt = performance.now();
     if (hasMoved || wanted.length > shown.size) list.replaceChildren(...wanted);
   } else if (held.length || !items().some(isOpen)) {
-    const open = new Set(rows.map(({ row }) => row));
-    for (const row of held.filter((row) => !open.has(row))) shown.get(row)?.classList.add("gone");
     list.append(...rows.filter(({ row }) => !shown.has(row)).slice(0, Math.max(MOST_ROWS - shown.size, 0)).map(makeItem));
   }
+  const byName = new Map(rows.map((row) => [row.row, row]));
+  for (const item of items()) update(item, byName.get(item.dataset.row), status.gone[item.dataset.row]);
   showPause();
 }
 
 function showPause() {
   const paused = isPaused() && list.children.length > 0;
-  const words = paused ? "Paused while you work" : `Live · ${unlabelled} to label`;
-  if (find("#pause").textContent !== words) find("#pause").textContent = words;
+  say(find("#pause"), paused ? "Paused while you work" : `Live · ${status?.unsure_kept ?? 0} to label`);
   find("#pause").className = paused ? "warning" : "faint";
   find("#resume").hidden = !paused || (isHovered && !isTouched && !focused());
 }
 
-function makeItem({ row, time, id, tenant, fields, text, verdict, likely }) {
+function makeItem({ row, message, time, id, tenant, fields, text, kind, verdict, likely }) {
   const facts = [
     [clock(time)],
     [word(id)],
@@ -60,43 +66,48 @@ function makeItem({ row, time, id, tenant, fields, text, verdict, likely }) {
     ...(tenant === null ? [] : [["for ", word(tenant)]]),
     ...fields.map(([name, value]) => [word(name), ": ", word(value)]),
   ];
+  const teach = (label) => give({
+    label,
+    text,
+    send: () => call("unsure/label", { row, label, page }),
+    undo: () => labelMessage(message, null),
+    onchange: (label) => (label === null ? bringBack(item) : takeOut(item)),
+  });
   const why = Object.assign(button(() => toggleWhy(item), "Why?"), { className: "link why" });
   const item = make("li", { tabIndex: 0 },
     make("p", { className: "text", dir: "auto" }, text),
-    make("p", { className: "facts" }, ...facts.map((fact) => make("span", {}, ...fact)), why),
+    make("p", { className: "facts" },
+      ...(status.unsure_kinds ? [make("span", { className: `kind ${kind}` }, KIND_NAMES[kind])] : []),
+      ...facts.map((fact) => make("span", {}, ...fact)), why, make("b", { className: "copies" })),
     make("div", { className: "reasons" }),
-    make("div", { className: "teaching" }, picker(likely, (label) => teach(item, label))),
-    make("p", { className: "notice" }, "This one has been labelled elsewhere, or a newer message has taken its id."));
+    make("div", { className: "choice" }, make("div", { className: "teaching" }, picker(likely, teach)), make("p", { className: "notice" })));
   item.dataset.row = row;
   return item;
 }
 
+function update(item, row, whyGone) {
+  if (row?.copies) say(item.querySelector(".copies"), `and ${row.sampled ? "at least " : ""}${countOf(row.copies, "near-copy", "near-copies")}`);
+  if (!row && !whyGone) return;
+  item.classList.toggle("gone", !row);
+  say(item.querySelector(".notice"), row ? "" : `No longer on the list: ${whyGone}.`);
+}
+
 async function toggleWhy(item) {
   const reasons = item.querySelector(".reasons");
-  if (!item.classList.toggle("open")) return;
+  if (!item.classList.toggle("open")) return reveal(item);
   reasons.replaceChildren("Asking…");
   try {
     reasons.replaceChildren(...evidenceOf(await call("unsure/explain", { row: item.dataset.row })));
   } catch (error) {
     reasons.replaceChildren(make("p", { className: "bad" }, error.message));
   }
+  if (item === focused()) reveal(item, reasons);
 }
 
-/** Label a row or, with null, take its label back. One at a time, so that no key press runs ahead. */
-async function teach(item, label) {
-  if (list.ariaBusy === "true") return;
-  list.ariaBusy = true;
-  try {
-    const receipt = await call("unsure/label", { row: item.dataset.row, label });
-    showReceipt(outcome, label, receipt, () => teach(item, null));
-    if (label === null) bringBack(item);
-    else takeOut(item);
-  } catch (error) {
-    showFailure(outcome, error);
-  } finally {
-    list.ariaBusy = false;
-    showPause();
-  }
+/** Focus a row. Under a pointer or a finger nothing scrolls, or the next click would miss. */
+function goTo(item) {
+  item?.focus({ preventScroll: true });
+  if (item && usesKeys) reveal(item);
 }
 
 function takeOut(item) {
@@ -104,19 +115,27 @@ function takeOut(item) {
   const open = items().filter((other) => other === item || isOpen(other));
   const next = open[open.indexOf(item) + 1] ?? open.at(-2), hadFocus = focused() === item;
   for (const leaving of [item, ...list.querySelectorAll(".gone")]) leaving.remove();
-  if (hadFocus && !isHovered) next?.focus();
+  if (hadFocus) goTo(next);
+  showPause();
 }
 
 function bringBack(item) {
   labelled.delete(item.dataset.row);
-  item.classList.remove("gone");
   list.insertBefore(item, focused() ?? list.firstChild);
-  item.focus();
+  goTo(item);
+  reveal(item);
 }
 
 function move(step) {
   const all = items(), at = all.indexOf(focused());
-  all[at < 0 ? 0 : at + step]?.focus();
+  goTo(all[at < 0 ? 0 : at + step] ?? focused());
+}
+
+/** A key labels only what can be seen. If that has been scrolled away, the key brings it back. */
+function press(item, choice) {
+  if (!choice) return;
+  if (isInSight(choice)) choice.click();
+  else reveal(item, choice);
 }
 
 function resume() {
@@ -133,25 +152,31 @@ function actionOf({ key, repeat }) {
   if (repeat) return undefined;
   if (key === "Escape") return resume;
   if (key === "t") return () => find("#text").focus();
-  if (key === "u") return () => outcome.querySelector("button")?.click();
+  if (key === "u") return undoLatest;
   if (!item || !isOpen(item)) return undefined;
   if (key === "w") return () => toggleWhy(item);
-  if (!canTeach) return undefined;
+  if (!status.can_teach) return undefined;
   if (key === "/") return () => item.querySelector("input").focus();
-  if (/^[1-9]$/.test(key)) return () => item.querySelectorAll(".picker .row button")[key - 1]?.click();
+  if (/^[1-9]$/.test(key)) return () => press(item, item.querySelectorAll(".picker .row button")[key - 1]);
   return undefined;
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.target.matches("input, textarea") || event.ctrlKey || event.metaKey || event.altKey) return;
+  usesKeys = true;
+  const isTyping = event.target.matches("input:not([type=radio]), textarea");
+  if (isTyping || find("dialog[open]") || event.ctrlKey || event.metaKey || event.altKey) return;
   const action = actionOf(event);
   if (!action) return;
   event.preventDefault();
   action();
 });
+document.addEventListener("pointerdown", () => (usesKeys = false));
 
 list.onpointermove = list.onpointerleave = ({ type, pointerType }) => {
-  isHovered = type === "pointermove" && pointerType === "mouse";
+  if (pointerType !== "mouse") return;
+  isHovered = type === "pointermove";
+  // A click hands the focus on to the next row, for the keys' sake. It leaves with the pointer.
+  if (!isHovered && !usesKeys && document.activeElement === focused()) focused().blur();
   showPause();
 };
 list.onpointerdown = ({ pointerType }) => {
@@ -163,6 +188,10 @@ list.addEventListener("click", (event) => {
   if (isStrayTap) event.stopPropagation(); // It only pauses the list.
   isStrayTap = false;
 }, { capture: true });
+kinds.onchange = () => {
+  resume();
+  showQueue(status, []);
+};
 // A click on Resume first takes the focus from the list, and must still find the button there.
 find("#resume").onmousedown = (event) => event.preventDefault();
 find("#resume").onclick = resume;

@@ -1,19 +1,25 @@
 /** The form in which a moderator tries a message, sees why it got its verdict, and teaches it. */
 
 import { call } from "./api.js";
-import { find, make, show } from "./dom.js";
+import { find, make, randomName, reveal, show } from "./dom.js";
 import { evidenceOf, verdictOf } from "./explanation.js";
-import { picker, showFailure, showReceipt } from "./picker.js";
+import { picker } from "./picker.js";
+import { give } from "./receipts.js";
 
 const OFFERED = 3;
-const form = find("#try form"), text = find("#text"), outcome = find("#taught");
+const form = find("#try form"), text = find("#text");
 
-let fields;
-let edits = 0; // A reply that comes after the form has changed is about another message.
-let id; // The same until the form changes, so that a second label replaces the first.
+let fields, keepsText;
+let id = newId(); // The same until the form changes, so that a second label replaces the first.
+let isTaught = false;
+
+function newId() {
+  return `dashboard-${randomName()}`;
+}
 
 export function showWorkbench(status) {
   fields = status.fields;
+  keepsText = status.keeps_text;
   const kind = status.mail ? "Paste a raw e-mail, with its headers." : "Type or paste a text.";
   text.placeholder = `${kind} It is not learned or kept unless you label it.`;
   const names = new Set([...(fields.tenant ? [fields.tenant] : []), ...fields.features]);
@@ -21,18 +27,13 @@ export function showWorkbench(status) {
     make("label", {}, make("small", {}, name), make("input", { name, dir: "auto", autocomplete: "off" }))));
 }
 
-/** A number, boolean or list is written as in JSON. Anything else is a string. */
-function valueOf({ name, value }) {
-  try {
-    return name === fields.tenant ? value : JSON.parse(value);
-  } catch {
-    return value;
-  }
-}
-
-function message() {
+/** What is in the form. The server knows which of the fields the model has learned as numbers. */
+async function readForm() {
   const filled = [...find("#fields").querySelectorAll("input")].filter((input) => input.value);
-  return { ...Object.fromEntries(filled.map((input) => [input.name, valueOf(input)])), [fields.text]: text.value };
+  const typed = Object.fromEntries(filled.map(({ name, value }) => [name, value]));
+  const message = { ...typed, [fields.text]: text.value };
+  delete typed[fields.tenant];
+  return Object.keys(typed).length ? { ...message, ...(await call("form/fields", typed)) } : message;
 }
 
 function clear() {
@@ -40,44 +41,55 @@ function clear() {
 }
 
 async function explain() {
-  const asked = edits, shown = message();
+  const asked = id; // A reply that comes after the form has changed is about another message.
   clear();
   find("#verdict").append("Asking…");
-  const reply = await call("explain", shown).catch((error) => error);
-  if (asked !== edits) return;
-  if (reply instanceof Error) return find("#verdict").replaceChildren(make("span", { className: "bad" }, reply.message));
-  const likely = Object.entries(reply.proba).sort(([, a], [, b]) => b - a).slice(0, OFFERED);
-  find("#verdict").replaceChildren(...verdictOf(reply));
-  find("#words").replaceChildren(...evidenceOf(reply));
-  find("#teach").replaceChildren(make("h2", {}, "Teach it as"), picker(likely, (label) => teach(shown, label)));
-}
-
-async function teach(shown, label) {
-  const asked = edits;
-  id ??= `dashboard-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(16)}`;
-  const named = { [fields.id]: id, [fields.label]: label };
-  const lateLabel = fields.tenant in shown ? { ...named, [fields.tenant]: shown[fields.tenant] } : named;
   try {
-    const receipt = await call("learn", label === null ? lateLabel : { ...shown, ...named });
-    if (asked !== edits) return;
-    showReceipt(outcome, label, receipt, () => teach(shown, null));
-    outcome.querySelector("button")?.focus();
-    if (receipt.status !== "queued") explain();
+    const message = await readForm(), reply = await call("explain", message);
+    if (asked !== id) return;
+    find("#verdict").replaceChildren(...verdictOf(reply));
+    find("#words").replaceChildren(...evidenceOf(reply));
+    find("#teach").replaceChildren(...offer(message, reply));
   } catch (error) {
-    showFailure(outcome, error);
+    if (asked === id) find("#verdict").replaceChildren(make("span", { className: "bad" }, error.message));
   }
 }
 
+function offer(message, { proba }) {
+  const note = (words) => [make("p", { className: "faint" }, words)];
+  if (!message[fields.text].trim()) return note("An empty text cannot be taught.");
+  if (isTaught && !keepsText) return note("It has been taught. A second label would not replace the first.");
+  const likely = Object.entries(proba).sort(([, a], [, b]) => b - a).slice(0, OFFERED);
+  return [make("h2", {}, "Teach it as"), picker(likely, (label) => teach(message, label))];
+}
+
+function teach(message, label) {
+  const taught = id;
+  const named = { [fields.id]: id, ...(fields.tenant in message && { [fields.tenant]: message[fields.tenant] }) };
+  give({
+    label,
+    text: message[fields.text],
+    send: () => call("learn", { ...message, ...named, [fields.label]: label }),
+    undo: keepsText && (() => call("learn", { ...named, [fields.label]: null })),
+    whyNoUndo: "It cannot be taken back, since --window-days is 0.",
+    onchange: () => {
+      if (taught !== id) return;
+      isTaught = true;
+      explain();
+    },
+  });
+}
+
 form.oninput = () => {
-  edits += 1;
-  id = undefined;
+  id = newId();
+  isTaught = false;
   clear();
-  outcome.replaceChildren();
 };
 
-form.onsubmit = (event) => {
+form.onsubmit = async (event) => {
   event.preventDefault();
-  explain();
+  await explain();
+  reveal(find("#try"), find("#verdict"));
 };
 
 text.onkeydown = (event) => {
