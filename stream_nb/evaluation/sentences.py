@@ -131,6 +131,9 @@ def flags(config: Config) -> Iterator[str]:
             yield from (_flag(setting.name, item) for item in items[:_VALUES_SHOWN])
             if more := len(items[_VALUES_SHOWN:]):
                 yield f"(and {more:,} more)"
+    for name in "reporter_field", "trusted_field":
+        if field := config.value_of(name):
+            yield _flag(name, field)
     if config.state.autolearn:
         yield flag("autolearn")
 

@@ -133,7 +133,8 @@ def test_the_answer_and_its_model_are_on_the_first_screen(show, generate, tmp_pa
     model = TextClassifier(loss={"ham": {"spam": 2}})
     model.learn_many(*zip(*generate(), strict=True))
     model.save("filter.snb")
-    tab, found = show(generate(seed=1), model="filter.snb", compare=["alpha=50"], shuffle=True)
+    settings = {"compare": ["alpha=50"], "shuffle": True, "trusted_field": "mod"}
+    tab, found = show(generate(seed=1), model="filter.snb", **settings)
     tab.set_viewport_size(PHONE)
     answer = tab.locator("#answer")
     assert answer.bounding_box()["y"] + answer.bounding_box()["height"] < PHONE["height"]
@@ -144,7 +145,7 @@ def test_the_answer_and_its_model_are_on_the_first_screen(show, generate, tmp_pa
         f"--threshold spam={found['threshold']:g}",
         f"--unsure-below {found['unsure_below']:g}",
     ]
-    flags = ["--loss ham:spam=2", "--compare alpha=50", "--shuffle"]
+    flags = ["--loss ham:spam=2", "--compare alpha=50", "--shuffle", "--trusted-field mod"]
     assert tab.locator("#method code").all_inner_texts() == flags
     for section in "coverage", "confusion", "classes", "tokens", "mistakes":
         assert "adaptive" in tab.inner_text(f"#{section}")
