@@ -10,7 +10,13 @@ from stream_nb.cli.console import progress
 from stream_nb.cli.inputs import text_model
 from stream_nb.cli.options import check_outputs, with_settings
 from stream_nb.errors import SettingsError
-from stream_nb.settings import Config, InputSettings, ModelFileSettings, StreamSettings
+from stream_nb.settings import (
+    Config,
+    InputSettings,
+    ModelFileSettings,
+    ModelSettings,
+    StreamSettings,
+)
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +48,11 @@ _CLASSES_SUGGESTED = 2
     show_default=True,
     help="Decides the random picks, which are made without --model.",
 )
-@with_settings(ModelFileSettings, InputSettings, also={StreamSettings: ("errors",)})
+@with_settings(
+    ModelFileSettings,
+    InputSettings,
+    also={ModelSettings: ("embedding", "embedding_field"), StreamSettings: ("errors",)},
+)
 def pick(
     file: str, earlier: Sequence[str], output: Path, rows: int, seed: int, config: Config
 ) -> None:

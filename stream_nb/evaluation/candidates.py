@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from msgspec import structs
+
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.estimators.classifier import TextClassifier
 from stream_nb.estimators.documents import MessageReader, stored_text_fields
@@ -16,6 +18,7 @@ from stream_nb.state.packet import Packet
 
 _SHARED = ("classes", "feature_field", "tenant_field")
 """The settings that all models share, since they decide how the records are read."""
+_NO_EMBEDDING = {"embedding": None, "embedding_digest": None, "embedding_field": None}
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,15 @@ class Candidate:
             return loading.takes_rows(self.state)
         return self.config.model.variant in loading.TABULAR
 
+    def check_fields(self, read: ModelSettings) -> None:
+        """Refuse a model that takes fields which are not among those that are `read`."""
+        unread = _fields(self.config.model) - _fields(read)
+        if unread:
+            raise SettingsError(
+                f"{self.name} takes the field {min(unread)!r}, but files and tables are read "
+                "as the first model needs them: name the field for that one too"
+            )
+
     def make_model(self, sample: Any = None) -> Model[Any]:
         """The model as it stands before the experiment. `sample` is one of its inputs.
 
@@ -41,8 +53,7 @@ class Candidate:
         settings = self.config.model
         if self.state:
             return loading.restore(self.state, settings)
-        has_fields = settings.feature_field or settings.tenant_field or self.config.input.text_field
-        if self.takes_rows or has_fields or not _is_numbers(sample):
+        if self.takes_rows or _text_fields(self.config) or not _is_numbers(sample):
             return loading.create(settings)
         if settings.variant == "adaptive":
             raise InputError(
@@ -61,7 +72,7 @@ def line_up(config: Config, state: Packet | None, classifiers: Sequence[Any]) ->
     """
     candidates = [Candidate(_name(config, {}), config, state)]
     for changes in map(_changes, config.experiment.compare):
-        changed = config.stating(**changes)
+        changed = _changed(config, changes)
         candidates.append(Candidate(_name(changed, changes), changed, state))
     if len({candidate.takes_rows for candidate in candidates}) > 1:
         raise SettingsError("--compare: models of text and of features cannot read one file alike")
@@ -80,9 +91,20 @@ def baseline(config: Config, sample: Any, *, takes_rows: bool) -> Candidate:
         return Candidate("river GaussianNB", config, classifier=classifier)
     classifier = naive_bayes.MultinomialNB()
     if isinstance(sample, Mapping) and not takes_rows:
-        join: Any = MessageReader(ModelSettings(), config.input.text_field).read
+        join: Any = MessageReader(ModelSettings(), _text_fields(config)).read
         classifier = compose.FuncTransformer(join) | feature_extraction.BagOfWords() | classifier
     return Candidate("river MultinomialNB", config, classifier=classifier)
+
+
+def _fields(settings: ModelSettings) -> set[str]:
+    """The fields that a model takes beside the text."""
+    named = (*settings.feature_field, settings.tenant_field, settings.embedding_field)
+    return set(filter(None, named))
+
+
+def _text_fields(config: Config) -> tuple[str, ...]:
+    """The fields that hold a dict's text, or none if all of them do."""
+    return MessageReader(config.model, config.input.text_field).text_fields
 
 
 def _is_numbers(x: Any) -> bool:
@@ -117,10 +139,25 @@ def _changes(model: str) -> dict[str, Any]:
     refuse_unknown(stated, [*known, "autolearn"], f"--compare {model}")
     if shared := [name for name in _SHARED if name in stated]:
         raise SettingsError(f"--compare cannot change {shared[0]}: evaluate once for each value")
-    return {
+    changes = {
         name: known[name].from_items(items) if name in known and known[name].repeats else items[-1]
         for name, items in stated.items()
     }
+    return changes | {name: None for name in _NO_EMBEDDING if changes.get(name) == ""}
+
+
+def _changed(config: Config, changes: Mapping[str, Any]) -> Config:
+    """Make some changes. Another variant or embedding goes without the first model's embedding."""
+    if changes.get("embedding_field") and not config.model.embedding_field:
+        raise SettingsError(
+            "--compare cannot add an embedding_field: name it with --embedding-field, "
+            "and leave it out of a second model with --compare embedding_field="
+        )
+    if changes.get("variant", "adaptive") != "adaptive" or changes.keys() & _NO_EMBEDDING:
+        if config.model.embedding_field:  # Or else a dict's vector would be read as text.
+            config = config.stating(text_field=_text_fields(config))
+        config = replace(config, model=structs.replace(config.model, **_NO_EMBEDDING))
+    return config.stating(**changes)
 
 
 def _name(config: Config, changes: Mapping[str, Any]) -> str:
@@ -131,7 +168,7 @@ def _name(config: Config, changes: Mapping[str, Any]) -> str:
         if not (setting.hidden or setting.repeats)
         and config.value_of(setting.name) != setting.default
     }
-    values |= {name: config.value_of(name) for name in changes}
+    values |= {name: config.value_of(name) for name in changes if changes[name] is not None}
     values.pop("variant", None)
     parts = (f"{name}={' '.join(as_typed(value))}" for name, value in values.items())
     return ", ".join([config.model.variant, *parts])

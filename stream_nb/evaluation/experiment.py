@@ -73,6 +73,8 @@ class Experiment:
         """Run on opened files or tables. `on_rejection` is given the unusable records."""
         self.config = with_mail(self.config, sources)
         candidates = line_up(self.config, self._saved, self._classifiers)
+        for candidate in candidates:
+            candidate.check_fields(self.config.model)
         row_models = [c.make_model() for c in candidates if c.takes_rows and c.classifier is None]
         reader = SourceReader(
             self.config.reading, row_models if self.takes_rows else [], on_rejection

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from stream_nb.estimators.documents import MessageReader
 from stream_nb.evaluation.candidates import Candidate
@@ -23,6 +24,7 @@ from stream_nb.evaluation.metrics import OUTCOME, Outcomes
 from stream_nb.evaluation.teaching import LabelSchedule
 from stream_nb.jit.types import Indices
 from stream_nb.labels import LabelStore
+from stream_nb.messages import Document
 from stream_nb.models.adapters import TextModel
 from stream_nb.models.decision import Decider
 from stream_nb.models.protocol import Model
@@ -50,10 +52,16 @@ class Trial:
         """Why the model would not learn some labels."""
         self.complaints = 0
         """How many complaints its verdicts drew."""
-        self.convert: Callable[[list[Any]], list[Any]] = list
+        self._reader: MessageReader | None = None
         if isinstance(self.model, TextModel):
-            text_fields = candidate.config.input.text_field
-            self.convert = MessageReader(self.model.settings, text_fields).read_all
+            self._reader = MessageReader(self.model.settings, candidate.config.input.text_field)
+
+    def convert(self, xs: list[Any]) -> list[Any]:
+        """Turn messages into what the model takes, without any vectors that are for another."""
+        contents = self._reader.read_all(xs) if self._reader else xs
+        if self._candidate.config.model.embedding_field:
+            return contents
+        return [structs.replace(x, signs=b"") if type(x) is Document else x for x in contents]
 
     def run(
         self, stops: Collection[int] = (), on_stop: Callable[[int], None] = lambda record: None

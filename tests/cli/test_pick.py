@@ -7,6 +7,7 @@ import openpyxl
 import pytest
 
 from stream_nb import TextClassifier
+from tests import vectors
 from tests.commands import inspect, invoke
 
 SPAM = "win prize cash claim"
@@ -136,3 +137,35 @@ def test_mail_is_refused_since_its_table_would_hold_no_text():
     Path("in.eml").write_text("From: a@example.com\nSubject: hi\n\nhello\n")
     assert "raw mail" in invoke("pick", "in.eml", "--output", "out.csv", status=None).stderr
     assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"])
+def test_a_round_keeps_its_vectors_for_training(suffix):
+    records = vectors.with_vectors(90)
+    for record in records:
+        record["team"] = record.pop("label")
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, records)))
+    flags = ["--embedding-field", "vector"]
+    invoke("pick", "in.jsonl", *flags, "--rows", 45, "--output", f"1{suffix}")
+    invoke("train", f"1{suffix}", *flags, "--label-field", "team", "--model", "v.snb")
+    rows = pick("in.jsonl", f"1{suffix}", "--model", "v.snb")
+    assert len(rows) == 45
+    assert sum(row["predicted"] == row["team"] for row in rows) > 40
+    given = {record["id"]: record["vector"] for record in records}
+    assert all(json.loads(row["vector"]) == given[row["id"]] for row in rows)
+
+
+def test_a_column_of_vectors_is_not_taken_for_the_text():
+    rows = [[r["id"], json.dumps(r["vector"]), "the same"] for r in vectors.with_vectors(9)]
+    write("in.csv", [["id", "meaning", "question"], *rows])
+    assert len(pick("in.csv", "--embedding-field", "meaning")) == 1
+
+
+@pytest.mark.parametrize("flags", [[], ["--embedding", vectors.MODEL]])
+def test_a_model_with_an_embedding_ranks_texts_by_their_meaning(flags):
+    model = TextClassifier(embedding=vectors.MODEL)
+    model.learn_many(*zip(*vectors.TICKETS, strict=True))
+    model.save("e.snb")
+    write_texts(vectors.REWORDED)
+    rows = pick("in.csv", "--model", "e.snb", *flags)
+    assert {row["text"]: row["predicted"] for row in rows} == vectors.REWORDED
