@@ -1,6 +1,6 @@
 """Messages as the bodies of the label store's entries, and back."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -22,6 +22,7 @@ from stream_nb.labels.blocks import (
     hash_of,
 )
 from stream_nb.messages import Content, Document, Scalar
+from stream_nb.text.signs import SIGN_BYTES
 
 
 class _KeptDocument(msgspec.Struct, array_like=True, gc=False):
@@ -30,7 +31,7 @@ class _KeptDocument(msgspec.Struct, array_like=True, gc=False):
     text: Any
     fields: tuple[tuple[str, Scalar], ...]
     tenant: str | None
-    signs: bytes = b""
+    signs: Annotated[bytes, msgspec.Meta(min_length=SIGN_BYTES, max_length=SIGN_BYTES)] = b""
 
 
 def _encode_document(document: Document) -> bytes:

@@ -11,7 +11,7 @@ from stream_nb.labels import bodies
 from stream_nb.labels.blocks import SIGNS, Draft
 from stream_nb.labels.store import LabelStore
 from stream_nb.text import Tokens
-from stream_nb.text.signs import vector_length
+from stream_nb.text.signs import are_signs
 
 
 class KeptSigns:
@@ -21,7 +21,7 @@ class KeptSigns:
         self._message_keys = keys
         self._note_keys = keys ^ fingerprints.view(np.int64)
         noted = enumerate(store.noted_bodies(self._note_keys))
-        self._signs = {i: signs for i, signs in noted if vector_length(signs)}  # Erased ones are 0.
+        self._signs = {i: signs for i, signs in noted if are_signs(signs)}
 
     def restore(self, tokens: Tokens) -> None:
         """Give each message that has a note its signs, so that it is not embedded again."""

@@ -13,7 +13,7 @@ import orjson
 from stream_nb.errors import InputError, Reason
 from stream_nb.messages import Scalar
 from stream_nb.serde.paths import Items
-from stream_nb.text.signs import MAX_VECTOR_LENGTH, signs_of
+from stream_nb.text.signs import MAX_VECTOR_LENGTH, are_signs, signs_of
 
 MAX_ID_LENGTH = 1024
 MAX_LABEL_BYTES = 200
@@ -116,7 +116,7 @@ class Signs(bytes):
 
 def clean_vector(name: str, value: object) -> bytes:
     """Return the signs of an array of numbers, which a table's cell has as JSON text."""
-    if type(value) is Signs:
+    if type(value) is Signs and are_signs(value):
         return bytes(value)
     if type(value) is str:
         with suppress(orjson.JSONDecodeError):

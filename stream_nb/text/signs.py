@@ -42,6 +42,11 @@ def signs_of(vector: Floats) -> bytes:
     return len(vector).to_bytes(LENGTH_BYTES, "little") + tokens.tobytes()
 
 
+def are_signs(data: bytes) -> bool:
+    """Whether some stored bytes could be a vector's signs. Blanked ones are not."""
+    return len(data) == SIGN_BYTES and 0 < vector_length(data) <= MAX_VECTOR_LENGTH
+
+
 def vector_length(signs: bytes) -> int:
     """How many numbers the vector had that these signs are of."""
     return int.from_bytes(signs[:LENGTH_BYTES], "little")

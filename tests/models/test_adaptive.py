@@ -31,7 +31,8 @@ BRANCHES = {
 
 def run_kernel(events, keywords):
     """Take the events as one batch. Returns the tokens, the steps, and each step's answer."""
-    model = TextClassifier(feature_fields=["sender"], tenant_field="user", **keywords)
+    fields = {"feature_fields": ["sender"], "tenant_field": "user", "embedding_field": "vector"}
+    model = TextClassifier(**fields, **keywords)
     contents = MessageReader(model.settings, ()).read_all([event.message for event in events])
     tokens = Tokenizer(model.settings).scan(contents)
     steps, labels = make_steps([event.label for event in events], PREDICT)
@@ -71,6 +72,16 @@ def test_the_kernels_agree_with_the_twin_on_every_branch():
     several = Traffic(["ham", "spam", "bill", "tour"], is_sorted=False)
     reached |= compare(several, alpha=0.5, priors={"spam": 0.1})
     assert reached == BRANCHES
+
+
+def test_the_kernels_agree_with_the_twin_on_signs():
+    traffic = Traffic(["ham", "spam", "bill"], is_sorted=False)
+    random = np.random.default_rng(0)
+    for event in traffic.events[::3]:
+        if event.undoes < 0:
+            initials = [event.message["text"].count(initial) for initial in "hsb"]
+            event.message["vector"] = (initials + random.normal(size=3)).tolist()
+    assert compare(traffic) >= {"stage 2", "signs not needed", "signs for a young class"}
 
 
 def test_fixed_priors_take_the_place_of_the_streams_own():

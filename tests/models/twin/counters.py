@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.models.counting import lesson as packed
-from stream_nb.models.counting.arrays import FIELDS, FOLDED_PIECES, PLAIN, TENANT, WORDS
+from stream_nb.models.counting.arrays import (
+    FIELDS,
+    FOLDED_PIECES,
+    GROUPS,
+    PLAIN,
+    SIGNS,
+    TENANT,
+    WORDS,
+)
 
 
 class Lesson(NamedTuple):
@@ -73,7 +81,7 @@ class Counters:
     """A tally for each group. The features of TENANT are pairs of a tenant and a feature."""
 
     def __init__(self):
-        self.groups = [Tally() for _ in range(TENANT + 1)]
+        self.groups = [Tally() for _ in range(GROUPS)]
         self.markers = Tally()
         self.signatures = Tally()
         self.messages = np.zeros(0)
@@ -101,6 +109,7 @@ class Counters:
             if "WITHOUT_FIELDS" not in lesson.flags:
                 self.groups[FIELDS].add(message.fields, column, shared)
             if "WITH_PIECES" in lesson.flags:
+                self.groups[SIGNS].add(message.signs, column, shared)
                 for group, pieces in enumerate(message.pieces(), FOLDED_PIECES):
                     self.groups[group].add(pieces, column, shared)
 

@@ -14,6 +14,7 @@ class Message(NamedTuple):
     fields: list
     lead: str
     tenant: int
+    signs: list
 
     @classmethod
     def of(cls, tokens):
@@ -22,7 +23,8 @@ class Message(NamedTuple):
         counted = tokens.counted[0] if len(tokens.counted) else len(hashes)
         fields = tokens.fields[slice(*tokens.field_bounds)].tolist()
         lead = "".join(map(chr, tokens.leads[slice(*tokens.lead_bounds)]))
-        return cls(hashes[:counted], hashes[counted:], fields, lead, int(tokens.tenants[0]))
+        signs = [*enumerate(tokens.signs_of(0)[2:]), "length"] if tokens.signs_of(0) else []
+        return cls(hashes[:counted], hashes[counted:], fields, lead, int(tokens.tenants[0]), signs)
 
     def pieces(self):
         """The folded pieces, the cased pieces and the shapes."""

@@ -130,7 +130,9 @@ class Twin:
 
     def pieces_flag(self, scored, column):
         is_sure = scored.stages[WORD_STAGE].probabilities[column] >= tuning.SURE
-        return [] if is_sure else ["WITH_PIECES"]
+        is_young = scored.message.signs and self.counters.labels[column] < tuning.YOUNG_FOR_SIGNS
+        self.note("signs for a young class", is_sure and is_young)
+        return [] if is_sure and not is_young else ["WITH_PIECES"]
 
     def unjudged(self, scored, earlier_labels):
         """The lesson of a class's first message, or of any while there is only one class."""

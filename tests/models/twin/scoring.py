@@ -15,6 +15,8 @@ from stream_nb.models.counting.arrays import (
     PIECE_STAGE,
     PLAIN,
     SHAPES,
+    SIGN_STAGE,
+    SIGNS,
     TENANT,
     TENANT_STAGE,
     WEIGHTED,
@@ -100,6 +102,11 @@ class Scoring:
                 self.run_stage(PIECE_STAGE, self.last.blended, *views)
             else:
                 self.twin.note("shapes alone", known[SHAPES])
+        if signs := groups[SIGNS].known(self.message.signs):
+            if self.last.probabilities.max() < tuning.SURE_WITHOUT_SIGNS:
+                self.run_stage(SIGN_STAGE, self.last.blended, self.group_views(SIGNS, signs))
+            else:
+                self.twin.note("signs not needed")
         self.of_text = self.last
         if fields := groups[FIELDS].known(self.message.fields):
             self.run_stage(FIELD_STAGE, self.last.blended, self.group_views(FIELDS, fields))
