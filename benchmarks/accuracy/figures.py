@@ -40,6 +40,11 @@ def mean_times_lower(results: Iterable[Result], metric: str) -> float:
 
 def ours(corpus: Corpus, **keywords: Any) -> Figures:
     proba = TextClassifier(**keywords).predict_then_learn(corpus.texts, corpus.labels)
+    return of_scores(corpus, proba)
+
+
+def of_scores(corpus: Corpus, proba: Floats) -> Figures:
+    """The figures of any classifier's probabilities, in the order of `corpus.classes`."""
     return _figures(proba, _truth(corpus))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 
 from stream_nb.errors import SettingsError
-from stream_nb.jit.types import Floats
+from stream_nb.jit.types import Floats, Indices
 from stream_nb.processes import spare_cores
 from stream_nb.settings.embedding import EmbeddingFiles, stored_files
 from stream_nb.text.signs import MAX_VECTOR_LENGTH, signs_of
@@ -71,14 +71,18 @@ class Embedder:
     def vector(self, text: str) -> Floats:
         """Return a text's embedding."""
         ids = np.array([self._tokenizer.encode(text).ids or [0]], np.int64)
-        known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
-        feed = {name: known[name] for name in self._inputs if name in known}
-        [[states]] = self._session.run([self._output], feed)
+        [[states]] = self._session.run([self._output], model_inputs(ids, self._inputs))
         pooled = self._pool(states) if states.ndim > 1 else states
         return np.asarray(np.nan_to_num(pooled), np.float64)
 
     def _signs(self, text: str) -> bytes:
         return signs_of(self.vector(text))
+
+
+def model_inputs(ids: Indices, names: list[str]) -> dict[str, Indices]:
+    """What a graph whose inputs have these names is fed, for some rows of its tokenizer's ids."""
+    known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+    return {name: known[name] for name in names if name in known}
 
 
 @lru_cache(maxsize=4)
