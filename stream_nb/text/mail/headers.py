@@ -7,15 +7,13 @@ from functools import lru_cache
 from stream_nb.text.mail.parts import HEADERS, MAX_HEADER_LENGTH, MAX_REPEATS, Part
 
 _NAME = re.compile(r"[!-9;-~]{1,200}")
-_VERDICT = (
-    r"(?:(?:possible|probable|probably|likely|suspected) )?(?:spam|junk|bulk|phishing|unsure)"
-)
+_VERDICT_WORD = re.compile("spam|junk|bulk|phishing|unsure")
+_VERDICT = rf"(?:(?:possible|probable|probably|likely|suspected) )?(?:{_VERDICT_WORD.pattern})"
 _SUBJECT_TAG = re.compile(
     rf"[\[{{(<] ?\**{_VERDICT}\b[^\]}})>]{{0,30}}[\]}})>]:?"
     rf"|(?<!\*)\*++ ?{_VERDICT}\b[^*]{{0,30}}\*+|^{_VERDICT}\??:",
     re.IGNORECASE | re.MULTILINE,
 )
-_VERDICT_WORD = re.compile("spam|junk|bulk|phishing|unsure")
 END_OF_HEADERS = re.compile(rb"\n\r?\n")
 _SEARCHED_BYTES = 1 << 18
 
