@@ -150,6 +150,6 @@ def _cut(request: Request, stream: Stream, separator: str) -> _Cut:
         deque(blocks, maxlen=0)
     end = splitter.unclosed_line if is_live and splitter.unclosed_line > 1 else NO_LINE
     sample = {number: row for number, row in sample.items() if number < end}
-    start = find_start(list(sample.values()), request.settings, request.learned_names)
+    start = find_start(list(sample.values()), request.expected_names)
     stray_line = splitter.stray_line if splitter.stray_line < end else NO_LINE
     return _Cut(separator, sample, start, stray_line)

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from stream_nb.settings import InputSettings
 from stream_nb.sources.cells import is_numeral
 from stream_nb.sources.columns import USUAL_NAMES, normalized
 
@@ -39,21 +38,18 @@ def look_like_labels(cells: Sequence[str]) -> bool:
     return len(cells) >= (2 * distinct if distinct > 1 else _ENOUGH_OF_ONE_LABEL)
 
 
-def find_start(
-    sample: Sequence[Sequence[str]], settings: InputSettings, learned: Sequence[str] = ()
-) -> Start:
+def find_start(sample: Sequence[Sequence[str]], expected: Iterable[str]) -> Start:
     """Find the header or the first row of data, below any titles.
 
-    A header's cells do not recur in their columns, as labels do. `learned` are the names
-    of the model's own columns.
+    A header's cells do not recur in their columns, as labels do. `expected` are names that
+    it is likely to have, beside the usual ones.
     """
     if not sample:
         return Start(0, headed=False)
     rows = [tuple(cell.strip() for cell in row) for row in sample]
     counts = Counter(pair for row in set(rows) for pair in enumerate(row) if pair[1])
     recurring = {pair for pair, count in counts.items() if count > 1}
-    names = (*settings.text_field, settings.label_field, settings.id_field, *learned)
-    given = {normalized(name) for name in names if name and not name.isdecimal()}
+    given = {normalized(name) for name in expected if not name.isdecimal()}
     if start := _known_header(rows, recurring, given):
         return start
     usual_fill = Counter(map(_filled, rows)).most_common(1)[0][0]

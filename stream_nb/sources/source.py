@@ -58,9 +58,12 @@ class Request:
         return (*model.feature_field, *named)
 
     @property
-    def learned_names(self) -> list[str]:
-        """The columns that the model took its text, label and id from."""
-        return [name for role in ROLES for name in self.config.model.columns.get(role, ())]
+    def expected_names(self) -> list[str]:
+        """The columns that the user has named, and those of the model's text, label and id."""
+        settings = self.settings
+        named = (*settings.text_field, settings.label_field, settings.id_field, *self.extra_fields)
+        learned = (name for role in ROLES for name in self.config.model.columns.get(role, ()))
+        return [*filter(None, named), *learned]
 
     def is_live(self, progress: Progress) -> bool:
         """Whether the input is a pipe whose lines are answered as they arrive."""

@@ -53,7 +53,7 @@ class Table:
         self.request = request
         self.separator = separator
         rows = list(sample.values())
-        start = start or find_start(rows, request.settings, request.learned_names)
+        start = start or find_start(rows, request.expected_names)
         self._titles = rows[: start.row]
         self.header = rows[start.row] if start.headed else None
         self.first_number = list(sample)[start.row] + start.headed

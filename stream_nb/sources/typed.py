@@ -68,7 +68,7 @@ def open_workbook(request: Request, file: io.BufferedReader) -> Source:
 
     def promise(sheet: Any) -> tuple[int, int]:
         rows = list(samples[sheet].values())
-        start = find_start(rows, request.settings, request.learned_names)
+        start = find_start(rows, request.expected_names)
         return (min(2, len(rows[start.row])), 0) if start.is_known else (0, len(rows))
 
     chosen = max(sheets, key=promise)

@@ -149,3 +149,13 @@ def test_a_damaged_file_is_read_or_refused(read, kind):
         with suppress(InputError):
             accepted += bool(read(bytes(content), "a").values)
     assert accepted >= 10
+
+
+@pytest.mark.parametrize("setting", ["feature_field", "tenant_field", "embedding_field"])
+@pytest.mark.parametrize("name", ["data.csv", "data.xlsx"])
+def test_a_field_that_the_user_names_shows_which_row_is_the_header(read, setting, name):
+    grid = [["extra", "question"], *([f"[{n}]", f"where is parcel {n}?"] for n in range(1, 9))]
+    content = saved(grid) if name == "data.csv" else workbook(Data=grid)
+    value = ["extra"] if setting == "feature_field" else "extra"
+    found = read(content, name, labelled=False, format=name[5:], **{setting: value})
+    assert found.messages == [{"text": text, "extra": extra} for extra, text in grid[1:]]
