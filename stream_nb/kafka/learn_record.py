@@ -9,6 +9,7 @@ from stream_nb.errors import InputError, Reason
 from stream_nb.messages import NOBODY, Author, Content, Document, Messages, Records, Scalar, text_of
 from stream_nb.serde.decoder import Decoder
 from stream_nb.serde.deserializer import Deserializer
+from stream_nb.serde.values import Signs
 from stream_nb.settings import InputSettings, ModelSettings, ReadingConfig
 
 
@@ -22,6 +23,8 @@ class LearnRecord(msgspec.Struct, kw_only=True):
     text: str | msgspec.UnsetType = msgspec.UNSET
     label: str | None
     fields: dict[str, list[Scalar]] | msgspec.UnsetType = msgspec.UNSET
+    signs: bytes | msgspec.UnsetType = msgspec.UNSET
+    """Those of the vector in its `embedding_field`."""
     tenant: str | msgspec.UnsetType = msgspec.UNSET
     reporter: str | msgspec.UnsetType = msgspec.UNSET
     trusted: bool | msgspec.UnsetType = msgspec.UNSET
@@ -44,6 +47,8 @@ class LearnRecord(msgspec.Struct, kw_only=True):
         if content is not None:
             text = text_of(content)
             record.text = text if isinstance(text, str) else text.decode(errors="replace")
+        if isinstance(content, Document) and content.signs:
+            record.signs = content.signs
         if isinstance(content, Document) and content.fields:
             record.fields = {}
             for name, value in content.fields:
@@ -52,7 +57,7 @@ class LearnRecord(msgspec.Struct, kw_only=True):
 
 
 class _LearnRecordDeserializer(Deserializer):
-    """Gives a record's fields and tenant the app's names, and the rest names that cannot clash."""
+    """Gives a record's fields, signs and tenant the app's names. No other name can clash."""
 
     NAMES = InputSettings(
         id_field="relayed id",
@@ -62,17 +67,20 @@ class _LearnRecordDeserializer(Deserializer):
         trusted_field="relayed trusted",
     )
 
-    def __init__(self, tenant_field: str | None) -> None:
-        self._tenant_field = tenant_field
+    def __init__(self, model: ModelSettings) -> None:
+        self._tenant_field = model.tenant_field
+        self._embedding_field = model.embedding_field
 
     def parse(self, value: bytes) -> Mapping[str, Any]:
         try:
-            record = msgspec.to_builtins(_decode_record(value))
+            record = msgspec.to_builtins(_decode_record(value), builtin_types=[bytes])
         except msgspec.DecodeError as error:
             raise InputError(f"the record is no relayed label: {error}", Reason.MALFORMED) from None
         document: dict[str, Any] = record.pop("fields", {})
         if self._tenant_field and "tenant" in record:
             document[self._tenant_field] = record["tenant"]
+        if self._embedding_field and "signs" in record:
+            document[self._embedding_field] = Signs(record["signs"])
         return document | {f"relayed {name}": value for name, value in record.items()}
 
 
@@ -90,7 +98,7 @@ class _LearnRecordDecoder(Decoder):
 
 def learn_record_decoder(model: ModelSettings) -> Decoder:
     """The decoder of LEARN records, for an app whose model has these settings."""
-    deserializer = _LearnRecordDeserializer(model.tenant_field)
+    deserializer = _LearnRecordDeserializer(model)
     config = ReadingConfig(deserializer.NAMES, model)
     return _LearnRecordDecoder(config, feedback=True, deserializer=deserializer)
 

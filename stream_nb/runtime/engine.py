@@ -69,7 +69,9 @@ class Engine:
     def batch_limit(self) -> int:
         """The most records that a batch should have."""
         limit = answers.most_at_once(len(self.model.classes))
-        return min(limit, EMBEDDED_AT_ONCE) if self.model.settings.embedding else limit
+        if self.model.settings.embedding:
+            limit = min(limit, EMBEDDED_AT_ONCE, self.model.embedder().most_at_once())
+        return limit
 
     def prepare(
         self, records: Records, messages: Messages, action: int, store: LabelStore | None = None

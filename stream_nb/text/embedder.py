@@ -1,5 +1,6 @@
 """A sentence-embedding model on ONNX Runtime, which is the extra `embedding`."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
@@ -27,6 +28,7 @@ _POOLINGS: dict[str, Any] = {
 _KNOWN_MODULES = ("Transformer", "Pooling", "Normalize")
 _POOLED_OUTPUT = "sentence_embedding"
 _ONLY_FATAL_LOGS = 4
+_BATCH_SECONDS = 2
 
 
 class Embedder:
@@ -61,6 +63,15 @@ class Embedder:
         self.signs = lru_cache(maxsize=64)(self._signs)
         """A text's signs. One that is predicted and then learned is embedded once."""
 
+        started = time.thread_time()
+        self.dimensions = len(self.vector("a " * MAX_PIECES))  # So no later text is first to fail.
+        self.longest_seconds = time.thread_time() - started
+        """How long the longest text takes."""
+
+    def most_at_once(self) -> int:
+        """How many texts a batch may have. A Kafka worker must poll again within a few seconds."""
+        return max(int(_BATCH_SECONDS / max(self.longest_seconds, 1e-6)), 1)
+
     def signs_of_all(self, texts: list[str]) -> list[bytes]:
         """Embed a batch, on a thread for each core that is worth using."""
         if len(texts) == 1:
@@ -91,10 +102,9 @@ def load_embedder(name: str, digest: str | None) -> Embedder:
     files = stored_files(name, digest)
     try:
         embedder = Embedder(files)
-        length = len(embedder.vector("a " * MAX_PIECES))  # No text is to be the first that fails.
     except Exception as error:  # The libraries' errors have no narrower base.
         raise SettingsError(f"the embedding {name!a} cannot be run: {error}") from None
-    if length > MAX_VECTOR_LENGTH:
+    if embedder.dimensions > MAX_VECTOR_LENGTH:
         raise SettingsError(f"the embedding {name!a} has over {MAX_VECTOR_LENGTH} dimensions")
     return embedder
 

@@ -118,6 +118,12 @@ def test_only_a_text_that_the_words_leave_in_doubt_is_embedded(tmp_path, embedde
     assert all(thread.startswith("embed") for thread in embedded.values())
 
 
+@pytest.mark.parametrize(("seconds", "limit"), [(0, 256), (0.005, 256), (0.125, 16), (12.5, 1)])
+def test_a_slow_embedding_gets_smaller_batches(monkeypatch, seconds, limit):
+    monkeypatch.setattr(embedder_of(MODEL), "longest_seconds", seconds)
+    assert Stream(embedding=MODEL).engine.batch_limit == limit
+
+
 @pytest.mark.parametrize("is_late", [False, True])
 def test_another_processor_takes_back_the_very_signs(tmp_path, monkeypatch, is_late):
     stream = stream_in(tmp_path).feed(*RECORDS[:3])
