@@ -5,7 +5,7 @@ from contextlib import closing
 
 import click
 
-from stream_nb.cli.console import progress
+from stream_nb.cli.console import count_of, progress
 from stream_nb.cli.options import required, with_settings
 from stream_nb.errors import StateError
 from stream_nb.messages import Author, Messages
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
             "trusted_field",
             "encoding",
         ),
-        ModelSettings: ("feature_field", "tenant_field"),
+        ModelSettings: ("feature_field", "tenant_field", "embedding_field"),
     },
 )
 def send(file: str, config: Config) -> None:
@@ -68,7 +68,7 @@ def send(file: str, config: Config) -> None:
                 sent += len(values)
                 refused += len(rejections)
             producer.flush()
-    log.info("Sent %s message%s to %s.", f"{sent:,}", "s" * (sent != 1), topic)
+    log.info("Sent %s to %s.", count_of(sent, "message"), topic)
     if refused:
         raise click.ClickException(f"{refused:,} records, listed above, could not be sent")
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import orjson
 
 from stream_nb.errors import InputError, Problem, Reason
@@ -92,4 +93,6 @@ def _plain(value: object) -> object:
         return value.decode()
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, np.ndarray):  # orjson takes none that is strided.
+        return value.tolist()
     raise TypeError(f"JSON cannot hold {type(value).__name__}")
