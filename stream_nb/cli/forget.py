@@ -4,7 +4,7 @@ import logging
 
 import click
 
-from stream_nb.cli.options import refuse, required, with_settings
+from stream_nb.cli.options import required, state_folder, with_settings
 from stream_nb.settings import AppSettings, ClusterSettings, Config, StateSettings
 
 log = logging.getLogger(__name__)
@@ -31,12 +31,10 @@ def forget(tenant: str, config: Config) -> None:
         forget_tenant(config.cluster, str(config.app.app), name)
         log.info("A running worker will forget %r now, or else the next one to start.", name)
         return
-    refuse(config, ["app"], "needs --bootstrap")
-    if not config.state.state:
-        raise click.UsageError("Missing --state, or --bootstrap and --app.")
-    from stream_nb.local import maintenance
+    folder = state_folder(config)
+    from stream_nb.local import commanding
 
-    if tokens := maintenance.forget_tenant(config, name):
+    if tokens := commanding.forget_tenant(folder, name):
         log.info("Forgot the %d tokens of the tenant %r.", tokens, name)
     else:
         log.warning("Warning: the tenant %r has taught nothing, so nothing has changed.", name)

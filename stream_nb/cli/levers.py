@@ -3,7 +3,7 @@
 import logging
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime, timedelta
 from functools import partial
@@ -14,13 +14,11 @@ import click
 import msgspec
 
 from stream_nb.cli.console import count_of, describe_counts
-from stream_nb.cli.options import refuse, required, with_settings
+from stream_nb.cli.options import required, state_folder, with_settings
 from stream_nb.cli.verdicts import printable
 from stream_nb.settings import AppSettings, ClusterSettings, Config, StateSettings
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from stream_nb.labels.erasure import Erasure
     from stream_nb.labels.retraction import Retraction
     from stream_nb.models.counting.model import CountingModel
@@ -56,8 +54,8 @@ class _Stream(NamedTuple):
 
     replica: "Callable[[], AbstractContextManager[Replica]]"
     model: "Callable[[], CountingModel]"
-    give: "Callable[..., None]"
-    lasting_copies: "Callable[[], list[str]]"
+    give: Callable[..., None]
+    lasting_copies: Callable[[], list[str]]
     outcome: str
     """What to say once a command has been given."""
 
@@ -136,10 +134,10 @@ def swap_model(file: Path, yes: bool, config: Config) -> None:
 
     Name a Kafka app with --bootstrap and --app, or else a --state. Either may be running.
     """
+    from stream_nb.replay import read_model
     from stream_nb.runtime.commands import Swap, successor_of
-    from stream_nb.state import snapshot
 
-    state = snapshot.load(file)
+    state = read_model(file)
     with _stream(config) as stream:
         model = stream.model()
         successor = successor_of(model, state)
@@ -168,16 +166,13 @@ def _give(
 @contextmanager
 def _stream(config: Config) -> Iterator[_Stream]:
     if not config.cluster.bootstrap:
-        refuse(config, ["app"], "needs --bootstrap")
-        if not config.state.state:
-            raise click.UsageError("Missing --state, or --bootstrap and --app.")
+        folder = state_folder(config)
         from stream_nb.local import commanding as local
 
-        folder = Path(config.state.state)
         yield _Stream(
             partial(local.open_replica, folder),
             partial(local.model_of, folder),
-            partial(local.give, config),
+            partial(local.give, folder),
             local.lasting_copies,
             "Done.",
         )

@@ -81,6 +81,14 @@ def refuse(config: Config, names: Iterable[str], reason: str) -> None:
             raise click.UsageError(f"{flag(name)} {reason}.")
 
 
+def state_folder(config: Config) -> Path:
+    """The folder of a command that takes either a Kafka app or --state, and has no --bootstrap."""
+    refuse(config, ["app"], "needs --bootstrap")
+    if not config.state.state:
+        raise click.UsageError("Missing --state, or --bootstrap and --app.")
+    return Path(config.state.state)
+
+
 def refuse_table_name(option: str, name: str | None) -> None:
     """Stop JSON Lines from being written under the name of a table."""
     if name and Path(name).suffix.lower() in _TABLE_SUFFIXES:

@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 
 from stream_nb.cli.console import progress
-from stream_nb.cli.inputs import text_model
 from stream_nb.cli.options import check_outputs, with_settings
 from stream_nb.errors import SettingsError
 from stream_nb.settings import (
@@ -62,10 +61,11 @@ def pick(
     if output.exists():
         raise SettingsError(f"{output} exists, and may hold someone's labels: name a new file")
     from stream_nb.local import picking, predicting
+    from stream_nb.local.seeding import read_seed
     from stream_nb.models import loading
     from stream_nb.sources import open_source
 
-    state, config = text_model(config)
+    state, config = read_seed(config)
     # A model that knows nothing is equally unsure of all rows, so its picks are random.
     model = loading.restore(state, config.model) if state else loading.create(config.model)
     with open_source(file, config.reading) as source:

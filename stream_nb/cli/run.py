@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stream_nb.cli.console import progress
-from stream_nb.cli.inputs import for_sources, text_model
+from stream_nb.cli.inputs import for_sources
 from stream_nb.cli.options import check_outputs, refuse, refuse_table_name, required, with_settings
 from stream_nb.cli.process import Stop, allow_many_files
 from stream_nb.errors import SettingsError
@@ -69,7 +69,9 @@ def run(config: Config) -> None:
     """
     allow_many_files()
     stop = Stop()
-    seed, config = text_model(config)
+    from stream_nb.local.seeding import read_seed
+
+    seed, config = read_seed(config)
     with watching(), ExitStack() as resources:
         http = _serve(config, resources) if config.http.http else None
         if config.cluster.bootstrap:
@@ -109,12 +111,11 @@ def _on_files(config: Config, seed: "Packet | None", stop: Stop, http: "HttpApp 
     check_outputs(config, read=read, written=(stream.output, stream.errors))
     from stream_nb.local import resuming
     from stream_nb.local.app import LocalApp
-    from stream_nb.local.checkpoints import with_stored_settings
+    from stream_nb.local.checkpoints import reading_of
     from stream_nb.runtime import Monitor
     from stream_nb.sources import open_source
 
-    config = with_stored_settings(config)  # They may name columns to read.
-    opening = (open_source(path, config.reading) for path in stream.input)
+    opening = (open_source(path, reading_of(config)) for path in stream.input)
     monitor = http.stats if http else Monitor()
     monitor.awaits_input = True
     for source in stop.until(opening):  # Opening a pipe waits for its first line.

@@ -13,7 +13,7 @@ from stream_nb.models.counting.changes import Change
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.replay import holds_state, last_commit, snapshots_of
 from stream_nb.runtime.folder import StateFolder, identity_of
-from stream_nb.settings import Config
+from stream_nb.settings import Config, ReadingConfig
 from stream_nb.state import snapshot
 from stream_nb.state.files import portable
 from stream_nb.state.journal import Journal
@@ -151,13 +151,15 @@ class Checkpoints(NoCheckpoints):
         return False
 
 
-def with_stored_settings(config: Config) -> Config:
-    """Take the model's settings from a used state folder, for a reader that needs its fields."""
-    folder = Path(config.state.state or "")
-    stored = next(snapshots_of(folder), None) if config.state.state else None
-    if stored is None:
-        return config
-    return config.with_stored(loading.stored_settings(stored), config.decisions)
+def reading_of(config: Config) -> ReadingConfig:
+    """Which fields to read, for an input that is opened before its stream.
+
+    A used state folder has stored them with its model.
+    """
+    folder = config.state.state
+    if folder and (stored := next(snapshots_of(Path(folder)), None)):
+        return config.with_stored(loading.stored_settings(stored)).reading
+    return config.reading
 
 
 def refuse_kafka_folder(folder: Path) -> None:

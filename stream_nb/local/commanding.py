@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from stream_nb.errors import StateError
+from stream_nb.errors import SettingsError, StateError
 from stream_nb.labels import LabelStore
-from stream_nb.local.checkpoints import Checkpoints, refuse_kafka_folder
+from stream_nb.local.checkpoints import Checkpoints, StreamState, refuse_kafka_folder
 from stream_nb.local.inbox import Inbox
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.replay import holds_state, last_commit
@@ -16,7 +16,7 @@ from stream_nb.runtime import Engine, Monitor, StreamTask
 from stream_nb.runtime.commands import Command
 from stream_nb.runtime.folder import FolderInUse, StateFolder
 from stream_nb.runtime.replica import Replica
-from stream_nb.settings import Config, DecisionSettings, StateSettings
+from stream_nb.settings import DecisionSettings, StateSettings, resolve
 from stream_nb.state.packet import Packet
 
 log = logging.getLogger(__name__)
@@ -45,21 +45,32 @@ def lasting_copies() -> list[str]:
     return ["in the stream's input, output and error files, which are yours"]
 
 
-def give(config: Config, command: Command, model: Packet | None = None) -> None:
+def give(folder: Path, command: Command, model: Packet | None = None) -> None:
     """Return once a command is done: by the stream that runs in the folder, or else here."""
-    path = Inbox(Path(str(config.state.state))).add(command, model)
+    path = Inbox(folder).add(command, model)
     with suppress(FolderInUse):
-        _empty_inbox(config)
+        _empty_inbox(folder)
     if path.exists():
         log.info("Waiting for the running stream to carry out %s.", path)
     while path.exists():
         time.sleep(_POLL_SECONDS)
         with suppress(FolderInUse):  # The stream may have stopped since.
-            _empty_inbox(config)
+            _empty_inbox(folder)
     if path.with_suffix(".refused").exists():
         raise StateError(
             f"the stream could not read {path}: give commands as the user that runs it"
         )
+
+
+def forget_tenant(folder: Path, tenant: str) -> int:
+    """Start a tenant's own layer afresh in a stopped stream, and return how many tokens it had."""
+    _check(folder)
+    with _standing_in(folder) as (checkpoints, state):
+        if not state.model.settings.tenant_field:
+            raise SettingsError(f"{folder} has no tenants: it has no --tenant-field")
+        tokens = state.model.forget_tenant(tenant)
+        checkpoints.commit(state, state.model.take_changes(), sync=True)
+    return tokens
 
 
 def _check(folder: Path) -> None:
@@ -68,23 +79,34 @@ def _check(folder: Path) -> None:
     refuse_kafka_folder(folder)
 
 
-def _empty_inbox(config: Config) -> None:
-    """Stand in for the stream. Nothing expires here, since the stream's window is not known."""
-    with closing(StateFolder(config.state, Monitor())) as folder:
-        checkpoints = Checkpoints(folder, sinks=[])
+@contextmanager
+def _standing_in(folder: Path) -> Iterator[tuple[Checkpoints, StreamState]]:
+    """Hold a folder in place of its stream, and take a snapshot of what was committed meanwhile."""
+    config = resolve({"state": str(folder)})
+    with closing(StateFolder(config.state, Monitor())) as held:
+        checkpoints = Checkpoints(held, sinks=[])
         state = checkpoints.restore(config, seed=None)
-        store = LabelStore(folder.subfolder("recent"), state.progress.store_end, StateSettings())
         checkpoints.resume(state)
         state.progress.replayable = False
-        with Engine(state.model, state.config.decisions) as engine:
-            task = StreamTask(engine, store)
-
-            def commit() -> None:
-                work = task.checkpoint()
-                store.syncer()()
-                state.progress.store_end = work.store_end
-                checkpoints.commit(state, work.changes, sync=True)
-
-            while Inbox(folder.path).carry_on(task, commit):
-                pass
+        yield checkpoints, state
         checkpoints.snapshot(state)()
+
+
+def _empty_inbox(folder: Path) -> None:
+    """Carry out the commands. Nothing expires here, since the stream's window is not known."""
+    with (
+        _standing_in(folder) as (checkpoints, state),
+        Engine(state.model, state.config.decisions) as engine,
+    ):
+        (folder / "recent").mkdir(mode=0o700, exist_ok=True)
+        store = LabelStore(folder / "recent", state.progress.store_end, StateSettings())
+        task = StreamTask(engine, store)
+
+        def commit() -> None:
+            work = task.checkpoint()
+            store.syncer()()
+            state.progress.store_end = work.store_end
+            checkpoints.commit(state, work.changes, sync=True)
+
+        while Inbox(folder).carry_on(task, commit):
+            pass

@@ -1,4 +1,4 @@
-"""The `--model` that a stream starts from, which is called its seed."""
+"""The `--model` that a stream or a round of `pick` starts from, which is called its seed."""
 
 from stream_nb.errors import SettingsError
 from stream_nb.models import loading
@@ -14,5 +14,5 @@ def read_seed(config: Config) -> tuple[Packet | None, Config]:
         return None, config
     seed = read_model(path)
     if loading.takes_rows(seed):
-        raise SettingsError(f"{path} takes features, and a stream takes text")
+        raise SettingsError(f"{path} takes features, not text")
     return seed, with_saved_settings(config, seed)

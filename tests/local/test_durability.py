@@ -10,7 +10,7 @@ import pytest
 
 import stream_nb
 from stream_nb.local.app import LocalApp
-from stream_nb.local.checkpoints import with_stored_settings
+from stream_nb.local.checkpoints import reading_of
 from stream_nb.messages import Records
 from stream_nb.settings import resolve
 from stream_nb.state import files
@@ -57,9 +57,9 @@ def test_a_state_folder_keeps_the_decisions_of_its_model_and_those_stated_since(
 
 def test_a_reader_can_learn_which_fields_a_folder_has_stored():
     config = resolve({"state": "s"})
-    assert with_stored_settings(config).model.feature_field == ()
+    assert reading_of(config).model.feature_field == ()
     invoke("run", "--input", "-", "--state", "s", "--feature-field", "to", input=lines(wordy(2)))
-    assert with_stored_settings(config).model.feature_field == ("to",)
+    assert reading_of(config).model.feature_field == ("to",)
 
 
 class Disk:

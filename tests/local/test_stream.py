@@ -18,6 +18,7 @@ from tests.commands import inspect, invoke, wait_for
 from tests.http import servers
 from tests.local.test_run import crash_in_third_batch
 from tests.streams import late, lines, wordy
+from tests.vectors import MODEL, REWORDED, TICKETS, with_vectors
 
 LESSONS = [
     {"id": "s", "text": "win a prize", "label": "spam"},
@@ -274,6 +275,40 @@ def test_serve_starts_from_the_folder_of_an_open_stream(tmp_path):
             http,
         ):
             assert http.post("/predict", json={"text": "a prize"}).json()["label"] == "spam"
+
+
+def test_run_pick_and_swap_model_read_the_journal_of_an_open_stream():
+    Path("new.jsonl").write_bytes(lines([{"text": "a prize"}]))
+    Stream("other").close()
+    with Stream("s") as stream:
+        stream.process(LESSONS)
+        invoke("run", "--input", "new.jsonl", "--model", "s", "--state", "copy")
+        invoke("swap-model", "s", "--yes", "--state", "other")
+        invoke("pick", "new.jsonl", "--model", "s", "--output", "picked.jsonl")
+    assert counts("copy") == counts("other") == {"spam": 1, "ham": 1}
+    assert json.loads(Path("picked.jsonl").read_text())["predicted"] == "spam"
+
+
+def test_an_embedding_is_learned_from_late_labels_and_stays_with_the_folder():
+    with Stream("s", embedding=MODEL) as stream:
+        stream.process({"id": i, "text": text} for i, (text, _) in enumerate(TICKETS))
+        stream.process(late(label, i) for i, (_, label) in enumerate(TICKETS))
+    with Stream("s") as stream:
+        answers = stream.process({"text": text} for text in REWORDED)
+    assert [answer["label"] for answer in answers] == [*REWORDED.values()]
+
+
+def test_a_vector_may_be_a_list_or_any_array():
+    messages = with_vectors(30)
+    columns = np.asfortranarray([message["vector"] for message in messages])
+    digests = set()
+    for name, vectors in {"l": columns.tolist(), "f": columns, "c": columns.copy("C")}.items():
+        with Stream(name, embedding_field="vector") as stream:
+            batch = (m | {"vector": v} for m, v in zip(messages, vectors, strict=True))
+            assert told(stream.process(batch)) == ["learned"] * 30
+            assert told(stream.process([{"text": "a", "vector": vectors[0][:5]}])) == ["bad_field"]
+        digests.add(stream_nb.load(name).digest())
+    assert len(digests) == 1
 
 
 def test_an_output_that_a_crash_left_is_cut_though_a_stream_came_between(tmp_path):
