@@ -16,7 +16,14 @@ import msgspec
 from stream_nb.cli.console import count_of, describe_counts
 from stream_nb.cli.options import required, state_folder, with_settings
 from stream_nb.cli.verdicts import printable
-from stream_nb.settings import AppSettings, ClusterSettings, Config, StateSettings
+from stream_nb.settings import (
+    AppSettings,
+    ClusterSettings,
+    Config,
+    ModelSettings,
+    Settings,
+    StateSettings,
+)
 
 if TYPE_CHECKING:
     from stream_nb.labels.erasure import Erasure
@@ -28,9 +35,8 @@ log = logging.getLogger(__name__)
 
 _TEXT_SHOWN = 500
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
-_names_a_stream = with_settings(
-    ClusterSettings, also={AppSettings: ("app",), StateSettings: ("state",)}
-)
+_APP_OR_STATE: dict[type[Settings], tuple[str]] = {AppSettings: ("app",), StateSettings: ("state",)}
+_names_a_stream = with_settings(ClusterSettings, also=_APP_OR_STATE)
 
 
 class _Time(click.ParamType[int]):
@@ -64,7 +70,7 @@ class _Stream(NamedTuple):
 @click.argument("id")
 @click.option("--tenant", metavar="NAME", help="Look only among that tenant's messages.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@_names_a_stream
+@with_settings(ClusterSettings, also={**_APP_OR_STATE, ModelSettings: ("embedding",)})
 def show(id: str, tenant: str | None, as_json: bool, config: Config) -> None:
     """Show a kept message: its verdict, its labels and who gave them, and today's explanation.
 

@@ -49,7 +49,10 @@ _DATA_FILE = re.compile(r"[^\s:]+\.(csv|tsv|jsonl?|xlsx|parquet|txt|eml|mbox)(\.
     OutputSettings,
     InputSettings,
     DecisionSettings,
-    also={ModelSettings: ("alpha", "prior_alpha", "priors"), StreamSettings: ("errors",)},
+    also={
+        ModelSettings: ("alpha", "prior_alpha", "priors", "embedding"),
+        StreamSettings: ("errors",),
+    },
 )
 def predict(
     texts: Sequence[str], path: str | None, output: str | None, top: int | None, config: Config
