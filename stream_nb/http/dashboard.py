@@ -77,13 +77,14 @@ class Dashboard:
         model = self._intake.config.model
         held = held[:_MOST_HELD]
         kinds = stats.unsure.counts()
+        classes = [of_class.name for of_class in readings.by_class]
         status = readings._asdict() | {
             "time": time.time(),
             "awaits_input": stats.awaits_input,
             "by_class": [of_class._asdict() for of_class in readings.by_class],
-            "class_names": [of_class.name for of_class in readings.by_class],
+            "class_names": classes,
             "fixed_classes": model.classes,
-            "history": stats.plotted([of_class.name for of_class in readings.by_class]),
+            "history": stats.plotted(classes),
             "alerts": [alert._asdict() for alert in list(stats.drift.alerts)],
             "disputes": stats.disputes(),
             "bursts": list(map(_without_sketch, stats.bursts.leaders())),

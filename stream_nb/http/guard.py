@@ -64,7 +64,7 @@ class Guard:
         if access is Access.PUBLIC:
             raise Refusal(401, "send the token in a header, as Authorization: Bearer TOKEN")
         if access < needed:
-            raise Refusal(403, "this token can only read: this needs STREAM_NB_HTTP_TOKEN's")
+            raise Refusal(403, "this token can only read: use the one in STREAM_NB_HTTP_TOKEN")
         self._check_size(int(headers.get(b"content-length", 0)))
         return access
 

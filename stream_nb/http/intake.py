@@ -46,6 +46,7 @@ class FieldNames(NamedTuple):
     tenant: str | None
     reporter: str | None
     trusted: str | None
+    embedding: str | None
 
 
 def fields_of(answer: bytes) -> dict[str, Any]:
@@ -105,6 +106,7 @@ class Intake:
             model.tenant_field,
             self.config.input.reporter_field,
             self.config.input.trusted_field,
+            model.embedding_field,
         )
 
     def decode(self, requests: list[Values]) -> tuple[Records, Messages]:

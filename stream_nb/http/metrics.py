@@ -14,7 +14,7 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 
 
 
 class ClassReadings(NamedTuple):
-    """The figures of one class. `_CLASS_METRICS` says what each means."""
+    """The figures of one class. `CLASS_METRICS` says what each means."""
 
     name: str
     labels: int
@@ -68,7 +68,7 @@ GAUGES = {
     "classes": "Classes learned.",
     "snapshot_age_seconds": "The time since the last snapshot.",
 }
-_CLASS_METRICS: dict[str, tuple[str, type[CounterMetricFamily | GaugeMetricFamily], str]] = {
+CLASS_METRICS: dict[str, tuple[str, type[CounterMetricFamily | GaugeMetricFamily], str]] = {
     "labels": ("model_labels", GaugeMetricFamily, "Real labels that the model holds."),
     "autolearned": ("model_autolearned", GaugeMetricFamily, "Verdicts that it holds on trust."),
     "verdicts": ("verdicts", CounterMetricFamily, "Verdicts given."),
@@ -110,7 +110,7 @@ class Metrics(Collector):
         for reason, count in readings.errors.items():
             errors.add_metric([reason], count)
         yield errors
-        for figure, (name, kind, about) in _CLASS_METRICS.items():
+        for figure, (name, kind, about) in CLASS_METRICS.items():
             family = kind(_PREFIX + name, about, labels=["class"])
             for of_class in readings.by_class:
                 if (value := getattr(of_class, figure)) is not None:

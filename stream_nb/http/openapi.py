@@ -10,6 +10,7 @@ from stream_nb.http.replies import ERROR, Schema, field
 
 _TEXT = field("string", "The text or, for a model of mail, a raw e-mail.")
 _FEATURE = field(["string", "number", "boolean", "array"], "Evidence of its own.")
+_VECTOR = field("array", "The numbers of the text's embedding. It may be left out.")
 _TENANT = field(["string", "integer"], "Whose message it is.")
 _LABEL = field(
     ["string", "integer", "null"],
@@ -58,6 +59,8 @@ def document(
 def _message(names: FieldNames) -> Schema:
     fields = {names.id: replies.ID} | dict.fromkeys(names.texts, _TEXT)
     fields |= dict.fromkeys(names.features, _FEATURE)
+    if names.embedding:
+        fields[names.embedding] = _VECTOR
     example = {names.id: "example", names.texts[0]: "an example"}
     if names.tenant:
         fields[names.tenant] = _TENANT

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stream_nb.http.metrics import COUNTERS, GAUGES
+from stream_nb.http.metrics import CLASS_METRICS, COUNTERS, GAUGES
 
 Schema = dict[str, Any]
 
@@ -26,7 +26,7 @@ def _parts(description: str, **properties: Schema) -> Schema:
 
 
 _NAME = ["string", "null"]
-_SHARE = ["number", "null"]
+_FIGURE = ["number", "null"]
 _TIME = field("number", "In seconds since 1970.")
 
 ID = field(["string", "integer"], "Names the message. One without an id gets a unique one.")
@@ -94,7 +94,7 @@ _UNSURE_ROW = {
 }
 STATUS = record(
     **{name: field("integer", about) for name, about in COUNTERS.items() if name != "unsure"},
-    **{name: field(_SHARE, about) for name, about in GAUGES.items() if name != "ready"},
+    **{name: field(_FIGURE, about) for name, about in GAUGES.items() if name != "ready"},
     ready=field("boolean", "Whether /readyz says 200."),
     awaits_input=field("boolean", "Whether the stream waits for the first line of a pipe."),
     time=_TIME,
@@ -102,12 +102,7 @@ STATUS = record(
     by_class=_parts(
         "The figures of each class.",
         name=field("string", "The class."),
-        labels=field("integer", "Real labels that the model holds."),
-        autolearned=field("integer", "Verdicts that it holds on trust."),
-        verdicts=field("integer", "Verdicts given."),
-        complaints=field("integer", "Verdicts that a first label disputed."),
-        verdict_share=field(_SHARE, "The share of recent answers."),
-        complaints_per_verdict=field(_SHARE, "Recent complaints, over recent verdicts."),
+        **{name: field(_FIGURE, about) for name, (*_, about) in CLASS_METRICS.items()},
     ),
     class_names=field("array", "The classes that the model has."),
     fixed_classes=field("array", "Those that --classes allows, or none if any is allowed."),
@@ -116,9 +111,9 @@ STATUS = record(
         time=_TIME,
         rate=field("number", "Verdicts a second."),
         lag=field("integer", "As lag above."),
-        error=field(_SHARE, "As rolling_error."),
-        unsure=field(_SHARE, "As unsure_share."),
-        complaints=field(_SHARE, "Recent complaints, over recent verdicts."),
+        error=field(_FIGURE, "As rolling_error."),
+        unsure=field(_FIGURE, "As unsure_share."),
+        complaints=field(_FIGURE, "Recent complaints, over recent verdicts."),
         mix=field("array", "The classes now said most, each with its share of the answers then."),
     ),
     alerts=_parts(
@@ -159,6 +154,7 @@ STATUS = record(
         tenant=field(_NAME, "That of its tenant."),
         reporter=field(_NAME, "That of its label's reporter."),
         trusted=field(_NAME, "That which marks its label as trusted."),
+        embedding=field(_NAME, "That of its vector."),
     ),
     can_teach=field("boolean", "Whether this client may teach."),
 )

@@ -7,6 +7,7 @@ from collections import Counter
 import orjson
 import pytest
 
+from stream_nb.http.drift import Alert
 from stream_nb.http.stats import PLOTTED_CLASSES
 from tests.browser import clipped, is_in_sight
 from tests.http.pages import expect, explain, look_up, texts, undo_button
@@ -109,6 +110,26 @@ def test_keys_go_on_working_while_the_pointer_rests_on_the_list(screen, doubter)
     expect(row.locator(".text")).to_have_text(listed[5])
     screen.mouse.move(1, 1)
     expect(screen.locator("#pause")).to_contain_text("Live")
+
+
+def test_a_drift_alert_is_on_a_laptop_s_first_screen(page, server):
+    page.goto(server.url)
+    expect(page.locator("#state")).to_have_text("ready")
+    expect(page.locator("#alerts")).to_be_hidden()
+    server.stats.drift.alerts.append(Alert(time.time(), "spam", 0.1, 0.6))
+    expect(page.locator("#alerts li")).to_contain_text("The share of spam rose from 10% to 60%.")
+    assert is_in_sight(page.locator("#alerts li"))
+
+
+def test_a_list_that_is_live_again_shows_its_newest_row(page, doubter):
+    *earlier, newest = unlike_texts(30)
+    doubter.learn(*[{"text": text} for text in earlier])
+    open_list(page, doubter)
+    page.keyboard.type("j" * 15)
+    page.keyboard.press("Escape")
+    doubter.learn({"text": newest})
+    expect(texts(page).first).to_have_text(newest)
+    assert is_in_sight(texts(page).first)
 
 
 def test_no_name_is_cut_and_nothing_is_wider_than_the_screen(screen, questions, tmp_path):

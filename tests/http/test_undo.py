@@ -5,6 +5,7 @@ import subprocess
 import orjson
 
 from tests.browser import SCREENS, is_in_sight, watched
+from tests.commands import invoke
 from tests.http.pages import expect, explain, teach, texts, undo_button
 from tests.http.servers import LESSONS, command, in_process, wait
 
@@ -75,6 +76,17 @@ def test_an_undo_that_can_never_work_goes(page, doubter):
     expect(page.locator("#failure")).to_contain_text("a newer one has taken its id")
     expect(undo_button(page)).to_have_count(0)
     assert doubter.model.class_counts == {"spam": 3, "ham": 3}
+
+
+def test_the_undo_of_a_typed_text_goes_once_that_is_erased(page, server, tmp_path):
+    page.goto(server.url)
+    with page.expect_request("**/learn") as taught:
+        teach(page, "tapir", "ham")
+    id = taught.value.post_data_json["id"]
+    invoke("erase", "--id", id, "--yes", "--state", tmp_path / "state")
+    undo_button(page).click()
+    expect(page.locator("#failure")).to_contain_text("That message is no longer kept.")
+    expect(undo_button(page)).to_have_count(0)
 
 
 def test_the_second_moderator_is_told_of_the_first(screen, browser, doubter):

@@ -7,6 +7,7 @@ import orjson
 import pytest
 
 from stream_nb.runtime.replica import Replica
+from tests import vectors
 from tests.browser import clipped, is_in_sight
 from tests.commands import invoke
 from tests.http.pages import MARKUP, TOKENS, expect, look_up, texts, undo_button, unlock
@@ -142,6 +143,52 @@ def test_labels_are_retracted_after_a_count_and_a_question(screen, server, tmp_p
     expect(dialog).to_contain_text("The stream will now take back 3 labels")
     wait(lambda: server.model.class_counts == {"spam": 2, "ham": 2})
     expect(screen.locator("#disputes")).to_be_hidden()
+
+
+def test_an_erased_text_leaves_a_paused_list_and_takes_no_label(screen, doubter, tmp_path):
+    doubter.learn(*[{"id": text, "text": text} for text in ("tapir", "zebra", "okapi", "gnu")])
+    screen.goto(doubter.url)
+    look_up(screen, "okapi")
+    expect(screen.locator("#found .whole-text")).to_have_text("okapi")
+    rows = screen.locator("#unsure li")
+    rows.first.focus()
+    screen.keyboard.press("1")
+    expect(texts(screen)).to_have_text(["okapi", "zebra", "tapir"])
+    doubter.learn({"id": "zebra", "label": "ham"})
+    expect(rows.nth(1)).to_contain_text("labelled elsewhere")
+    height = rows.first.bounding_box()["height"]
+    ids = "--id", "gnu", "--id", "okapi", "--id", "zebra"
+    invoke("erase", *ids, "--yes", "--state", tmp_path / "state")
+    expect(rows.filter(has_text="it has been erased")).to_have_count(2)
+    assert rows.first.bounding_box()["height"] == pytest.approx(height, abs=1)
+
+    screen.keyboard.press("u")
+    expect(screen.locator("#failure")).to_contain_text("The label was not taken back.")
+    expect(texts(screen)).to_have_text(["", "", "tapir"])
+    assert {"okapi", "zebra"}.isdisjoint(screen.locator("#unsure bdi").all_text_contents())
+    screen.locator("#found").get_by_role("button", name="spam").click()
+    expect(screen.locator("#failure span")).to_have_text(
+        "The label's message is no longer kept, or a newer one has taken its id."
+    )
+    assert doubter.model.class_counts == {"spam": 2, "ham": 2}
+
+
+def test_a_message_with_a_vector_is_labelled_with_it(tmp_path):
+    *lessons, last = vectors.with_vectors(30)
+    settings = {"embedding_field": "vector", "unsure_below": 1, "trusted_field": "trusted"}
+    with in_process(tmp_path / "a", **settings) as server:
+        server.learn(*lessons, vectors.unlabelled(last))
+        (row,) = server.status()["unsure"]
+        assert label(server, row, last["label"]).json()["status"] == "learned"
+        assert label(server, show(server, last["id"]).json(), last["label"]).status_code == 200
+        assert server.http.post("/explain", json={"text": "no vector"}).status_code == 200
+        assert '"vector":{"type":"array"' in server.http.get("/openapi.json").text
+        digest = server.model.digest()
+    with in_process(tmp_path / "b", **settings) as server:
+        late_label = {"id": last["id"], "label": last["label"], "trusted": True}
+        server.learn(*lessons, vectors.unlabelled(last))
+        server.learn(late_label)
+        assert server.model.digest() == digest
 
 
 def test_near_copies_and_unfamiliar_texts_are_set_apart(screen, tmp_path):

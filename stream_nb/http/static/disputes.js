@@ -1,6 +1,6 @@
 /** Bursts of complaints, to look up and confirm, and who disputes the most, to retract their labels. */
 
-import { button, clock, countOf, find, make, show, whole, word } from "./dom.js";
+import { clock, countOf, find, link, make, show, whole, word } from "./dom.js";
 import { lookUp } from "./lookup.js";
 import { retractButton } from "./retraction.js";
 
@@ -10,7 +10,7 @@ export function showDisputes({ bursts, disputes }) {
   showList(find("#bursts"), bursts, ({ id, tenant, label, complaints, since }) => [
     make("span", {}, `${countOf(complaints, "complaint")} since ${clock(Date.parse(since) / 1000)} say that texts like `,
       word(id), " are ", make("strong", {}, word(label))),
-    Object.assign(button(() => lookUp(id, tenant, label), "Look up"), { className: "link of-window" }),
+    link(() => lookUp(id, tenant, label), "Look up", "of-window"),
   ]);
   showList(find("#disputes"), disputers, ([role, name, count]) =>
     [make("span", {}, `${role} `, word(name)), make("b", {}, whole(count)), retractButton(role, name)]);

@@ -13,6 +13,12 @@ export function make(tag, properties, ...children) {
 export const button = (act, ...children) =>
   make("button", { type: "button", onclick: (event) => event.detail < 2 && act() }, ...children);
 
+/** A button that looks like a link. */
+export const link = (act, text, className) => Object.assign(button(act, text), { className: `link ${className}` });
+
+export const note = (words) => make("p", { className: "faint" }, words);
+export const errorNote = (error) => make("p", { className: "bad" }, error.message);
+
 /** A user's word, isolated so that a right-to-left one cannot reorder what stands beside it. */
 export function word(text) {
   const parts = text.split(/(?<=_)/); // A long name is never cut, but may wrap after an underscore.

@@ -1,6 +1,6 @@
 /** Why a message got its verdict, as bars that add up to the log odds. */
 
-import { make, percent, word } from "./dom.js";
+import { make, note, percent, word } from "./dom.js";
 
 const WORDS = 8;
 const signed = (weight) => `${weight < 0 ? "−" : "+"}${Math.abs(weight).toFixed(2)}`;
@@ -12,7 +12,7 @@ export function verdictOf({ label, proba, unsure }) {
 }
 
 export function evidenceOf({ explanation: { label, runner_up: runnerUp, base, words, rest, tenant } }) {
-  if (runnerUp === null) return [make("p", { className: "faint" }, "The model needs labels of two classes first.")];
+  if (runnerUp === null) return [note("The model needs labels of two classes first.")];
   const ranked = Object.entries(words).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
   const others = ranked.slice(WORDS).reduce((sum, [, weight]) => sum + weight, rest);
   const aside = (name, title) => make("em", { title }, name);
@@ -26,8 +26,8 @@ export function evidenceOf({ explanation: { label, runner_up: runnerUp, base, wo
     make("span", {}, "for ", word(String(runnerUp))), make("span", {}, "for ", word(String(label))));
   return [
     make("div", { className: "evidence" }, sides, ...terms.flatMap(([name, weight]) => bar(name, weight, longest))),
-    ...(tenant ? [make("p", { className: "faint" }, `In all, ${signed(tenant)} comes from the tenant’s own labels.`)] : []),
-    ...(ranked.length ? [] : [make("p", { className: "faint" }, "No word of this message is known to the model.")]),
+    ...(tenant ? [note(`In all, ${signed(tenant)} comes from the tenant’s own labels.`)] : []),
+    ...(ranked.length ? [] : [note("No word of this message is known to the model.")]),
   ];
 }
 

@@ -1,13 +1,12 @@
 /** A message looked up by its id: its verdict, its labels and who gave them, and today's explanation. */
 
 import { WINDOW_SECONDS, call } from "./api.js";
-import { find, make, reveal, word } from "./dom.js";
+import { errorNote, find, make, note, reveal, word } from "./dom.js";
 import { evidenceOf } from "./explanation.js";
-import { classes, picker } from "./picker.js";
+import { OFFERED, classes, picker } from "./picker.js";
 import { give, labelMessage } from "./receipts.js";
 import { retractButton } from "./retraction.js";
 
-const OFFERED = 3;
 const form = find("#lookup form"), found = find("#found");
 
 export function showLookup(status) {
@@ -23,12 +22,12 @@ export async function lookUp(id, tenant, suggested) {
   form.elements.sought.value = id;
   form.elements.tenant.value = tenant ?? "";
   found.ariaBusy = true;
-  found.replaceChildren(make("p", { className: "faint" }, "Reading the window…"));
+  found.replaceChildren(note("Reading the window…"));
   reveal(find("#lookup"));
   try {
     found.replaceChildren(...storyOf(await call("window/show", { id, tenant }, WINDOW_SECONDS), suggested));
   } catch (error) {
-    found.replaceChildren(make("p", { className: "bad" }, error.message));
+    found.replaceChildren(errorNote(error));
   }
   found.ariaBusy = false;
   reveal(find("#lookup"), found.firstChild);
@@ -50,7 +49,7 @@ function storyOf(kept, suggested) {
   const names = [suggested, kept.verdict, kept.explanation?.label, kept.explanation?.runner_up, ...classes()];
   const offered = [...new Set(names.filter(Boolean))].slice(0, OFFERED).map((name) => [name]);
   return [
-    make("p", { className: kept.text === null ? "faint" : "whole-text", dir: "auto" }, kept.text ?? "Its text is no longer kept."),
+    kept.text === null ? note("Its text is no longer kept.") : make("p", { className: "whole-text", dir: "auto" }, kept.text),
     make("dl", { className: "story" },
       ...fact("Verdict", make("dd", {}, kept.verdict === null ? "none" : word(kept.verdict))),
       ...fact("Label", standing),

@@ -99,7 +99,8 @@ function showClasses() {
 }
 
 function showAlerts() {
-  show(find("#alerts"), status.alerts.toReversed(), (alerts) => alerts.map(({ time, label, before, after }) =>
+  find("#alerts").hidden = !status.alerts.length;
+  show(find("#alerts ul"), status.alerts.toReversed(), (alerts) => alerts.map(({ time, label, before, after }) =>
     make("li", {}, make("time", {}, clock(time)),
       ...(label === null ? ["The error"] : ["The share of ", word(label)]),
       ` rose from ${percent(before)} to ${percent(after)}.`)));

@@ -2,6 +2,9 @@
 
 import { button, isInSight, make, percent, reveal, word } from "./dom.js";
 
+/** So many classes get a button. */
+export const OFFERED = 3;
+
 const fold = (name) => name.normalize("NFKC").trim().toLowerCase();
 const words = (name) => fold(name).split(/[\s_-]+/);
 

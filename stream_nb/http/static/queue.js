@@ -4,13 +4,14 @@
  */
 
 import { call } from "./api.js";
-import { button, clock, countOf, find, isInSight, make, reveal, say, word } from "./dom.js";
+import { clock, countOf, errorNote, find, isInSight, link, make, reveal, say, word } from "./dom.js";
 import { evidenceOf } from "./explanation.js";
 import { picker } from "./picker.js";
 import { give, labelMessage, page, undoLatest } from "./receipts.js";
 
 const MOST_ROWS = 40;
 const GLANCE_MS = 1500; // A tap this soon after the rows moved was aimed at what stood there before.
+const ERASED = "it has been erased";
 const KIND_NAMES = { close: "close call", unfamiliar: "unfamiliar" };
 const list = find("#unsure"), kinds = find("#kinds");
 const labelled = new Set(); // A status that was already on its way may still list these rows.
@@ -24,8 +25,8 @@ const isOpen = (item) => !item.matches(".gone");
 const focused = () => document.activeElement.closest("#unsure li");
 const isPaused = () => isHovered || isTouched || focused() !== null;
 
-/** The rows that the server should go on listing, however many newer ones have come. */
-export const heldRows = () => (isPaused() ? items().filter(isOpen).map((item) => item.dataset.row) : []);
+/** The rows that the server should go on listing, or say what became of, however many newer ones have come. */
+export const heldRows = () => (isPaused() ? items().map((item) => item.dataset.row) : []);
 
 /** The kind of row that is wanted, or "" for all. */
 export const wantedKind = () => kinds.querySelector(":checked").value;
@@ -41,7 +42,10 @@ export function showQueue(latest, held) {
   if (!isPaused()) {
     const wanted = rows.map((row) => shown.get(row.row) ?? makeItem(row));
     const hasMoved = items().some((item, i) => item !== wanted[i]);
-    if (hasMoved) movedAt = performance.now();
+    if (hasMoved) {
+      movedAt = performance.now();
+      list.scrollTop = 0; // The newest rows are there.
+    }
     if (hasMoved || wanted.length > shown.size) list.replaceChildren(...wanted);
   } else if (held.length || !items().some(isOpen)) {
     list.append(...rows.filter(({ row }) => !shown.has(row)).slice(0, Math.max(MOST_ROWS - shown.size, 0)).map(makeItem));
@@ -73,7 +77,7 @@ function makeItem({ row, message, time, id, tenant, fields, text, kind, verdict,
     undo: () => labelMessage(message, null),
     onchange: (label) => (label === null ? bringBack(item) : takeOut(item)),
   });
-  const why = Object.assign(button(() => toggleWhy(item), "Why?"), { className: "link why" });
+  const why = link(() => toggleWhy(item), "Why?", "why");
   const item = make("li", { tabIndex: 0 },
     make("p", { className: "text", dir: "auto" }, text),
     make("p", { className: "facts" },
@@ -89,7 +93,14 @@ function update(item, row, whyGone) {
   if (row?.copies) say(item.querySelector(".copies"), `and ${row.sampled ? "at least " : ""}${countOf(row.copies, "near-copy", "near-copies")}`);
   if (!row && !whyGone) return;
   item.classList.toggle("gone", !row);
+  if (whyGone === ERASED) blank(item);
   say(item.querySelector(".notice"), row ? "" : `No longer on the list: ${whyGone}.`);
+}
+
+/** Remove all that a row shows of its message. It keeps its height, so that no other row moves. */
+function blank(item) {
+  item.style.minHeight = `${item.offsetHeight}px`;
+  for (const part of item.querySelectorAll(".text, .facts, .reasons, .teaching")) part.replaceChildren();
 }
 
 async function toggleWhy(item) {
@@ -99,7 +110,7 @@ async function toggleWhy(item) {
   try {
     reasons.replaceChildren(...evidenceOf(await call("unsure/explain", { row: item.dataset.row })));
   } catch (error) {
-    reasons.replaceChildren(make("p", { className: "bad" }, error.message));
+    reasons.replaceChildren(errorNote(error));
   }
   if (item === focused()) reveal(item, reasons);
 }

@@ -20,7 +20,7 @@ export const labelMessage = (message, label) => call("window/label", { message, 
 
 export const undoLatest = () => receipt.querySelector("button")?.click();
 
-export function showFailure(words) {
+function showFailure(words) {
   failure.replaceChildren(make("span", {}, words), button(() => failure.replaceChildren(), "Dismiss"));
 }
 
@@ -33,9 +33,8 @@ export function give({ label, text, send, undo, whyNoUndo, onchange }) {
 
   const takeBack = () => alone(async () => {
     try {
-      const { status } = await undo();
-      const endings = { queued: "is being taken back.", waiting: "stays, since its message is no longer kept." };
-      receipt.replaceChildren(about([`The label ${endings[status] ?? "was taken back."}`]));
+      const queued = isQueued(await undo());
+      receipt.replaceChildren(about([`The label ${queued ? "is being" : "was"} taken back.`]));
       onchange(null);
     } catch (error) {
       if (FINAL_STATUSES.includes(error.status)) receipt.querySelector("button").remove();
@@ -45,8 +44,7 @@ export function give({ label, text, send, undo, whyNoUndo, onchange }) {
 
   return alone(async () => {
     try {
-      const { status } = await send();
-      const ending = status === "queued" ? ": queued, for a worker to learn." : ".";
+      const ending = isQueued(await send()) ? ": queued, for a worker to learn." : ".";
       const words = ["Labelled ", word(label), ending, ...(undo ? [] : [` ${whyNoUndo}`])];
       receipt.replaceChildren(about(words), ...(undo ? [button(takeBack, "Undo")] : []));
       onchange(label);
@@ -54,6 +52,12 @@ export function give({ label, text, send, undo, whyNoUndo, onchange }) {
       showFailure(error.message + (error.status ? "" : " The label may not have been kept: give it again."));
     }
   });
+}
+
+/** Read a receipt. A label that waits has found no message, and so has changed nothing. */
+function isQueued({ status }) {
+  if (status === "waiting") throw Object.assign(new Error("That message is no longer kept."), { status: 409 });
+  return status === "queued";
 }
 
 /** One call at a time, so that no key press runs ahead of what it acts on. */

@@ -1,12 +1,11 @@
 /** The form in which a moderator tries a message, sees why it got its verdict, and teaches it. */
 
 import { call } from "./api.js";
-import { find, make, randomName, reveal, show } from "./dom.js";
+import { find, make, note, randomName, reveal, show } from "./dom.js";
 import { evidenceOf, verdictOf } from "./explanation.js";
-import { picker } from "./picker.js";
+import { OFFERED, picker } from "./picker.js";
 import { give } from "./receipts.js";
 
-const OFFERED = 3;
 const form = find("#try form"), text = find("#text");
 
 let fields, keepsText;
@@ -56,9 +55,8 @@ async function explain() {
 }
 
 function offer(message, { proba }) {
-  const note = (words) => [make("p", { className: "faint" }, words)];
-  if (!message[fields.text].trim()) return note("An empty text cannot be taught.");
-  if (isTaught && !keepsText) return note("It has been taught. A second label would not replace the first.");
+  if (!message[fields.text].trim()) return [note("An empty text cannot be taught.")];
+  if (isTaught && !keepsText) return [note("It has been taught. A second label would not replace the first.")];
   const likely = Object.entries(proba).sort(([, a], [, b]) => b - a).slice(0, OFFERED);
   return [make("h2", {}, "Teach it as"), picker(likely, (label) => teach(message, label))];
 }
