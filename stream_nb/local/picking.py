@@ -3,6 +3,7 @@
 import logging
 import pickle
 import re
+import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -28,7 +29,8 @@ log = logging.getLogger(__name__)
 
 Row = dict[str, Any]
 
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"[^\s\x00-/:-@\[-`{-\xbf\u2000-\u206f\ufffd-\uffff]+")
+"""Anything but blanks, controls and common punctuation. `\\w` would drop Thai and Hindi vowels."""
 
 
 def texts_in(paths: Iterable[str], config: Config) -> set[int]:
@@ -64,7 +66,8 @@ def round_table(
 
         yield deliver
         if not pool:
-            raise InputError(f"{source.name} has no text that an earlier round lacks")
+            which = " that an earlier round lacks" if pool.had_texts else ""
+            raise InputError(f"{source.name} has no text{which}")
         picked = _varied(pool.least_sure_first(seed), size)
         add(picked)
     log.info("Wrote %s: %s of %s new texts.", path, f"{len(picked):,}", f"{len(pool):,}")
@@ -78,6 +81,8 @@ class _Pool:
         self._seen = set(seen)
         self._places = array("q")
         self._margins = array("d")
+        self.had_texts = False
+        """Whether any row had a text, even one that has been seen."""
 
     def __len__(self) -> int:
         return len(self._places)
@@ -85,7 +90,10 @@ class _Pool:
     def add(self, row: Row, content: Content, margin: float) -> None:
         """Keep a row, unless its text is blank or has been seen."""
         excerpt = near_copies.excerpt(text_of(content))
-        if not excerpt.strip() or (key := _key(content)) in self._seen:
+        if not excerpt.strip():
+            return
+        self.had_texts = True
+        if (key := _key(content)) in self._seen:
             return
         self._seen.add(key)
         self._places.append(self._spool.tell())
@@ -132,6 +140,6 @@ def _margins(proba: Floats) -> list[float]:
 
 def _key(content: Content) -> int:
     """A hash of a text's words alone, since a spreadsheet may change its blanks and quotes."""
-    text = str(text_of(content))
+    text = unicodedata.normalize("NFKC", str(text_of(content)))
     words = " ".join(_WORD.findall(text.casefold())) or text.strip("' \r\n")
     return xxh3_64_intdigest(words.encode("utf-8", "surrogatepass"))

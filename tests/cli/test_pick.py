@@ -1,6 +1,7 @@
 import csv
 import json
 import random
+import unicodedata
 from pathlib import Path
 
 import openpyxl
@@ -169,3 +170,17 @@ def test_a_model_with_an_embedding_ranks_texts_by_their_meaning(flags):
     write_texts(vectors.REWORDED)
     rows = pick("in.csv", "--model", "e.snb", *flags)
     assert {row["text"]: row["predicted"] for row in rows} == vectors.REWORDED
+
+
+def test_accents_may_be_saved_either_way_and_vowel_signs_tell_texts_apart():
+    earlier = ["my café bill", "환불 요청", "दिन", "ปู"]
+    write("1.csv", [["text"], *([unicodedata.normalize("NFD", text)] for text in earlier)])
+    write_texts([*earlier, "दीन", "ปี"])
+    assert sorted(texts_of(pick("in.csv", "1.csv"))) == ["दीन", "ปี"]
+
+
+@pytest.mark.parametrize("rows", [[["id", "text"]], [["id", "text"], [1, ""], [2, " "]]])
+def test_a_table_without_texts_is_not_blamed_on_earlier_rounds(rows):
+    write("in.csv", rows)
+    done = invoke("pick", "in.csv", "--output", "out.csv", status=1)
+    assert done.stderr.endswith("in.csv has no text\n")
