@@ -112,7 +112,7 @@ def main() -> None:
     parser.add_argument("--embedding", required=True, metavar="MODEL")
     parser.add_argument("--cache", type=Path, required=True, help="a folder for the vectors")
     parser.add_argument("--mail", action="append", default=[], help="a corpus of raw mail")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=10)
     options = parser.parse_args()
     corpora = list(map(Corpus.read, options.corpora))
 

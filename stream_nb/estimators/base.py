@@ -261,7 +261,13 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         include_attributes
             Whether to copy what has been learned too.
         """
-        clone = super().clone(new_params)
+        inherits = self._get_params().get("embedding") and "embedding" not in (new_params or ())
+        if inherits:  # To name it again would download it.
+            clone = super().clone({**(new_params or {}), "embedding": None})
+            clone._store_keywords({"embedding": self.settings.embedding})
+            clone._build(None, like=self.settings)
+        else:
+            clone = super().clone(new_params)
         if include_attributes:
             clone._build(self._state_with_any_labels())
         return clone
@@ -288,13 +294,22 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
         """The keywords that have a value, under their settings' names."""
         return as_settings(self._keywords())
 
-    def _build(self, state: Packet | None, *, names_embedding: bool = False) -> None:
+    def _build(
+        self,
+        state: Packet | None,
+        *,
+        like: ModelSettings | None = None,
+        names_embedding: bool = False,
+    ) -> None:
         """Make the model and the decider that the keywords describe, with what `state` holds.
 
-        The embedding of a `state` is not downloaded, unless the caller itself `names_embedding`.
+        The embedding of a `state`, or of the model that this one is `like`, is not downloaded,
+        unless the caller itself `names_embedding`.
         """
         stated = self._stated()
         stored = loading.stored_settings(state).as_dict() if state else {}
+        if like and like.embedding:
+            stored |= {"embedding": like.embedding, "embedding_digest": like.embedding_digest}
         if names_embedding or stated.get("embedding") != stored.get("embedding"):
             stored.pop("embedding_digest", None)
             stated = identified(stated)
@@ -325,7 +340,8 @@ class Estimator(base.Classifier, Generic[Input, ModelType]):
             before = self._keywords()
             self._store_keywords({name: value})
             try:
-                self._build(self._state_with_any_labels() if self.model.classes else None)
+                state = self._state_with_any_labels() if self.model.classes else None
+                self._build(state, like=self.settings, names_embedding=name == "embedding")
             except Exception:
                 self._store_keywords(before)
                 raise

@@ -81,7 +81,8 @@ def test_the_kernels_agree_with_the_twin_on_signs():
         if event.undoes < 0:
             initials = [event.message["text"].count(initial) for initial in "hsb"]
             event.message["vector"] = (initials + random.normal(size=3)).tolist()
-    assert compare(traffic) >= {"stage 2", "signs not needed", "signs for a young class"}
+    of_young = {"signs for a young class", "sure of a young class"}
+    assert compare(traffic) >= {"stage 2", "signs not needed", *of_young}
 
 
 def test_fixed_priors_take_the_place_of_the_streams_own():

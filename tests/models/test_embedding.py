@@ -267,6 +267,10 @@ def test_a_model_file_downloads_nothing(tmp_path, monkeypatch):
         assert "name it with --embedding" in invoke(*command, "--model", "m", status=None).output
     model = stream_nb.load("m")
     model.alpha = 2
+    clone = model.clone({"ngrams": 1})
+    clone.alpha = 3
+    assert (clone.embedding, clone.ngrams) == (MODEL, 1)
+    assert clone.settings.embedding_digest == model.settings.embedding_digest
     with pytest.raises(SettingsError, match="not on this machine"):
         model.predict_one("hello")
     assert asked == []

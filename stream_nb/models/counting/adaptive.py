@@ -6,6 +6,8 @@ features, and runs only if it has something to add. docs/models.md has the formu
 
 import math
 
+import numpy as np
+
 from stream_nb.jit.compiler import helper
 from stream_nb.models.counting import (
     blend,
@@ -45,6 +47,7 @@ from stream_nb.models.counting.tuning import (
     SURE,
     SURE_FOR_TENANTS,
     SURE_WITHOUT_SIGNS,
+    YOUNG_FOR_SIGNS,
     YOUNG_GAINS,
 )
 
@@ -171,5 +174,8 @@ def _read_if_needed(t: Counters, job: Job, message: int, stage: int) -> bool:
 
 @helper
 def _needs_signs(t: Counters) -> bool:
-    head = t.head[0]
-    return blend.largest(t.work[PROBABILITIES + head.last_stage], head.classes) < SURE_WITHOUT_SIGNS
+    """Whether the answer so far is unsure, or is a young class, of which it is often too sure."""
+    probabilities = t.work[PROBABILITIES + t.head[0].last_stage]
+    likeliest = np.argmax(probabilities[: t.head[0].classes])
+    is_young = t.classes[likeliest].learned < YOUNG_FOR_SIGNS
+    return bool(is_young or probabilities[likeliest] < SURE_WITHOUT_SIGNS)

@@ -15,7 +15,7 @@ SURE = 0.98
 SURE_WITHOUT_SIGNS = 0.95
 """At this probability, an answer needs no embedding, which is costlier still."""
 YOUNG_FOR_SIGNS = 32
-"""Until a class has so many labels, each teaches its embedding, however sure the words are."""
+"""Until a class has so many labels, its messages are embedded, however sure the words are."""
 SURE_FOR_TENANTS = 0.998
 """At this probability, an answer needs no tenant's layer, and a label adds nothing to one."""
 ENOUGH_WORDS = 400

@@ -103,7 +103,10 @@ class Scoring:
             else:
                 self.twin.note("shapes alone", known[SHAPES])
         if signs := groups[SIGNS].known(self.message.signs):
-            if self.last.probabilities.max() < tuning.SURE_WITHOUT_SIGNS:
+            labels = self.counters.labels[self.last.probabilities.argmax()]
+            is_sure = self.last.probabilities.max() >= tuning.SURE_WITHOUT_SIGNS
+            self.twin.note("sure of a young class", is_sure and labels < tuning.YOUNG_FOR_SIGNS)
+            if not is_sure or labels < tuning.YOUNG_FOR_SIGNS:
                 self.run_stage(SIGN_STAGE, self.last.blended, self.group_views(SIGNS, signs))
             else:
                 self.twin.note("signs not needed")
