@@ -8,6 +8,7 @@ import pytest
 
 import stream_nb
 from stream_nb import GaussianNB, MultinomialNB, SettingsError, TextClassifier
+from tests.vectors import MODEL
 
 TEXTS = ["win a prize now", "lunch at noon?", "claim your prize", "see you at lunch"]
 LABELS = ["spam", "ham", "spam", "ham"]
@@ -102,6 +103,8 @@ CHANGED = {
     "text_fields": ["body"],
     "feature_fields": ["sender"],
     "tenant_field": "customer",
+    "embedding": MODEL,
+    "embedding_field": "vector",
     "max_tokens": 5000,
     "half_life": 7000,
     "loss": {"ham": {"spam": 4.0}},
