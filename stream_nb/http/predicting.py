@@ -67,7 +67,8 @@ class Predictor:
 
 
 def _is_small(requests: list[Values], engine: Engine) -> bool:
-    if engine.model.settings.mail:  # Even a small one may take its parser a second.
+    settings = engine.model.settings
+    if settings.mail or settings.embedding:  # Parsing or embedding a few texts may take a second.
         return False
     sizes = [len(value) for values in requests for value in values]
     return sum(sizes) < _SMALL_BYTES and len(sizes) * len(engine.model.classes) < _SMALL_SCORES

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,8 +9,10 @@ from stream_nb.http.batching import Batcher
 from stream_nb.http.intake import MAX_MESSAGES
 from stream_nb.messages import MAX_CLASSES
 from stream_nb.sources import generated
+from stream_nb.text.signs import signs_of
 from tests.fuzzing import depths_around_the_limit, nested
 from tests.http.servers import LESSONS, in_process, metrics
+from tests.vectors import MODEL
 
 
 def test_predictions_are_the_librarys_and_change_nothing(server, tmp_path):
@@ -229,3 +232,25 @@ def test_feature_fields_and_tenants_go_through_every_route(tmp_path):
         assert server.learn({"id": "m", "label": "spam", "user": "bob"})[0]["status"] == "waiting"
         assert server.learn({"id": "m", "label": "ham", "user": "ann"})[0]["status"] == "learned"
         assert server.model.class_counts == {"ham": 41, "spam": 40}
+
+
+def test_the_probes_answer_while_a_text_is_embedded(tmp_path, monkeypatch):
+    started, may_end = threading.Event(), threading.Event()
+
+    def signs(text):
+        started.set()
+        may_end.wait(60)
+        return signs_of(embedder.vector(text))
+
+    with in_process(tmp_path, embedding=MODEL) as server, ThreadPoolExecutor() as threads:
+        server.learn(*LESSONS)
+        server.http.post("/predict", json={"text": "the first call may compile"})
+        embedder = server.stats.engine.model.embedder()
+        monkeypatch.setattr(embedder, "signs", signs)
+        reply = threads.submit(server.http.post, "/predict", json={"text": "a prize"})
+        try:
+            assert started.wait(60)
+            assert server.http.get("/healthz", timeout=10).json() == {"alive": True}
+        finally:
+            may_end.set()
+        assert reply.result().json()["label"] == "spam"
