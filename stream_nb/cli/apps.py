@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from stream_nb.cli.console import count_of, describe_counts
-from stream_nb.cli.options import required, with_settings
+from stream_nb.cli.options import confirm, json_option, required, with_settings, yes_option
 from stream_nb.cli.verdicts import printable
 from stream_nb.settings import AppSettings, ClusterSettings, Config
 
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 @with_settings(ClusterSettings, also={AppSettings: ("app",)})
 def status(as_json: bool, config: Config) -> None:
     """Show an app's workers, lag, classes, waiting labels, disputes, errors and topics."""
@@ -56,7 +56,7 @@ def errors(replay: bool, config: Config) -> None:
 
 
 @click.command("delete-app")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@yes_option
 @with_settings(ClusterSettings, also={AppSettings: ("app", "session_timeout")})
 def delete_app(yes: bool, config: Config) -> None:
     """Delete an app's own topics and its group, after asking. Stop its workers first.
@@ -68,13 +68,11 @@ def delete_app(yes: bool, config: Config) -> None:
     with _open(config) as app:
         topics = deletion.own_topics(app)
         app.check_stopped(config.app.session_timeout)
-        if not yes:
-            click.confirm(
-                f"This deletes the model and the kept messages of {app.name}, with its group and "
-                f"the topics {', '.join(topics)}. Go on?",
-                abort=True,
-                err=True,
-            )
+        confirm(
+            f"This deletes the model and the kept messages of {app.name}, with its group and "
+            f"the topics {', '.join(topics)}. Go on?",
+            yes=yes,
+        )
         deletion.delete(app, topics)
     log.info("Deleted the app %s. Its workers' state folders still hold text.", app.name)
 

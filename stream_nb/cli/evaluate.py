@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stream_nb.cli.console import progress
-from stream_nb.cli.options import check_outputs, with_settings
+from stream_nb.cli.options import check_outputs, json_option, with_settings
 from stream_nb.settings import (
     Config,
     DecisionSettings,
@@ -38,7 +38,7 @@ _CONFUSIONS_SHOWN = 10
     metavar="PATH",
     help="Score this saved model on held-out messages, and teach it nothing.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 @click.option(
     "--report",
     type=click.Path(dir_okay=False, path_type=Path),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stream_nb.cli.console import describe_counts, progress
-from stream_nb.cli.options import check_outputs, required, with_settings
+from stream_nb.cli.options import check_outputs, json_option, required, with_settings
 from stream_nb.cli.verdicts import printable
 from stream_nb.errors import InputError, SettingsError
 from stream_nb.settings import (
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("path", required=False)
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 @click.option("--model", "target", metavar="PATH", help="Also save it as a model file.")
 @click.option(
     "--top-words",

@@ -14,7 +14,14 @@ import click
 import msgspec
 
 from stream_nb.cli.console import count_of, describe_counts
-from stream_nb.cli.options import required, state_folder, with_settings
+from stream_nb.cli.options import (
+    confirm,
+    json_option,
+    required,
+    state_folder,
+    with_settings,
+    yes_option,
+)
 from stream_nb.cli.verdicts import printable
 from stream_nb.settings import (
     AppSettings,
@@ -69,7 +76,7 @@ class _Stream(NamedTuple):
 @click.command()
 @click.argument("id")
 @click.option("--tenant", metavar="NAME", help="Look only among that tenant's messages.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 @with_settings(ClusterSettings, also={**_APP_OR_STATE, ModelSettings: ("embedding",)})
 def show(id: str, tenant: str | None, as_json: bool, config: Config) -> None:
     """Show a kept message: its verdict, its labels and who gave them, and today's explanation.
@@ -92,7 +99,7 @@ def show(id: str, tenant: str | None, as_json: bool, config: Config) -> None:
 @click.option("--tenant", metavar="NAME", help="Only the labels of this tenant's messages.")
 @click.option("--since", type=_Time(), help="Only from this time on, such as 2027-01-31T14:00Z.")
 @click.option("--until", type=_Time(), help="Only before this time. 90m means 90 minutes ago.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@yes_option
 @_names_a_stream
 def retract(yes: bool, config: Config, **filters: Any) -> None:
     """Take back every label in the window that matches all the options, after asking.
@@ -113,7 +120,7 @@ def retract(yes: bool, config: Config, **filters: Any) -> None:
 @click.option(
     "--tenant", metavar="NAME", help="The tenant of those ids or, alone, all its messages."
 )
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@yes_option
 @_names_a_stream
 def erase(ids: tuple[str, ...], tenant: str | None, yes: bool, config: Config) -> None:
     """Unlearn messages in the window and remove their text, after asking.
@@ -133,7 +140,7 @@ def erase(ids: tuple[str, ...], tenant: str | None, yes: bool, config: Config) -
 
 @click.command("swap-model")
 @click.argument("file", type=click.Path(exists=True, path_type=Path))
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@yes_option
 @_names_a_stream
 def swap_model(file: Path, yes: bool, config: Config) -> None:
     """Go on with the model in FILE, after asking. The position and the window stay.
@@ -149,8 +156,7 @@ def swap_model(file: Path, yes: bool, config: Config) -> None:
         successor = successor_of(model, state)
         before, after = (describe_counts(each.class_counts) for each in (model, successor))
         click.echo(f"This swaps a model of {before} for one of {after}.", err=True)
-        if not yes:
-            click.confirm("Go on?", abort=True, err=True)
+        confirm("Go on?", yes=yes)
         stream.give(Swap(1 + secrets.randbits(62)), successor.state())
         log.info("%s", stream.outcome)
 
@@ -163,8 +169,7 @@ def _give(
         count = replica.count_affected(command)
     click.echo(f"This {verb} {count_of(count, noun)}.", err=True)
     if count:
-        if not yes:
-            click.confirm("Go on?", abort=True, err=True)
+        confirm("Go on?", yes=yes)
         stream.give(command)
         log.info("%s", stream.outcome)
 

@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 
 Command = Callable[..., None]
 
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+
 _PREFIX = "STREAM_NB_"
 _NOT_SETTINGS = re.compile(r"CONFIG|DATA|TEST_.*|(.*_)?(SERVICE_(HOST|PORT.*)|PORT(_\d.*)?)")
 """The tests' variables, and those that Kubernetes sets for a service called stream-nb."""
@@ -66,6 +69,12 @@ def with_settings(
         return decorated
 
     return decorate
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    """Stop unless the user agrees, or has given `yes_option`."""
+    if not yes:
+        click.confirm(question, abort=True, err=True)
 
 
 def required(config: Config, *names: str) -> None:

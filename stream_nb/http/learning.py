@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 import msgspec
 import orjson
 
-from stream_nb.errors import Problem, StreamNBError
+from stream_nb.errors import StreamNBError
 from stream_nb.http.guard import Refusal
 from stream_nb.http.intake import Failure, Intake, Replies, Values, fields_of
 from stream_nb.http.shown import Shown
 from stream_nb.kafka.clients import connect
 from stream_nb.kafka.sending import LabelSender
 from stream_nb.local.app import LocalApp
+from stream_nb.local.receipts import problems, statuses
 from stream_nb.messages import Author, Messages, Records
 from stream_nb.models.counting.arrays import LEARN
 from stream_nb.runtime import Monitor, Outcome
@@ -133,22 +134,15 @@ def teach_locally(app: LocalApp, action: int, batch: LearnBatch) -> Receipts:
     values = [b""] * len(messages.ids)
     for index in messages.late:
         values[index] = orjson.dumps({"id": messages.ids[index], "label": messages.labels[index]})
-    outcome = app.learn(replace(records, values=values), messages, action)
-    for rejection in outcome.rejections:
-        if rejection.offset in records.offsets:
-            problem = Problem(rejection.reason, rejection.error)
-            messages.reject(records.offsets.index(rejection.offset), problem)
-    return _receipts(messages, outcome)
+    records = replace(records, values=values)
+    outcome = app.learn(records, messages, action)
+    for index, problem in problems(records, outcome).items():
+        messages.reject(index, problem)
+    return _receipts(outcome)
 
 
-def _receipts(messages: Messages, outcome: Outcome) -> Receipts:
-    receipts: Receipts = [
-        {"status": "learned" if label else "unlabelled"} for label in messages.labels
-    ]
-    for index in messages.late:
-        receipts[index]["status"] = "learned" if messages.labels[index] else "unlearned"
-    for index in outcome.waiting:
-        receipts[index]["status"] = "waiting"
+def _receipts(outcome: Outcome) -> Receipts:
+    receipts: Receipts = [{"status": status} for status in statuses(outcome)]
     for index, line in zip(outcome.answered, outcome.answers, strict=False):
         receipts[index] |= fields_of(line)
         del receipts[index]["partition"]

@@ -104,9 +104,8 @@ class History:
             is_by &= ~_are_messages(labels.entries)
             notes = labels.where(is_by)
             names = self._log.read_bodies(notes.places, notes.entries)
-            is_by[is_by] = names.fingerprints(notes.entries["kind"]) == bodies.fingerprint_of(
-                reporter
-            )
+            sought = bodies.fingerprint_of(reporter)
+            is_by[is_by] = names.fingerprints(notes.entries["kind"]) == sought
         return is_by
 
     def names(self, labels: Labels) -> list[str | None]:

@@ -105,9 +105,8 @@ def _cached(name: str, file: str) -> Path | None:
 
     repository, _, revision = name.partition("@")
     with suppress(ValueError):  # No model on the Hub can have this name.
-        if isinstance(
-            path := try_to_load_from_cache(repository, file, revision=revision or None), str
-        ):
+        path = try_to_load_from_cache(repository, file, revision=revision or None)
+        if isinstance(path, str):
             return Path(path)
     return None
 

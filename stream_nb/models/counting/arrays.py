@@ -208,9 +208,7 @@ class Counters(NamedTuple):
     class_blend: Structs  # A CLASS_BLEND per column.
     slots: Indices  # Open addressing: (key, row). Key 0 is free; an emptied row is stored as ~row.
     keys: Indices  # [row]
-    tags: (
-        Indices  # [row]: the token's group or, for TENANT, the tenant's hash, which is far larger.
-    )
+    tags: Indices  # [row]: the token's group or, for TENANT, the tenant's far larger hash.
     counts: Floats  # [row, PLAIN or WEIGHTED, column]
     levels: Floats  # bernoulli: [column, i] = (a count, how many tokens have it), ascending.
     marks: NDArray[np.uint8]  # [row, column]: whether `touches` has the cell.

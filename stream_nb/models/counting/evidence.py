@@ -109,9 +109,8 @@ def _explain_group(
         elif group in (WORDS, FIELDS):
             job.evidence.amounts[SHARED, _place_of(t, job, message, i)] = amount
         else:
-            job.evidence.amounts[SHARED, _place_in_leads(job, message, t.message[PLACE, i])] += (
-                amount
-            )
+            character = _place_in_leads(job, message, t.message[PLACE, i])
+            job.evidence.amounts[SHARED, character] += amount
 
 
 @helper

@@ -53,9 +53,7 @@ class Independent(TabularModel[Sequence[float]]):
         return tuple(x), array("d", values)
 
     def _add(self, column: int, names: Names, values: Sequence[float], w: float) -> None:
-        slots = self._slots_by_names.get(names)
-        if slots is None:
-            slots = self._assign_slots(names)
+        slots = self._assign_slots(names)
         self._add_row(self._moments, column, slots, values, w)
 
     def _log_likelihood(self, names: Names, values: Sequence[float]) -> Iterable[float]:
@@ -77,6 +75,8 @@ class Independent(TabularModel[Sequence[float]]):
 
     def _assign_slots(self, names: Names) -> Indices:
         """Give slots to a row's features, and remember them for the next row like it."""
+        if (slots := self._slots_by_names.get(names)) is not None:
+            return slots
         keys = list(map(hash_key, names))
         self._register(keys)
         if len(self._slots_by_names) >= _ROW_SHAPES_KEPT:
@@ -149,9 +149,7 @@ class Correlated(Independent):
         return super().nbytes + self._products.nbytes
 
     def _add(self, column: int, names: Names, values: Sequence[float], w: float) -> None:
-        slots = self._slots_by_names.get(names)
-        if slots is None:
-            slots = self._assign_slots(names)
+        slots = self._assign_slots(names)
         moments.add_products(
             self._products[column], self._moments[column], slots, np.array(values), w
         )
