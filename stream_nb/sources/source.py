@@ -41,21 +41,18 @@ class Request:
         return self.config.input
 
     @property
-    def extra_fields(self) -> tuple[str, ...]:
-        """The fields that are part of a message, but not its text, label or id."""
+    def extra_fields(self) -> dict[str, str]:
+        """The fields of a message beside its text, label and id, with the setting of each."""
         model = self.config.model
-        settings = self.settings
-        named = filter(
-            None,
-            [
-                model.tenant_field,
-                model.embedding_field,
-                settings.source_field,
-                settings.reporter_field,
-                settings.trusted_field,
-            ],
-        )
-        return (*model.feature_field, *named)
+        by_setting = {
+            "tenant_field": model.tenant_field,
+            "embedding_field": model.embedding_field,
+            "source_field": self.settings.source_field,
+            "reporter_field": self.settings.reporter_field,
+            "trusted_field": self.settings.trusted_field,
+        }
+        named = {name: setting for setting, name in by_setting.items() if name}
+        return dict.fromkeys(model.feature_field, "feature_field") | named
 
     @property
     def expected_names(self) -> list[str]:

@@ -137,16 +137,8 @@ class Table:
     def _extra_columns(self) -> list[str]:
         """The columns of the request's extra fields. Only a table to learn from must have them."""
         request = self.request
-        settings = {
-            request.config.model.tenant_field: "tenant_field",
-            request.config.model.embedding_field: "embedding_field",
-            request.settings.source_field: "source_field",
-            request.settings.reporter_field: "reporter_field",
-            request.settings.trusted_field: "trusted_field",
-        }
         names = []
-        for field in request.extra_fields:
-            setting = settings.get(field, "feature_field")
+        for field, setting in request.extra_fields.items():
             if self.find(field) or (request.labelled and self.roles.text):
                 names.append(columns.stated(request, setting, field, self.places))
             elif self.roles.text:

@@ -16,8 +16,8 @@ from stream_nb.settings.embedding import EmbeddingFiles, stored_files
 from stream_nb.text.signs import MAX_VECTOR_LENGTH, signs_of
 from stream_nb.watchdog import excused
 
-MAX_PIECES = 512
-"""No more of a text is embedded, whatever the model could take, so that no text takes long."""
+MAX_IDS = 512
+"""The most of a text that is embedded, in ids of the tokenizer, so that no text takes long."""
 _POOLINGS: dict[str, Any] = {
     "cls_token": lambda states: states[0],
     "max_tokens": lambda states: states.max(axis=0),
@@ -43,9 +43,9 @@ class Embedder:
         from tokenizers import Tokenizer, Truncation
 
         tokenizer = Tokenizer.from_file(str(files.tokenizer))
-        own_length = tokenizer.truncation.max_length if tokenizer.truncation else MAX_PIECES
+        own_length = tokenizer.truncation.max_length if tokenizer.truncation else MAX_IDS
         length = _read(files.limits, {}).get("max_seq_length") or own_length
-        tokenizer.truncation = Truncation(min(length, MAX_PIECES))
+        tokenizer.truncation = Truncation(min(length, MAX_IDS))
         tokenizer.padding = None
         self._tokenizer = tokenizer.compile()
 
@@ -64,7 +64,7 @@ class Embedder:
         """A text's signs. One that is predicted and then learned is embedded once."""
 
         started = time.thread_time()
-        self.dimensions = len(self.vector("a " * MAX_PIECES))  # So no later text is first to fail.
+        self.dimensions = len(self.vector("a " * MAX_IDS))  # So no later text is first to fail.
         self.longest_seconds = time.thread_time() - started
         """How long the longest text takes."""
 
@@ -110,7 +110,7 @@ def load_embedder(name: str, digest: str | None) -> Embedder:
 
 
 def _pooling(files: EmbeddingFiles) -> str:
-    """Name the way in which a model makes one vector of its pieces'. By default it is the mean."""
+    """Name the way in which a model makes one vector of its ids'. By default it is the mean."""
     for module in _read(files.modules, []):
         if not module["type"].endswith(_KNOWN_MODULES):
             raise ValueError(f"its graph has no {_POOLED_OUTPUT}, and lacks {module['type']}")
