@@ -54,17 +54,6 @@ class Tokens(NamedTuple):
         """How many messages there are."""
         return len(self.bounds) - 1
 
-    def message(self, i: int) -> "Tokens":
-        """One message as a batch of its own, which shares the arrays of this one."""
-        return self._replace(
-            bounds=self.bounds[i : i + 2],
-            lead_bounds=self.lead_bounds[i : i + 2],
-            field_bounds=self.field_bounds[i : i + 2],
-            tenants=self.tenants[i : i + 1],
-            counted=self.counted[i : i + 1],
-            sign_bounds=self.sign_bounds[i : i + 2],
-        )
-
     def part(self, start: int, stop: int) -> "Tokens":
         """Some messages as a batch of their own, whose bounds begin at 0."""
         return Tokens(

@@ -49,7 +49,7 @@ def compare(traffic, **keywords):
     twin = Twin(**keywords)
     taught = {}
     for i, event in enumerate(events):
-        message = Message.of(tokens.message(i))
+        message = Message.of(tokens.part(i, i + 1))
         if event.undoes in taught:
             take_back = twin.unlearn_verdict if event.action & AUTOLEARN else twin.unlearn
             take_back(message, *taught[event.undoes])

@@ -23,7 +23,7 @@ ENOUGH_WORDS = 400
 
 # Views. The arrays go by group: words, folded pieces, cased pieces, shapes, fields, tenant, signs.
 
-PLAIN_ALPHA = np.array([0.045, 0.07, 0.07, 0.035, 2.0, 0.8, 0.06])
+PLAIN_ALPHA = np.array([0.045, 0.07, 0.07, 0.035, 2.0, 0.8, 0.02])
 """Smooths a token's plain counts."""
 BLANK_BALLOT = np.array([0.9, 0.45, 0.45, 0.45, 0.8, 1.2, 1.0])
 """The weighted count that a token's vote starts from, shared out among the classes."""
@@ -46,8 +46,8 @@ FIRST_GAINS = np.array(
         *(0.055, 0.75, 1.4),  # Folded pieces.
         *(0.06, 0.85, 1.4),  # Cased pieces.
         *(0.16, 2.2, 4.0),  # Shapes.
-        0.7,  # The blend so far.
-        *(0.15, 3.0, 2.0),  # Signs.
+        0.85,  # The blend so far.
+        *(0.08, 1.5, 2.0),  # Signs.
         1.0,  # The blend so far.
         *(0.7, 0.3, 0.3),  # Fields.
         1.05,  # The blend so far.
