@@ -66,9 +66,10 @@ def test_files_whose_names_are_not_utf8_are_named_everywhere(generate, tmp_path)
     model, path = (tmp_path / os.fsdecode(name) for name in (b"m\xff.snb", b"in\xff.jsonl"))
     lines = [json.dumps({"text": text, "label": label}) for text, label in generate()]
     path.write_text("\n".join([*lines, "{broken"]))
-    invoke("train", path, "--model", model)
+    invoke("train", path, "--model", model, "--quiet")
     report, errors = tmp_path / "report.html", tmp_path / "errors.jsonl"
-    done = invoke("evaluate", path, "--model", model, "--report", report, "--errors", errors)
+    done = command(path, "--model", model, "--report", report, "--errors", errors)
+    assert done.returncode == 0, done.stderr
     assert r"m\xff.snb" in done.stdout
     assert r"in\xff.jsonl" in json.loads(errors.read_text())["error"]
     assert r"in\xff.jsonl:" in report.read_text("utf-8")
