@@ -52,7 +52,7 @@ class Bench:
         if missing := missing_tools():
             raise Unavailable(f"Kafka needs {' and '.join(missing)}")
         properties = {"log.segment.delete.delay.ms": 0, "auto.create.topics.enable": "false"}
-        cluster = self.resources.enter_context(Cluster(1, properties, heap="1g"))
+        cluster = self.resources.enter_context(Cluster(1, properties, jvm=["-Xmx1g"]))
         return Broker(cluster.bootstrap, self.batch_bytes)
 
     def name(self) -> str:

@@ -23,6 +23,8 @@ FIRST_WITHOUT_ZOOKEEPER = (3, 3)
 SLF4J = "1.7.36"
 MAVEN_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0"
 PLUGINS = sorted(Path(__file__).parent.glob("clients/*.java"))
+# A test's broker has too little work to repay the optimising compiler.
+LIGHT_JVM = ("-Xmx384m", "-XX:TieredStopAtLevel=1")
 # The shell kills its own process group when our end of its stdin closes, even if we were killed.
 TETHER = 'exec 3<&0; (read -r _ <&3; kill -9 0) & exec "$@"'
 
@@ -83,8 +85,8 @@ def plugin_classes():
     return cached(f"plugins-{digest[:8]}", build)
 
 
-def java_command(class_path, main, *args, heap="384m"):
-    options = [f"-Xmx{heap}", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
+def java_command(class_path, main, *args, jvm=LIGHT_JVM):
+    options = [*jvm, "-XX:+UseSerialGC", "-XX:-UsePerfData"]
     return ["java", *options, "-cp", class_path, main, *args]
 
 
@@ -133,14 +135,14 @@ class Cluster:
         *,
         advertised=None,
         listeners=None,
-        heap="384m",
+        jvm=LIGHT_JVM,
         version=VERSION,
     ):
         self.nodes = range(nodes)
         self._version = version
         self._zookeeper = tuple(map(int, version.split("."))) < FIRST_WITHOUT_ZOOKEEPER
         self._properties = properties or {}
-        self._heap = heap
+        self._jvm = jvm
         self._protocols = dict.fromkeys(["CLIENT", "INTERNAL", "CONTROLLER"], "PLAINTEXT")
         self._protocols |= listeners or {}
         free = iter(free_ports(nodes * len(self._protocols)))
@@ -217,7 +219,7 @@ class Cluster:
         # Old versions bring a logger that is silent until it is set up, so ours comes first.
         kafka = kafka_jars(self._version)
         class_path = f"{Path(kafka).parent}/slf4j-simple-{SLF4J}.jar:{kafka}:{plugin_classes()}"
-        return java_command(class_path, main, *args, heap=self._heap)
+        return java_command(class_path, main, *args, jvm=self._jvm)
 
     def _start_zookeeper(self):
         """It takes the port that a controller would have had."""

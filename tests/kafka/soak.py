@@ -116,7 +116,7 @@ def soak(client, messages, faults, seed, all_features, keep_text):
     options += ("--keep-text",) * keep_text
     with (
         TemporaryDirectory(prefix="stream-nb-soak-") as folder,
-        Brokers(heap="768m") as cluster,
+        Brokers(jvm=["-Xmx768m"]) as cluster,
         App(cluster, client, "soak", Path(folder), PARTITIONS, options) as app,
         Registry() if all_features else nullcontext() as registry,
     ):

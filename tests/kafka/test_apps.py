@@ -146,6 +146,7 @@ def test_a_deleted_group_goes_on_from_the_journal(broker, client, name, tmp_path
         app.check(app.run("b"))
 
 
+@clients("kafka-python")
 def test_partitions_are_added_and_the_input_is_created_again(broker, client, name, tmp_path):
     def grow(count):
         app.grow(count)

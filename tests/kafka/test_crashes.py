@@ -9,6 +9,7 @@ import pytest
 from stream_nb.models.counting.model import CountingModel
 from stream_nb.state import snapshot
 from tests.kafka.harness import App, stream
+from tests.kafka.using import clients
 
 SAVING_OFTEN = ("--snapshot-every", 0.01)
 LOOP = ["learn", "seal", "begin", "journal", "answers", "offsets", "commit", "acknowledge"]
@@ -65,6 +66,7 @@ def test_a_kill_after_any_step_changes_no_byte_of_the_output(app, as_unbroken):
     app.check(worker)
 
 
+@clients("librdkafka")
 @pytest.mark.parametrize(
     "model", [m if m == "both" else pytest.param(m, marks=pytest.mark.slow) for m in MODELS]
 )

@@ -11,6 +11,7 @@ from tests.commands import invoke
 from tests.http.pages import expect, look_up, teach, undo_button
 from tests.http.servers import LESSONS, address_in
 from tests.kafka.harness import App, Record
+from tests.kafka.using import clients
 
 OPTIONS = ("--http", "127.0.0.1:0", "--unsure-below", "1")
 FIELDS = ("--tenant-field", "user", "--reporter-field", "by")
@@ -111,6 +112,7 @@ def test_moderators_label_and_undo_on_the_dashboards_of_two_workers(app, page): 
     pair.wait(lambda: sum(s["waiting_labels"] for s in pair.statuses()) == 1, "a waiting label")
 
 
+@clients("librdkafka")
 def test_one_dashboard_looks_up_and_retracts_on_both_partitions(app, page):  # noqa: F811
     pair = Pair(app)
     texts = [f"lunch with the team at {n}" for n in range(8)]

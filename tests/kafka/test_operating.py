@@ -31,6 +31,7 @@ def test_texts_are_kept_until_the_input_may_be_described(app, secured):
     assert (b"lunch" in kept, b"dinner" in kept) == (True, False)
 
 
+@clients("kafka-python")
 def test_status_errors_replay_and_deletion(app, secured):
     name = app.name
     headers = [("label", b"spam"), ("trace", None)]

@@ -10,6 +10,7 @@ from tests.kafka.harness import App, Record, stream
 from tests.kafka.using import clients, learned
 
 
+@clients("librdkafka")
 def test_each_hostile_mail_is_answered_and_can_be_taken_back(
     broker, client, name, tmp_path, faults
 ):
@@ -35,6 +36,7 @@ def test_each_hostile_mail_is_answered_and_can_be_taken_back(
         assert (app.inspect("empty")["digest"], app.errors()) == (digest, [])
 
 
+@clients("librdkafka")
 @pytest.mark.parametrize("fault", ["crash", pytest.param("spin", marks=pytest.mark.slow)])
 def test_a_poison_record_is_set_aside(broker, client, name, tmp_path, faults, monkeypatch, fault):
     monkeypatch.setenv("STREAM_NB_TEST_DEADLINE", "6" if fault == "spin" else "30")

@@ -16,7 +16,7 @@ from stream_nb.kafka.topology.checkpoint import PartitionCheckpoint, SnapshotHea
 from stream_nb.settings import ClusterSettings
 from stream_nb.state.packet import Packet
 from tests.kafka.harness import PATIENCE, App, Record, stream
-from tests.kafka.using import first_offsets
+from tests.kafka.using import clients, first_offsets
 
 PARTITIONS = 3
 OPEN, TIMED_OUT = 200_000, 3000
@@ -61,6 +61,7 @@ def wake(app, worker, number):
     app.wait_for_log(worker, "Answering", takeovers + 1)
 
 
+@clients("librdkafka")
 def test_one_worker_then_three_then_one_under_load(app, records):
     """The group changes while the second is restoring its labels, and both joiners start empty."""
     with app.load(records):
@@ -111,6 +112,7 @@ def test_a_frozen_worker_that_wakes_up_late_does_no_harm(app, records, step, tim
     app.check_digests(zombie, peer)
 
 
+@clients("kafka-python")
 def test_a_rebalance_between_two_polls_of_one_transaction_does_no_harm(app):
     app.send(stream(2000, PARTITIONS))
     first = app.sabotaged("stall after poll 1", "a")
@@ -137,6 +139,7 @@ def test_a_worker_whose_main_thread_stalls_past_the_poll_interval_does_no_harm(a
     app.check(zombie, peer)
 
 
+@clients("kafka-python")
 def test_an_empty_disk_waits_for_hidden_commits_and_relabels_what_it_never_saw(app, broker):
     """A zombie's open transaction hides the last owner's commits from the next."""
     records = stream(600, PARTITIONS)
@@ -163,6 +166,7 @@ def test_an_empty_disk_waits_for_hidden_commits_and_relabels_what_it_never_saw(a
     assert heir.snapshot().meta["classes"] == ["junk"]
 
 
+@clients("librdkafka")
 def test_joiners_and_laggards_load_the_snapshot_that_the_journal_was_trimmed_behind(app, records):
     """One laggard was away. The other froze in a takeover, and finds the relay trimmed too."""
     app.options = ("--variant", "multinomial")
@@ -210,6 +214,7 @@ def test_a_stale_publisher_neither_wins_nor_trims_what_the_newest_snapshot_needs
         assert first_offsets(app, "snapshots") == [6]
 
 
+@clients("kafka-python")
 @pytest.mark.parametrize("busy", [True, pytest.param(False, marks=slow)], ids=["busy", "idle"])
 def test_of_two_workers_with_one_name_one_stops_and_says_why(app, records, busy):
     app.send(records[:300])

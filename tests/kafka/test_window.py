@@ -30,6 +30,7 @@ def has_text(app):
     return any(b"private" in data for data in stored)
 
 
+@clients("librdkafka")
 def test_labels_in_any_order_fetch_their_texts_after_a_lost_disk(broker, client, name, tmp_path):
     with App(broker, client, name, tmp_path, input_config=WHOLE_WINDOW) as app:
         app.send(messages(20_000))

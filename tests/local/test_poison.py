@@ -96,7 +96,9 @@ def test_serve_answers_each_hostile_mail_and_shows_it(faults, tmp_path):
         for mail in mails:
             for path in ("/predict", "/learn", "/explain"):
                 assert http.post(path, json={"text": mail}).json()["label"] in ("ham", "spam")
-        assert "free prize fault:hog" in http.get("/status").json()["unsure"][0]["text"]
+        newest = http.get("/status").json()["unsure"][0]
+        assert newest["text"] == "Subject: a\nfree prize fault:crash"
+        assert newest["copies"] == 2
         children = descendants(process.pid)
         process.terminate()
         assert process.wait(60) == 0

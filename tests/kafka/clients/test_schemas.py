@@ -1,10 +1,12 @@
 """A worker on topics with schemas, through an outage of the registry."""
 
 from tests.kafka.harness import App
+from tests.kafka.using import clients
 from tests.registry.reading import frame
 from tests.registry.server import Gateway, record
 
 
+@clients("kafka-python")
 def test_a_worker_waits_for_the_registry_and_learns_from_both_topics(
     broker, registry, client, name, tmp_path
 ):
