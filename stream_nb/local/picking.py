@@ -5,6 +5,7 @@ import pickle
 import re
 import unicodedata
 from array import array
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +29,8 @@ from stream_nb.text import near_copies
 log = logging.getLogger(__name__)
 
 Row = dict[str, Any]
+Queue = Iterator[tuple[Row, str]]
+"""The rows of one verdict, the least sure first, each with the start of its text."""
 
 _WORD = re.compile(r"[^\s\x00-/:-@\[-`{-\xbf\u2000-\u206f\ufffd-\uffff]+")
 """Anything but blanks, controls and common punctuation. `\\w` would drop Thai and Hindi vowels."""
@@ -49,10 +52,10 @@ def texts_in(paths: Iterable[str], config: Config) -> set[int]:
 def round_table(
     path: Path, source: Source, *, size: int, top: int, seen: set[int], seed: int
 ) -> Iterator[Deliver]:
-    """Yield a function that takes scored records, and then write the `size` least sure of them.
+    """Yield a function that takes scored records, and then write the least sure of each verdict.
 
-    Each row gets the `top` likeliest classes and an empty `label`. `seen` has the keys of texts
-    to pass over, and `seed` decides among rows that are equally unsure.
+    Each of the `size` rows gets the `top` likeliest classes and an empty `label`. `seen` has the
+    keys of texts to pass over, and `seed` decides among rows that are equally unsure.
     """
     added = [*ranked_columns(top), "label"]
     with table_writer(path, added, source) as add, TemporaryFile() as spool:
@@ -60,15 +63,15 @@ def round_table(
 
         def deliver(records: Records, outcome: Outcome) -> None:
             rows = predicted_rows(source, records, outcome, top, added)
-            margins = [margin for scores in outcome.scores for margin in _margins(scores.proba)]
-            for i, margin in zip(outcome.answered.tolist(), margins, strict=True):
-                pool.add(rows[i], outcome.messages.texts[i], margin)
+            leads = [lead for scores in outcome.scores for lead in _leads(scores.proba)]
+            for i, lead in zip(outcome.answered.tolist(), leads, strict=True):
+                pool.add(rows[i], outcome.messages.texts[i], *lead)
 
         yield deliver
         if not pool:
             which = " that an earlier round lacks" if pool.had_texts else ""
             raise InputError(f"{source.name} has no text{which}")
-        picked = _varied(pool.least_sure_first(seed), size)
+        picked = _in_turns(pool.queues(seed), size)
         add(picked)
     log.info("Wrote %s: %s of %s new texts.", path, f"{len(picked):,}", f"{len(pool):,}")
 
@@ -80,6 +83,7 @@ class _Pool:
         self._spool = spool
         self._seen = set(seen)
         self._places = array("q")
+        self._verdicts = array("q")
         self._margins = array("d")
         self.had_texts = False
         """Whether any row had a text, even one that has been seen."""
@@ -87,7 +91,7 @@ class _Pool:
     def __len__(self) -> int:
         return len(self._places)
 
-    def add(self, row: Row, content: Content, margin: float) -> None:
+    def add(self, row: Row, content: Content, verdict: int, margin: float) -> None:
         """Keep a row, unless its text is blank or has been seen."""
         excerpt = near_copies.excerpt(text_of(content))
         if not excerpt.strip():
@@ -97,45 +101,57 @@ class _Pool:
             return
         self._seen.add(key)
         self._places.append(self._spool.tell())
+        self._verdicts.append(verdict)
         self._margins.append(margin)
         pickle.dump((row, excerpt), self._spool)
 
-    def least_sure_first(self, seed: int) -> Iterator[tuple[Row, str]]:
-        """Each row, with the start of its text."""
+    def queues(self, seed: int) -> list[Queue]:
+        """A queue for each verdict. The one with the least sure row comes first."""
         ties = np.random.default_rng(seed).random(len(self))
+        places: dict[int, list[int]] = defaultdict(list)
         for i in np.lexsort((ties, np.asarray(self._margins))):
-            self._spool.seek(self._places[i])
-            yield pickle.load(self._spool)
+            places[self._verdicts[i]].append(self._places[i])
+        return [map(self._read, own) for own in places.values()]
+
+    def _read(self, place: int) -> tuple[Row, str]:
+        self._spool.seek(place)
+        row, excerpt = pickle.load(self._spool)
+        return row, excerpt
 
 
-def _varied(candidates: Iterable[tuple[Row, str]], size: int) -> list[Row]:
-    """The first `size` rows that are no near-copies of each other.
+def _in_turns(queues: Iterable[Queue], size: int) -> list[Row]:
+    """Take a row from each queue in turn, until there are `size` that are no near-copies.
 
-    If those are too few, near-copies follow: texts that all fill in one long form look like copies.
+    The least sure rows of all would never show a class that the model takes firmly for another.
+    If the rows are too few, near-copies follow: texts that fill in one long form look like copies.
     """
     picked: list[Row] = []
     copies: list[Row] = []
     sketches: list[near_copies.Sketch] = []
-    for row, excerpt in candidates:
-        sketch = near_copies.sketch(excerpt)
-        if near_copies.nearest(sketch, sketches) is None:
-            picked.append(row)
-            sketches.append(sketch)
-        elif len(copies) < size:
-            copies.append(row)
-        if len(picked) == size:
-            return picked
-    if copies:
+    waiting = deque(queues)
+    while waiting and len(picked) < size:
+        queue = waiting.popleft()
+        for row, excerpt in queue:
+            sketch = near_copies.sketch(excerpt)
+            if near_copies.nearest(sketch, sketches) is None:
+                picked.append(row)
+                sketches.append(sketch)
+                waiting.append(queue)
+                break
+            if len(copies) < size:
+                copies.append(row)
+    if copies and len(picked) < size:
         log.info("Too few texts are unlike each other, so the last rows are near-copies.")
     return [*picked, *copies][:size]
 
 
-def _margins(proba: Floats) -> list[float]:
-    """By how much each row's likeliest class leads the next. With no rival, nothing is sure."""
+def _leads(proba: Floats) -> list[tuple[int, float]]:
+    """Each row's likeliest class, and its margin over the next. With no rival, nothing is sure."""
     if proba.shape[1] < 2:
-        return [0.0] * len(proba)
+        return [(0, 0.0)] * len(proba)
     ranked = np.partition(proba, -2, axis=1)
-    return list((ranked[:, -1] - ranked[:, -2]).tolist())
+    margins = ranked[:, -1] - ranked[:, -2]
+    return list(zip(proba.argmax(axis=1).tolist(), margins.tolist(), strict=True))
 
 
 def _key(content: Content) -> int:

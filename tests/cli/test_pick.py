@@ -95,6 +95,15 @@ def test_a_template_takes_one_row_of_a_round(copies):
     assert [text in flood for text in texts] == [True] + [False] * 9
 
 
+@pytest.mark.parametrize("others", [20, 2000])
+def test_a_verdict_that_is_always_sure_still_has_its_turn(others):
+    sure = [f"{gibberish(str(n))} {'lunch ' * (n + 5)}" for n in range(1, 9)]
+    write_texts([*sure, *(f"{gibberish(n)} prize" for n in range(others))])
+    rows = pick("in.csv", "--model", "m.snb", "--rows", 6)
+    assert [row["predicted"] for row in rows] == ["spam", "ham"] * 3
+    assert texts_of(rows[1::2]) == sure[:3]
+
+
 def test_texts_that_all_fill_in_one_form_still_fill_a_round():
     write_texts([f"{gibberish('form', words=60)} {gibberish(n, words=2)}" for n in range(30)])
     assert len(set(texts_of(pick("in.csv", "--rows", 10)))) == 10
