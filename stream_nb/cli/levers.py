@@ -46,20 +46,17 @@ _APP_OR_STATE: dict[type[Settings], tuple[str]] = {AppSettings: ("app",), StateS
 _names_a_stream = with_settings(ClusterSettings, also=_APP_OR_STATE)
 
 
-class _Time(click.ParamType[int]):
+def _time(value: str) -> int:
     """A time as milliseconds, from ISO 8601 or from how long ago it was."""
-
-    name = "time"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        try:
-            if ago := re.fullmatch(r"(\d+(?:\.\d+)?)([smhd])", value):
-                time = datetime.now().astimezone() - timedelta(**{_UNITS[ago[2]]: float(ago[1])})
-            else:
-                time = datetime.fromisoformat(value)
-            return round(1000 * time.timestamp())
-        except (ValueError, OverflowError):
-            self.fail(f"{value!r} is neither a time, as 2027-01-31T14:00Z, nor an age, as 90m.")
+    try:
+        if ago := re.fullmatch(r"(\d+(?:\.\d+)?)([smhd])", value):
+            time = datetime.now().astimezone() - timedelta(**{_UNITS[ago[2]]: float(ago[1])})
+        else:
+            time = datetime.fromisoformat(value)
+        return round(1000 * time.timestamp())
+    except (ValueError, OverflowError):
+        problem = f"{value!r} is neither a time, as 2027-01-31T14:00Z, nor an age, as 90m."
+        raise click.BadParameter(problem) from None
 
 
 class _Stream(NamedTuple):
@@ -97,8 +94,12 @@ def show(id: str, tenant: str | None, as_json: bool, config: Config) -> None:
 @click.command()
 @click.option("--reporter", metavar="NAME", help="Only the labels that this reporter gave.")
 @click.option("--tenant", metavar="NAME", help="Only the labels of this tenant's messages.")
-@click.option("--since", type=_Time(), help="Only from this time on, such as 2027-01-31T14:00Z.")
-@click.option("--until", type=_Time(), help="Only before this time. 90m means 90 minutes ago.")
+@click.option(
+    "--since", type=_time, metavar="TIME", help="Only from this time on, such as 2027-01-31T14:00Z."
+)
+@click.option(
+    "--until", type=_time, metavar="TIME", help="Only before this time. 90m means 90 minutes ago."
+)
 @yes_option
 @_names_a_stream
 def retract(yes: bool, config: Config, **filters: Any) -> None:

@@ -89,6 +89,7 @@ def test_without_a_window_no_text_is_kept(broker, client, name, tmp_path):
         assert not any(b"private" in path.read_bytes() for path in files)
 
 
+@pytest.mark.slow
 @clients("kafka-python")
 def test_a_new_app_recovers_from_bad_teaching(broker, client, name, tmp_path):
     kept, new = tmp_path / "kept.snb", f"{name}2"

@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from tests.kafka.harness import App, Record, stream
 from tests.kafka.using import clients
 
@@ -18,6 +20,7 @@ def in_service(records):
         yield record._replace(value=record.value | more)
 
 
+@pytest.mark.slow
 @clients("librdkafka")
 def test_kills_change_no_byte_of_the_output(broker, client, name, tmp_path):
     with (

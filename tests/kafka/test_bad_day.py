@@ -6,9 +6,10 @@ from stream_nb import TextClassifier
 from stream_nb.models.counting.model import CountingModel
 from tests.kafka.clients.secured import grant
 from tests.kafka.harness import Record, stream
-from tests.kafka.using import learned, status, stream_nb, succeed
+from tests.kafka.using import clients, learned, status, stream_nb, succeed
 
 
+@clients("librdkafka")
 def test_a_bad_day(restricted, secured, tmp_path):
     app = restricted
     app.options += ["--reporter-field", "by"]

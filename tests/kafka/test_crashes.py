@@ -89,6 +89,7 @@ def test_a_snapshot_never_holds_what_is_not_committed(app):
     app.check(app.start())
 
 
+@clients("kafka-python")
 def test_sigterm_commits_and_snapshots_and_restarts_learn_nothing_again(app):
     app.options = ("--snapshot-every", 1000)
     for count, label in enumerate(["ham", "spam", "ham"], 1):

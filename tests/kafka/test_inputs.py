@@ -128,6 +128,7 @@ def test_a_gained_input_begins_where_it_is_told_to_and_its_errors_go_back_to_it(
     assert "has other settings: input is" in refusal(app, "a", "--input", app.forms)
 
 
+@pytest.mark.slow
 @clients("kafka-python")
 def test_a_successor_goes_on_in_each_input_whatever_their_order(app):
     app.more_inputs = [app.chat]

@@ -91,6 +91,7 @@ def test_a_label_expires_only_if_no_partition_has_its_message(broker, client, na
         assert learned(worker) == {"spam": 1}
 
 
+@pytest.mark.slow
 @clients("librdkafka")
 def test_a_waiting_label_costs_traffic_once_and_still_meets_its_message(
     broker, client, name, tmp_path
@@ -132,6 +133,7 @@ def test_a_partition_that_is_added_hears_of_the_labels_that_wait(broker, client,
         assert learned(app.run()) == {"spam": 1}
 
 
+@pytest.mark.slow
 @clients("librdkafka")
 def test_a_busy_partition_has_the_room_that_others_leave_and_no_more(
     broker, client, name, tmp_path

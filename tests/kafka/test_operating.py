@@ -104,6 +104,7 @@ def test_a_replay_passes_over_what_it_cannot_repeat_faithfully(broker, client, n
         assert report["topics"][f"{name}-errors"]["bytes"] > 10_000
 
 
+@pytest.mark.slow
 @clients("librdkafka")
 def test_the_recipe_for_trying_a_setting_beside_the_live_app(app, secured):
     trial, trial_output = f"{app.name}2", f"{app.name}.trial"

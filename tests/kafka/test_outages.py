@@ -5,6 +5,7 @@ from confluent_kafka import TopicCollection
 
 from tests.kafka.harness import PATIENCE, App, Brokers, stream
 from tests.kafka.proxy import END_TRANSACTION, PRODUCE, Proxy
+from tests.kafka.using import clients
 
 RESTART = "Starting again from the last commit"
 SHORT_TIMEOUTS = ("--session-timeout", 2)
@@ -38,6 +39,7 @@ def records():
     return stream(60_000, 2, delay=300)
 
 
+@clients("kafka-python")
 def test_commits_and_batches_that_are_lost_or_late_count_once(app, proxy, records):
     with app.load(records):
         worker = app.start()
@@ -74,6 +76,7 @@ def test_a_commit_that_arrives_after_the_restart_cannot_end_a_later_transaction(
     app.check(worker)
 
 
+@clients("librdkafka")
 def test_a_batch_that_expires_is_never_committed_as_sent(app, proxy, records):
     """The client gives up on the batch long before the broker would on the transaction."""
     properties = ["transaction.timeout.ms=60000", *IMPATIENT[app.client]]
@@ -88,6 +91,7 @@ def test_a_batch_that_expires_is_never_committed_as_sent(app, proxy, records):
     app.check(worker)
 
 
+@pytest.mark.slow
 def test_workers_of_both_clients_outlast_an_outage(proxied, name, tmp_path, records):
     _, cluster = proxied
     with App(cluster, "librdkafka", name, tmp_path, 2, SHORT_TIMEOUTS) as app:

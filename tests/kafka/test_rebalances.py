@@ -82,6 +82,7 @@ def test_one_worker_then_three_then_one_under_load(app, records):
     app.check_digests(second)
 
 
+@clients("librdkafka")
 @pytest.mark.parametrize(
     ("step", "timeout"),
     [

@@ -1,5 +1,7 @@
 """A worker on a real broker, whose registry is slow."""
 
+import pytest
+
 from tests.kafka.conftest import broker  # noqa: F401
 from tests.kafka.harness import App
 from tests.registry.reading import frame
@@ -7,6 +9,7 @@ from tests.registry.scripted import avro
 from tests.registry.server import record
 
 
+@pytest.mark.slow
 def test_a_worker_keeps_its_group_and_stops_while_the_registry_drips(
     broker,  # noqa: F811
     scripted,

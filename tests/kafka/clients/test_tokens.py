@@ -84,6 +84,7 @@ def work_for(seconds, kafka):
     assert kafka.admin.describe([topic])
 
 
+@pytest.mark.slow
 def test_tokens_are_shared_and_renewed_and_never_logged(oidc, iam, issuer, monkeypatch, caplog):
     caplog.set_level(logging.DEBUG, "kafka")
     issuer.lifetime = SHORT_LIFE
