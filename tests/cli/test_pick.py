@@ -115,7 +115,8 @@ def test_a_round_keeps_its_columns_and_is_trained_on_once_it_is_filled_in():
     write("in.csv", [header, *tickets], delimiter=";")
     fields = ["--text-field", "Betreff", "--text-field", "Inhalt"]
     invoke("pick", "in.csv", *fields, "--rows", 3, "--output", "1.xlsx")
-    book = openpyxl.load_workbook("1.xlsx")
+    with Path("1.xlsx").open("rb") as file:
+        book = openpyxl.load_workbook(file)
     book.active["D2"], book.active["D3"] = "cards", "loans"
     book.save("1.xlsx")
     invoke("train", "1.xlsx", *fields, "--model", "m.snb")
