@@ -4,6 +4,8 @@ import os
 import random
 import shutil
 import signal
+import subprocess
+import sys
 import time
 from collections import Counter
 from contextlib import nullcontext
@@ -108,6 +110,7 @@ class Storm:
 @click.option("--keep-text", is_flag=True, help="The window keeps texts, not where they are.")
 def soak(client, messages, faults, seed, all_features, keep_text):
     """Fails unless every message has one answer and all workers count the final labels."""
+    subprocess.run([sys.executable, "-m", "stream_nb", "compile", "--quiet"], check=True)
     started, chance = time.monotonic(), random.Random(seed)
     records = stream(messages, PARTITIONS, seed, late=0.1)
     schedule = chance.choices([*ODDS], [*ODDS.values()], k=faults)
