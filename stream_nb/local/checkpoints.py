@@ -165,7 +165,8 @@ def reading_of(config: Config) -> ReadingConfig:
 def refuse_kafka_folder(folder: Path) -> None:
     """A Kafka worker's folder is only a cache, so nothing else may write to it."""
     if app := identity_of(folder).get("app"):
-        raise StateError(f"{folder} belongs to the Kafka app {app}: use another --state")
+        remedy = f"give --bootstrap and --app {app}, or use another --state"
+        raise StateError(f"{folder} belongs to the Kafka app {app}: {remedy}")
 
 
 def _as_snapshot(state: StreamState) -> Packet:

@@ -10,6 +10,7 @@ from stream_nb import TextClassifier
 from stream_nb.kafka.topology.app import ROLES
 from stream_nb.models.loading import stored_decisions
 from stream_nb.state import snapshot
+from tests.commands import invoke
 from tests.kafka.broker import free_ports
 from tests.kafka.harness import PATIENCE, App, stream
 from tests.kafka.using import (
@@ -65,6 +66,8 @@ def test_a_new_app_makes_its_topics_and_keeps_its_settings(broker, client, name,
         assert "variant is 'bernoulli' there" in refusal(app, "a", "--variant", "complement")
         assert "without a --model" in refusal(app, "a", "--model", tmp_path / "a")
         assert "belongs to another app" in refusal(app, "a", "--app", f"{name}2")
+        erasing = invoke("erase", "--id", "m1", "--state", tmp_path / "a", status=1)
+        assert f"give --bootstrap and --app {name}," in erasing.stderr
         assert not app.partitions(f"{name}2-config")
 
         app.send([{"text": "private words", "label": "spam"}])
